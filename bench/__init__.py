@@ -1,0 +1,1 @@
+"""`make bench`: each limit measured beside its baseline, in one run."""

@@ -1,0 +1,5 @@
+import sys
+
+from treeward.cli.main import main
+
+sys.exit(main())

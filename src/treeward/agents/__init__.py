@@ -1,0 +1,1 @@
+"""Adapters that translate one host's events into guard calls."""

@@ -1,0 +1,62 @@
+"""Builds the argument parser for one command, or for all."""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterable
+from typing import Any, NoReturn
+
+from treeward import __version__, text
+from treeward.cli.main import COMMANDS, module_name
+from treeward.errors import TreewardError
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"allow_abbrev": False, "formatter_class": _formatter, **options})
+
+    def error(self, message: str) -> NoReturn:
+        # argparse would exit 2, which agents' hooks and treehouse's clients read differently.
+        raise TreewardError(f"{text.printable(message)}\nSee `{self.prog} --help`.")
+
+
+def _formatter(prog: str) -> argparse.HelpFormatter:
+    # Given a width, argparse does not import shutil to look for one.
+    width = min(os.get_terminal_size(1).columns or 80, 100) if os.isatty(1) else 100
+    return argparse.HelpFormatter(prog, width=width - 2)
+
+
+def build(configured: Iterable[str], listed: Iterable[str] = COMMANDS) -> Parser:
+    """A parser that names the `listed` commands and knows the flags of the `configured` ones."""
+    parser = Parser(
+        prog="treeward",
+        description="Warm worktrees, a process reaper and a write guard for many coding agents.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("--root", metavar="DIR", help="keep pools under DIR/.treeward (default: your home)")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    parsers = {name: commands.add_parser(name, help=COMMANDS[name]) for name in listed}
+    for name in configured:
+        __import__(module_name(name))
+        module = sys.modules[module_name(name)]
+        parsers[name].description = module.__doc__
+        parsers[name].set_defaults(run=module.run)
+        module.configure(parsers[name])
+    return parser
+
+
+def run(argv: list[str]) -> int:
+    at = 0
+    while at < len(argv) and argv[at].partition("=")[0] == "--root":
+        at += 1 if "=" in argv[at] else 2
+    before, (word, *rest) = argv[:at], argv[at:] or ["get"]
+    if word == "help":
+        word, rest = (rest[0], ["--help"]) if rest else ("--help", [])
+    elif word.startswith("-") and word not in ("-h", "--help", "--version"):
+        word, rest = "get", [word, *rest]
+    if at > len(argv):
+        raise TreewardError("--root needs a directory")
+    parser = build([word], [word]) if word in COMMANDS else build([])
+    arguments = parser.parse_args([*before, word, *rest])
+    status: int = arguments.run(arguments)
+    return status

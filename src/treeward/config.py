@@ -1,0 +1,156 @@
+"""Settings: variables over the repository's file over the user's file, merged key by key."""
+
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from treeward import files, text
+from treeward.errors import TreewardError
+
+FILE_NAMES = ("treeward.toml", "treehouse.toml")
+HOOKS = ("post_create", "pre_return", "pre_destroy")
+MAX_FILE_SIZE = 1 << 20
+
+Hooks = dict[str, list[str]]
+
+
+class Config(NamedTuple):
+    max_trees: int = 16
+    root: str = ""
+    base_branch: str = ""
+    remote: str = ""
+    unique_leaf: bool = False
+    worktree_path: str = ""
+    apfs_sharing: str = "off"
+    vcs: str = "git"
+    fetch_timeout: float = 120
+    spare: tuple[str, ...] = ()
+    guard_start: str = "lazy"
+    user_hooks: Hooks | None = None
+    repo_hooks: Hooks | None = None
+    sources: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+class _Kind(NamedTuple):
+    description: str
+    accepts: Callable[[Any], bool]
+    parse: Callable[[str], object] = str
+
+
+def _one_of(*choices: str) -> _Kind:
+    return _Kind(f"one of {', '.join(choices)}", lambda value: value in choices)
+
+
+def parse_switch(word: str) -> bool:
+    if word.lower() not in ("1", "t", "true", "0", "f", "false"):
+        raise ValueError(word)
+    return word.lower() in ("1", "t", "true")
+
+
+_TEXT = _Kind("a string", lambda value: isinstance(value, str) and "\0" not in value)
+_TEXTS = _Kind(
+    "a list of strings",
+    lambda value: isinstance(value, list) and all(map(_TEXT.accepts, value)),
+    lambda word: word.split(","),
+)
+_KINDS = {
+    "max_trees": _Kind("a whole number above 0", lambda value: type(value) is int and value > 0, int),
+    "root": _TEXT,
+    "base_branch": _TEXT,
+    "remote": _TEXT,
+    "unique_leaf": _Kind("true or false", lambda value: isinstance(value, bool), parse_switch),
+    "worktree_path": _TEXT,
+    "apfs_sharing": _one_of("off", "fresh"),
+    "vcs": _one_of("git", "jj"),
+    "fetch_timeout": _Kind(
+        "a number of seconds from 0 to 86400",
+        lambda value: type(value) in (int, float) and 0 < value <= 86400,
+        float,
+    ),
+    "spare": _TEXTS,
+    "guard.start": _one_of("lazy", "plan", "implement"),
+    **{f"hooks.{hook}": _TEXTS for hook in HOOKS},
+}
+
+
+def variable(name: str) -> str:
+    """`TREEWARD_<name>`, else treehouse's variable of that name. Empty counts as unset."""
+    return os.environ.get(f"TREEWARD_{name}") or os.environ.get(f"TREEHOUSE_{name}", "")
+
+
+def user_directory() -> str:
+    return os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "treeward")
+
+
+def load(repo_root: str | None) -> Config:
+    """The settings in force for the repository whose main checkout is `repo_root`, if any."""
+    user_paths = [f"{user_directory()}/config.toml", os.path.expanduser("~/.config/treehouse/config.toml")]
+    repo_paths = [os.path.join(repo_root, name) for name in FILE_NAMES] if repo_root else []
+    values: dict[str, Any] = {}
+    sources, warnings = [], []
+    for hooks_field, paths in (("user_hooks", user_paths), ("repo_hooks", repo_paths)):
+        path = next(filter(os.path.exists, paths), None)
+        if path is None:
+            continue
+        sources.append(path)
+        for key, value in _read(path).items():
+            if key not in _KINDS:
+                warnings.append(_misspelt(key, path))
+            elif not _KINDS[key].accepts(value):
+                raise TreewardError(f"{text.short_path(path)}: {key} must be {_KINDS[key].description}")
+            elif key.startswith("hooks."):
+                values.setdefault(hooks_field, {})[key.removeprefix("hooks.")] = value
+            elif value != "":
+                values[key.replace(".", "_")] = value
+    values |= _variables()
+    values["spare"] = tuple(values.get("spare", ()))
+    return Config(**values, sources=tuple(sources), warnings=tuple(warnings))
+
+
+def _read(path: str) -> dict[str, Any]:
+    """The file's values by dotted key."""
+    import tomllib
+
+    if not os.path.isfile(path) or os.path.getsize(path) > MAX_FILE_SIZE:
+        raise TreewardError(f"{text.short_path(path)} must be a regular file of at most 1 MiB")
+    try:
+        table = tomllib.loads((files.read_bytes(path) or b"").decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise TreewardError(f"{text.short_path(path)} is not UTF-8 text; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise TreewardError(f"{text.short_path(path)} is not valid TOML: {error}") from None
+    values: dict[str, Any] = {}
+    for key, value in table.items():
+        if isinstance(value, dict) and key not in _KINDS:
+            values |= {f"{key}.{inner}": inner_value for inner, inner_value in value.items()}
+        else:
+            values[key] = value
+    return values
+
+
+def _variables() -> dict[str, Any]:
+    values = {}
+    for key, kind in _KINDS.items():
+        field = key.replace(".", "_")
+        if field not in Config._fields or not (word := variable(field.upper())):
+            continue
+        try:
+            values[field] = kind.parse(word)
+            if not kind.accepts(values[field]):
+                raise ValueError(word)
+        except ValueError:
+            ours = f"TREEWARD_{field.upper()}"
+            name = ours if os.environ.get(ours) else f"TREEHOUSE_{field.upper()}"
+            raise TreewardError(f"{name} must be {kind.description}, not {word!r}") from None
+    return values
+
+
+def _misspelt(key: str, path: str) -> str:
+    import difflib
+
+    # A key written below the wrong [table] is as likely as a typing slip.
+    close = difflib.get_close_matches(key.rpartition(".")[2], _KINDS, 1)
+    close = difflib.get_close_matches(key, _KINDS, 1, 0.85) or close
+    advice = f"; did you mean {close[0]}?" if close else ""
+    return f"{text.short_path(path)}: unknown key {text.printable(key)} is ignored{advice}"

@@ -1,0 +1,1 @@
+"""Everything that exists to speak other tools' names and files."""

@@ -1,0 +1,24 @@
+"""What macOS knows and psutil does not tell."""
+
+import ctypes
+
+from treeward.errors import ProcessUnknown
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def machine() -> str:
+    """The hardware's UUID. The host name would not do, since it follows the network."""
+    uuid = ctypes.create_string_buffer(16)
+    five_seconds = (ctypes.c_long * 2)(5, 0)
+    if _libc.gethostuuid(uuid, five_seconds):
+        raise ProcessUnknown("cannot read this machine's UUID")
+    return uuid.raw.hex()
+
+
+def boot() -> str:
+    value = ctypes.create_string_buffer(64)
+    length = ctypes.c_size_t(len(value))
+    if _libc.sysctlbyname(b"kern.bootsessionuuid", value, ctypes.byref(length), None, ctypes.c_size_t(0)):
+        raise ProcessUnknown("cannot read this boot's UUID")
+    return value.value.decode()

@@ -1,0 +1,31 @@
+"""One row of the process table."""
+
+
+class Process:
+    """A process as it was when read. `pid` and `start` together name it; `pid` alone does not."""
+
+    # A plain class, because importing typing or dataclasses costs start-up time.
+    __slots__ = ("group", "name", "parent", "pid", "session", "start", "terminal")
+
+    def __init__(
+        self, pid: int, start: int, parent: int, group: int, session: int, terminal: int, name: str
+    ) -> None:
+        self.pid = pid
+        self.start = start
+        self.parent = parent
+        self.group = group
+        self.session = session
+        self.terminal = terminal  # the controlling terminal's device number, or 0
+        self.name = name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Process) and (self.pid, self.start) == (other.pid, other.start)
+
+    def __hash__(self) -> int:
+        return hash((self.pid, self.start))
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.pid})"
+
+    def __repr__(self) -> str:
+        return f"<Process {self}>"

@@ -1,0 +1,119 @@
+"""The process table, read from /proc. `table` states the contract."""
+
+import os
+
+from treeward import files
+from treeward.errors import ProcessUnknown
+from treeward.process.entry import Process
+
+TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
+
+
+def place() -> tuple[str, str, str]:
+    _require_own_proc()
+    # Container images share a machine id, so the host name counts too.
+    machine = f"{(files.read_bytes('/etc/machine-id') or b'').decode().strip()}@{os.uname().nodename}"
+    boot = _read("/proc/sys/kernel/random/boot_id").decode().strip()
+    # A time namespace shifts the start ticks that its members read.
+    links = ("/proc/self/ns/pid", "/proc/self/ns/time")
+    return machine, boot, " ".join(os.readlink(link) for link in links if os.path.lexists(link))
+
+
+def pids() -> list[int]:
+    _require_own_proc()
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def read(pid: int) -> Process | None:
+    try:
+        line = _read(f"/proc/{pid}/stat")
+    except OSError as error:
+        if _exists(pid):  # hidden by the hidepid mount option, or new since the read
+            raise ProcessUnknown(f"cannot read process {pid}: {error.strerror}") from None
+        return None
+    head, _, tail = line.rpartition(b")")
+    fields = tail.split()
+    # A process whose first thread has exited shows as a zombie while its other threads run on.
+    if not fields or (fields[0] in b"ZX" and int(fields[17]) <= 1):
+        return None
+    parent, group, session, terminal = map(int, fields[1:5])
+    name = os.fsdecode(head.partition(b"(")[2])
+    return Process(pid, int(fields[19]), parent, group, session, terminal, name)
+
+
+def directory(pid: int) -> str | None:
+    try:
+        return os.readlink(f"/proc/{pid}/cwd").removesuffix(" (deleted)")
+    except OSError:
+        return None
+
+
+def variable(pid: int, name: str) -> str | None:
+    try:
+        block = b"\0" + _read(f"/proc/{pid}/environ")
+    except OSError:
+        return None
+    _, found, rest = block.partition(b"\0" + os.fsencode(name) + b"=")
+    return os.fsdecode(rest.partition(b"\0")[0]) if found else None
+
+
+def arguments(pid: int) -> list[str]:
+    try:
+        line = _read(f"/proc/{pid}/cmdline").rstrip(b"\0")
+    except OSError:
+        return []
+    return os.fsdecode(line).split("\0") if line else []
+
+
+def pipe(pid: int, descriptor: int) -> str | None:
+    try:
+        target = os.readlink(f"/proc/{pid}/fd/{descriptor}")
+    except OSError:
+        return None
+    return target if target.startswith(("pipe:", "socket:")) else None
+
+
+def send(process: Process, signal: int) -> bool:
+    import _signal  # type: ignore[import-not-found]  # `signal` adds only enums, at a cost in start-up
+
+    try:
+        # An open /proc/PID serves as a pidfd: it names one process for good, whoever gets the number next.
+        descriptor = os.open(f"/proc/{process.pid}", os.O_RDONLY | os.O_DIRECTORY)
+    except OSError:
+        return False
+    try:
+        if read(process.pid) != process:
+            return False
+        if hasattr(_signal, "pidfd_send_signal"):
+            _signal.pidfd_send_signal(descriptor, signal)
+        else:  # Python builds made against old kernel headers
+            os.kill(process.pid, signal)
+    except (ProcessLookupError, PermissionError, ProcessUnknown):
+        return False
+    finally:
+        os.close(descriptor)
+    return True
+
+
+def _require_own_proc() -> None:
+    try:
+        ours = os.readlink("/proc/self") == str(os.getpid())
+    except OSError:
+        ours = False
+    if not ours:
+        raise ProcessUnknown("the process table is unreadable: /proc is not mounted for this PID namespace")
+
+
+def _exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except (ProcessLookupError, OverflowError):
+        return False
+    except PermissionError:
+        pass
+    return True
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()

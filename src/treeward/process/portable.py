@@ -1,0 +1,93 @@
+"""The process table, read through psutil. `table` states the contract."""
+
+import os
+import sys
+
+import psutil
+
+from treeward.errors import ProcessUnknown
+from treeward.process.entry import Process
+
+TICKS_PER_SECOND = 1_000_000
+
+
+def place() -> tuple[str, str, str]:
+    # The stamps are in other units than /proc's, so they must never be compared with those.
+    if sys.platform == "linux":
+        from treeward.process import linux
+
+        machine, boot, namespace = linux.place()
+        return machine, boot, f"psutil {namespace}"
+    elif sys.platform == "darwin":  # noqa: RET505 - mypy skips other platforms' branches only in this form
+        from treeward.process import darwin
+
+        return darwin.machine(), darwin.boot(), "psutil"
+    else:
+        return os.uname().nodename, "", "psutil"
+
+
+def pids() -> list[int]:
+    try:
+        return [pid for pid in psutil.pids() if pid]
+    except (psutil.Error, OSError, IndexError) as error:
+        raise ProcessUnknown(f"the process table is unreadable: {error}") from None
+
+
+def read(pid: int) -> Process | None:
+    try:
+        process = psutil.Process(pid)
+        with process.oneshot():
+            if process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1:
+                return None
+            # The public create_time() moves when the clock is stepped.
+            started = process._proc.create_time(monotonic=True)  # type: ignore[attr-defined]
+            parent, name = process.ppid(), process.name()
+            terminal = _device(process.terminal())
+        start = round(started * TICKS_PER_SECOND)
+        return Process(pid, start, parent, os.getpgid(pid), os.getsid(pid), terminal, name)
+    except (psutil.NoSuchProcess, ProcessLookupError, OverflowError):
+        return None
+    except (psutil.Error, OSError) as error:
+        raise ProcessUnknown(f"cannot read process {pid}: {error}") from None
+
+
+def directory(pid: int) -> str | None:
+    try:
+        return psutil.Process(pid).cwd() or None
+    except (psutil.Error, OSError):
+        return None
+
+
+def variable(pid: int, name: str) -> str | None:
+    try:
+        return psutil.Process(pid).environ().get(name)
+    except (psutil.Error, OSError):
+        return None
+
+
+def arguments(pid: int) -> list[str]:
+    try:
+        return psutil.Process(pid).cmdline()
+    except (psutil.Error, OSError):
+        return []
+
+
+def pipe(pid: int, descriptor: int) -> str | None:
+    raise ProcessUnknown("psutil cannot name another process's pipes")
+
+
+def send(process: Process, signal: int) -> bool:
+    try:
+        if read(process.pid) != process:
+            return False
+        os.kill(process.pid, signal)
+    except (ProcessLookupError, PermissionError, ProcessUnknown):
+        return False
+    return True
+
+
+def _device(terminal: str | None) -> int:
+    try:
+        return os.stat(terminal).st_rdev if terminal else 0
+    except OSError:
+        return 0

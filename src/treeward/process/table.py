@@ -1,0 +1,58 @@
+"""The process table. Each platform's module supplies:
+
+place()                 (machine, boot, namespace): where pids and start stamps mean something
+pids()                  every pid; raises ProcessUnknown if the table is unreadable
+read(pid)               the Process, or None if it is gone or a zombie; raises ProcessUnknown
+directory(pid)          its working directory, or None if that cannot be read
+variable(pid, name)     a variable that it started with, or None if unset or unreadable
+arguments(pid)          its command line, or [] if that cannot be read
+pipe(pid, descriptor)   a name for the pipe on that descriptor; raises ProcessUnknown if the platform has none
+send(process, signal)   signal it only if it is still that very process; true if delivered
+TICKS_PER_SECOND        the unit of Process.start
+"""
+
+import os
+import sys
+
+from treeward.errors import ProcessUnknown
+from treeward.process.entry import Process
+
+PORTABLE = sys.platform != "linux" or os.environ.get("TREEWARD_PROCESS_BACKEND") == "portable"
+
+if PORTABLE:
+    from treeward.process import portable as _platform
+else:
+    from treeward.process import linux as _platform  # type: ignore[no-redef]
+
+TICKS_PER_SECOND = _platform.TICKS_PER_SECOND
+place = _platform.place
+pids = _platform.pids
+read = _platform.read
+directory = _platform.directory
+variable = _platform.variable
+arguments = _platform.arguments
+pipe = _platform.pipe
+send = _platform.send
+
+
+def read_if_possible(pid: int) -> Process | None:
+    """For scans, where an entry that cannot be read is simply never selected."""
+    try:
+        return read(pid)
+    except ProcessUnknown:
+        return None
+
+
+def snapshot() -> list[Process]:
+    return [process for pid in pids() if (process := read_if_possible(pid))]
+
+
+def lineage(pid: int) -> list[Process]:
+    """The process and its ancestors, nearest first, as far as they can be read."""
+    line: list[Process] = []
+    while pid and (process := read_if_possible(pid)):
+        if line and (process.start > line[-1].start or process in line):
+            break  # the parent died during the walk, and its number was reused
+        line.append(process)
+        pid = process.parent
+    return line

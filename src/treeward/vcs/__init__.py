@@ -1,0 +1,1 @@
+"""Version control behind one Protocol: the only code that starts git or jj."""

@@ -1,0 +1,79 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT, make_repo
+
+GIT_CONFIG = """\
+[user]
+    name = Test
+    email = test@example.invalid
+[init]
+    defaultBranch = main
+[protocol]
+    allow = never
+[protocol "file"]
+    allow = always
+[gc]
+    auto = 0
+[maintenance]
+    auto = false
+"""
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Give every test a scratch home and working directory, and none of the caller's variables."""
+    scratch = tmp_path.resolve()
+    tools = ROOT / ".tools" / "bin"
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"], str(tools)])
+    for name in list(os.environ):
+        if name not in ("CI", "TREEWARD_PROCESS_BACKEND", "TREEWARD_TAGS") and not name.startswith("PYTEST_"):
+            monkeypatch.delenv(name)
+    for variable, name in (("HOME", "home"), ("TMPDIR", "tmp"), ("XDG_RUNTIME_DIR", "runtime")):
+        (scratch / name).mkdir(mode=0o700)
+        monkeypatch.setenv(variable, str(scratch / name))
+    monkeypatch.setenv("PATH", path)
+    monkeypatch.setenv("SHELL", "/bin/sh")
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(scratch))
+    monkeypatch.chdir(scratch)
+    (scratch / "home" / ".gitconfig").write_text(GIT_CONFIG)
+    return scratch / "home"
+
+
+@pytest.fixture
+def repo(home, monkeypatch):
+    """A clone named `app` of the bare `origin.git` beside it. The test starts inside the clone."""
+    clone = make_repo(home.parent / "app")
+    monkeypatch.chdir(clone)
+    return clone
+
+
+@pytest.fixture
+def spawn():
+    """Start processes as Popen does. Each is killed, if it still runs, when the test ends."""
+    started = []
+
+    def start(*argv, **options):
+        started.append(subprocess.Popen(list(map(str, argv)), **{"stdin": subprocess.DEVNULL, **options}))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+        for stream in filter(None, (process.stdin, process.stdout, process.stderr)):
+            stream.close()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI") and sys.platform == "linux":
+        report.outcome = "failed"
+        report.longrepr = f"CI must have every component, but this test skipped: {report.longrepr}"
+    return report
