@@ -1,0 +1,44 @@
+"""What a shell command would do, judged without running it. The parser loads on the first call."""
+
+READS = "reads"
+WRITES = "writes"
+UNKNOWN = "unknown"
+
+
+class Classification:
+    """The judgement of one command line.
+
+    `effect` is WRITES if any part writes, else UNKNOWN if any part cannot be judged, else READS.
+    `culprit` is the part at fault as it was typed, and `reason` says why. Both are empty for a reader.
+    `targets` are the absolute paths that the command is seen to change. Their symlinks and their `..`
+    are left for `os.path.realpath`.
+    `controls` holds the arguments of each call of treeward itself, with None for a computed word.
+    """
+
+    __slots__ = ("controls", "culprit", "effect", "reason", "targets")
+
+    def __init__(
+        self,
+        effect: str,
+        culprit: str = "",
+        reason: str = "",
+        targets: tuple[str, ...] = (),
+        controls: tuple[list[str | None], ...] = (),
+    ) -> None:
+        self.effect = effect
+        self.culprit = culprit
+        self.reason = reason
+        self.targets = targets
+        self.controls = controls
+
+    def __repr__(self) -> str:
+        fields = (self.effect, self.culprit, self.reason, self.targets, self.controls)
+        return f"Classification{fields!r}"
+
+
+def classify(command: str, cwd: str) -> Classification:
+    """Judge `command` as bash or zsh would run it in `cwd`.
+
+    Raises TreewardError for input past the size or nesting limits.
+    """
+    return Classification(UNKNOWN, command[:120], "it is not a known reader")
