@@ -1,0 +1,194 @@
+"""The writer lock of a worktree, or of one file outside git.
+
+The lock is on the directory itself, so there is no lock file to look for, clean up or lose: every user,
+container and spelling of the path meets the same lock. A directory takes only shared byte-range locks, so a
+claimant marks a byte and then asks the kernel whether anybody else has marked it too. These are
+open-file-description locks, which, unlike flock, can be seen without being taken.
+"""
+
+import fcntl
+import os
+import struct
+import sys
+import time
+
+from treeward import files
+from treeward.errors import TreewardError
+from treeward.interop import pi_session_mode
+
+HELD, FREE, UNAVAILABLE = "held", "free", "unavailable"
+
+# Each lock has a band of offsets. Its first byte is the claim; the holder adds the byte at its pid.
+_BAND = 1 << 32
+
+if sys.platform == "darwin":
+    _SET, _GET, _LAYOUT, _FIELDS = 90, 92, "qqihh", ("start", "length", "pid", "kind", "whence")
+else:
+    _SET, _GET, _LAYOUT, _FIELDS = 37, 36, "hhqqi0q", ("kind", "whence", "start", "length", "pid")
+
+
+class Observation:
+    """Whether a worktree has a writer. `holder` describes it, and is "" if there is none."""
+
+    __slots__ = ("holder", "root", "state")
+
+    def __init__(self, root: str, state: str, holder: str = "") -> None:
+        self.root = root
+        self.state = state
+        self.holder = holder
+
+    def __repr__(self) -> str:
+        return f"Observation({self.root!r}, {self.state!r}, {self.holder!r})"
+
+
+class Contended(TreewardError):
+    """Somebody else holds a writer lock."""
+
+    def __init__(self, path: str, holder: str) -> None:
+        from treeward import text
+
+        self.path = path
+        self.holder = holder or "another writer"
+        super().__init__(f"{text.short_path(path)} is held by {text.printable(self.holder)}")
+
+
+class WriterLock:
+    """Held until `release`, or the death of this process. Programs that it starts do not inherit it."""
+
+    def __init__(self, path: str, description: str, pid: int, *, file: bool = False) -> None:
+        """Take the lock of the canonical `path` for the agent `pid`. Raises Contended or OSError."""
+        self._directory, self._band = _place(path, file)
+        self._descriptor = os.open(self._directory, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            if not _claim(self._descriptor, self._band):
+                raise Contended(path, _holder(self._descriptor, self._band))
+            self._note = _note_path(self._descriptor, self._band)
+            _write_note(self._note, f"{pid}\n{description}")
+            _control(self._descriptor, _SET, fcntl.F_RDLCK, self._band + pid)
+        except BaseException:
+            os.close(self._descriptor)
+            raise
+
+    def intact(self) -> bool:
+        """False once the path no longer leads to the directory that was locked."""
+        try:
+            return os.path.samestat(os.fstat(self._descriptor), os.stat(self._directory))
+        except OSError:
+            return False
+
+    def release(self) -> None:
+        if self._descriptor < 0:
+            return
+        try:
+            files.remove_file(self._note)
+        finally:
+            # A child between fork and exec shares the descriptor, so closing alone may not unlock.
+            _control(self._descriptor, _SET, fcntl.F_UNLCK, self._band, _BAND)
+            os.close(self._descriptor)
+            self._descriptor = -1
+
+
+def observe(root: str, *, file: bool = False) -> Observation:
+    """The writer of the canonical worktree `root`. Takes no lock, creates nothing, starts no process."""
+    directory, band = _place(root, file)
+    try:
+        descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            holder = _holder(descriptor, band) or pi_session_mode.holder(root, file=file)
+        finally:
+            os.close(descriptor)
+    except (FileNotFoundError, NotADirectoryError):
+        return Observation(root, FREE)
+    except OSError:
+        return Observation(root, UNAVAILABLE)
+    return Observation(root, HELD if holder else FREE, holder)
+
+
+def who_writes(path: str | os.PathLike[str] = ".") -> Observation:
+    """The writer of the worktree that contains `path`: `.state` is "held", "free" or "unavailable"."""
+    root = root_of(os.path.realpath(path))
+    if root is None:
+        from treeward import text
+
+        raise TreewardError(f"{text.short_path(os.path.abspath(path))} is not inside a worktree")
+    return observe(root)
+
+
+def root_of(path: str) -> str | None:
+    """The nearest worktree root at or above the resolved `path`, which need not exist."""
+    while True:
+        for marker in (".git", ".jj"):
+            try:
+                os.lstat(os.path.join(path, marker))
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            return path
+        if path == "/":
+            return None
+        path = os.path.dirname(path)
+
+
+def state_directory() -> str:
+    """Where the guard keeps its notes. No variable but HOME moves it."""
+    return os.path.expanduser("~/.treeward/guard")
+
+
+def _place(path: str, file: bool) -> tuple[str, int]:
+    """The directory that carries the lock, and its band. A file may be missing, or replaced by rename."""
+    if not file:
+        return path, 0
+    from binascii import crc32
+
+    directory, name = os.path.split(path)
+    checksum = crc32(os.fsencode(name.casefold() if sys.platform == "darwin" else name))
+    return directory, (1 + (checksum >> 2)) * _BAND
+
+
+def _claim(descriptor: int, band: int) -> bool:
+    for _ in range(50):
+        if _marked(descriptor, band + 1, _BAND - 1) is not None:
+            return False
+        _control(descriptor, _SET, fcntl.F_RDLCK, band)
+        if _marked(descriptor, band, 1) is None:
+            return True
+        # Two claimants saw each other. Both step back, for different lengths of time.
+        _control(descriptor, _SET, fcntl.F_UNLCK, band)
+        time.sleep(os.urandom(1)[0] / 25_000)
+    return False
+
+
+def _holder(descriptor: int, band: int) -> str:
+    offset = _marked(descriptor, band + 1, _BAND - 1)
+    if offset is None:
+        return ""
+    try:
+        note = os.fsdecode(files.read_bytes(_note_path(descriptor, band)) or b"")
+    except OSError:
+        note = ""
+    pid, _, description = note.partition("\n")
+    # A holder with another home directory left its note there.
+    return f"{description if pid == str(offset - band) else 'an agent'} (pid {offset - band})"
+
+
+def _note_path(descriptor: int, band: int) -> str:
+    status = os.fstat(descriptor)
+    return f"{state_directory()}/holders/{status.st_dev}-{status.st_ino}-{band // _BAND}"
+
+
+def _write_note(path: str, note: str) -> None:
+    os.makedirs(state_directory(), 0o700, exist_ok=True)
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(path, "wb") as file:
+        file.write(os.fsencode(note))
+
+
+def _marked(descriptor: int, start: int, length: int) -> int | None:
+    """An offset in the range that somebody else has locked, if there is one."""
+    found = _control(descriptor, _GET, fcntl.F_WRLCK, start, length)
+    return None if found["kind"] == fcntl.F_UNLCK else found["start"]
+
+
+def _control(descriptor: int, command: int, kind: int, start: int, length: int = 1) -> dict[str, int]:
+    values = {"kind": kind, "whence": os.SEEK_SET, "start": start, "length": length, "pid": 0}
+    answer = fcntl.fcntl(descriptor, command, struct.pack(_LAYOUT, *(values[name] for name in _FIELDS)))
+    return dict(zip(_FIELDS, struct.unpack(_LAYOUT, answer), strict=True))
