@@ -1,0 +1,68 @@
+"""Leaving alone what a person shares with other work."""
+
+import os
+from collections.abc import Iterable
+
+from treeward.process import table
+from treeward.process.entry import Process
+from treeward.process.family import with_descendants
+
+# A name with this ending spares the program only as a person uses it, and not as a test drives it.
+DESKTOP = " (desktop)"
+
+_SERVERS = ("tmux", "screen", "zellij", "ssh-agent", "gpg-agent", "dirmngr", "keyboxd")
+_EDITORS = (
+    *("code", "code-insiders", "code-oss", "Visual Studio Code", "codium", "VSCodium", "cursor", "windsurf"),
+    *("zed", "zed-editor", "sublime_text", "emacs", "gvim", "MacVim", "kate", "gedit", "Xcode"),
+    *("idea", "pycharm", "webstorm", "goland", "clion", "rustrover", "rubymine", "phpstorm", "rider"),
+)
+_BROWSERS = (
+    *("chrome", "Google Chrome", "chromium", "chromium-browser", "msedge", "Microsoft Edge", "brave"),
+    *("Brave Browser", "vivaldi-bin", "opera", "firefox", "firefox-bin", "firefox-esr", "Safari"),
+)
+SHARED: tuple[str, ...] = (*_SERVERS, *(name + DESKTOP for name in (*_EDITORS, *_BROWSERS)))
+
+_NOT_DESKTOP = {
+    *("headless", "enable-automation", "remote-debugging-pipe", "test-type", "marionette", "juggler-pipe"),
+    *("extensionTestsPath", "batch", "script", "nw"),
+    # A browser's helpers bear its name but not its flags, so they are spared only through their parent.
+    *("type", "contentproc"),
+}
+_NAME_LIMIT = 15  # bytes of a name that Linux keeps
+
+
+def without_spared(selected: list[Process], names: Iterable[str]) -> list[Process]:
+    """`selected` less the processes of those names and their descendants.
+
+    Only a selected process spares its descendants: the tmux above a user's every command spares nothing.
+    """
+    wanted = {name.lower() for name in names}
+    if not wanted or not selected:
+        return list(selected)
+    always = _with_truncations(name for name in wanted if not name.endswith(DESKTOP))
+    desktop = _with_truncations(name.removesuffix(DESKTOP) for name in wanted if name.endswith(DESKTOP))
+    roots = [process for process in selected if _is_named(process, always, desktop)]
+    if not roots:
+        return list(selected)
+    # The whole table, since the line from a server to a selected process may pass through unselected ones.
+    spared = set(with_descendants(roots, table.snapshot()))
+    return [process for process in selected if process not in spared]
+
+
+def _with_truncations(names: Iterable[str]) -> set[str]:
+    return {form for name in names for form in (name, os.fsdecode(os.fsencode(name)[:_NAME_LIMIT]))}
+
+
+def _is_named(process: Process, always: set[str], desktop: set[str]) -> bool:
+    arguments = table.arguments(process.pid)
+    program = arguments[0] if arguments else ""
+    bundle, is_app, _ = program.partition(".app/Contents/MacOS/")
+    spellings = [process.name, process.name.partition(":")[0], os.path.basename(bundle) if is_app else ""]
+    if " " not in program:  # else it may be a title that the program wrote, ending in any path
+        spellings.append(os.path.basename(program))
+    known_as = {spelling.lower() for spelling in spellings if spelling}
+    if known_as & always:
+        return True
+    # Chrome rewrites its arguments as one string.
+    flags = (word.lstrip("-").partition("=")[0] for word in " ".join(arguments).split() if word[0] == "-")
+    return bool(known_as & desktop) and _NOT_DESKTOP.isdisjoint(flags)
