@@ -1,0 +1,136 @@
+"""A slot's record: what it is, who holds it, and what is under way."""
+
+import json
+import time
+from typing import Any, NamedTuple
+
+from treeward import text
+from treeward.errors import TreewardError
+from treeward.process.identity import Identity
+
+VERSION = 1
+
+# An intent's stage says what the next command must do if this one dies.
+SAVING = "saving"  # nothing is reset yet: put back what was moved
+CREATING = "creating"  # never handed out: discard it
+RESETTING = "resetting"  # all is saved: finish the reset and end the lease
+PREPARING = "preparing"  # being set up for a holder who never got it: as above
+REMOVING = "removing"  # all is saved: finish the removal
+
+
+class Unreadable(TreewardError):
+    pass
+
+
+class TooNew(TreewardError):
+    pass
+
+
+class Holding(NamedTuple):
+    """A lease."""
+
+    id: str
+    holder: str
+    since: str
+    process: Identity | None = None  # with none, the lease lasts until it is returned
+    supervised: bool = False  # the process is treeward's own, running a command under the reaper
+    subshell: bool = False
+    recovered: bool = False  # stands in for whatever lease a lost record held
+
+
+class Intent(NamedTuple):
+    stage: str
+    actor: Identity | None
+    commit: str = ""
+    rescue: str = ""
+
+
+class Record(NamedTuple):
+    path: str
+    flavor: str
+    store: str
+    admin: str
+    repo: str = ""  # the checkout that config and seed files come from
+    created_at: str = ""
+    port: int = 0
+    ready: bool = False  # post_create has succeeded here
+    base: str = ""
+    base_commit: str = ""
+    start: str = ""  # the commit that it was handed out at
+    seeds: dict[str, list[int]] = {}  # noqa: RUF012 - never changed in place
+    lease: Holding | None = None
+    intent: Intent | None = None
+    recovery_reason: str = ""
+    recovery_backup: str = ""
+
+
+def now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
+def seconds_since(moment: str) -> float:
+    from datetime import datetime
+
+    try:
+        return time.time() - datetime.fromisoformat(moment).timestamp()
+    except ValueError:
+        return 0
+
+
+def encode(record: Record) -> bytes:
+    nested = {name: part._asdict() for name in ("lease", "intent") if (part := getattr(record, name))}
+    return json.dumps({"version": VERSION, **record._asdict(), **nested}).encode() + b"\n"
+
+
+def versioned(content: bytes, source: str, newest: int) -> dict[str, Any]:
+    """The JSON object in a stored file, without its version."""
+    try:
+        fields = json.loads(content)
+    except (ValueError, RecursionError):
+        fields = None
+    version = fields.pop("version", None) if isinstance(fields, dict) else None
+    if not isinstance(fields, dict) or type(version) is not int or version < 1:
+        raise Unreadable(f"{text.short_path(source)} is unreadable")
+    if version > newest:
+        raise TooNew(
+            f"{text.short_path(source)} has format version {version}, from a newer treeward; "
+            f"this one reads version {newest}. Upgrade treeward."
+        )
+    return fields
+
+
+def decode(content: bytes, source: str) -> Record:
+    fields = versioned(content, source, VERSION)
+    try:
+        record = Record(**fields)
+        lease = None if record.lease is None else Holding(**fields["lease"])
+        intent = None if record.intent is None else Intent(**fields["intent"])
+        record = record._replace(
+            lease=lease and lease._replace(process=_identity(lease.process)),
+            intent=intent and intent._replace(actor=_identity(intent.actor)),
+        )
+        _check(record)
+    except (TypeError, ValueError):
+        raise Unreadable(f"{text.short_path(source)} is unreadable") from None
+    return record
+
+
+def _identity(stored: Any) -> Any:
+    if stored is not None and list(map(type, stored)) != [str, str, str, int, int]:
+        raise ValueError(stored)
+    return stored and tuple(stored)
+
+
+def _check(record: Record) -> None:
+    for part in filter(None, (record, record.lease, record.intent)):
+        for name, kind in type(part).__annotations__.items():
+            if kind in (str, int, bool) and type(getattr(part, name)) is not kind:
+                raise ValueError(name)
+    if not isinstance(record.seeds, dict):
+        raise ValueError("seeds")
+    # These paths are deleted from, so they must lead nowhere unexpected.
+    steps = {step for path in record.seeds for step in path.split("/")}
+    if steps & {"", "..", ".git"} or not all(path.startswith("/") for path in (record.path, record.store)):
+        raise ValueError("path")
+    if "\0" in "".join((record.path, record.store, record.admin, record.repo, *record.seeds)):
+        raise ValueError("path")

@@ -1,0 +1,86 @@
+"""One numbered directory of a pool: its record and its lock."""
+
+import os
+from typing import NamedTuple
+
+from treeward import files, locks, text
+from treeward.errors import TreewardError
+from treeward.pool import record as records
+from treeward.pool.record import Record
+
+RECORD = "treeward-slot.json"
+LOCK = "treeward-slot.lock"
+PATIENCE = 120.0
+
+
+class Slot(NamedTuple):
+    directory: str
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.directory)
+
+    @property
+    def pool_directory(self) -> str:
+        return os.path.dirname(self.directory)
+
+    @property
+    def record_file(self) -> str:
+        return f"{self.directory}/{RECORD}"
+
+    def read(self) -> Record | None:
+        """None if there is no record. Raises Unreadable or TooNew."""
+        content = files.read_bytes(self.record_file)
+        return None if content is None else records.decode(content, self.record_file)
+
+    def peek(self) -> Record | None:
+        """The record if it can be read, for choosing what to look at."""
+        try:
+            return self.read()
+        except (TreewardError, OSError):
+            return None
+
+    def require(self) -> Record:
+        record = self.read()
+        if record is None:
+            raise TreewardError(f"slot {self.name} of {text.short_path(self.pool_directory)} is gone")
+        return record
+
+    def write(self, record: Record) -> Record:
+        """Only under the slot's lock."""
+        files.replace_file(self.record_file, records.encode(record))
+        return record
+
+    def try_lock(self, timeout: float = 0) -> locks.Lock | None:
+        """None if another command is at work here, or if the slot is gone."""
+        try:
+            return locks.wait_for_lock(f"{self.directory}/{LOCK}", timeout)
+        except FileNotFoundError:
+            return None
+
+    def lock(self) -> locks.Lock:
+        lock = self.try_lock(PATIENCE)
+        if lock is None:
+            self.require()
+            raise TreewardError(f"slot {self.name} is busy: another treeward command is still at work there")
+        return lock
+
+    def forget(self) -> None:
+        """Remove treeward's own files, under the lock. Other programs' files stay."""
+        for name in sorted(files.names_in(self.directory), key=lambda name: name == LOCK):
+            if name.startswith(RECORD) or name == LOCK:
+                files.remove_file(f"{self.directory}/{name}")
+        try:  # noqa: SIM105
+            os.rmdir(self.directory)
+        except OSError:
+            pass
+
+
+def numbered(pool_directory: str) -> list[Slot]:
+    """Every numbered directory, in order, whether or not it holds a record."""
+    names = [name for name in files.names_in(pool_directory) if name.isascii() and name.isdigit()]
+    return [Slot(f"{pool_directory}/{name}") for name in sorted(names, key=int)]
+
+
+def recorded(pool_directory: str) -> list[Slot]:
+    return [slot for slot in numbered(pool_directory) if os.path.lexists(slot.record_file)]

@@ -1,0 +1,120 @@
+"""Which processes stand in a directory, and which of them are the caller's own."""
+
+import os
+from functools import cache, cached_property
+
+from treeward import files
+from treeward.errors import ProcessUnknown
+from treeward.process import table
+from treeward.process.entry import Process
+
+# Marks the git calls that treeward makes, so that one command's look at a slot is not another's resident.
+WORKER = "TREEWARD_WORKER"
+
+
+def worker_mark() -> dict[str, str]:
+    return {WORKER: _own_stamp(os.getpid())}
+
+
+@cache
+def _own_stamp(pid: int) -> str:
+    process = table.read_if_possible(pid)
+    return stamp(pid, process.start if process else 0)
+
+
+def stamp(pid: int, start: int) -> str:
+    return f"{pid}.{start}"
+
+
+def workers_of(mark: str) -> list[Process]:
+    pids = (pid for pid in table.pids() if table.variable(pid, WORKER) == mark)
+    return [process for pid in pids if (process := table.read_if_possible(pid))]
+
+
+class Scan:
+    """One pass over the process table, made on first use, that answers for any directory."""
+
+    @cached_property
+    def _directories(self) -> list[tuple[int, str]]:
+        return [(pid, directory) for pid in table.pids() if (directory := table.directory(pid))]
+
+    @cached_property
+    def _lineage(self) -> list[Process]:
+        return table.lineage(os.getpid())
+
+    @cached_property
+    def _pipeline(self) -> set[Process]:
+        return _pipeline(self._lineage[0]) if self._lineage else set()
+
+    def inside(self, directory: str) -> list[Process]:
+        """Every process whose working directory is there or below. Raises ProcessUnknown."""
+        found = []
+        for pid, place in self._directories:
+            if files.within(place, directory) and (process := table.read(pid)):
+                # Asked again, since the number may have changed hands after the pass.
+                still_there = files.within(table.directory(pid) or "", directory)
+                if still_there and not _is_worker(process):
+                    found.append(process)
+        return found
+
+    def others(self, processes: list[Process]) -> list[Process]:
+        """Those that are not the caller, an ancestor of it, or in its pipeline."""
+        return [each for each in processes if each not in self._lineage and each not in self._pipeline]
+
+    def is_ancestor(self, pid: int, start: int) -> bool:
+        return any((each.pid, each.start) == (pid, start) for each in self._lineage)
+
+    def on_other_terminals(self, processes: list[Process]) -> list[Process]:
+        ours = self._lineage[0].terminal if self._lineage else 0
+        return [each for each in processes if each.terminal not in (0, ours)]
+
+    def called_by(self, name: str) -> bool:
+        return any(each.name == name for each in self._lineage)
+
+
+def _is_worker(process: Process) -> bool:
+    mark = table.variable(process.pid, WORKER)
+    return bool(mark) and any(stamp(each.pid, each.start) == mark for each in table.lineage(process.parent))
+
+
+def _pipeline(caller: Process) -> set[Process]:
+    """Sharing a group proves nothing, since a script's background jobs share it too. Pipes do."""
+    group = [each for each in table.snapshot() if each.group == caller.group]
+    try:
+        reads = {each: {table.pipe(each.pid, 0)} - {None} for each in group}
+        writes = {each: {table.pipe(each.pid, 1), table.pipe(each.pid, 2)} - {None} for each in group}
+    except ProcessUnknown:
+        # With no names for pipes: a shell starts all of a pipeline within a moment.
+        moment = table.TICKS_PER_SECOND // 20
+        siblings = (each for each in group if each.parent == caller.parent)
+        return {each for each in siblings if each.start >= caller.start - moment}
+    members = set()
+    for outward, inward in ((writes, reads), (reads, writes)):
+        pending, seen = [caller], {caller}
+        while pending:
+            pipes = outward.get(pending.pop(), set())
+            linked = {each for each in group if inward[each] & pipes} - seen
+            seen |= linked
+            pending += linked
+        members |= seen
+    return members
+
+
+def have_open(path: str) -> list[Process]:
+    """The processes that hold this file open, as far as can be seen."""
+    pids = (pid for pid in table.pids() if path in _open_files(pid))
+    return [process for pid in pids if (process := table.read_if_possible(pid))]
+
+
+def _open_files(pid: int) -> list[str]:
+    if table.PORTABLE:
+        import psutil
+
+        try:
+            return [file.path for file in psutil.Process(pid).open_files()]
+        except (psutil.Error, OSError):
+            return []
+    try:
+        return [os.path.realpath(f"/proc/{pid}/fd/{name}") for name in os.listdir(f"/proc/{pid}/fd")]
+    except OSError:
+        return []

@@ -1,0 +1,98 @@
+"""Calling git with explicit directories, and with the settings that could change an answer overridden."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from treeward.vcs.runner import DEADLINE, Call
+
+# Set inside hooks and aliases, these would aim a call at another repository or change what paths mean.
+_REPOSITORY_VARIABLES = frozenset(
+    f"GIT_{name}"
+    for name in (
+        *("DIR", "WORK_TREE", "IMPLICIT_WORK_TREE", "COMMON_DIR", "INDEX_FILE", "PREFIX", "NAMESPACE"),
+        *("OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES", "QUARANTINE_PATH", "SHALLOW_FILE"),
+        *("GRAFT_FILE", "CONFIG", "DIFF_OPTS", "EXTERNAL_DIFF", "REFLOG_ACTION", "OPTIONAL_LOCKS"),
+        *("LITERAL_PATHSPECS", "GLOB_PATHSPECS", "NOGLOB_PATHSPECS", "ICASE_PATHSPECS"),
+    )
+)
+_SETTINGS = (
+    "core.fsmonitor=false",
+    "core.ignoreStat=false",
+    "submodule.recurse=false",
+    "sparse.expectFilesOutsideOfPatterns=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+)
+# For the commits that only pin objects. The user may have no identity set, or one that signs.
+IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "treeward"), ("EMAIL", "treeward@localhost"))
+}
+
+
+class Git:
+    """git, aimed at one place. With no `git_dir`, git finds the repository from `directory`."""
+
+    def __init__(self, directory: str, git_dir: str | None = None, *, work_tree: bool = False) -> None:
+        self._prefix = ["git", "-C", directory]
+        self._prefix += [f"--git-dir={git_dir}"] if git_dir else []
+        self._prefix += [f"--work-tree={directory}"] if work_tree else []
+        self._environment = {
+            name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES
+        }
+
+    def start(
+        self,
+        *arguments: str,
+        settings: Iterable[str] = (),
+        variables: Mapping[str, str] | None = None,
+        hooks: bool = False,
+        **options: Any,
+    ) -> Call:
+        chosen = (*_SETTINGS, *settings, *(() if hooks else (f"core.hooksPath={os.devnull}",)))
+        argv = [*self._prefix, *(word for setting in chosen for word in ("-c", setting)), *arguments]
+        environment = {**self._environment, **(variables or {})}
+        if not options.get("terminal"):
+            environment |= {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
+        return Call(argv, ("git", *arguments), environment, **options)
+
+    def run(self, *arguments: str, **options: Any) -> bytes:
+        return self.start(*arguments, **options).output()
+
+    def line(self, *arguments: str, **options: Any) -> str:
+        return os.fsdecode(self.run(*arguments, **options)).removesuffix("\n")
+
+    def lines(self, *arguments: str, **options: Any) -> list[str]:
+        return os.fsdecode(self.run(*arguments, **options)).split("\n")[:-1]
+
+    def fields(self, *arguments: str, **options: Any) -> list[str]:
+        return split(self.run(*arguments, **options))
+
+    def succeeds(self, *arguments: str, **options: Any) -> bool:
+        """For commands that answer yes with 0 and no with 1. Any other status raises."""
+        call = self.start(*arguments, ok=(0, 1), **options)
+        call.output()
+        return call.status == 0
+
+    def resolve(self, name: str) -> str:
+        """The object that `name` names, or "" if there is none."""
+        return self.line("rev-parse", "--quiet", "--verify", "--end-of-options", name, ok=(0, 1))
+
+    def commit_tree(self, tree: str, message: str, *parents: str) -> str:
+        flags = [word for parent in parents for word in ("-p", parent)]
+        return self.line("commit-tree", "--no-gpg-sign", "-m", message, *flags, tree, variables=IDENTITY)
+
+
+def split(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def joined(items: Iterable[str], end: str = "\0") -> bytes:
+    return os.fsencode("".join(item + end for item in items))
+
+
+def run(directory: str, *arguments: str, timeout: float = DEADLINE) -> str:
+    """What git prints in `directory`, less the last newline. Raises VcsError if it fails."""
+    return Git(directory).line(*arguments, timeout=timeout)

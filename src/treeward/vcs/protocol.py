@@ -1,0 +1,144 @@
+"""What the pool needs from a version control system. A call that cannot answer raises VcsError."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from treeward.errors import VcsError
+
+
+class Damaged(VcsError):
+    """The checkout is not provably the one that treeward registered, so it must not be touched."""
+
+
+class Base(NamedTuple):
+    name: str
+    commit: str
+
+
+class Inspection(NamedTuple):
+    """A checkout as it stands. Paths are relative to it, and an untracked directory ends in a slash."""
+
+    head: str  # "" on a branch with no commit
+    branch: str  # "" when detached
+    changed: list[str]
+    untracked: list[str]
+    operation: str  # "merge", "rebase" and so on, or ""
+    locks: list[str]  # absolute paths of the system's own lock files
+    pristine: bool  # a reset to `head` would change nothing
+    detail: Any = None  # the back end's own notes
+
+
+class Salvage(NamedTuple):
+    """What a reset or a removal would destroy."""
+
+    paths: list[str]  # to be moved into the rescue
+    commits: list[str]  # tips of the commits that nothing else keeps
+    staged: int  # changes that live in no file: staged ones
+    deleted: int  # tracked files that are missing
+    state: Any  # as JSON: what `Checkout.preserve` and `Checkout.restore` need
+
+
+class Registration(NamedTuple):
+    admin: str  # the repository's own name for the checkout
+    path: str  # where the repository believes it is
+    slot: str  # the slot directory that its marker names, or "" if it is not treeward's
+
+
+class Checkout(Protocol):
+    """One slot's working copy, proved to be ours."""
+
+    path: str
+
+    def inspect(self, *, exclusive: bool) -> Inspection:
+        """Changes nothing that a user could see. May refresh caches only if `exclusive`."""
+
+    def loose_paths(self, inspection: Inspection) -> list[str]:
+        """The untracked files, as few paths as cover them all and no ignored file."""
+
+    def ignored_paths(self, inspection: Inspection) -> list[str]:
+        """Each ignored file or directory, and each repository that `inspect` does not see."""
+
+    def untracked_among(self, paths: Iterable[str]) -> list[str]: ...
+
+    def ignored_among(self, paths: Sequence[str]) -> list[str]: ...
+
+    def plan(self, inspection: Inspection, target: str | None, known: str) -> Salvage:
+        """For a reset to `target`, or a removal if that is None. The commit `known` is nobody's work."""
+
+    def preserve(self, salvage: Salvage, rescue_id: str, directory: str) -> None:
+        """Keep all of the salvage but its paths: in the repository, and in `directory`."""
+
+    def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> None:
+        """Make tracked files match `target`, on no branch. Leave all other files alone."""
+
+    def populate(self, commit: str) -> None:
+        """Write the files of a checkout that was just registered."""
+
+    def follow_caller(self) -> bool:
+        """Take on the calling checkout's sparse patterns. True if a reset must now apply them."""
+
+    def detach(self, inspection: Inspection) -> None: ...
+
+    def switch(self, branch: str, upstream: str) -> None:
+        """Stand on `branch`, which is at the current commit or does not exist yet."""
+
+    def announce(self, commit: str) -> str:
+        """Run the user's own post-checkout hook. Returns a warning, or ""."""
+
+    def seed_manifest(self) -> bytes:
+        """The committed `.worktreeinclude`, or nothing."""
+
+    def restore(self, state: Any, directory: str, paths: list[str], put: Callable[[list[str]], None]) -> None:
+        """In a clean checkout of the saved head, put back `state`, calling `put` for the saved `paths`."""
+
+
+class Repository(Protocol):
+    flavor: str
+    store: str  # the resolved directory that all of this clone's checkouts share
+    root: str | None  # the checkout that config and seed files come from
+
+    def remote(self, preferred: str) -> str:
+        """The remote that bases come from, or "" if there is none."""
+
+    def fetch(self, remote: str, timeout: float) -> None: ...
+
+    def base(self, name: str, remote: str) -> Base:
+        """The branch `name`, or the default branch if that is empty."""
+
+    def landed(self, head: str, base: str, remote: str) -> bool: ...
+
+    def commits_ahead(self, head: str, base: str) -> int: ...
+
+    def find_branch(self, name: str, remote: str) -> tuple[str, str]:
+        """The commit of a branch, and the remote branch if only that exists. Refuses a bad name."""
+
+    def branch_checkout(self, name: str) -> str:
+        """The path of the checkout that has this branch, or ""."""
+
+    def new_admin(self, token: str) -> str: ...
+
+    def register(self, path: str, admin: str, slot: str, commit: str) -> None:
+        """Make an empty checkout at `path`, marked as belonging to the slot directory `slot`. Quick."""
+
+    def unregister(self, path: str, admin: str) -> None:
+        """Undo `register`, however far it got. The checkout's files are the caller's to remove."""
+
+    def registrations(self, known: Iterable[str] = ()) -> list[Registration]:
+        """Every linked checkout whose admin name is not in `known`."""
+
+    def relink(self, path: str, admin: str) -> str:
+        """Reconnect a checkout after the repository was moved. Returns its admin name."""
+
+    def checkout(self, path: str, admin: str) -> Checkout:
+        """Raises Damaged unless the checkout and its registration name each other."""
+
+    def remains(self, admin: str, empty: str) -> Checkout | None:
+        """What is left of a checkout whose directory is gone, seen through the directory `empty`."""
+
+    def seed_paths(self, manifest: bytes) -> list[str]:
+        """The ignored files of `root` that the manifest selects."""
+
+    def recover(self, state: Any, directory: str) -> str:
+        """Make sure that the repository has a rescue's commits. Returns the saved head."""
+
+    def unpin(self, rescue_id: str) -> None: ...

@@ -1,0 +1,106 @@
+"""Walking a working tree by relative path, without ever following a symlink out of it."""
+
+import os
+import stat
+from collections.abc import Container, Iterable, Iterator
+
+from treeward import files
+from treeward.vcs import markers
+
+
+def parents(path: str) -> Iterator[str]:
+    """The directories that lead to `path`, outermost first."""
+    end = path.find("/")
+    while end > 0:
+        yield path[:end]
+        end = path.find("/", end + 1)
+
+
+def occupant(root: str, path: str) -> str | None:
+    """What a write to `path` would replace: itself, or a file where it needs a directory."""
+    for step in (*parents(path), path):
+        try:
+            if not stat.S_ISDIR(os.lstat(f"{root}/{step}").st_mode):
+                return step
+        except FileNotFoundError:
+            return None
+    return path
+
+
+def exists(root: str, path: str) -> bool:
+    return occupant(root, path) == path
+
+
+def leaves(root: str, path: str) -> Iterator[str]:
+    """Everything at or below `path` that is not a directory."""
+    pending = [path]
+    while pending:
+        path = pending.pop()
+        if files.is_directory(f"{root}/{path}"):
+            pending += (f"{path}/{name}" for name in os.listdir(f"{root}/{path}"))
+        else:
+            yield path
+
+
+def in_the_way(root: str, paths: Iterable[str]) -> list[str]:
+    """The files that writing all of `paths` would replace."""
+    occupants = {found for path in paths if (found := occupant(root, path))}
+    return [leaf for path in sorted(occupants) for leaf in leaves(root, path)]
+
+
+def outermost(paths: Iterable[str]) -> list[str]:
+    """The paths, sorted, without trailing slashes and without those that lie inside another."""
+    unique = {path.rstrip("/") for path in paths}
+    return sorted(path for path in unique if unique.isdisjoint(parents(path)))
+
+
+def cover(untracked: Iterable[str], each_file: Iterable[str], ignored: Iterable[str]) -> list[str]:
+    """`each_file`, with a whole `untracked` directory in place of its files if it holds nothing ignored."""
+    mixed = {parent for path in ignored for parent in parents(path.rstrip("/"))}
+    return outermost([*(path for path in untracked if path.rstrip("/") not in mixed), *each_file])
+
+
+def repositories(root: str, passed_over: Container[str]) -> list[str]:
+    """The directories below `root` that hold a `.git` or the like, not looking inside `passed_over`."""
+    found, pending = [], [""]
+    while pending:
+        prefix = pending.pop()
+        with os.scandir(f"{root}/{prefix}") as listing:
+            entries = list(listing)
+        names = [entry.name for entry in entries if entry.name.startswith(".")]
+        if prefix and markers.is_repository(names):
+            found.append(prefix[:-1])
+            continue
+        below = (prefix + entry.name for entry in entries if entry.is_dir(follow_symlinks=False))
+        pending += (f"{path}/" for path in below if path not in passed_over and path not in (".git", ".jj"))
+    return found
+
+
+def remove(path: str) -> None:
+    """Delete a file, a link or a whole tree, read-only directories included."""
+    if not files.is_directory(path):
+        files.remove_file(path)
+        return
+    import shutil
+
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        os.chmod(path, 0o700)
+        for directory, names, _ in os.walk(path):
+            for child in filter(files.is_directory, (os.path.join(directory, name) for name in names)):
+                os.chmod(child, 0o700)
+        shutil.rmtree(path)
+
+
+def remove_empty_parents(root: str, paths: Iterable[str]) -> None:
+    for parent in sorted({parent for path in paths for parent in parents(path)}, reverse=True):
+        if exists(root, parent):
+            remove_if_empty(f"{root}/{parent}")
+
+
+def remove_if_empty(directory: str) -> None:
+    try:  # noqa: SIM105
+        os.rmdir(directory)
+    except OSError:
+        pass
