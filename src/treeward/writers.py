@@ -116,16 +116,21 @@ def who_writes(path: str | os.PathLike[str] = ".") -> Observation:
 
 def root_of(path: str) -> str | None:
     """The nearest worktree root at or above the resolved `path`, which need not exist."""
-    while True:
-        for marker in (".git", ".jj"):
-            try:
-                os.lstat(os.path.join(path, marker))
-            except (FileNotFoundError, NotADirectoryError):
-                continue
-            return path
+    # Like git, pass over an empty `.git` directory, which sandboxes leave behind as mount points.
+    while not (_exists(f"{path}/.git/HEAD") or os.path.isfile(f"{path}/.git") or _exists(f"{path}/.jj/repo")):
         if path == "/":
             return None
         path = os.path.dirname(path)
+    return path
+
+
+def _exists(path: str) -> bool:
+    """Unlike os.path.lexists, raises when it cannot tell."""
+    try:
+        os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
 
 
 def state_directory() -> str:

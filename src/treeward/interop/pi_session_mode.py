@@ -8,7 +8,7 @@ from treeward import files, locks
 
 
 def take(path: str, session_id: str, agent_pid: int, *, file: bool = False) -> locks.Lock | None:
-    """Its lock for the canonical `path`, or None if that is held. Raises OSError if it has no usable place."""
+    """Its lock for the canonical `path`, or None if that is held. Raises OSError if it cannot be made."""
     import json
 
     directory = _directory()

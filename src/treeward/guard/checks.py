@@ -1,0 +1,174 @@
+"""The write decision. A check returns to allow, and raises TreewardError to refuse."""
+
+import os
+from collections.abc import Sequence
+
+from treeward import files, text, writers
+from treeward.errors import TreewardError
+from treeward.guard import IMPLEMENT, UNGUARDED, places, reports, shell
+from treeward.guard.session import Session
+
+MAX_TARGETS = 4096
+
+
+def check_writes(session: Session, paths: Sequence[str], cwd: str, *, planning: bool = False) -> list[str]:
+    """Allow native writes to all of `paths` or to none, taking the leases that they need.
+
+    `planning` is for one caller, such as a subagent, that is in plan mode while the session is not.
+    """
+    if len(paths) > MAX_TARGETS:
+        raise TreewardError(f"one call may write at most {MAX_TARGETS} files")
+    if session.state == UNGUARDED and not planning:
+        return [os.path.realpath(places.absolute(path, cwd)) for path in paths]
+    session.refresh()
+    targets = [places.resolve(path, cwd) for path in paths]
+    needed: dict[str, str] = {}
+    for target in targets:
+        if places.matches(target, session.host.own_files):
+            continue
+        root = _owner(target)
+        if root is None and places.is_temporary(target):
+            continue
+        if planning or not (session.state == IMPLEMENT or session.awaits_first_write):
+            raise TreewardError(f"{text.printable(target)} may not be written. {_why_guarded(session)}")
+        if target in session.files:
+            places.require_grantable(target)
+        elif root is None:
+            raise _needs_grant(session, target)
+        elif root not in session.roots:
+            needed.setdefault(root, target)
+    if needed:
+        _expand(session, needed, os.path.realpath(cwd))
+    return targets
+
+
+def check_shell(session: Session, command: str, cwd: str, *, planning: bool = False) -> None:
+    if session.state != UNGUARDED or planning:
+        check_classified(session, shell.classify(command, cwd), cwd, planning=planning)
+
+
+def check_classified(
+    session: Session, found: shell.Classification, cwd: str, *, planning: bool = False
+) -> None:
+    """`check_shell` for a command that has been classified already."""
+    if session.state == UNGUARDED and not planning:
+        return
+    for arguments in found.controls:
+        _check_control(session, arguments)
+    if found.effect == shell.READS:
+        return
+    session.refresh()
+    if planning or not (session.roots or session.awaits_first_write):
+        raise TreewardError(f"{_fault(found)} {_why_guarded(session)}{_offer_readonly(found)}")
+    cwd = os.path.realpath(cwd)
+    wanted = _first_worktree(session, cwd) if session.awaits_first_write else {}
+    for target in map(os.path.realpath, found.targets):
+        root = _owner(target)
+        if root is None or root in session.roots or root in wanted:
+            continue
+        if session.implicit and root == writers.root_of(session.origin):
+            wanted[root] = target  # the first write was made from another directory
+        else:
+            _check_foreign(session, root, target, cwd, [*session.roots, *wanted])
+    if wanted:
+        _take(session, wanted, cwd, _offer_readonly(found))
+
+
+def _owner(target: str) -> str | None:
+    if places.is_guard_state(target):
+        raise TreewardError(f"{text.printable(target)} is part of the guard's own state")
+    return writers.root_of(target)
+
+
+def _expand(session: Session, needed: dict[str, str], cwd: str) -> None:
+    if session.awaits_first_write:
+        needed = _first_worktree(session, cwd) | needed
+    elif not session.roots:
+        target = next(iter(needed.values()))
+        raise TreewardError(f"{text.printable(target)} may not be written. {_why_guarded(session)}")
+    _take(session, needed, cwd)
+
+
+def _first_worktree(session: Session, cwd: str) -> dict[str, str]:
+    root = writers.root_of(cwd) or writers.root_of(session.origin)
+    if root is None:
+        raise TreewardError(f"{text.short_path(session.origin)} is no longer inside a worktree")
+    return {root: cwd if files.within(cwd, root) else root}
+
+
+def _take(session: Session, needed: dict[str, str], cwd: str, advice: str = "") -> None:
+    """Take each root in `needed`, which maps it to a path that is to be written there."""
+    for root, target in needed.items():
+        session.tenant.require_may_enter(root, target, cwd)
+    try:
+        session.take_for_write(list(needed), next(iter(needed)))
+    except writers.Contended as error:
+        raise TreewardError(f"{error}. {reports.CONFLICT_ADVICE}{advice}") from None
+
+
+def _check_foreign(session: Session, root: str, target: str, cwd: str, held: list[str]) -> None:
+    """A shell command never expands a session, so it may write here only if nobody needs a lease to."""
+    if any(files.within(target, places.store_of(ours)) for ours in held):
+        return  # git's own files are shared among worktrees, and no lease covers them
+    session.tenant.require_may_enter(root, target, cwd)
+    seen = writers.observe(root)
+    if seen.state == writers.HELD:
+        raise TreewardError(f"{writers.Contended(root, seen.holder)}. {reports.CONFLICT_ADVICE}")
+    nested = any(files.within(root, ours) for ours in held)
+    if seen.state == writers.FREE and (nested or places.is_temporary(root) or session.tenant.owns(root)):
+        return
+    raise TreewardError(
+        f"{text.printable(target)} is in the worktree {text.printable(root)}, which this session does not "
+        "hold, and a shell command cannot add one. Change a file there with the edit tool first, or ask the "
+        f"user to run: {session.host.implement} {text.command(root)}"
+    )
+
+
+def _check_control(session: Session, arguments: Sequence[str | None]) -> None:
+    """Refuse the calls of treeward by which a model would widen its own authority."""
+    words = list(arguments)
+    while words and (words[0] or "").partition("=")[0] == "--root":
+        del words[: 1 if "=" in (words[0] or "") else 2]
+    if "--help" in words or "-h" in words:
+        return
+    match words:
+        case ["get" | "lease", *_]:
+            session.tenant.note_request()
+        case ["guard", "implement" | "grant" | None, *_] | ["hook", *_]:
+            raise _user_only(session)
+        case ["setup", "claude-code" | "codex" | "pi" | None, *rest] if "--remove" in rest or None in rest:
+            raise _user_only(session)
+
+
+def _user_only(session: Session) -> TreewardError:
+    return TreewardError(
+        "only the user can widen what this session may write, or remove its guard. "
+        f"Say what you need; they can run {session.host.implement} or {session.host.grant} FILE."
+    )
+
+
+def _needs_grant(session: Session, target: str) -> TreewardError:
+    try:
+        places.require_grantable(target)
+    except TreewardError as error:
+        return TreewardError(f"{text.printable(target)} is outside git, and cannot be granted: {error}")
+    return TreewardError(
+        f"{text.printable(target)} is outside git, so it needs a grant. "
+        f"Ask the user to run: {session.host.grant} {text.command(target)}"
+    )
+
+
+def _why_guarded(session: Session) -> str:
+    if session.guarded and not session.awaits_first_write:
+        return reports.situation(session)
+    return "This agent is in plan mode."
+
+
+def _fault(found: shell.Classification) -> str:
+    return f"`{text.printable(found.culprit)}` is refused: {text.printable(found.reason).rstrip('.')}."
+
+
+def _offer_readonly(found: shell.Classification) -> str:
+    if found.effect != shell.UNKNOWN:
+        return ""
+    return "\nIf the command only reads, run it with writes denied: treeward readonly -- COMMAND"

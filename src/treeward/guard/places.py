@@ -1,0 +1,114 @@
+"""What a path is: which worktree owns it, whether it is scratch space, whether it can be granted."""
+
+import os
+import stat
+
+from treeward import files, text, writers
+from treeward.errors import TreewardError
+from treeward.vcs import markers
+
+MAX_PATH = 4096
+_GIT_NAMES = ("HEAD", "objects", "refs")
+
+
+def absolute(path: str, cwd: str) -> str:
+    if not path or "\0" in path:
+        raise TreewardError("a path is empty or contains a NUL")
+    if len(path) > MAX_PATH:
+        raise TreewardError(f"a path is longer than {MAX_PATH} characters")
+    try:
+        os.fsencode(path)
+    except UnicodeEncodeError:
+        raise TreewardError(f"{text.printable(path)} is not a valid file name") from None
+    return os.path.join(cwd, path)
+
+
+def resolve(path: str, cwd: str) -> str:
+    """Where a write to `path` would land."""
+    existing = whole = absolute(path, cwd)
+    while not os.path.lexists(existing) and existing != os.path.dirname(existing):
+        existing = os.path.dirname(existing)
+    if not os.path.exists(existing):
+        raise TreewardError(f"{text.short_path(existing)} is a symlink that leads nowhere")
+    return os.path.realpath(whole)
+
+
+def typed(path: str, cwd: str) -> str:
+    """Resolve a path that a person typed where no shell expands `~`."""
+    return resolve(os.path.expanduser(path) if path == "~" or path.startswith("~/") else path, cwd)
+
+
+def require_root(path: str) -> str:
+    """`path`, if it is the canonical root of a worktree."""
+    root = writers.root_of(os.path.realpath(path))
+    if root != path:
+        inside = f"; it is inside {text.short_path(root)}" if root else ""
+        raise TreewardError(f"{text.short_path(path)} is not the root of a worktree{inside}")
+    return path
+
+
+def require_grantable(path: str) -> str:
+    """`path`, if it is one canonical file outside git: a regular file with one link, or a new name."""
+    if problem := _grant_problem(path):
+        raise TreewardError(f"{text.short_path(path)} {problem}")
+    return path
+
+
+def _grant_problem(path: str) -> str:
+    directory, name = os.path.split(path)
+    if os.path.realpath(path) != path:
+        return "leads through a symlink to another place"
+    if root := writers.root_of(directory):
+        return f"is inside the worktree {text.short_path(root)}"
+    if name.casefold() in (".git", "head", "objects", "refs") or _in_git_directory(directory):
+        return "is, or could become, part of a git repository"
+    if is_guard_state(path):
+        return "is part of the guard's own state"
+    if not os.path.isdir(directory):
+        return "is in a directory that does not exist"
+    if not os.path.lexists(path):
+        return ""
+    status = os.lstat(path)
+    if not stat.S_ISREG(status.st_mode):
+        return "is not a regular file"
+    return "has other hard links" if status.st_nlink != 1 else ""
+
+
+def _in_git_directory(directory: str) -> bool:
+    # Two names of the three, since one alone is an ordinary name for a folder.
+    while sum(os.path.lexists(os.path.join(directory, name)) for name in _GIT_NAMES) < 2:
+        if directory == "/":
+            return False
+        directory = os.path.dirname(directory)
+    return True
+
+
+def is_guard_state(path: str) -> bool:
+    return files.within(path, os.path.realpath(writers.state_directory()))
+
+
+def is_temporary(path: str) -> bool:
+    """Whether `path` is below a temp directory. One that contains the home directory is more than that."""
+    home = os.path.realpath(os.path.expanduser("~"))
+    directories = {os.path.realpath(name) for name in (os.environ.get("TMPDIR") or "/tmp", "/tmp")}
+    return any(files.within(path, place) and not files.within(home, place) for place in directories)
+
+
+def matches(path: str, patterns: tuple[str, ...]) -> bool:
+    from fnmatch import fnmatchcase
+
+    return any(fnmatchcase(path, pattern) for pattern in patterns)
+
+
+def store_of(root: str) -> str:
+    """The real directory that all worktrees of `root`'s repository share."""
+    if not os.path.lexists(f"{root}/.git"):
+        return markers.read_path(f"{root}/.jj/repo") or f"{root}/.jj/repo"
+    private = markers.git_dir_of(root) or os.path.realpath(f"{root}/.git")
+    return markers.read_path(f"{private}/commondir") or private
+
+
+def main_checkout(root: str) -> str:
+    """The checkout that has the repository's settings."""
+    store = store_of(root)
+    return os.path.dirname(store) if os.path.basename(store) == ".git" else root

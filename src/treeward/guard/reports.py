@@ -1,0 +1,111 @@
+"""A session's state, told to the model, to a status line and as JSON."""
+
+import os
+from typing import Any
+
+from treeward import text, writers
+from treeward.errors import TreewardError
+from treeward.guard import CONFLICT, LAZY, LOST, PLAN, UNGUARDED, places
+from treeward.guard.session import Session
+
+CONFLICT_ADVICE = (
+    "Reading is fine, and writing can go ahead once that writer is done. To work at the same time, the user "
+    "can start this agent in a worktree of its own: treeward run -- AGENT"
+)
+
+
+def situation(session: Session) -> str:
+    """The state, and the way out of it if it is guarded."""
+    reason = text.printable(session.reason)
+    way_out = f"Only the user can change that, with: {session.host.implement}"
+    if session.state == UNGUARDED:
+        return f"This session is unguarded: {reason}."
+    if session.state == CONFLICT:
+        return f"This session is in conflict: {reason}. {CONFLICT_ADVICE}"
+    if session.state == LOST:
+        return f"This session has lost its lease, so it may only read: {reason}. {way_out}"
+    if session.in_host_plan:
+        return f"This session is in {session.host.name}'s plan mode, so it may only read."
+    if session.state == PLAN:
+        return f"This session is in plan mode, so it may only read{reason and ': '}{reason}. {way_out}"
+    granted = f" The user has granted these files: {_listed(session.files)}." if session.files else ""
+    if session.state == LAZY:
+        return f"This session holds no worktree yet. Its first write takes the current one, if free.{granted}"
+    if session.roots:
+        return f"This session is the one writer of: {_listed(session.roots)}.{granted}"
+    return f"This session may write only the files granted to it: {_listed(session.files)}. {way_out}"
+
+
+def note(session: Session) -> str:
+    """What the model is told."""
+    _refresh(session)
+    if session.guarded:
+        rules = (
+            " Shell commands known to be readers will run. For any other command that only reads, use "
+            "`treeward readonly -- COMMAND`. Do not look for a way round a refusal."
+        )
+    elif session.state != UNGUARDED:
+        rules = " A file outside git, and outside the temp directory, needs a grant from the user."
+    else:
+        rules = ""
+    return f"treeward: {situation(session)}{rules}"
+
+
+def segment(session: Session) -> str:
+    """One short line, such as `implement leases:1 grants:2`."""
+    _refresh(session)
+    counts = {"leases": len(session.roots), "grants": len(session.files)}
+    return " ".join([session.state, *(f"{name}:{count}" for name, count in counts.items() if count)])
+
+
+def leases(session: Session, path: str = "", cwd: str = "") -> dict[str, Any]:
+    """What the session holds, and who holds those worktrees, or the one that contains `path`."""
+    _refresh(session)
+    requested = list(session.requested.roots) if session.requested else []
+    if path:
+        observed = [writers.who_writes(places.typed(path, cwd or session.origin))]
+    else:
+        roots = session.roots or requested or filter(None, [writers.root_of(session.origin)])
+        observed = [writers.observe(root) for root in roots]
+    observations = [{"root": seen.root, "state": seen.state, "holder": seen.holder} for seen in observed]
+    return _summary(session, session.roots, requested) | {"observations": observations}
+
+
+def grants(session: Session, path: str = "", cwd: str = "") -> dict[str, Any]:
+    """The files that the session holds, and whether each of them, or `path`, can be written."""
+    _refresh(session)
+    requested = list(session.requested.files) if session.requested else []
+    paths = [places.typed(path, cwd or session.origin)] if path else session.files or requested
+    return _summary(session, session.files, requested) | {"inspected": [_inspect(session, p) for p in paths]}
+
+
+def _inspect(session: Session, path: str) -> dict[str, Any]:
+    try:
+        places.require_grantable(path)
+        problem = None
+    except TreewardError as error:
+        problem = str(error)
+    seen = writers.observe(path, file=True)
+    facts = {"file": path, "granted": path in session.files, "exists": os.path.lexists(path)}
+    return facts | {"problem": problem, "state": seen.state, "holder": seen.holder}
+
+
+def _summary(session: Session, held: list[str], requested: list[str]) -> dict[str, Any]:
+    return {
+        "state": session.state,
+        "reason": session.reason or None,
+        "held": held,
+        "requested": requested,
+        "lastFailure": session.last_failure or None,
+    }
+
+
+def _refresh(session: Session) -> None:
+    try:
+        session.refresh()
+    except (TreewardError, OSError) as error:
+        session.last_failure = str(error)  # a report must still be given; the next write is refused
+
+
+def _listed(paths: list[str]) -> str:
+    return ", ".join(map(text.printable, paths))

@@ -1,0 +1,314 @@
+"""One agent session: its state, what it holds, and the ways between states."""
+
+import os
+from collections.abc import Sequence
+
+from treeward import config, files, text, writers
+from treeward.errors import TreewardError
+from treeward.guard import CONFLICT, IMPLEMENT, LAZY, LOST, PLAN, UNGUARDED, places, slots
+from treeward.guard.host import Host
+from treeward.guard.leases import MAX_LEASES, Holder, LeaseSet
+from treeward.guard.selection import Selection
+
+
+class Session:
+    def __init__(self, host: Host, session_id: str, agent_pid: int, cwd: str) -> None:
+        self.host = host
+        self.holder = Holder(host.name, session_id, agent_pid)
+        self.origin = os.path.realpath(cwd)
+        self.tenant = slots.Tenant(agent_pid, self.origin)
+        self.state = PLAN
+        self.reason = ""  # why the session is in this state, if the user did not choose it
+        self.last_failure = ""
+        self.requested: Selection | None = None  # in CONFLICT, what the user asked for
+        self.implicit = False  # whether a write, and not the user, chose the worktrees
+        self._leases = LeaseSet(self.holder)
+        self._contended = ""
+        self._slots: dict[str, str] = {}  # each slot's lease id when the session entered it
+        self._before_host_plan: Selection | None = None
+        self._disabled = False
+
+    @property
+    def roots(self) -> list[str]:
+        return self._leases.paths(file=False)
+
+    @property
+    def files(self) -> list[str]:
+        return self._leases.paths(file=True)
+
+    @property
+    def guarded(self) -> bool:
+        return not (self.state in (LAZY, UNGUARDED) or self.roots)
+
+    @property
+    def awaits_first_write(self) -> bool:
+        return self.state == LAZY or (self.state == CONFLICT and self.requested is None)
+
+    @property
+    def in_host_plan(self) -> bool:
+        return self._before_host_plan is not None
+
+    def start(self, mode: str = "", saved: Selection | None = None) -> None:
+        """Enter the first state. A failure leaves the session guarded, with its reason."""
+        if mode == UNGUARDED:
+            self._disabled = True
+            self._enter(UNGUARDED, "the guard is switched off")
+            return
+        try:
+            self._remember_slots([self.origin])
+            if saved and mode:
+                self._slots |= saved.slots  # a flag does not make another holder's slot ours
+            if saved and not mode:
+                self.restore(saved)
+            else:
+                self.restore(Selection(mode or self._configured_mode(), slots=tuple(self._slots.items())))
+        except (TreewardError, OSError) as error:
+            self._enter(PLAN, str(error))
+
+    def _configured_mode(self) -> str:
+        root = writers.root_of(self.origin)
+        return config.load(root and places.main_checkout(root)).guard_start
+
+    def selection(self) -> Selection:
+        if chosen := self._before_host_plan or self.requested:
+            return chosen
+        mode = LAZY if self.awaits_first_write or self.state == UNGUARDED else self.state
+        held = tuple(self.roots), tuple(self.files), tuple(self._slots.items())
+        return Selection(PLAN if mode == LOST else mode, self.origin, *held, self.implicit)
+
+    def restore(self, saved: Selection) -> None:
+        """Release everything, then take what `saved` names. If anything has changed, stay guarded."""
+        if self._disabled:
+            return
+        self._before_host_plan = None
+        self._enter(PLAN)
+        self._slots |= saved.slots
+        if saved.mode == PLAN:
+            return
+        try:
+            self._require_unchanged(saved)
+            if saved.mode == LAZY:
+                self._become_lazy()
+                if saved.files:
+                    self.grant(saved.files)
+            elif saved.roots or saved.files:
+                self._take(saved.roots, saved.files, saved.implicit)
+                self.implicit = saved.implicit
+            else:
+                self.implement()
+        except (TreewardError, OSError) as error:
+            if self.state != CONFLICT:
+                self._enter(PLAN, str(error))
+
+    def _require_unchanged(self, saved: Selection) -> None:
+        if change := _reassigned(dict(saved.slots)):
+            raise TreewardError(change)
+        moved = saved.origin and _worktree_or_self(saved.origin) != _worktree_or_self(self.origin)
+        if moved and (saved.mode != LAZY or saved.files or saved.slots):
+            raise TreewardError(f"the session was saved in {text.short_path(saved.origin)}, not here")
+        for root in saved.roots:
+            places.require_root(root)
+        for file in saved.files:
+            places.require_grantable(file)
+
+    def lazy(self) -> None:
+        """Hold nothing until the next write."""
+        self._require_steerable()
+        self._require_own_slot(self.origin)
+        self._become_lazy()
+
+    def _become_lazy(self) -> None:
+        if writers.root_of(self.origin):
+            self._enter(LAZY)
+        else:
+            self._enter(UNGUARDED, "the session started outside git")
+
+    def plan(self, reason: str = "") -> list[str]:
+        """Release everything. Returns the roots that were held."""
+        if self._disabled:
+            self._require_steerable()
+        released = self.roots
+        self._enter(PLAN, reason)
+        if self.in_host_plan:
+            self._before_host_plan = Selection(PLAN, self.origin, slots=tuple(self._slots.items()))
+        return released
+
+    def follow_host_plan(self, on: bool) -> None:
+        if on and not self.in_host_plan and not self._disabled:
+            self._before_host_plan = self.selection()
+            # The reason stays only if the session will still be in plan afterwards.
+            self._enter(PLAN, self.reason if self._before_host_plan.mode == PLAN else "")
+        elif not on and self._before_host_plan:
+            reason = self.reason
+            self.restore(self._before_host_plan)
+            self.reason = self.reason or reason
+
+    def implement(self, paths: Sequence[str] = (), cwd: str = "") -> None:
+        """Add the worktrees at `paths`, all or none. With no paths, hold at least that of `cwd`."""
+        self._require_steerable()
+        self.refresh()
+        cwd = os.path.realpath(cwd or self.origin)
+        if paths:
+            self._take([places.require_root(places.typed(path, cwd)) for path in _few(paths)])
+        elif self.roots:
+            return
+        elif self.requested:
+            self._take(self.requested.roots, self.requested.files)
+        elif root := writers.root_of(cwd) or writers.root_of(self.origin):
+            self._require_own_slot(root)
+            self._take([root])
+        elif not self.files:
+            self._become_lazy()
+
+    def grantable(self, paths: Sequence[str], cwd: str = "") -> list[str]:
+        """The canonical files that granting `paths` would cover. Takes nothing."""
+        self._require_steerable()
+        if not paths:
+            raise TreewardError("name at least one file to grant")
+        resolved = {places.typed(path, cwd or self.origin) for path in _few(paths)}
+        return [places.require_grantable(path) for path in sorted(resolved)]
+
+    def grant(self, granted: Sequence[str]) -> None:
+        """Hold the files that `grantable` returned. Call this only once a person has confirmed them."""
+        self._require_steerable()
+        self.refresh()
+        for path in granted:
+            places.require_grantable(path)
+        try:
+            self._leases.add(files=granted)
+        except TreewardError as error:
+            self.last_failure = str(error)
+            raise
+        if not self.awaits_first_write:
+            self.state, self.reason, self.requested = IMPLEMENT, "", None
+
+    def take_for_write(self, roots: Sequence[str], own: str = "") -> None:
+        """Add `roots` because a write needs them. A first write that cannot have `own` is in conflict."""
+        first = self.awaits_first_write
+        try:
+            self._add(roots)
+        except writers.Contended as error:
+            if first and error.path == own:
+                self._conflict(error, None)
+            raise
+        self.implicit |= first
+
+    def leave(self, root: str, cwd: str) -> None:
+        """The host is done with the worktree `root`, and carries on in `cwd`."""
+        self._slots = {path: lease for path, lease in self._slots.items() if not files.within(path, root)}
+        if files.within(self.origin, root):
+            self.origin = self.tenant.origin = os.path.realpath(cwd)
+        self._leases.release([path for path in self.roots if files.within(path, root)])
+        if self.state == IMPLEMENT and not self.roots and not self.files:
+            self.state = LAZY if self.implicit else PLAN
+
+    def refresh(self) -> None:
+        """Notice a lease that was lost, or a conflict that has ended. Raises if a slot is unreadable."""
+        if self.state in (PLAN, LOST, UNGUARDED):
+            return
+        if gone := self._leases.broken():
+            # An extra worktree that was deleted, as scratch repositories are, leaves nothing to protect.
+            kept = set(self.roots) - set(gone)
+            if not kept or any(os.path.lexists(path) or path in self.files for path in gone):
+                self.lose(f"{text.short_path(gone[0])} was moved, replaced or removed")
+                return
+            for root in gone:
+                self.leave(root, self.origin)
+        if change := _reassigned({path: lease for path, lease in self._slots.items() if lease}):
+            self.lose(change)
+        elif self.state == CONFLICT:
+            self._retry()
+
+    def _retry(self) -> None:
+        file = bool(self.requested and self._contended in self.requested.files)
+        if writers.observe(self._contended, file=file).state != writers.FREE:
+            return
+        if self.requested:
+            self.restore(self.requested)
+        else:
+            self.state, self.reason = LAZY, ""
+
+    def lose(self, reason: str) -> None:
+        self._enter(LOST, reason)
+        self.last_failure = reason
+
+    def close(self) -> None:
+        self._enter(PLAN)
+
+    def _enter(self, state: str, reason: str = "") -> None:
+        """Move to a state that holds nothing."""
+        self.state, self.reason, self.requested, self.implicit = state, reason, None, False
+        self._leases.release()
+
+    def _take(self, roots: Sequence[str], granted: Sequence[str] = (), implicit: bool = False) -> None:
+        """Add what the user asked for. With nothing held, a failure leaves the session guarded."""
+        try:
+            self._add(roots, granted)
+        except TreewardError as error:
+            if self.roots or self.files:
+                raise
+            self._enter(PLAN, str(error))
+            if isinstance(error, writers.Contended):
+                self._remember_slots(roots)
+                wanted = tuple(roots), tuple(granted), tuple(self._slots.items())
+                self._conflict(error, Selection(IMPLEMENT, self.origin, *wanted, implicit))
+            raise
+
+    def _add(self, roots: Sequence[str], granted: Sequence[str] = ()) -> None:
+        try:
+            for file in self.files:
+                if any(files.within(file, root) for root in roots):
+                    raise TreewardError(f"the granted file {text.short_path(file)} is now inside a worktree")
+            entered = {root: lease for root in roots if (lease := slots.lease_id(root)) is not None}
+            self._leases.add(roots, granted)
+        except TreewardError as error:
+            self.last_failure = str(error)
+            raise
+        # Slots from before the session was guarded no longer matter: it has chosen afresh.
+        self._slots = entered | {path: lease for path, lease in self._slots.items() if self._current(path)}
+        self.state, self.reason, self.requested, self.last_failure = IMPLEMENT, "", None, ""
+
+    def _current(self, path: str) -> bool:
+        relevant = path in self.roots or files.within(self.origin, path)
+        return relevant and slots.lease_id(path) == self._slots[path]
+
+    def _conflict(self, error: writers.Contended, requested: Selection | None) -> None:
+        self.state, self.reason, self.requested, self._contended = CONFLICT, str(error), requested, error.path
+
+    def _remember_slots(self, paths: Sequence[str]) -> None:
+        for record in filter(None, map(slots.record_of, paths)):
+            self._slots[record.path] = record.lease.id if record.lease else ""
+
+    def _require_own_slot(self, path: str) -> None:
+        record = slots.record_of(path)
+        if record is None or record.path not in self._slots:
+            return
+        if record.lease and self.tenant.has(record.lease, through_ancestor=True):
+            self._remember_slots([path])
+        if change := _reassigned({record.path: self._slots[record.path]}):
+            anyway = f"{self.host.implement} {text.command(record.path)}"
+            raise TreewardError(f"{change}. Start again with `treeward run`, or take it anyway: {anyway}")
+
+    def _require_steerable(self) -> None:
+        if self._disabled:
+            raise TreewardError("the guard is switched off for this session; restart the agent to use it")
+        if self.in_host_plan:
+            raise TreewardError(f"{self.host.name} is in its own plan mode; leave that first")
+
+
+def _reassigned(known: dict[str, str]) -> str:
+    """Why one of these slots is no longer the session's, or ""."""
+    for path, lease in known.items():
+        if slots.lease_id(path) != lease:
+            return f"the slot {text.short_path(path)} has been returned, or has gone to another lease"
+    return ""
+
+
+def _few(paths: Sequence[str]) -> Sequence[str]:
+    if len(paths) > MAX_LEASES:
+        raise TreewardError(f"name at most {MAX_LEASES} paths")
+    return paths
+
+
+def _worktree_or_self(directory: str) -> str:
+    return writers.root_of(directory) or directory
