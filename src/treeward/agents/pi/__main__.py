@@ -1,0 +1,3 @@
+from treeward.agents.pi.child import main
+
+main()

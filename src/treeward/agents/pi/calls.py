@@ -1,0 +1,115 @@
+"""The check of a tool call, and of the calls that a parallel wrapper holds."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from treeward import text
+from treeward.agents.pi import subagents
+from treeward.agents.pi.link import Link
+from treeward.errors import TreewardError
+from treeward.guard import UNGUARDED, checks, places, reports, shell
+from treeward.guard.session import Session
+
+WRITE_TOOLS = ("edit", "write")
+WRAPPER = "multi_tool_use.parallel"
+MAX_DEPTH = 4
+MAX_CALLS = 256
+MAX_INPUT = 1 << 22
+
+_CHECKED = (*WRITE_TOOLS, "bash", "powershell", *subagents.TOOLS, WRAPPER)
+_READERS = ("read", "grep", "find", "ls")
+
+
+class Call(NamedTuple):
+    name: str
+    input: dict[str, Any]
+    place: tuple[str | int, ...]  # the keys that lead to `input` from the outermost call's
+
+
+def writes_barred(session: Session) -> bool:
+    return session.guarded and not session.files
+
+
+def decode(given: str) -> dict[str, Any]:
+    if len(given) > MAX_INPUT:
+        raise TreewardError("the call's arguments are too large to check")
+    try:
+        arguments = json.loads(given)
+    except RecursionError:
+        raise TreewardError("the call's arguments are nested too deeply to check") from None
+    if not isinstance(arguments, dict):
+        raise TreewardError("the call's arguments are not an object")
+    return arguments
+
+
+def check(session: Session, link: Link, name: str, given: str, cwd: str) -> list[dict[str, object]]:
+    """Allow all of the call or none of it. Returns the paths to put in place of those it was given."""
+    if name not in _CHECKED or session.state == UNGUARDED:
+        return []
+    calls = list(_flatten(Call(name, decode(given), ()), 0))
+    if len(calls) > MAX_CALLS:
+        raise TreewardError(f"a wrapper may hold at most {MAX_CALLS} calls")
+    # Everything that waits comes first, so that the decision below is made in one piece.
+    writes = [call for call in calls if call.name in WRITE_TOOLS]
+    paths = [_resolve(link, call) for call in writes]
+    effects = [_effect(session, link, call, cwd) for call in calls if call.name not in WRITE_TOOLS]
+    if link.ask("cancelled"):
+        raise TreewardError("the call was cancelled")
+
+    for effect in effects:
+        checks.check_classified(session, effect, cwd)
+    if not writes:
+        return []
+    targets = checks.check_writes(session, paths, cwd)
+    if writes_barred(session):
+        raise TreewardError(f"The {writes[0].name} tool is off. {reports.situation(session)}")
+    # A symlink could be turned elsewhere between this check and the write.
+    return [
+        {"place": call.place, "path": target}
+        for call, path, target in zip(writes, paths, targets, strict=True)
+        if target != path or target in session.files
+    ]
+
+
+def _flatten(call: Call, depth: int) -> Iterator[Call]:
+    if call.name != WRAPPER:
+        yield call
+        return
+    uses = call.input.get("tool_uses")
+    if depth == MAX_DEPTH or not isinstance(uses, list):
+        raise TreewardError(f"{WRAPPER} needs a list of tool_uses, nested at most {MAX_DEPTH} deep")
+    for index, use in enumerate(uses):
+        match use:
+            case {"recipient_name": str(name), "parameters": dict(parameters)}:
+                place = (*call.place, "tool_uses", index, "parameters")
+                yield from _flatten(Call(name.removeprefix("functions."), parameters, place), depth + 1)
+            case _:
+                raise TreewardError("each of tool_uses needs a recipient_name and an object of parameters")
+
+
+def _string(call: Call, key: str) -> str:
+    value = call.input.get(key)
+    if not isinstance(value, str):
+        raise TreewardError(f"{call.name} needs a {key}")
+    return value
+
+
+def _resolve(link: Link, call: Call) -> str:
+    """The file that the running Pi would write. Its rules for `@`, `~` and spaces differ by release."""
+    path = _string(call, "path")
+    places.absolute(path, "/")
+    return str(link.ask("resolve", tool=call.name, path=path))
+
+
+def _effect(session: Session, link: Link, call: Call, cwd: str) -> shell.Classification:
+    """What a call other than a native write would do, in the terms of the shell policy."""
+    if call.name == "bash":
+        return shell.classify(_string(call, "command"), cwd)
+    if call.name == "powershell":
+        doubt = "PowerShell commands cannot be checked"
+    elif call.name in subagents.TOOLS:
+        doubt = "it is not verified" if session.roots else subagents.doubt(link, call.name, call.input)
+    else:
+        doubt = "" if call.name in _READERS else "inside a wrapper, only tools known to read can run"
+    return shell.Classification(shell.WRITES if doubt else shell.READS, text.printable(call.name[:80]), doubt)

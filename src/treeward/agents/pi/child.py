@@ -1,0 +1,164 @@
+"""One Pi session: the shim's requests, and what it is told to show and save."""
+
+import json
+import os
+from typing import Any, NoReturn
+
+from treeward import text
+from treeward.agents.pi import PROTOCOL, calls, commands, saved
+from treeward.agents.pi.link import Link
+from treeward.errors import TreewardError
+from treeward.guard import CONFLICT, IMPLEMENT, LAZY, LOST, PLAN, UNGUARDED, reports
+from treeward.guard.host import Host
+from treeward.guard.selection import Selection
+from treeward.guard.session import Session
+
+HOST = Host("Pi", plan="/plan", implement="/implement", grant="/grant-file")
+_WIDGET_FILES = 5
+_WIDEST_NAME = 100
+
+
+def main() -> NoReturn:
+    link = Link()
+    child = Child(link)
+    link.serve(child.handle, child.tick)
+
+
+class Child:
+    session: Session
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._running = False
+        self._launch = ""
+        self._pi: dict[str, Any] = {}
+        self._saved: Selection | None = None
+        self._view: dict[str, Any] = {}
+        self._announced = ("", "")
+
+    def handle(self, method: str, arguments: dict[str, Any]) -> object:
+        if method == "start":
+            return self._start(arguments)
+        if method == "stop":
+            self._running = False
+            self.session.close()
+            return None
+        try:
+            return self._handle(method, **arguments)
+        finally:
+            self.tick()
+
+    def _handle(self, method: str, /, name: str = "", given: str = "", cwd: str = "") -> object:
+        match method:
+            case "check":
+                return calls.check(self.session, self._link, name, given, cwd)
+            case "command":
+                commands.run(self.session, self._link, name, given)
+                if name in commands.MODE_COMMANDS:
+                    self._saved = None  # even if nothing changed, the user has now chosen it
+            case "tool":
+                from treeward.agents.pi import tools
+
+                return tools.run(self.session, self._link, self._pi, name, calls.decode(given))
+            case "note":
+                self._view = {}  # another extension may have changed the tools or the footer
+                return reports.note(self.session)
+            case "moved":
+                # Going back in the conversation must not bring back authority that was given up.
+                self._saved, self._view = None, {}
+        return None
+
+    def _start(self, given: dict[str, Any]) -> dict[str, object]:
+        if given.get("protocol") != PROTOCOL:
+            raise TreewardError("the extension is from another release of treeward")
+        self._pi, self._launch = given["pi"], given["launch"]
+        self.session = Session(HOST, given["sessionId"], self._pi["pid"], given["cwd"])
+        last = saved.newest(given["entries"], given["cwd"])
+        # What the user has chosen since starting Pi outranks the flags that Pi was started with.
+        flags = {} if last.launch == self._launch else given["flags"]
+        if given["reason"] != "startup" and (last.selection or last.problem):
+            flags = {"plan": flags.get("plan")}  # nor do they widen some other session
+        worth_saving = self._enter_first_state(given, flags, last)
+        self._saved = last.selection if worth_saving else self.session.selection()
+        self._running = True
+        self.tick()
+        # pi-session-mode hid the write tools by switching them off, which Pi's transcript remembers.
+        return {"switchedOff": calls.WRITE_TOOLS if last.foreign else []}
+
+    def _enter_first_state(self, given: dict[str, Any], flags: dict[str, Any], last: saved.Saved) -> bool:
+        """Returns whether to save it. A selection that could not be restored is left for another try."""
+        session = self.session
+        if given["off"]:
+            session.start(UNGUARDED)
+            return False
+        if given["failure"]:
+            session.start(PLAN, last.selection)
+            session.lose(given["failure"])
+            return True
+        if flags.get("plan"):
+            session.start(PLAN, last.selection)
+            return False
+        if flags.get("leaseRoots") is not None:
+            session.start(PLAN, last.selection)
+            _lease_roots(session, flags["leaseRoots"])
+            return True
+        if flags.get("implement"):
+            session.start(IMPLEMENT, last.selection)
+            return True
+        if last.problem:
+            session.plan(last.problem)
+            return False
+        session.start(saved=last.selection)
+        return last.selection is None
+
+    def tick(self) -> None:
+        """Notice what has changed, then save and show it."""
+        if not self._running:
+            return
+        view = self._current_view()
+        if (selection := self.session.selection()) != self._saved:
+            self._saved = selection
+            self._link.tell("save", entries=saved.entries(selection, self._launch))
+        if view != self._view:
+            self._view = view
+            self._link.tell("show", **view)
+        state, reason = self.session.state, self.session.reason
+        if (state, reason) != self._announced:
+            if reason:
+                self._link.notify(reports.situation(self.session), "warning")
+            elif self._announced[0] == CONFLICT and state in (LAZY, IMPLEMENT):
+                self._link.notify("The conflict is over.")
+            self._announced = state, reason
+
+    def _current_view(self) -> dict[str, Any]:
+        session = self.session
+        status = reports.segment(session)
+        if session.roots:
+            status += f" ({text.some([_clipped(os.path.basename(root), 24) for root in session.roots], 3)})"
+        widget = [f"grant: {_clipped(text.short_path(path), _WIDEST_NAME)}" for path in session.files]
+        if len(widget) > _WIDGET_FILES:
+            widget[_WIDGET_FILES:] = [f"and {len(widget) - _WIDGET_FILES} more; see /grants"]
+        hidden = list(calls.WRITE_TOOLS) if calls.writes_barred(session) else []
+        if not os.path.lexists(os.path.join(self._pi["agentDirectory"], "package-activation.json")):
+            hidden.append("activate_pi_package")
+        alarm = session.state in (CONFLICT, LOST, UNGUARDED)
+        return {"status": status, "alarm": alarm, "widget": widget, "hidden": hidden}
+
+
+def _lease_roots(session: Session, value: str) -> None:
+    try:
+        roots = json.loads(value)
+    except (ValueError, RecursionError):
+        roots = None
+    if not (isinstance(roots, list) and roots and all(isinstance(root, str) for root in roots)):
+        session.plan("--lease-roots needs a JSON array of paths, such as '[\"../api\"]'")
+        return
+    try:
+        session.implement(roots)
+    except (TreewardError, OSError) as error:
+        if session.state != CONFLICT:
+            session.plan(str(error))
+
+
+def _clipped(name: str, width: int) -> str:
+    return name if len(name) <= width else f"...{name[3 - width :]}"

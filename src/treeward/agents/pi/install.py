@@ -1,0 +1,122 @@
+"""Putting the shim where Pi finds it. No file of Pi's own is changed."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+from treeward import files, text
+from treeward.agents.pi import PROTOCOL, SHIM, settings
+from treeward.errors import TreewardError
+
+# Neither a project's modules nor its PYTHON variables may stand in for ours.
+COMMAND = [sys.executable, "-EP", "-m", "treeward.agents.pi"]
+_MANIFEST = "package.json"
+_NAME = "treeward-guard"
+_PREDECESSOR = "session-mode"
+
+
+def destination() -> str:
+    return os.path.join(settings.agent_directory(), "extensions", "treeward")
+
+
+def _contents() -> dict[str, bytes]:
+    """By file name, in the order of writing: the manifest claims the folder, and index.js switches it on."""
+    manifest = {"name": _NAME, "private": True, "type": "module", "treeward": {"command": COMMAND}}
+    names = sorted((name for name in os.listdir(SHIM) if name.endswith(".js")), key="index.js".__eq__)
+    scripts = {name: files.read_bytes(os.path.join(SHIM, name)) or b"" for name in names}
+    return {_MANIFEST: json.dumps(manifest, indent=2).encode() + b"\n", **scripts}
+
+
+def _require_ours(directory: str) -> None:
+    if files.names_in(directory) and settings.package_name(directory) != _NAME:
+        raise TreewardError(f"{text.short_path(directory)} was not made by treeward; move it away first")
+
+
+def install() -> bool:
+    """Returns whether anything changed."""
+    directory = destination()
+    _require_ours(directory)
+    _check_child()
+    os.makedirs(directory, exist_ok=True)
+    changed = False
+    for name, content in _contents().items():
+        if files.read_bytes(path := os.path.join(directory, name)) != content:
+            files.replace_file(path, content)
+            changed = True
+    return changed
+
+
+def remove() -> bool:
+    """Returns whether there was anything to remove. Files that somebody else added stay."""
+    directory = destination()
+    _require_ours(directory)
+    if not files.names_in(directory):
+        return False
+    for name in reversed(_contents()):
+        files.remove_file(os.path.join(directory, name))
+    if files.is_directory(directory) and not os.listdir(directory):
+        os.rmdir(directory)
+    return True
+
+
+def _check_child() -> None:
+    """Start the child as the shim will, and see it refuse a write and pass a reader in plan mode."""
+    pi = {"pid": os.getpid(), "agentDirectory": settings.agent_directory(), "command": []}
+    start = {"protocol": PROTOCOL, "pi": pi, "launch": "setup", "sessionId": "setup", "cwd": "/"}
+    start |= {"entries": [], "flags": {"plan": True}, "reason": "startup", "off": False, "failure": ""}
+    checks = [{"name": "bash", "given": json.dumps({"command": line}), "cwd": "/"} for line in ("ls", "rm a")]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(COMMAND, cwd="/", **pipes) as child:  # type: ignore[call-overload]
+        replies = [_request(child, "start", start), *(_request(child, "check", check) for check in checks)]
+    if ["error" in reply for reply in replies] != [False, False, True]:
+        said = next((reply["error"] for reply in replies if "error" in reply), "it let a write through")
+        raise TreewardError(f"the guard does not work with {text.command(*COMMAND)}: {said}")
+
+
+def _request(child: "subprocess.Popen[bytes]", method: str, arguments: object) -> dict[str, object]:
+    assert child.stdin and child.stdout
+    said = b""
+    try:
+        _send(child.stdin.fileno(), {"request": 0, "method": method, "arguments": arguments})
+        for said in child.stdout:
+            message: dict[str, object] = json.loads(said) if said.startswith(b"{") else {}
+            if "reply" in message:
+                return message
+            if "ask" in message:
+                _send(child.stdin.fileno(), {"answer": message["ask"], "value": False})
+    except BrokenPipeError:
+        said = child.stdout.read()
+    return {"error": said.decode(errors="replace").strip() or "it exited"}
+
+
+def _send(descriptor: int, message: object) -> None:
+    os.write(descriptor, json.dumps(message).encode() + b"\n")
+
+
+def predecessors(project: str) -> list[str]:
+    """How to remove each copy of pi-session-mode that Pi would load in `project`."""
+    steps = []
+    for directory, flags in ((settings.agent_directory(), []), (os.path.join(project, ".pi"), ["--local"])):
+        path = os.path.join(directory, "settings.json")
+        try:
+            listed = settings.read_object(path)
+        except TreewardError:
+            listed = {}  # Pi loads nothing from such a file either
+        for source in settings.sources(listed):
+            local = settings.local_path(source, directory)
+            if _is_predecessor(source, local):
+                steps.append(text.command("pi", "remove", *flags, local if os.path.exists(local) else source))
+        for source in settings.sources(listed, "extensions"):
+            if source[:1] not in "!-" and _is_predecessor(source, settings.local_path(source, directory)):
+                steps.append(f'delete {source!r} from "extensions" in {text.short_path(path)}')
+        for name in sorted(files.names_in(f"{directory}/extensions")):
+            if _is_predecessor(name, copy := f"{directory}/extensions/{name}"):
+                steps.append(f"move {text.short_path(copy)} out of its folder")
+    return steps
+
+
+def _is_predecessor(source: str, path: str) -> bool:
+    names = f"{source} {settings.package_name(path)}"
+    return bool(re.search(rf"(^|[/: ])(pi-|flurdy-)?{_PREDECESSOR}([/@#. ]|$)", names))

@@ -1,0 +1,242 @@
+// treeward's guard for Pi, installed by `treeward setup pi`, which overwrites any change made here.
+// This passes events to a Python child and does what it says. Without that child, Pi may only read.
+import { existsSync, readFileSync } from "node:fs";
+import { getAgentDir } from "@earendil-works/pi-coding-agent";
+import { Channel, describe, PROTOCOL, Refusal } from "./channel.js";
+import { COMMANDS, FLAGS, TOOLS } from "./declarations.js";
+import { questions } from "./questions.js";
+
+/** @import { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent" */
+
+const KEY = "treeward";
+const PATIENCE_SECONDS = 20;
+const READERS = ["read", "grep", "find", "ls"];
+const WAY_OUT = "Run `treeward setup pi` and /reload, or start Pi with TREEWARD_GUARD=0 to work unguarded.";
+
+/** @param {ExtensionAPI} pi */
+export default function guard(pi) {
+  const off = process.env.PI_SESSION_GUARD === "0" || process.env.TREEWARD_GUARD === "0";
+  const stopping = new AbortController();
+  /** @type {Set<string>} */
+  const running = new Set();
+  /** @type {ExtensionContext} */
+  let context;
+  /** @type {Promise<Channel> | undefined} */
+  let connection;
+  let startReason = "startup";
+  let failure = ""; // why a child that had been working ended
+
+  /** @type {string[]} */
+  let hidden = [];
+  /** @type {string[]} */
+  let switchedOff = [];
+  let piAskedWhatToHide = false;
+
+  // Pi's transcript remembers a tool that is switched off, so that is only done where Pi cannot hide one.
+  function applyHidden() {
+    const tools = [...new Set([...pi.getActiveTools(), ...switchedOff])];
+    piAskedWhatToHide = false;
+    pi.setActiveTools(tools);
+    switchedOff = piAskedWhatToHide ? [] : tools.filter((name) => hidden.includes(name));
+    if (switchedOff.length) pi.setActiveTools(tools.filter((name) => !hidden.includes(name)));
+  }
+
+  /** @type {import("./channel.js").Handlers} */
+  const orders = {
+    show(view) {
+      hidden = view.hidden;
+      applyHidden();
+      const colour = view.alarm && context.mode === "tui";
+      context.ui.setStatus(KEY, colour ? context.ui.theme.fg("warning", view.status) : view.status);
+      context.ui.setWidget(KEY, view.widget.length ? view.widget : undefined);
+    },
+    save({ entries }) {
+      try {
+        for (const { type, data } of entries) pi.appendEntry(type, data);
+      } catch (error) {
+        orders.notify({ message: `The guard's state was not saved: ${describe(error)}`, level: "warning" });
+      }
+    },
+    notify({ message, level }) {
+      if (context.hasUI) context.ui.notify(message, level);
+      else console.error(`treeward: ${message}`);
+    },
+  };
+
+  function showFailure() {
+    const view = off ? { status: "unguarded", hidden: [] } : { status: "lost", hidden: ["edit", "write"] };
+    orders.show({ ...view, alarm: true, widget: [] });
+  }
+
+  async function start() {
+    let started = false;
+    const manifest = JSON.parse(readFileSync(new URL("package.json", import.meta.url), "utf8"));
+    const channel = new Channel(manifest.treeward.command, orders, (reason) => {
+      if (!started || stopping.signal.aborted) return;
+      failure = reason;
+      connection = undefined;
+      showFailure();
+      reconnect(); // a new child starts as lost, and lets reading commands through again
+    });
+    const script = process.argv[1] ?? "";
+    const facts = {
+      protocol: PROTOCOL,
+      pi: {
+        pid: process.pid,
+        agentDirectory: getAgentDir(),
+        // A compiled Pi has no script on the disk.
+        command:
+          existsSync(script) && !script.startsWith("/$bunfs")
+            ? [process.execPath, script]
+            : [process.execPath],
+      },
+      launch: `${process.pid}-${performance.timeOrigin}`,
+      sessionId: context.sessionManager.getSessionId(),
+      cwd: context.cwd,
+      entries: context.sessionManager
+        .getBranch()
+        .filter((entry) => entry.type === "custom")
+        .filter((entry) => ["treeward-guard", "session-mode"].includes(entry.customType))
+        .map((entry) => ({ type: entry.customType, data: entry.data }))
+        .slice(-1),
+      flags: {
+        plan: pi.getFlag("plan"),
+        implement: pi.getFlag("implement"),
+        leaseRoots: pi.getFlag("lease-roots"),
+      },
+      reason: startReason,
+      off,
+      failure,
+    };
+    try {
+      switchedOff.push(...(await channel.request("start", facts, {}, PATIENCE_SECONDS)).switchedOff);
+    } catch (error) {
+      channel.end(describe(error));
+      throw new Error(describe(error));
+    }
+    started = true;
+    applyHidden();
+    return channel;
+  }
+
+  function connect() {
+    if (stopping.signal.aborted) return Promise.reject(new Error("the session has ended"));
+    connection ??= start().catch((error) => {
+      connection = undefined;
+      throw error;
+    });
+    return connection;
+  }
+
+  /** @param {unknown} error */
+  function explain(error) {
+    if (error instanceof Refusal) return error.message;
+    if (off) return `This session is unguarded, and the guard is not running: ${describe(error)}.`;
+    return `This session may only read, since the guard failed: ${describe(error)}. ${WAY_OUT}`;
+  }
+
+  async function reconnect() {
+    try {
+      await connect();
+    } catch (error) {
+      if (stopping.signal.aborted) return;
+      showFailure();
+      orders.notify({ message: explain(error), level: "error" });
+    }
+  }
+
+  /**
+   * @param {string} method
+   * @param {object} args
+   * @param {ExtensionContext} ctx
+   * @param {{seconds?: number, signal?: AbortSignal}} [options]
+   */
+  async function request(method, args, ctx, { seconds = PATIENCE_SECONDS, signal = ctx.signal } = {}) {
+    context ??= ctx; // a program that embeds Pi need not announce a session
+    const cancel = AbortSignal.any(signal ? [signal, stopping.signal] : [stopping.signal]);
+    return (await connect()).request(method, args, questions(pi, ctx, running, cancel), seconds);
+  }
+
+  pi.on("session_start", async (event, ctx) => {
+    context = ctx;
+    startReason = event.reason;
+    await reconnect();
+  });
+
+  pi.on("session_shutdown", async () => {
+    stopping.abort();
+    const channel = await connection?.catch(() => undefined);
+    await channel?.request("stop", {}, {}, 2).catch(() => {});
+    channel?.end("the session has ended");
+    await channel?.closed;
+    if (switchedOff.length) pi.setActiveTools([...pi.getActiveTools(), ...switchedOff.splice(0)]);
+  });
+
+  pi.on("session_tree", (_event, ctx) => request("moved", {}, ctx).catch(() => {}));
+
+  pi.on("before_agent_start", async (event, ctx) => {
+    const note = await request("note", {}, ctx).catch((error) => `treeward: ${explain(error)}`);
+    const options = event.systemPromptOptions;
+    if (!options?.sections || options.forceSystemPrompt !== undefined) {
+      return { systemPrompt: `${event.systemPrompt}\n\n${note}` };
+    }
+    options.sections[KEY] = note; // Pi sends a changed section without rewriting the cached prompt
+    return undefined;
+  });
+
+  pi.on("tool_execution_start", (event) => void running.add(event.toolCallId));
+  pi.on("tool_execution_end", (event) => void running.delete(event.toolCallId));
+
+  pi.on("tool_call", async (event, ctx) => {
+    if (off || READERS.includes(event.toolName)) return undefined;
+    try {
+      const given = JSON.stringify(event.input, (key, value) =>
+        key === "content" || key === "edits" ? null : value,
+      );
+      for (const { place, path } of await request(
+        "check",
+        { name: event.toolName, given, cwd: ctx.cwd },
+        ctx,
+      )) {
+        /** @type {any} */
+        let input = event.input;
+        for (const key of place) input = input[key];
+        input.path = path;
+      }
+      return undefined;
+    } catch (error) {
+      return { block: true, reason: `treeward: ${explain(error)}` };
+    }
+  });
+
+  for (const [name, flag] of Object.entries(FLAGS)) pi.registerFlag(name, flag);
+
+  for (const [name, description] of Object.entries(COMMANDS)) {
+    pi.registerCommand(name, {
+      description,
+      // The limit leaves time for a dialog.
+      handler: (given, ctx) =>
+        request("command", { name, given }, ctx, { seconds: 120 }).catch((error) => {
+          if (!stopping.signal.aborted) orders.notify({ message: explain(error), level: "error" });
+        }),
+    });
+  }
+
+  for (const tool of TOOLS) {
+    pi.registerTool({
+      ...tool,
+      prepareLoadout() {
+        piAskedWhatToHide = true;
+        return { hiddenDeclarations: hidden };
+      },
+      async execute(_id, input, signal, _onUpdate, ctx) {
+        const args = { name: tool.name, given: JSON.stringify(input) };
+        // No limit: an installer must not be cut short.
+        const receipt = await request("tool", args, ctx, { seconds: 0, signal }).catch((error) => {
+          throw new Error(explain(error));
+        });
+        return { content: [{ type: "text", text: JSON.stringify(receipt) }], details: receipt };
+      },
+    });
+  }
+}
