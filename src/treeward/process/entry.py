@@ -18,6 +18,11 @@ class Process:
         self.terminal = terminal  # the controlling terminal's device number, or 0
         self.name = name
 
+    @classmethod
+    def named(cls, pid: int, start: int) -> "Process":
+        """A process of which only the identity is known. It equals the full entry."""
+        return cls(pid, start, 0, 0, 0, 0, "unknown")
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Process) and (self.pid, self.start) == (other.pid, other.start)
 

@@ -1,8 +1,12 @@
 """Descent, within one reading of the process table."""
 
-from collections.abc import Iterable
+from __future__ import annotations
 
-from treeward.process.entry import Process
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from treeward.process.entry import Process
 
 
 def with_descendants(roots: Iterable[Process], everyone: Iterable[Process]) -> list[Process]:

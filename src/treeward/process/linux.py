@@ -1,6 +1,8 @@
 """The process table, read from /proc. `table` states the contract."""
 
 import os
+import sys
+import time
 
 from treeward import files
 from treeward.errors import ProcessUnknown
@@ -39,6 +41,19 @@ def read(pid: int) -> Process | None:
     parent, group, session, terminal = map(int, fields[1:5])
     name = os.fsdecode(head.partition(b"(")[2])
     return Process(pid, int(fields[19]), parent, group, session, terminal, name)
+
+
+def age(process: Process) -> float:
+    if sys.platform == "linux":
+        return max(0.0, time.clock_gettime(time.CLOCK_BOOTTIME) - process.start / TICKS_PER_SECOND)
+    raise NotImplementedError
+
+
+def is_stopped(pid: int) -> bool:
+    try:
+        return _read(f"/proc/{pid}/stat").rpartition(b")")[2].startswith(b" T")
+    except OSError:
+        return False
 
 
 def directory(pid: int) -> str | None:

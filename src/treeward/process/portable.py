@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 
 import psutil
 
@@ -49,6 +50,22 @@ def read(pid: int) -> Process | None:
         return None
     except (psutil.Error, OSError) as error:
         raise ProcessUnknown(f"cannot read process {pid}: {error}") from None
+
+
+def age(process: Process) -> float:
+    # The stamp counts from the boot on Linux, and from the epoch elsewhere.
+    if sys.platform == "linux":
+        now = time.clock_gettime(time.CLOCK_BOOTTIME)
+    else:
+        now = time.time()
+    return max(0.0, now - process.start / TICKS_PER_SECOND)
+
+
+def is_stopped(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_STOPPED
+    except (psutil.Error, OSError):
+        return False
 
 
 def directory(pid: int) -> str | None:

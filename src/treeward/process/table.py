@@ -3,6 +3,8 @@
 place()                 (machine, boot, namespace): where pids and start stamps mean something
 pids()                  every pid; raises ProcessUnknown if the table is unreadable
 read(pid)               the Process, or None if it is gone or a zombie; raises ProcessUnknown
+age(process)            seconds since it started
+is_stopped(pid)         whether a signal has stopped it
 directory(pid)          its working directory, or None if that cannot be read
 variable(pid, name)     a variable that it started with, or None if unset or unreadable
 arguments(pid)          its command line, or [] if that cannot be read
@@ -28,6 +30,8 @@ TICKS_PER_SECOND = _platform.TICKS_PER_SECOND
 place = _platform.place
 pids = _platform.pids
 read = _platform.read
+age = _platform.age
+is_stopped = _platform.is_stopped
 directory = _platform.directory
 variable = _platform.variable
 arguments = _platform.arguments

@@ -1,8 +1,12 @@
 """Tags: words in the environment by which a run's processes are recognised after they lose their parents."""
 
-from collections.abc import Mapping
+from __future__ import annotations
 
 from treeward.process import table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
 
 VARIABLE = "TREEWARD_TAGS"  # colon-separated, outermost first, so that runs nest
 

@@ -1,13 +1,19 @@
 """Ending a set of processes that may resist, fork or respawn meanwhile."""
 
+from __future__ import annotations
+
 import _signal  # type: ignore[import-not-found]  # `signal` adds only enums, at a cost in start-up
 import os
 import time
-from collections.abc import Callable, Iterable
 
 from treeward.errors import ProcessUnknown
 from treeward.process import table
-from treeward.process.entry import Process
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    from treeward.process.entry import Process
 
 GRACE = 2.0
 KILL_DEADLINE = 5.0
