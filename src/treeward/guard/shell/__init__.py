@@ -10,8 +10,7 @@ class Classification:
 
     `effect` is WRITES if any part writes, else UNKNOWN if any part cannot be judged, else READS.
     `culprit` is the part at fault as it was typed, and `reason` says why. Both are empty for a reader.
-    `targets` are the absolute paths that the command is seen to change. Their symlinks and their `..`
-    are left for `os.path.realpath`.
+    `targets` are the absolute paths that the command is seen to change. Their symlinks are not resolved.
     `controls` holds the arguments of each call of treeward itself, with None for a computed word.
     """
 
@@ -41,4 +40,9 @@ def classify(command: str, cwd: str) -> Classification:
 
     Raises TreewardError for input past the size or nesting limits.
     """
-    return Classification(UNKNOWN, command[:120], "it is not a known reader")
+    from treeward.guard.shell.walk import walk
+
+    shell = walk(command, cwd)
+    found = shell.findings
+    controls = tuple(map(list, shell.controls))
+    return Classification(found.effect, found.culprit, found.reason, tuple(found.targets), controls)

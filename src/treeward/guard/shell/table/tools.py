@@ -1,0 +1,151 @@
+"""Languages, package managers and other development tools.
+
+Whatever runs a project's own code is unknown, and so is a checker that keeps a cache: both are for
+`treeward readonly`. What acts through a daemon or a remote service is a writer, since no confinement here
+could be relied on to stop it.
+"""
+
+from treeward.guard.shell import UNKNOWN, WRITES
+from treeward.guard.shell.rules import ALL, Rule, spread
+
+READER = Rule()
+WRITER = Rule(WRITES)
+RUNNER = Rule(UNKNOWN)
+
+PIP = Rule(
+    UNKNOWN,
+    version="-V",
+    only="-q --disable-pip-version-check",
+    verbs={
+        "list show freeze check": Rule(outputs="--log --log-file --local-log", unknown="--python"),
+        "install uninstall download wheel": WRITER,
+    },
+)
+GH_READER = Rule(valued="-R -q --repo --json --jq --search", unknown="--web")
+GH_TOPIC = Rule(WRITES, valued="-R --repo", verbs={"list ls view diff checks status watch": GH_READER})
+DOCKER_TOPIC = Rule(
+    WRITES,
+    valued="-f -p --file --project-name --profile --env-file",
+    verbs={
+        "ls list ps logs inspect images top history df info version": READER,
+        "config": Rule(outputs="-o --output", writes="--lock-image-digests"),
+    },
+)
+NODE_PACKAGES = {
+    "ls list view info show why explain outdated root prefix bin whoami search": READER,
+    "config pkg": Rule(WRITES, verbs={"get list ls": READER}),
+    "audit": Rule(writes="--fix", limit=0),
+    "install i ci add remove rm uninstall update up upgrade link publish init version dedupe prune": WRITER,
+}
+
+PROGRAMS = spread(
+    {
+        "python": Rule(UNKNOWN, version="-V"),
+        "pip": PIP,
+        "uv": Rule(
+            UNKNOWN,
+            chdir="--directory --project",
+            version="-V",
+            verbs={
+                "add remove sync lock init venv build publish": WRITER,
+                "pip": Rule(WRITES, verbs={"list show freeze tree check": READER}),
+                "run": Rule(UNKNOWN, chdir="--directory --project", posix=True),
+            },
+        ),
+        "poetry pdm pipenv pipx conda mamba micromamba bundle gem composer": Rule(
+            UNKNOWN, verbs={"add install remove uninstall update create lock publish": WRITER}
+        ),
+        "npm": Rule(UNKNOWN, chdir="--prefix -C", only="-g", version="-v", verbs=NODE_PACKAGES),
+        "pnpm": Rule(
+            UNKNOWN, chdir="--dir -C", valued="--filter", only="-r", version="-v", verbs=NODE_PACKAGES
+        ),
+        # These take an unknown verb for the name of one of the project's scripts.
+        "yarn bun": Rule(
+            UNKNOWN,
+            chdir="--cwd",
+            version="-v",
+            verbs={"install add remove upgrade update link publish init": WRITER},
+        ),
+        "node deno ruby php tsc": Rule(UNKNOWN, version="-v"),
+        "java javac": Rule(UNKNOWN, version="-version"),
+        "rustc rustup": Rule(UNKNOWN, version="-V -vV"),
+        "cargo": Rule(
+            UNKNOWN,
+            version="-V",
+            verbs={
+                "version locate-project": READER,
+                "add remove update install uninstall new init clean fix publish": WRITER,
+                "fmt": Rule(WRITES, unknown="--check"),
+            },
+        ),
+        "go": Rule(
+            UNKNOWN,
+            chdir="-C",
+            whole=True,
+            verbs={
+                "version doc": READER,
+                "env": Rule(whole=True, writes="-w -u --w --u"),
+                "list": Rule(whole=True, valued="-f -tags", only="-m -json -deps -e -u -versions -test"),
+                "mod": Rule(WRITES, verbs={"graph why verify": RUNNER}),
+                "get install generate fmt fix clean work": WRITER,
+            },
+        ),
+        "gofmt": Rule(whole=True, only="-l -d -s -e", writes="-w", changes=ALL),
+        "make gmake ninja": Rule(UNKNOWN, valued="-f --file", chdir="-C --directory"),
+        "gcc g++ cc c++ clang clang++": Rule(UNKNOWN, whole=True, outputs="-o", version="-v"),
+        "pytest mypy pyright cmake mvn gradle just terraform aws gcloud psql sqlite3 tmux jj": RUNNER,
+        "ruff": Rule(
+            UNKNOWN,
+            verbs={
+                "check": Rule(UNKNOWN, valued="--config --select --ignore", writes="--fix", changes=ALL),
+                "format": Rule(WRITES, valued="--config", unknown="--check --diff", changes=ALL),
+            },
+        ),
+        "black isort rustfmt": Rule(
+            WRITES, valued="--config -l", unknown="--check --check-only --diff", changes=ALL
+        ),
+        "prettier": Rule(UNKNOWN, valued="--config --ignore-path", writes="-w --write", changes=ALL),
+        "eslint": Rule(UNKNOWN, valued="-c --config --ext", writes="--fix", changes=ALL),
+        "clang-format": Rule(UNKNOWN, whole=True, writes="-i", changes=ALL),
+        "gh": Rule(
+            UNKNOWN,
+            verbs={
+                "pr issue run workflow release repo label gist cache secret variable": GH_TOPIC,
+                "search status version": GH_READER,
+                "auth": Rule(WRITES, verbs={"status": READER}),
+                "api": Rule(
+                    valued="-X -H -q -t -f -F --method --header --jq --template",
+                    writes="-X --method",
+                    unknown="-f -F --field --raw-field --input",
+                    benign="-X=GET --method=GET",
+                ),
+            },
+        ),
+        "docker podman": Rule(
+            WRITES,
+            valued="--context",
+            version="-v",
+            verbs={
+                "ps images logs inspect version info top port history stats diff": READER,
+                "compose container image network volume system": DOCKER_TOPIC,
+            },
+        ),
+        "docker-compose": DOCKER_TOPIC,
+        "kubectl": Rule(
+            WRITES,
+            valued="-n --namespace --context",
+            verbs={
+                "get describe logs top version explain api-resources": Rule(
+                    valued="-n -l -c --namespace", unknown="--kubeconfig --cache-dir --profile --log-file"
+                ),
+                "config": Rule(WRITES, verbs={"view current-context get-contexts": READER}),
+            },
+        ),
+    }
+)
+
+PYTHON_MODULES = {
+    **{name: PROGRAMS[name] for name in ("pip", "ruff", "black", "isort")},
+    "json.tool": Rule(valued="--indent", limit=1, changes=slice(1, 2)),
+    "venv": Rule(WRITES, changes=ALL),
+}
