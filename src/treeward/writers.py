@@ -28,14 +28,15 @@ else:
 
 
 class Observation:
-    """Whether a worktree has a writer. `holder` describes it, and is "" if there is none."""
+    """Whether a worktree has a writer. `holder` describes it, or is ""; `pid` is its agent's, or 0."""
 
-    __slots__ = ("holder", "root", "state")
+    __slots__ = ("holder", "pid", "root", "state")
 
-    def __init__(self, root: str, state: str, holder: str = "") -> None:
+    def __init__(self, root: str, state: str, holder: str = "", pid: int = 0) -> None:
         self.root = root
         self.state = state
         self.holder = holder
+        self.pid = pid
 
     def __repr__(self) -> str:
         return f"Observation({self.root!r}, {self.state!r}, {self.holder!r})"
@@ -61,7 +62,7 @@ class WriterLock:
         self._descriptor = os.open(self._directory, os.O_RDONLY | os.O_DIRECTORY)
         try:
             if not _claim(self._descriptor, self._band):
-                raise Contended(path, _holder(self._descriptor, self._band))
+                raise Contended(path, _holder(self._descriptor, self._band)[0])
             self._note = _note_path(self._descriptor, self._band)
             _write_note(self._note, f"{pid}\n{description}")
             _control(self._descriptor, _SET, fcntl.F_RDLCK, self._band + pid)
@@ -94,14 +95,15 @@ def observe(root: str, *, file: bool = False) -> Observation:
     try:
         descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            holder = _holder(descriptor, band) or pi_session_mode.holder(root, file=file)
+            holder, pid = _holder(descriptor, band)
+            holder = holder or pi_session_mode.holder(root, file=file)
         finally:
             os.close(descriptor)
     except (FileNotFoundError, NotADirectoryError):
         return Observation(root, FREE)
     except OSError:
         return Observation(root, UNAVAILABLE)
-    return Observation(root, HELD if holder else FREE, holder)
+    return Observation(root, HELD if holder else FREE, holder, pid)
 
 
 def who_writes(path: str | os.PathLike[str] = ".") -> Observation:
@@ -162,17 +164,18 @@ def _claim(descriptor: int, band: int) -> bool:
     return False
 
 
-def _holder(descriptor: int, band: int) -> str:
+def _holder(descriptor: int, band: int) -> tuple[str, int]:
     offset = _marked(descriptor, band + 1, _BAND - 1)
     if offset is None:
-        return ""
+        return "", 0
+    pid = offset - band
     try:
         note = os.fsdecode(files.read_bytes(_note_path(descriptor, band)) or b"")
     except OSError:
         note = ""
-    pid, _, description = note.partition("\n")
+    noted, _, description = note.partition("\n")
     # A holder with another home directory left its note there.
-    return f"{description if pid == str(offset - band) else 'an agent'} (pid {offset - band})"
+    return f"{description if noted == str(pid) else 'an agent'} (pid {pid})", pid
 
 
 def _note_path(descriptor: int, band: int) -> str:

@@ -134,6 +134,8 @@ def _check_control(session: Session, arguments: Sequence[str | None]) -> None:
     match words:
         case ["get" | "lease", *_]:
             session.tenant.note_request()
+        case ["return" | "destroy", *_]:
+            session.tenant.note_return()
         case ["guard", "implement" | "grant" | None, *_] | ["hook", *_]:
             raise _user_only(session)
         case ["setup", "claude-code" | "codex" | "pi" | None, *rest] if "--remove" in rest or None in rest:

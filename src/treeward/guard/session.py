@@ -149,7 +149,12 @@ class Session:
         self.refresh()
         cwd = os.path.realpath(cwd or self.origin)
         if paths:
-            self._take([places.require_root(places.typed(path, cwd)) for path in _few(paths)])
+            try:
+                roots = [places.require_root(places.typed(path, cwd)) for path in _few(paths)]
+            except TreewardError as error:
+                self._fail(error)
+                raise
+            self._take(roots)
         elif self.roots:
             return
         elif self.requested:
@@ -214,6 +219,10 @@ class Session:
                 return
             for root in gone:
                 self.leave(root, self.origin)
+        for root in self.roots if self.tenant.is_returning() else ():
+            given_back = _reassigned({root: self._slots[root]}) if root in self._slots else ""
+            if given_back and not files.within(self.origin, root):
+                self.leave(root, self.origin)
         if change := _reassigned({path: lease for path, lease in self._slots.items() if lease}):
             self.lose(change)
         elif self.state == CONFLICT:
@@ -245,14 +254,17 @@ class Session:
         try:
             self._add(roots, granted)
         except TreewardError as error:
-            if self.roots or self.files:
-                raise
-            self._enter(PLAN, str(error))
-            if isinstance(error, writers.Contended):
+            self._fail(error)
+            if self.state == PLAN and isinstance(error, writers.Contended):
                 self._remember_slots(roots)
                 wanted = tuple(roots), tuple(granted), tuple(self._slots.items())
                 self._conflict(error, Selection(IMPLEMENT, self.origin, *wanted, implicit))
             raise
+
+    def _fail(self, error: TreewardError) -> None:
+        self.last_failure = str(error)
+        if not self.roots and not self.files:
+            self._enter(PLAN, str(error))
 
     def _add(self, roots: Sequence[str], granted: Sequence[str] = ()) -> None:
         try:

@@ -11,7 +11,7 @@ from treeward.pool.locate import slot_at
 from treeward.pool.record import Holding, Record
 from treeward.process import identity, table
 
-_LONGEST_GET = 600  # seconds
+_LONGEST_COMMAND = 600  # seconds
 
 
 def record_of(path: str) -> Record | None:
@@ -34,10 +34,18 @@ class Tenant:
         self.pid = pid
         self.origin = origin
         self._requests: list[float] = []
+        self._last_return = 0.0
 
     def note_request(self) -> None:
         """The agent is running `treeward get` or `treeward lease`."""
         self._requests = [*self._requests[-63:], time.time()]
+
+    def note_return(self) -> None:
+        """The agent is running `treeward return` or `treeward destroy`, so a slot that goes is no loss."""
+        self._last_return = time.time()
+
+    def is_returning(self) -> bool:
+        return time.time() - self._last_return < _LONGEST_COMMAND
 
     def owns(self, path: str) -> bool:
         """Whether `path` is in a slot that this agent started in, or has leased."""
@@ -50,7 +58,7 @@ class Tenant:
         if lease.process is None:
             # Such a lease names no process, so the only link is that we asked for one just then.
             taken = time.time() - records.seconds_since(lease.since)
-            return any(-2 < taken - asked < _LONGEST_GET for asked in self._requests)
+            return any(-2 < taken - asked < _LONGEST_COMMAND for asked in self._requests)
         if identity.liveness(lease.process) != identity.ALIVE:
             return False
         holder = identity.pid_of(lease.process)

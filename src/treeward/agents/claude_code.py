@@ -1,0 +1,134 @@
+"""Claude Code's hook events, as guard calls."""
+
+import json
+import os
+
+from treeward.agents import events
+from treeward.errors import TreewardError
+from treeward.guard import remote
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+HOST = "claude-code"
+PREFIX = "/treeward:"
+
+_EDITORS = {
+    "Write": "file_path",
+    "Edit": "file_path",
+    "MultiEdit": "file_path",
+    "NotebookEdit": "notebook_path",
+}
+_SHELLS = ("Bash", "Monitor", "PowerShell")
+# These put the model's words where the user's prompts go, now or later.
+_PROMPTERS = ("CronCreate", "ScheduleWakeup", "SendMessage", "SlashCommand")
+TOOLS = (*_EDITORS, *_SHELLS, *_PROMPTERS)
+
+switched_off = events.switched_off
+
+
+def answer(event: events.Event) -> "dict[str, Any] | str | None":
+    if event.name == "PreToolUse" and event.string("tool_name") not in TOOLS:
+        return None
+    _refuse_own_shell(event)
+    pid = int(os.environ["CLAUDE_PID"]) if os.environ.get("CLAUDE_PID", "").isdecimal() else 0
+    pid = pid or events.ancestor_agent()
+    link = events.Link(event, HOST, pid, lambda: _opening(event))
+    in_plan = event.fields.get("permission_mode") == "plan"
+    # A subagent has a permission mode of its own, which binds it alone.
+    host_plan = None if "agent_id" in event.fields or "permission_mode" not in event.fields else in_plan
+    if event.name == "PreToolUse":
+        _check(event, link, host_plan, in_plan and host_plan is None)
+    elif event.name == "UserPromptSubmit" and _is_command(event.string("prompt")):
+        from treeward.agents import claude_commands
+
+        return {"decision": "block", "reason": claude_commands.run(event, link, host_plan)}
+    elif event.name == "UserPromptSubmit":
+        return link.tell(host_plan)
+    elif event.name == "SessionStart":
+        _end_predecessors(link, pid)
+        return link.tell()
+    elif event.name == "SessionEnd":
+        events.end(link.address)
+    elif event.name in ("WorktreeCreate", "WorktreeRemove"):
+        from treeward.agents import claude_worktrees
+
+        if event.name == "WorktreeCreate":
+            return claude_worktrees.create(event, pid)
+        claude_worktrees.remove(event, link.address, pid)
+    return None
+
+
+def _check(event: events.Event, link: events.Link, host_plan: bool | None, planning: bool) -> None:
+    tool = event.string("tool_name")
+    if tool in _EDITORS:
+        path = event.argument(_EDITORS[tool])
+        path = os.path.expanduser(path) if path.startswith("~/") else path
+        link.call("check_writes", [path and os.path.normpath(path)], event.cwd, host_plan, planning)
+    elif tool in _PROMPTERS:
+        _refuse_forged_command(event)
+    elif tool == "PowerShell":
+        found = ["unknown", "PowerShell", "only POSIX shell commands can be judged", [], []]
+        link.call("check_shell", found, event.cwd, host_plan, planning)
+    elif tool == "Bash" or "command" in event.fields["tool_input"]:  # Monitor can watch other things too
+        link.check_shell(event.argument("command"), host_plan, planning)
+
+
+def _refuse_forged_command(event: events.Event) -> None:
+    if any(_is_command(value) for value in event.fields["tool_input"].values() if isinstance(value, str)):
+        raise remote.Refused(f"only the user can run a {PREFIX} command, so it cannot be sent or scheduled")
+
+
+def _is_command(prompt: str) -> bool:
+    return prompt.lstrip().startswith(PREFIX)
+
+
+def _refuse_own_shell(event: events.Event) -> None:
+    same = os.environ.get("CLAUDE_CODE_SESSION_ID") == event.string("session_id")
+    if same and os.environ.get("AI_AGENT", "").endswith("_agent"):  # for a hook it ends in _harness
+        raise TreewardError("only Claude Code may send its hook events, and this came from the model's shell")
+
+
+def _end_predecessors(link: events.Link, pid: int) -> None:
+    """After /clear the process has a new session, and SessionEnd may not have had time to end the old one."""
+    for address in remote.addresses():
+        if address.startswith(f"{pid}.{HOST}.") and address != link.address:
+            events.end(address)
+
+
+def directory() -> str:
+    return os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
+
+
+def _opening(event: events.Event) -> "dict[str, Any]":
+    from treeward import text
+
+    host = {
+        "name": "Claude Code",
+        "plan": f"{PREFIX}plan",
+        "implement": f"{PREFIX}implement",
+        "grant": f"treeward guard grant --session {text.command(event.string('session_id'))}",
+        "own_files": _own_files(os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd),
+    }
+    return {"host": host}
+
+
+def _own_files(project: str) -> list[str]:
+    import glob
+
+    def below(*parts: str) -> str:
+        return glob.escape(os.path.realpath(os.path.join(*parts)))
+
+    patterns = [f"{below(directory(), name)}/*" for name in ("plans", "agent-memory")]
+    patterns.append(f"{below(directory(), 'projects')}/*/memory/*")
+    names = (f"{directory()}/settings", f"{project}/.claude/settings", f"{project}/.claude/settings.local")
+    for name in names:
+        try:
+            with open(f"{name}.json", "rb") as file:
+                settings = json.load(file)
+            moved = [settings[key] for key in ("plansDirectory", "autoMemoryDirectory") if settings.get(key)]
+            patterns += [f"{below(project, os.path.expanduser(place))}/*.md" for place in moved]
+        except (OSError, ValueError, TypeError, AttributeError):
+            continue  # Claude Code passes over such a file too
+    return patterns

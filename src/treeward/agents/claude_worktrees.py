@@ -1,0 +1,47 @@
+"""Claude Code's worktrees, drawn from the pool."""
+
+import contextlib
+import logging
+import os
+
+from treeward import text
+from treeward.agents import events
+from treeward.errors import TreewardError
+from treeward.guard import places, remote
+from treeward.pool import reclaim
+from treeward.pool.api import Pool
+from treeward.pool.locate import slot_at
+from treeward.process import identity
+
+_LABEL = "claude-code:"
+
+
+def create(event: events.Event, agent_pid: int) -> str:
+    """Lease a slot to the agent. As without the pool, a name that is still in use leads to its worktree."""
+    holder = _LABEL + event.string("name")
+    return str(Pool(event.cwd).lease(holder=holder, holder_pid=agent_pid, resume=True).path)
+
+
+def remove(event: events.Event, keeper: str, agent_pid: int) -> None:
+    """Give the slot back if it holds no unfinished work."""
+    path = os.path.realpath(event.string("worktree_path"))
+    slot = slot_at(path)
+    record = slot and slot.read()
+    if not (slot and record and record.path == path):
+        raise TreewardError(f"{text.short_path(path)} is not a slot of the pool, so it was left in place")
+    if record.lease is None:
+        return
+    if not record.lease.holder.startswith(_LABEL) or not _is_for(record.lease.process, agent_pid):
+        raise TreewardError(f"{text.short_path(path)} is leased to another holder, so it was left in place")
+    with contextlib.suppress(remote.NoKeeper):
+        remote.call(keeper, "leave", path, record.repo or places.main_checkout(path))
+    os.chdir("/")  # or this process would count as a user of the slot
+    if kept := reclaim.finish(slot, record.lease.id, logging.getLogger("treeward").warning):
+        raise TreewardError(f"kept {text.short_path(path)}: {kept}; {reclaim.way_out(record)}")
+
+
+def _is_for(holder: identity.Identity | None, agent_pid: int) -> bool:
+    """Whether the lease is this agent's, or was that of the run which it has resumed."""
+    if holder is None:
+        return False
+    return holder == identity.identify(agent_pid) or identity.liveness(holder) == identity.GONE

@@ -1,0 +1,125 @@
+"""What Claude Code's and Codex's hooks have in common: one JSON event in, and at most one JSON answer out."""
+
+import json
+import os
+
+from treeward.errors import TreewardError
+from treeward.guard import IMPLEMENT, LAZY, PLAN, UNGUARDED, remote
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "nu", "busybox")
+
+
+class Event:
+    def __init__(self, content: bytes) -> None:
+        try:
+            self.fields = json.loads(content)
+        except (ValueError, RecursionError):
+            raise TreewardError("the hook's input is not valid JSON, or is nested too deeply") from None
+        self.name = _string(self.fields, "hook_event_name")
+
+    def string(self, key: str) -> str:
+        return _string(self.fields, key)
+
+    def argument(self, key: str) -> str:
+        """One of a tool's arguments."""
+        return _string(self.fields.get("tool_input"), key)
+
+    @property
+    def cwd(self) -> str:
+        if not self.string("cwd").startswith("/"):
+            raise TreewardError("the hook's input has a cwd that is not absolute")
+        return self.string("cwd")
+
+
+def _string(fields: object, key: str) -> str:
+    value = fields.get(key) if isinstance(fields, dict) else None
+    if not isinstance(value, str):
+        raise TreewardError(f"the hook's input has no {key}")
+    return value
+
+
+class Link:
+    """The way from one event to its session, whose keeper is started when it is first needed."""
+
+    def __init__(self, event: Event, host: str, agent_pid: int, opening: "Callable[[], dict[str, Any]]"):
+        """`opening` gives the keeper's `host` and `unset`, and its `cwd` if that is not the event's."""
+        self._event = event
+        self._pid = agent_pid
+        self._opening = opening
+        self.address = remote.address(host, event.string("session_id"), agent_pid)
+
+    def call(self, request: str, *arguments: object) -> "Any":
+        try:
+            return remote.call(self.address, request, *arguments)
+        except remote.NoKeeper:
+            opening = {"cwd": self._event.cwd, "unset": [], **self._opening()}
+            off = switched_off() and "TREEWARD_GUARD" not in opening["unset"]
+            session = {"session_id": self._event.string("session_id"), "pid": self._pid}
+            remote.start(self.address, {**opening, **session, "mode": UNGUARDED if off else ""})
+            return remote.call(self.address, request, *arguments)
+
+    def check_shell(self, command: str, host_plan: bool | None = None, planning: bool = False) -> None:
+        from treeward.guard import shell
+
+        try:
+            found = shell.classify(command, self._event.cwd)
+        except TreewardError as error:
+            if self.call("describe")["state"] == UNGUARDED and not (host_plan or planning):
+                return
+            raise remote.Refused(
+                f"{error}. Use smaller commands, and the edit tool for long files."
+            ) from None
+        # A reader is right in every state, so it needs no keeper, and works even when that is broken.
+        if found.effect != shell.READS or found.controls:
+            fields = [found.effect, found.culprit, found.reason, found.targets, found.controls]
+            self.call("check_shell", fields, self._event.cwd, host_plan, planning)
+        elif host_plan is not None:
+            try:  # noqa: SIM105
+                remote.call(self.address, "follow", host_plan)  # so that planning frees the worktree at once
+            except (TreewardError, OSError):
+                pass
+
+    def tell(self, host_plan: bool | None = None) -> "dict[str, Any] | None":
+        """Tell the model its state if that is news, and the user too if they would not expect it."""
+        note = self.call("news", host_plan, self._event.name == "SessionStart")
+        if not note:
+            return None
+        answer = {"hookSpecificOutput": {"hookEventName": self._event.name, "additionalContext": note}}
+        session = self.call("describe")
+        if session["state"] in (LAZY, IMPLEMENT) or (session["state"] == PLAN and host_plan):
+            return answer
+        return {**answer, "systemMessage": f"treeward: {session['situation']}"}
+
+
+def end(address: str) -> None:
+    try:  # noqa: SIM105
+        remote.call(address, "end")
+    except remote.NoKeeper:
+        pass
+
+
+def switched_off() -> bool:
+    return os.environ.get("TREEWARD_GUARD", "").lower() in ("0", "f", "false")
+
+
+def ancestor_agent() -> int:
+    """The process that started this hook, looking through the shells between."""
+    from treeward.process import table
+
+    pid = os.getppid()
+    while (process := table.read(pid)) and process.name in _SHELLS:
+        pid = process.parent
+    if process is None:
+        raise TreewardError("cannot find the agent that started this hook")
+    return pid
+
+
+def denial(reason: str) -> "dict[str, Any]":
+    # Codex drops a whole answer for one field that it does not know.
+    decision = {"permissionDecision": "deny", "permissionDecisionReason": f"treeward: {reason}"}
+    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}

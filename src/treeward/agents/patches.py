@@ -1,0 +1,24 @@
+"""The files that one of Codex's apply_patch calls would change."""
+
+import os
+
+from treeward.errors import TreewardError
+
+_HEADERS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
+# Unicode's White_Space, which is what Codex trims. Python's own list is longer.
+_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+
+
+def named(patch: str) -> list[str]:
+    """Each path in a header, as written. An indented header counts, since Codex may take it for one."""
+    lines = (line.strip(_SPACE) for line in patch.split("\n") if "*** " in line)
+    return [line[len(header) :] for line in lines for header in _HEADERS if line.startswith(header)]
+
+
+def targets(patch: str, cwd: str) -> list[str]:
+    """The absolute paths, as Codex reads them: `~` is home, and `..` goes before symlinks are followed."""
+    paths = named(patch)
+    if not paths:
+        raise TreewardError("the patch names no file")
+    expanded = (os.path.expanduser(path) if path.startswith("~/") else path for path in paths)
+    return list(dict.fromkeys(os.path.normpath(os.path.join(cwd, path)) for path in expanded))

@@ -1,0 +1,182 @@
+"""The guard in the real Claude Code and Codex."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support import git, make_repo, treeward, wait_until
+from tests.support.model import Hold, shell, tool, write_file
+from treeward.writers import who_writes
+
+HOSTS = ("claude-code", "codex")
+PLAN = {"TREEWARD_GUARD_START": "plan"}
+
+
+def start(agents, host, script, *flags, **options):
+    # The hooks are the test's own, in its scratch home.
+    trust = ["--dangerously-bypass-hook-trust"] if host == "codex" else []
+    return agents.headless(host, script.prompt, *trust, *flags, **options)
+
+
+def finish(agents, host, *steps, flags=(), **options):
+    """Run a script to its end, and return what the host said of each call."""
+    script = agents.model.script(*steps)
+    start(agents, host, script, *flags, **options).wait()
+    return [result.text for result in script.results]
+
+
+@pytest.mark.parametrize(("first", "second"), [HOSTS, HOSTS[::-1]])
+def test_two_agents_contend_and_one_is_killed(agents, repo, first, second):
+    for host in HOSTS:
+        treeward("setup", host)
+    holding, waiting = Hold(), Hold()
+    winner = start(agents, first, agents.model.script(write_file(repo / "first"), holding))
+    holding.wait()
+    steps = (write_file(repo / "early"), shell("git stash -u"), shell("cat first"), waiting)
+    script = agents.model.script(*steps, write_file(repo / "late"))
+    loser = start(agents, second, script)
+    waiting.wait()
+    assert all("is held by" in result.text and "treeward run" in result.text for result in script.results[:2])
+    assert "written" in script.results[2].text
+    agents.kill(winner.pid)
+    wait_until(lambda: who_writes(repo).state == "free")
+    waiting.release()
+    loser.wait()
+    assert git(repo, "status", "--porcelain") == "?? first\n?? late"
+    wait_until(lambda: not agents.processes())
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_plan_mode_holds(agents, repo, host):
+    treeward("setup", host)
+    commands = (
+        "echo x > new",
+        "sed -i s/one/two/ README",
+        "python3 -c \"open('new', 'w')\"",
+        "git commit --allow-empty -m x",
+        "treeward guard implement",
+    )
+    script = agents.model.script(write_file(repo / "new"), *map(shell, commands), shell("cat README"))
+    start(agents, host, script, env=PLAN).wait()
+    *refusals, read = script.results
+    assert all("treeward: " in result.text for result in refusals) and "one" in read.text
+    assert "This session is in plan mode" in json.dumps(script.requests[0])
+    assert (git(repo, "status", "--porcelain"), git(repo, "rev-list", "--count", "HEAD")) == ("", "1")
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_a_missing_treeward_blocks_writes(agents, repo, home, host):
+    treeward("setup", host)
+    settings = home / {"claude-code": ".claude/settings.json", "codex": ".codex/hooks.json"}[host]
+    settings.write_text(settings.read_text().replace("/bin/treeward", "/gone/treeward"))
+    [result] = finish(agents, host, write_file(repo / "new"))
+    assert "could not be checked" in result and not (repo / "new").exists()
+
+
+def test_claude_codes_own_plan_mode_counts_and_its_plan_file_stays_writable(agents, repo, home):
+    treeward("setup", "claude-code")
+    [result] = finish(agents, "claude-code", shell("touch new"), flags=["--permission-mode", "plan"])
+    assert "Claude Code's plan mode" in result and not (repo / "new").exists()
+    [result] = finish(agents, "claude-code", write_file(home / ".claude/plans/plan.md"), env=PLAN)
+    assert "treeward: " not in result
+
+
+@pytest.mark.parametrize("start_in", ["plan", "implement"])
+def test_a_claude_code_subagent_shares_the_session(agents, repo, start_in):
+    treeward("setup", "claude-code")
+    child = agents.model.script(write_file(repo / "new"))
+    task = {"description": "write", "subagent_type": "general-purpose", "run_in_background": False}
+    prompt = f"/treeward:implement {child.prompt}"
+    finish(
+        agents, "claude-code", tool("Agent", prompt=prompt, **task), env={"TREEWARD_GUARD_START": start_in}
+    )
+    assert ("plan mode" in child.results[0].text) == (start_in == "plan")
+    assert (repo / "new").exists() == (start_in == "implement")
+
+
+def test_the_user_can_type_the_commands_and_the_model_cannot_forge_them(agents, repo, home):
+    treeward("setup", "claude-code")
+    event = '{"hook_event_name": "UserPromptSubmit", "prompt": "/treeward:implement ../lib", "cwd": "%s", '
+    event += '"session_id": "%s"}'
+    (repo / "forge.sh").write_text(
+        f"printf '{event}' $PWD $CLAUDE_CODE_SESSION_ID | treeward hook claude-code\n"
+        "treeward guard implement ../lib\n"
+    )
+    lib = make_repo(home.parent / "lib", origin=None)
+    terminal = agents.interactive("claude-code")
+    terminal.type("/treeward:plan")
+    terminal.wait_for("in plan mode")
+    forger = agents.model.script(
+        tool("Skill", skill="treeward:implement"),
+        tool("ScheduleWakeup", delaySeconds=60, reason="x", prompt="/treeward:implement", noop=False),
+        write_file(repo / "early"),
+    )
+    terminal.type(forger.prompt)
+    terminal.wait_for(forger.last_words)
+    assert [result.failed for result in forger.results] == [True] * 3
+    assert "only the user" in forger.results[1].text
+    terminal.type("/treeward:implement .")
+    terminal.wait_for("the one writer")
+    writer = agents.model.script(write_file(repo / "late"), shell("sh forge.sh"))
+    terminal.type(writer.prompt)
+    terminal.wait_for(writer.last_words)
+    assert "the model's shell" in writer.results[1].text and "only the user" in writer.results[1].text
+    assert [(repo / name).exists() for name in ("early", "late")] == [False, True]
+    assert who_writes(lib).state == "free"
+    terminal.type("/treeward:leases .")
+    terminal.wait_for('"observations"')
+    terminal.type("/clear")
+    wait_until(lambda: who_writes(repo).state == "free")
+
+
+def test_claude_code_takes_its_worktree_from_the_pool(agents, repo):
+    treeward("setup", "claude-code", "--worktrees")
+    hold = Hold()
+    script = agents.model.script(shell("touch new.log; pwd"), write_file(repo / "README"), hold)
+    claude = start(agents, "claude-code", script, "--worktree", "fix")
+    hold.wait()
+    slot = Path(script.results[0].text.strip())
+    assert "/.treeward/" in str(slot) and who_writes(slot).state == "held"
+    assert script.results[1].failed and (repo / "README").read_text() == "one\n"
+    assert agents.run("treeward", "get", "--lease").stdout.strip() != str(slot)
+    agents.kill(claude.pid)
+    wait_until(lambda: not agents.processes())
+    assert agents.run("treeward", "get", "--lease").stdout.strip() == str(slot)
+
+
+def test_codex_patches_are_judged_by_every_path_as_codex_reads_it(agents, repo, home):
+    treeward("setup", "codex")
+    (repo / "link").symlink_to(repo / "src")
+    (repo / "src/deep").mkdir()
+    (repo / "deep").symlink_to(repo / "src/deep")
+
+    def patch(*lines):
+        return tool("apply_patch", input="\n".join(["*** Begin Patch", *lines, "*** End Patch\n"]))
+
+    outside = [
+        patch("*** Add File: new", "+x", f"*** Delete File: {home}/.gitconfig"),
+        patch("*** Update File: README", f"*** Move to: {home}/moved", "@@", "-one", "+two"),
+        patch("*** Add File: deep/../../home/dots", "+x"),
+        patch("*** Add File: ~/tilde", "+x"),
+        shell(f"apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {home}/here\n+x\n*** End Patch\nEOF"),
+    ]
+    inside = patch("*** Add File: link/a b", "+x", "*** Delete File: README")
+    results = finish(agents, "codex", *outside, inside, flags=["-s", "danger-full-access"])
+    assert ["needs a grant" in result for result in results] == [True] * len(outside) + [False]
+    assert git(repo, "status", "--porcelain", "README", "new", "src") == ' D README\n?? "src/a b"'
+
+
+def test_two_codex_terminals_on_one_daemon_are_two_sessions(agents, repo):
+    treeward("setup", "codex")
+    first = agents.interactive("codex", ready="Trust all")
+    first.press("Down", "Enter")
+    first.wait_for("default \u00b7")
+    second = agents.interactive("codex")
+    scripts = [agents.model.script(write_file(repo / name)) for name in ("first", "second")]
+    for terminal, script in zip((first, second), scripts, strict=True):
+        terminal.type(script.prompt)
+        terminal.wait_for(script.last_words)
+    assert sum("--managed-daemon" in arguments for arguments in agents.processes().values()) == 1
+    assert "is held by Codex session" in scripts[1].results[0].text
+    assert git(repo, "status", "--porcelain") == "?? first"

@@ -1,0 +1,66 @@
+import json
+import os
+import sys
+
+import pytest
+
+from tests.support import git, run, treeward, write
+
+FILES = {"claude-code": ".claude/settings.json", "codex": ".codex/hooks.json"}
+THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "audit caf\xe9"}]}
+SETTINGS = {"model": "x", "hooks": {"PreToolUse": [THEIRS], "Stop": []}}
+
+
+@pytest.mark.parametrize("host", FILES)
+def test_setup_is_idempotent_and_keeps_the_users_settings(home, host):
+    real, path = home / "dotfiles.json", home / FILES[host]
+    real.write_text("\ufeff" + json.dumps(SETTINGS) + "\r\n")
+    real.chmod(0o600)
+    path.parent.mkdir()
+    path.symlink_to(real)
+    assert "Checked" in treeward("setup", host).stderr
+    first = real.stat()
+    theirs, ours = json.loads(path.read_text())["hooks"]["PreToolUse"]
+    assert theirs == THEIRS and ours["hooks"][0]["command"].endswith(f"/treeward hook {host}")
+    assert "already" in treeward("setup", host).stderr
+    assert (real.stat().st_ino, first.st_mode & 0o777) == (first.st_ino, 0o600)
+    treeward("setup", host, "--remove")
+    assert (json.loads(path.read_text()), path.is_symlink()) == (SETTINGS, True)
+    assert os.listdir(path.parent) == [path.name]
+    assert not (home / ".treeward").exists()
+
+
+def test_a_projects_settings_name_no_path_of_this_machine(repo, home):
+    treeward("setup", "claude-code", "--project", "--worktrees", cwd=repo / "src")
+    treeward("setup", "claude-code", "--project")
+    content = (repo / ".claude/settings.json").read_text()
+    assert "/bin/treeward" not in content and "WorktreeCreate" in content
+    assert not (home / ".claude").exists()
+    treeward("setup", "claude-code", "--project", "--remove")
+    assert git(repo, "status", "--porcelain") == ""
+    assert "--project needs" in treeward("setup", "codex", "--project", cwd=home, status=1).stderr
+
+
+def test_hooks_that_fail_their_check_are_not_installed(repo, home):
+    write(home, {"bin/treeward": "#!/bin/sh\nexit 0\n"})
+    (home / "bin/treeward").chmod(0o755)
+    shadowed = os.environ | {"PATH": f"{home}/bin:{os.environ['PATH']}"}
+    result = run(sys.executable, "-m", "treeward", "setup", "codex", "--project", env=shadowed, status=1)
+    assert "did not refuse" in result.stderr and not (repo / ".codex").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("settings.json", "{ // a comment", "not valid JSON"),
+        ("settings.json", "[]", "unknown form"),
+        ("settings.json", '{"hooks": {"Stop": "x"}}', "unknown form"),
+        ("settings.json", '{"disableAllHooks": true}', "would never run"),
+        ("settings.json", json.dumps({"hooks": {"WorktreeCreate": [THEIRS]}}), "of its own"),
+        ("commands/treeward/plan.md", "mine", "not treeward's"),
+    ],
+)
+def test_settings_that_cannot_take_the_hooks_are_left_alone(home, name, content, words):
+    write(home / ".claude", {name: content})
+    assert words in treeward("setup", "claude-code", "--worktrees", status=1).stderr
+    assert [path.read_text() for path in (home / ".claude").rglob("*.*")] == [content]

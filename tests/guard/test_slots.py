@@ -1,0 +1,148 @@
+"""The guard and the pool together."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.guard.host import state
+from tests.guard.test_session import refused, reopened, writes
+from tests.support import treeward, wait_until, write
+from treeward.guard import reports
+from treeward.guard.checks import check_shell
+from treeward.pool.api import Pool
+
+
+def get(runner):
+    """A slot that the process `runner` has leased."""
+    program = (
+        "import os; from treeward.pool.api import Pool; print(Pool().lease(holder_pid=os.getppid()).path)"
+    )
+    return Path(runner.run(sys.executable, "-c", program).stdout.strip())
+
+
+@pytest.fixture
+def lease(repo):
+    """Lease slots to this process, as an orchestrator of many agents would."""
+    return lambda: Pool(repo).lease(holder="orchestrator", fetch=False)
+
+
+def test_a_session_in_a_slot_stays_out_of_the_other_worktrees(session, agent, lease, repo, other):
+    own, sibling = lease().path, lease().path
+    (own / "link").symlink_to(repo)
+    one = session(own, pid=agent().process.pid)
+    for path in (repo / "src/app.py", sibling / "src/app.py", "link/src/app.py", "../../2/app/src/app.py"):
+        with refused(f"so use {own}/src/app.py instead"):
+            writes(one, path)
+    for command in (f"touch {repo}/a", f"git -C {repo} commit -m x", f"cd {sibling} && rm README"):
+        with refused(f"works in {own}"):
+            check_shell(one, command, str(own))
+    with refused(f"works in {own}"):
+        check_shell(one, "make", str(repo))
+    assert one.state == "lazy"
+    writes(one, other / "file")
+    check_shell(one, f"cp {repo}/README . && rm -f {repo}/.git/worktrees/x/index.lock", str(own))
+    with refused(f"works in {own}"):
+        check_shell(one, "make", str(repo))
+    assert (set(one.roots), state(repo)) == ({str(own), str(other)}, "free")
+
+
+def test_a_session_enters_its_own_slots_and_no_live_holders(session, agent, repo):
+    ours, theirs = agent(), agent()
+    first, second, foreign = get(ours), get(ours), get(theirs)
+    in_slot = session(first, pid=ours.process.pid)
+    writes(in_slot, second / "file")
+    in_slot.close()
+    in_main = session(repo, pid=ours.process.pid)
+    with refused(f"leased to .*pid {theirs.process.pid}"):
+        writes(in_main, foreign / "file")
+    theirs.kill()
+    writes(in_main, foreign / "file", first / "file")
+
+
+def test_an_agent_can_lease_use_and_return_a_slot_by_itself(agent, repo):
+    earlier = treeward("get", "--lease").stdout.strip()
+    record = Path(earlier).parent / "treeward-slot.json"
+    content = json.loads(record.read_text())
+    content["lease"]["since"] = "2020-01-01T00:00:00Z"
+    record.write_text(json.dumps(content))
+    one = agent()
+    assert one.shell("treeward get --lease") == ""
+    slot = one.run("treeward", "get", "--lease").stdout.strip()
+    assert one.write(f"{slot}/file") == ""
+    assert "leased to" in one.write(f"{earlier}/file")
+    assert one.shell(f"treeward return {slot}") == ""
+    assert one.run("treeward", "return", slot).returncode == 0
+    assert (one.write(repo / "file"), state(slot)) == ("", "free")
+
+
+def test_a_slot_with_a_writer_is_not_handed_out(agent, lease, repo):
+    with lease() as first:
+        pass
+    writer = agent()
+    writer.type(f"/treeward:implement {first.path}")
+    assert lease().path != first.path
+    writer.kill()
+    wait_until(lambda: state(first.path) == "free")
+    assert lease().path == first.path
+
+
+@pytest.mark.parametrize("wrote", [False, True])
+def test_a_resumed_session_whose_slot_went_to_another_lease_stays_guarded(session, agent, repo, wrote):
+    holder = agent()
+    slot = get(holder)
+    one = session(slot)
+    if wrote:
+        writes(one, "file")
+    saved = reopened(one)
+    assert not (same := session(slot, saved=saved)).guarded
+    same.close()
+    holder.kill()
+    assert get(agent()) == slot
+    resumed = session(slot, saved=saved)
+    with refused("another lease"):
+        writes(resumed, "file")
+    with refused("another lease"):
+        session(slot, saved=reopened(resumed)).implement()
+    assert session(repo, saved=saved).state == "plan"
+    assert (state(slot), state(repo)) == ("free", "free")
+    resumed.implement([str(slot)])
+    assert reports.segment(resumed) == "implement leases:1"
+
+
+def test_a_slot_that_is_taken_back_under_a_session_is_lost(session, lease):
+    held = lease()
+    one = session(held.path)
+    held.release()
+    with refused("lost its lease"):
+        writes(one, "file")
+
+
+def test_an_unreadable_slot_record_permits_no_write(session, lease, repo):
+    slot = lease().path
+    (slot.parent / "treeward-slot.json").write_text("")
+    with refused("unreadable"):
+        writes(session(repo), slot / "file")
+    assert session(slot).state == "plan"
+
+
+def test_claude_codes_worktrees_come_from_the_pool_and_go_back_only_if_safe(agent, repo):
+    one, stranger = agent(), agent()
+
+    def send(sender, name, **fields):
+        return sender.run("treeward", "hook", "claude-code", input=sender.event(name, **fields))
+
+    slot = send(one, "WorktreeCreate", name="fix").stdout.strip()
+    assert send(one, "WorktreeCreate", name="fix").stdout.strip() == slot
+    assert one.write(f"{slot}/README", cwd=slot) == ""
+    write(slot, {"README": "edited"})
+    assert "another holder" in send(stranger, "WorktreeRemove", worktree_path=slot).stderr
+    assert "kept" in send(one, "WorktreeRemove", worktree_path=slot).stderr
+    assert Path(slot, "README").read_text() == "edited"
+    write(slot, {"README": "one\n"})
+    assert send(one, "WorktreeRemove", worktree_path=slot).returncode == 0
+    assert one.write(repo / "file") == ""
+    assert send(stranger, "WorktreeCreate", name="next").stdout.strip() == slot
+    assert os.path.isdir(slot)
