@@ -7,7 +7,7 @@ import os
 from treeward.errors import TreewardError
 from treeward.process import table, terminate
 from treeward.process.front import Front
-from treeward.process.job import TIMED_OUT, Job, Result
+from treeward.process.job import KILLED, TIMED_OUT, Job, Result
 from treeward.process.leaks import ENDED, SPARED, SURVIVED
 
 TYPE_CHECKING = False
@@ -81,7 +81,7 @@ def supervise(
     def report(result: Result) -> None:
         if flags and flags.fail_on_leak and any(leak.fate != SPARED for leak in result.leaks):
             result.status = result.status or 1
-        if result.error or result.leaks or result.ending == TIMED_OUT:
+        if result.error or result.leaks or result.ending in (TIMED_OUT, KILLED):
             _tell(job, result)
         if flags and flags.report:
             _write_report(flags.report, job, result)
@@ -106,6 +106,8 @@ def _tell(job: Job, result: Result) -> None:
         output.say(f"treeward: {output.describe(result.error)}")
     if result.ending == TIMED_OUT:
         output.say(f"treeward: timed out after {job.timeout:g} s")
+    if result.ending == KILLED:
+        output.say("treeward: one of the reaper's two processes was killed, so the other ended the run")
     for fate, verb, kind in (
         (ENDED, "ended", "leaked "),
         (SPARED, "spared", ""),

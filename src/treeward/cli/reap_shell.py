@@ -11,10 +11,11 @@ from treeward.process.watch import Watch
 
 # The watcher clears up however the shell ends. The trap only makes that happen before the shell has
 # exited, so it gives way to the suite's own. Traps are listed to a file because dash hides them from $(...).
+# The redirections around `end` keep its messages and drop bash's "Killed" notices.
 _CODE = """\
 _treeward() {{ {helper} "$@"; }}
 treeward_reap() {{ _treeward add "$@"; }}
-treeward_reap_now() {{ {{ _treeward end 2>&9; }} 9>&2 2>/dev/null; }}
+treeward_reap_now() {{ {{ (_treeward end 2>&9); }} 9>&2 2>/dev/null; }}
 _treeward_has_exit_trap() {{
     [ -z "${{ZSH_VERSION-}}" ] && trap >{traps} || return 0
     while read -r _treeward_line; do

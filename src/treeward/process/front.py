@@ -64,31 +64,28 @@ class Front:
         orders, self._orders = os.pipe()
         self._news, news = os.pipe()
         self._inbox.hold()
-        child = os.fork()
-        if not child:
-            self._be_guardian(itself, orders, news)
-        self._inbox.release()
-        os.close(orders)
-        os.close(news)
         try:
+            try:
+                child = os.fork()
+                if not child:
+                    self._be_guardian(itself, orders, news)
+            finally:
+                self._inbox.release()
+                os.close(orders)
+                os.close(news)
             while self._listen():
                 pass
         finally:
             os.close(self._orders)
             os.close(self._news)
-            guardian_status = shell_status(os.waitpid(child, 0)[1])
-        self._conclude(guardian_status)
+        self._conclude(shell_status(os.waitpid(child, 0)[1]))
 
     def _be_guardian(self, front: Process, orders: int, news: int) -> None:
         try:
             os.close(self._orders)
             os.close(self._news)
             keeper = guardian.Guardian(self._job, self._inbox, front, orders, news)
-            try:
-                result = keeper.run(self._own_group, self._terminal)
-            except OSError as error:
-                channel.send(news, guardian.FAILED, error.errno, error.strerror, error.filename)
-                raise
+            result = keeper.run(self._own_group, self._terminal)
             if os.getppid() != front.pid:
                 self._report(result)
             os._exit(0)
@@ -144,13 +141,15 @@ class Front:
     def _follow_stop(self, number: int) -> None:
         """Stop when the command stops and not before, so that the user's shell sees the job as it is."""
         terminal, command = self._terminal, self._command
-        if not terminal or not command or not table.is_stopped(command.pid):
+        if not terminal or signals.TSTP in self._inbox.ignored:
+            return
+        if not command or not table.is_stopped(command.pid):
             return
         wants_terminal = number in (signals.TTIN, signals.TTOU)
         group = terminal.foreground() if terminal.is_held_by_run(self._job.tag) else None
         if self._own_group:
             group = command.pid
-        if not (wants_terminal and terminal.is_ours()) and signals.TSTP not in self._inbox.ignored:
+        if not (wants_terminal and terminal.is_ours()):
             self._inbox.suspend(number if wants_terminal else signals.TSTP)
             arrived = self._inbox.take()
             for other in arrived:

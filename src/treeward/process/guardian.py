@@ -18,11 +18,13 @@ import time
 
 from treeward.process import adoption, channel, leaks, signals, table
 from treeward.process.job import (
+    CANNOT_RUN_STATUS,
     EXITED,
     KILLED,
     SIGNALLED,
     TIMED_OUT,
     TIMEOUT_STATUS,
+    UNSTARTED,
     Result,
     shell_status,
 )
@@ -49,14 +51,18 @@ class Guardian:
         self._orders = orders  # only the front can write to it, so end of file is the front's death
         self._news = news
         self._adopting = adoption.begin()
-        self._anchor = 0
 
     def run(self, own_group: bool, terminal: Terminal | None) -> Result:
         """Called straight after the fork, with signals held."""
-        self._inbox.separate()
-        self._launch = launch = Launch(self._job, self._inbox)
+        try:
+            self._inbox.separate()
+            self._launch = launch = Launch(self._job, self._inbox)
+            self._anchor = launch.pin_own_group() if own_group else 0
+        except OSError as error:  # out of processes or descriptors
+            channel.send(self._news, FAILED, error.errno, error.strerror, self._job.command[0])
+            channel.send(self._news, ENDING, UNSTARTED, CANNOT_RUN_STATUS)
+            raise
         if own_group:
-            self._anchor = launch.pin_own_group()
             os.setpgid(0, 0)
             if terminal:
                 terminal.give(launch.pid)
