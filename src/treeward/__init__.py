@@ -1,1 +1,37 @@
+"""Warm git worktrees, a process reaper and a write guard for many coding agents on one machine."""
+
 __version__ = "0.1.0"
+
+TYPE_CHECKING = False  # every command imports this module, so it loads nothing until asked
+if TYPE_CHECKING:
+    from treeward.errors import PoolFull, TreewardError, WorkKept
+    from treeward.pool.api import Lease, Pool
+    from treeward.pool.survey import SlotStatus
+    from treeward.process.reaped import reaped
+    from treeward.writers import who_writes
+del TYPE_CHECKING
+
+__all__ = ["Lease", "Pool", "PoolFull", "SlotStatus", "TreewardError", "WorkKept", "reaped", "who_writes"]
+
+_HOMES = {
+    "Lease": "pool.api",
+    "Pool": "pool.api",
+    "PoolFull": "errors",
+    "SlotStatus": "pool.survey",
+    "TreewardError": "errors",
+    "WorkKept": "errors",
+    "reaped": "process.reaped",
+    "who_writes": "writers",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'treeward' has no attribute {name!r}")
+    import importlib
+
+    return getattr(importlib.import_module(f"treeward.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

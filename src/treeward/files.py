@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 
 
 def within(path: str, directory: str) -> bool:
@@ -63,3 +64,23 @@ def names_in(directory: str) -> list[str]:
         return os.listdir(directory)
     except (FileNotFoundError, NotADirectoryError):
         return []
+
+
+def clone(source: str, destination: str) -> bool:
+    """Make a new file that shares the source's blocks. If the filesystem cannot, the caller must copy."""
+    if sys.platform == "darwin":
+        import ctypes
+
+        return bool(ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(destination), 0) == 0)
+    else:  # noqa: RET505 - mypy skips other platforms' branches only in this form
+        import fcntl
+
+        ficlone = 0x40049409
+        # Private from the start, since the source may be a secret and its mode is copied last.
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        with open(source, "rb") as reader, open(os.open(destination, flags, 0o600), "wb") as writer:
+            try:
+                fcntl.ioctl(writer, ficlone, reader.fileno())
+            except OSError:
+                return False
+        return True

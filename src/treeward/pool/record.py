@@ -35,6 +35,7 @@ class Holding(NamedTuple):
     process: Identity | None = None  # with none, the lease lasts until it is returned
     supervised: bool = False  # the process is treeward's own, running a command under the reaper
     subshell: bool = False
+    spare: list[str] = []  # noqa: RUF012 - never changed in place
     recovered: bool = False  # stands in for whatever lease a lost record held
 
 
@@ -43,6 +44,7 @@ class Intent(NamedTuple):
     actor: Identity | None
     commit: str = ""
     rescue: str = ""
+    branch: str = ""  # made for this lease, so undone with it
 
 
 class Record(NamedTuple):

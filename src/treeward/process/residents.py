@@ -61,8 +61,8 @@ class Scan:
         """Those that are not the caller, an ancestor of it, or in its pipeline."""
         return [each for each in processes if each not in self._lineage and each not in self._pipeline]
 
-    def is_ancestor(self, pid: int, start: int) -> bool:
-        return any((each.pid, each.start) == (pid, start) for each in self._lineage)
+    def descends_from(self, pid: int) -> bool:
+        return any(each.pid == pid for each in self._lineage)
 
     def on_other_terminals(self, processes: list[Process]) -> list[Process]:
         ours = self._lineage[0].terminal if self._lineage else 0

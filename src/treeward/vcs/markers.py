@@ -22,10 +22,23 @@ def git_dir_of(checkout: str) -> str:
     return read_path(os.path.join(checkout, ".git"), "gitdir: ")
 
 
+def is_orphan(checkout: str) -> bool:
+    """Whether the checkout points to a repository that is not there."""
+    target = git_dir_of(checkout)
+    return bool(target) and not os.path.lexists(target)
+
+
 def slot_of(checkout: str) -> str:
     """The slot directory that claims this checkout, or ""."""
-    private = git_dir_of(checkout) or os.path.join(checkout, ".jj")
-    return read_path(os.path.join(private, SLOT_MARKER))
+    return read_path(_marker_of(checkout))
+
+
+def unmark(checkout: str) -> None:
+    files.remove_file(_marker_of(checkout))
+
+
+def _marker_of(checkout: str) -> str:
+    return os.path.join(git_dir_of(checkout) or os.path.join(checkout, ".jj"), SLOT_MARKER)
 
 
 def mark(private: str, slot: str) -> None:

@@ -10,6 +10,10 @@ class Damaged(VcsError):
     """The checkout is not provably the one that treeward registered, so it must not be touched."""
 
 
+class NoRepository(Damaged):
+    """There is no repository there, or no longer."""
+
+
 class Base(NamedTuple):
     name: str
     commit: str
@@ -62,6 +66,9 @@ class Checkout(Protocol):
 
     def ignored_among(self, paths: Sequence[str]) -> list[str]: ...
 
+    def committed_among(self, paths: Sequence[str], commits: Sequence[str]) -> set[str]:
+        """The files whose content is that of the same path in one of the commits."""
+
     def plan(self, inspection: Inspection, target: str | None, known: str) -> Salvage:
         """For a reset to `target`, or a removal if that is None. The commit `known` is nobody's work."""
 
@@ -79,7 +86,7 @@ class Checkout(Protocol):
 
     def detach(self, inspection: Inspection) -> None: ...
 
-    def switch(self, branch: str, upstream: str) -> None:
+    def switch(self, branch: str) -> None:
         """Stand on `branch`, which is at the current commit or does not exist yet."""
 
     def announce(self, commit: str) -> str:
@@ -109,8 +116,11 @@ class Repository(Protocol):
 
     def commits_ahead(self, head: str, base: str) -> int: ...
 
-    def find_branch(self, name: str, remote: str) -> tuple[str, str]:
-        """The commit of a branch, and the remote branch if only that exists. Refuses a bad name."""
+    def find_branch(self, name: str, remote: str) -> str:
+        """The commit of the local branch, else of the remote's, else "". Refuses a bad name."""
+
+    def drop_branch(self, name: str, commit: str) -> None:
+        """Delete the branch if it is still at `commit` and no checkout has it."""
 
     def branch_checkout(self, name: str) -> str:
         """The path of the checkout that has this branch, or ""."""
@@ -126,8 +136,8 @@ class Repository(Protocol):
     def registrations(self, known: Iterable[str] = ()) -> list[Registration]:
         """Every linked checkout whose admin name is not in `known`."""
 
-    def relink(self, path: str, admin: str) -> str:
-        """Reconnect a checkout after the repository was moved. Returns its admin name."""
+    def relink(self, path: str, admin: str, slot: str) -> None:
+        """Point a checkout and its registration at each other, after the repository was moved."""
 
     def checkout(self, path: str, admin: str) -> Checkout:
         """Raises Damaged unless the checkout and its registration name each other."""
@@ -138,7 +148,7 @@ class Repository(Protocol):
     def seed_paths(self, manifest: bytes) -> list[str]:
         """The ignored files of `root` that the manifest selects."""
 
-    def recover(self, state: Any, directory: str) -> str:
-        """Make sure that the repository has a rescue's commits. Returns the saved head."""
+    def recover(self, state: Any, directory: str) -> tuple[str, str]:
+        """Make sure that the repository has a rescue's commits. Returns the saved head and branch."""
 
     def unpin(self, rescue_id: str) -> None: ...

@@ -104,3 +104,26 @@ def remove_if_empty(directory: str) -> None:
         os.rmdir(directory)
     except OSError:
         pass
+
+
+def copy(source: str, destination: str) -> None:
+    """Copy a file, a link or a tree with its modes and times. Sockets and pipes hold nothing to copy."""
+    import shutil
+
+    mode = os.lstat(source).st_mode
+    if stat.S_ISDIR(mode):
+        os.makedirs(destination, exist_ok=True)
+        for name in os.listdir(source):
+            copy(f"{source}/{name}", f"{destination}/{name}")
+    elif stat.S_ISLNK(mode):
+        os.symlink(os.readlink(source), destination)
+    elif not stat.S_ISREG(mode):
+        return
+    elif not files.clone(source, destination):
+        shutil.copyfile(source, destination)
+    shutil.copystat(source, destination, follow_symlinks=False)
+
+
+def size(path: str) -> int:
+    directory, name = os.path.split(path)
+    return sum(os.lstat(f"{directory}/{leaf}").st_size for leaf in leaves(directory, name))

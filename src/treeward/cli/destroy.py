@@ -1,0 +1,91 @@
+"""Remove a slot, or with --all a whole pool, after rescuing its work. A dry run without --yes."""
+
+import argparse
+import os
+
+from treeward import text
+from treeward.cli import naming, output, removals
+from treeward.errors import TreewardError
+from treeward.pool import reclaim, removal, verdict
+from treeward.pool import slot as slots
+from treeward.pool.removal import Outcome
+from treeward.pool.site import Site
+from treeward.pool.slot import Slot
+
+_TAGS = {
+    verdict.UNTRACKED: "dirty",
+    verdict.UNLANDED: "unmerged",
+    **dict.fromkeys((verdict.ORPHANED, verdict.UNSEEN, verdict.LOCKED), "unverified"),
+}
+_FLAGS = {
+    "--include-leased": {removal.LEASED},
+    "--include-in-use": {verdict.IN_USE},
+    "--include-unlanded": removal.UNFINISHED,
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag("target", nargs="?", help=f"{naming.SLOT_HELP}; with --all a pool, a slot of it, or the repository")
+    flag("--yes", action="store_true", help="do it")
+    flag("--all", action="store_true", help="every slot of the target's pool")
+    flag("--include-unlanded", action="store_true", help="also if it is dirty, unmerged or unverified")
+    flag("--include-in-use", action="store_true", help="also if processes are in it; they are ended")
+    flag("--include-leased", action="store_true", help="also if it is leased (not with --all)")
+    flag("--json", action="store_true", help="print an array with an object for each slot")
+    naming.add_root(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    given = [flag for flag in _FLAGS if getattr(arguments, flag[2:].replace("-", "_"))]
+    allowed = frozenset(kind for flag in given for kind in _FLAGS[flag])
+    targets = _whole_pool(arguments) if arguments.all else [naming.slot(arguments, arguments.target)]
+    for site in {site.store: site for site, _ in targets}.values():
+        reclaim.sweep(site)
+    outcomes = [removal.destroy(site, slot, allowed, act=arguments.yes) for site, slot in targets]
+    if arguments.json:
+        output.emit_json([removals.as_json(outcome, arguments.yes) for outcome in outcomes])
+    else:
+        _report(outcomes, arguments.yes)
+    for outcome in outcomes if arguments.yes else ():
+        if outcome.blocking and (not arguments.all or removal.FAILED in outcome.blocking):
+            raise TreewardError(f"did not destroy {text.short_path(outcome.path)}: {_why(outcome)}")
+    return 0
+
+
+def _whole_pool(arguments: argparse.Namespace) -> list[tuple[Site, Slot]]:
+    if not arguments.target:
+        raise TreewardError("--all needs a pool, a slot of it, or the repository: treeward destroy . --all")
+    if arguments.include_leased:
+        raise TreewardError("--include-leased cannot be combined with --all; name each leased slot")
+    place = os.path.realpath(arguments.target)
+    if inside := slots.recorded(place):
+        return [(Site.of(slot, output.say), slot) for slot in inside]
+    if not os.path.isdir(place):
+        raise TreewardError(f"{text.short_path(place)} is not a directory")
+    site = Site.at(place, arguments.root, output.say)
+    return [(site, slot) for slot, _ in site.slots()]
+
+
+def _report(outcomes: list[Outcome], acted: bool) -> None:
+    chosen = [outcome for outcome in outcomes if not outcome.blocking]
+    what = f"{len(chosen)} worktree(s) and {'freed' if acted else 'reclaim'} {removals.total(chosen)}."
+    lines = [f"Destroyed {what}" if acted else f"Dry run: would destroy {what}"]
+    lines += (removals.row(outcome, _tags(outcome)) for outcome in chosen)
+    for outcome in outcomes:
+        if outcome.blocking:
+            lines.append(f"Skipped {text.short_path(outcome.path)}{_tags(outcome)}: {_why(outcome)}")
+    output.report("\n".join([*lines, "Re-run with --yes to do it."] if chosen and not acted else lines))
+
+
+def _tags(outcome: Outcome) -> str:
+    tags = dict.fromkeys(_TAGS.get(kind, kind) for kind in outcome.found)
+    pids = ",".join(map(str, outcome.pids))
+    named = (f"{tag}:{pids}" if tag == verdict.IN_USE and pids else tag for tag in tags)
+    return f"  [{','.join(named) or 'disposable'}]"
+
+
+def _why(outcome: Outcome) -> str:
+    flags = [flag for flag, kinds in _FLAGS.items() if not kinds.isdisjoint(outcome.blocking)]
+    advice = f". It needs {' '.join(flags)}" if flags else ""
+    return text.printable("; ".join(outcome.blocking.values())) + advice

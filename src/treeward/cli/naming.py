@@ -1,0 +1,92 @@
+"""From what the user typed to a pool or a slot."""
+
+import argparse
+import os
+
+from treeward import config, text
+from treeward.cli import output
+from treeward.errors import TreewardError
+from treeward.pool import reclaim
+from treeward.pool import site as sites
+from treeward.pool.locate import slot_at
+from treeward.pool.site import Site
+from treeward.pool.slot import Slot
+
+SLOT_HELP = "a slot's number or path (default: the slot you are in, else $TREEWARD_DIR)"
+
+
+def add_root(parser: argparse.ArgumentParser) -> None:
+    # With no default of its own, it leaves a --root given before the command in force.
+    help_text = "keep pools under DIR/.treeward (default: your home)"
+    parser.add_argument("--root", metavar="DIR", default=argparse.SUPPRESS, help=help_text)
+
+
+def working_directory() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise TreewardError("the working directory no longer exists") from None
+
+
+def here(arguments: argparse.Namespace) -> Site:
+    return Site.at(working_directory(), arguments.root, output.say)
+
+
+def root_home(arguments: argparse.Namespace) -> str:
+    """The directory of all pools: this repository's, or outside one the user's."""
+    try:
+        return here(arguments).home
+    except TreewardError:
+        return sites.home(arguments.root or config.load(None).root, None)
+
+
+def everywhere(arguments: argparse.Namespace) -> list[Site]:
+    return sites.every_site(root_home(arguments), output.say)
+
+
+def slot(arguments: argparse.Namespace, word: str | None) -> tuple[Site, Slot]:
+    if word is None:
+        inherited = config.variable("DIR")
+        found = slot_at(working_directory())
+        if found is None and not inherited:
+            raise TreewardError(f"{_unmanaged(working_directory())}; name a slot, or run this inside one")
+        return _with_site(found) if found else _by_path(arguments, inherited)
+    if word.isascii() and word.isdigit():
+        if os.path.isdir(word) and (found := slot_at(word)) and found.directory == os.path.realpath(word):
+            return _with_site(found)
+        site = here(arguments)
+        reclaim.rebuild_lost_records(site)
+        return site, site.slot_named(word)
+    if not word:
+        raise TreewardError("the slot's name is empty")
+    return _by_path(arguments, word)
+
+
+def _by_path(arguments: argparse.Namespace, word: str) -> tuple[Site, Slot]:
+    path = os.path.realpath(os.path.expanduser(word))
+    found = slot_at(path)
+    record = found and found.peek()
+    # A mistyped name, typed inside a slot, must not come to mean that slot.
+    if found and (os.path.lexists(path) or (record and record.path == path)):
+        return _with_site(found)
+    try:  # a checkout outside its pool, whose directory or marker is gone
+        site = here(arguments)
+    except TreewardError:
+        raise TreewardError(_unmanaged(path)) from None
+    for each, known in site.slots():
+        if known and known.path == path:
+            return site, each
+    raise TreewardError(
+        _unmanaged(path) if "/" in word else f"no worktree named {word!r}: {_unmanaged(path)}"
+    )
+
+
+def _with_site(found: Slot) -> tuple[Site, Slot]:
+    site = Site.of(found, output.say)
+    if found.peek() is None:
+        reclaim.rebuild_lost_records(site)
+    return site, found
+
+
+def _unmanaged(path: str) -> str:
+    return f"worktree {text.short_path(path)} is not managed by treehouse or treeward"

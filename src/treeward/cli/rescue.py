@@ -1,0 +1,147 @@
+"""List, show, restore or drop the work that was saved before a reset or a removal. Nothing expires."""
+
+import argparse
+import os
+import re
+
+from treeward import text
+from treeward.cli import naming, output, taking
+from treeward.errors import TreewardError
+from treeward.pool import clearing, holders, rescue
+from treeward.pool import site as sites
+from treeward.pool.acquire import Request
+from treeward.pool.record import seconds_since
+from treeward.pool.rescue import Entry, Manifest
+from treeward.pool.restore import restore
+from treeward.pool.site import Site
+from treeward.vcs import trees
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(action=_list, json=False)
+    naming.add_root(parser)
+    actions = parser.add_subparsers(title="actions", metavar="ACTION")
+    each = {}
+    for name, action, summary in (
+        ("list", _list, "every rescue, oldest first (the default)"),
+        ("show", _show, "what one rescue holds"),
+        ("restore", _restore, "lease a slot, put HEAD, index and files back, and print its path"),
+        ("drop", _drop, "delete rescues for good; a dry run without --yes"),
+    ):
+        each[name] = actions.add_parser(name, help=summary, description=summary)
+        each[name].set_defaults(action=action)
+        each[name].add_argument("--json", action="store_true", help="print JSON")
+        naming.add_root(each[name])
+    each["show"].add_argument("id", metavar="ID")
+    each["restore"].add_argument("id", metavar="ID")
+    taking.add_holder(each["restore"])
+    taking.add_holder_pid(each["restore"])
+    each["drop"].add_argument("ids", nargs="*", metavar="ID")
+    each["drop"].add_argument("--older-than", type=_duration, metavar="AGE", help="such as 30d, 12h or 2w")
+    each["drop"].add_argument("--yes", action="store_true", help="do it")
+
+
+def _duration(word: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}[smhdw]", word):
+        raise argparse.ArgumentTypeError(
+            f"invalid age {word!r}: give a number and s, m, h, d or w, such as 30d"
+        )
+    return int(word[:-1]) * _UNITS[word[-1]]
+
+
+def run(arguments: argparse.Namespace) -> int:
+    arguments.action(
+        arguments, [f"{home}/rescue" for home in (naming.root_home(arguments), sites.home("", None))]
+    )
+    return 0
+
+
+def _readable(stores: list[str]) -> list[tuple[Entry, Manifest]]:
+    found = []
+    for entry in rescue.entries(stores):
+        try:
+            found.append((entry, entry.read()))
+        except TreewardError as error:
+            output.say(f"{error}\nIts files are in {text.short_path(entry.directory)}")
+    return found
+
+
+def _facts(entry: Entry, manifest: Manifest) -> dict[str, object]:
+    return {
+        "id": entry.id,
+        "slot": manifest.slot,
+        "holder": manifest.holder,
+        "time": manifest.time,
+        "size": trees.size(entry.directory),
+        "summary": rescue.summary(manifest),
+        "reason": manifest.reason,
+        "repository": manifest.repo or manifest.store,
+        "head": manifest.head,
+        "branch": manifest.branch,
+        "directory": entry.directory,
+    }
+
+
+def _row(entry: Entry, manifest: Manifest) -> str:
+    where = text.printable(f"{sites.repository_name(manifest.store)} slot {manifest.slot}")
+    holder = f", held by {text.printable(manifest.holder)}" if manifest.holder else ""
+    size, age = text.size(trees.size(entry.directory)), text.age(seconds_since(manifest.time))
+    return f"{entry.id}  {age:>3} ago  {size:>9}  {where}{holder}: {rescue.summary(manifest)}"
+
+
+def _list(arguments: argparse.Namespace, stores: list[str]) -> None:
+    found = _readable(stores)
+    if arguments.json:
+        output.emit_json([_facts(*each) for each in found])
+    elif found:
+        output.report("\n".join(_row(*each) for each in found))
+    else:
+        output.say("No rescues.")
+
+
+def _show(arguments: argparse.Namespace, stores: list[str]) -> None:
+    entry = rescue.find(stores, arguments.id)
+    manifest = entry.read()
+    facts = _facts(entry, manifest)
+    if arguments.json:
+        output.emit_json({**facts, "commits": manifest.commits, "files": manifest.paths})
+        return
+    facts["size"] = text.size(trees.size(entry.directory))
+    lines = [f"{key:<12}{text.printable(str(value))}" for key, value in facts.items() if value]
+    lines += (f"{'commit':<12}{commit}" for commit in manifest.commits)
+    lines += (f"{'file':<12}{text.printable(path)}" for path in manifest.paths)
+    output.report("\n".join(lines))
+
+
+def _restore(arguments: argparse.Namespace, stores: list[str]) -> None:
+    pid = arguments.lease_holder_pid
+    request = Request(taking.holder(arguments), None if pid is None else holders.ancestor(pid))
+    entry = rescue.find(stores, arguments.id)
+    manifest = entry.read()
+    # If its repository is gone, a new clone can take the commits from the entry's bundle.
+    places = (manifest.repo, manifest.store) if os.path.isdir(manifest.store) else ()
+    site = Site.at(
+        next(filter(os.path.isdir, places), naming.working_directory()), arguments.root, output.say
+    )
+    taking.hand_over(restore(site, entry, request), arguments.json)
+
+
+def _drop(arguments: argparse.Namespace, stores: list[str]) -> None:
+    if bool(arguments.ids) == (arguments.older_than is not None):
+        raise TreewardError("give either ids or --older-than")
+    if arguments.ids:
+        chosen = [(entry := rescue.find(stores, name), entry.read()) for name in dict.fromkeys(arguments.ids)]
+    else:
+        chosen = [each for each in _readable(stores) if seconds_since(each[1].time) >= arguments.older_than]
+    facts, rows = [_facts(*each) for each in chosen], [_row(*each) for each in chosen]
+    for entry, _ in chosen if arguments.yes else ():
+        clearing.drop(entry)
+    count = text.count(len(chosen), "rescue")
+    if arguments.json:
+        output.emit_json([{**each, "done": arguments.yes} for each in facts])
+    elif arguments.yes:
+        output.report("\n".join([f"Dropped {count}.", *rows]))
+    else:
+        output.report("\n".join([f"Dry run: would drop {count}. Re-run with --yes to do it.", *rows]))

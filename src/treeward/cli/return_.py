@@ -1,0 +1,69 @@
+"""Give a slot back: end its processes, rescue what exists nowhere else, and reset it."""
+
+import argparse
+
+from treeward.cli import naming, output
+from treeward.errors import TreewardError, WorkKept
+from treeward.pool import reclaim, release
+from treeward.pool.site import Site
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag("slot", nargs="?", help=naming.SLOT_HELP)
+    flag("--force", action="store_true", help="do not ask; unfinished work goes to the rescue")
+    flag("--if-lease-id", metavar="ID", help="only if the slot's lease has this id")
+    flag("--if-lease-holder", metavar="LABEL", help="only if the slot is leased under this label")
+    flag("--all", action="store_true", help="every held slot of this repository")
+    naming.add_root(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    condition = release.Condition(arguments.if_lease_id, arguments.if_lease_holder)
+    if condition.lease_id == "":
+        raise TreewardError("--if-lease-id needs an id")
+    if arguments.all:
+        if arguments.slot is not None or condition != release.Condition():
+            raise TreewardError("--all takes no slot, --if-lease-id or --if-lease-holder")
+        return _return_all(naming.here(arguments), arguments.force)
+    site, slot = naming.slot(arguments, arguments.slot)
+    try:
+        release.release(site, slot, condition, force=arguments.force, ask=_ask)
+    except WorkKept:
+        reclaim.sweep(site)
+        raise
+    output.say("Worktree returned to pool.")
+    reclaim.sweep(site)
+    return 0
+
+
+def _ask(question: str) -> bool:
+    return output.confirm(question, default=True)
+
+
+def _return_all(site: Site, force: bool) -> int:
+    from treeward.pool import survey
+
+    reclaim.sweep(site)
+    records = {slot.name: (slot, record) for slot, record in site.slots() if record}
+    listed = survey.survey(site)
+    held = [
+        records[each.name]
+        for each in listed
+        if each.name in records and each.status not in ("available", "damaged", survey.HERE)
+    ]
+    held = [(slot, record) for slot, record in held if not (record.lease and record.lease.recovered)]
+    held = [(slot, record) for slot, record in held if not record.intent]
+    returned, statuses = 0, set()
+    for slot, record in held:
+        try:
+            release.release(site, slot, release.pinned(record), force=force, ask=_ask)
+            returned += 1
+        except release.ConditionFailed:
+            output.say(f"Slot {slot.name} has changed hands since it was listed.")
+        except (TreewardError, OSError) as error:
+            output.say(output.describe(error))
+            statuses.add(getattr(error, "exit_code", 1))
+    skipped, idle = len(held) - returned, len(listed) - len(held)
+    output.say(f"Returned {returned} of {len(held)} held worktree(s); {skipped} skipped; {idle} not held.")
+    return min(statuses, default=0)

@@ -1,0 +1,61 @@
+"""Lease a worktree, run a command there under the reaper, and give the worktree back.
+
+Unfinished work keeps the lease. The exit status is the command's, or 3 if it passed and work was kept.
+"""
+
+import argparse
+
+from treeward import text
+from treeward.cli import output, reap, taking
+from treeward.errors import TreewardError, WorkKept
+from treeward.pool import eviction, holders, hooks, reclaim, release
+from treeward.pool.acquire import Grant, acquire
+from treeward.pool.site import Site
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] -- CMD..."
+    parser.add_argument("--discard", action="store_true", help="rescue unfinished work, and return it anyway")
+    taking.add_flags(parser)
+    reap.add_flags(parser)
+    parser.add_argument("command", nargs="...", metavar="CMD", help="the command and its arguments")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    if not command:
+        raise TreewardError("run needs a command: treeward run -- CMD...")
+    site, request = taking.request(arguments)
+    grant = acquire(
+        site, request._replace(process=holders.own(), supervised=True, spare=tuple(arguments.spare))
+    )
+    output.say(taking.banner("Leased", grant))
+    status = reap.supervise(
+        command,
+        arguments,
+        directory=grant.record.path,
+        environment=hooks.environment(grant.slot, grant.record, new=grant.new),
+        spare=eviction.spared_names(site, grant.record),
+    )
+    try:
+        _give_back(site, grant, arguments.discard)
+    except release.ConditionFailed:
+        output.say(f"Not returning {text.short_path(grant.record.path)}: it is no longer this run's.")
+    except TreewardError as error:
+        output.say(str(error))
+        return status or error.exit_code
+    return status
+
+
+def _give_back(site: Site, grant: Grant, discard: bool) -> None:
+    record = grant.record
+    if discard:
+        release.release(site, grant.slot, release.pinned(record), force=True)
+    elif reason := reclaim.finish(grant.slot, grant.lease.id, output.say):
+        release.stand_down(grant.slot, grant.lease.id, keep_lease=True)
+        raise WorkKept(
+            f"Kept {text.short_path(record.path)}: {reason}.\n"
+            f"To go on with it: {text.command('cd', record.path)}\n"
+            f"It is freed once its work is pushed or merged; {reclaim.way_out(record)}"
+        )
+    output.say("Worktree returned to pool.")

@@ -1,0 +1,129 @@
+"""The flags and output that the commands which take a slot share."""
+
+import argparse
+import os
+
+from treeward import config, text
+from treeward.cli import naming, output
+from treeward.errors import TreewardError
+from treeward.pool import seeding
+from treeward.pool.acquire import Grant, Request
+from treeward.pool.site import Site
+
+
+def add_making_flags(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag("--no-fetch", action="store_true", help="do not contact the remote")
+    flag(
+        "--base", default="", metavar="BRANCH", help="start from this branch (default: the remote's default)"
+    )
+    flag("--include-file", default="", metavar="FILE", help="seed from FILE in place of .worktreeinclude")
+    flag(
+        "--unique-leaf",
+        nargs="?",
+        const=True,
+        type=config.parse_switch,
+        metavar="BOOL",
+        help="name new checkouts REPO-N",
+    )
+    flag("--worktree-path", default="", metavar="TEMPLATE", help="where new checkouts go")
+    flag("--apfs-sharing", choices=("off", "fresh", ""), help="accepted for treehouse's sake; has no effect")
+    naming.add_root(parser)
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add_holder(parser)
+    flag = parser.add_argument
+    flag("-b", "--branch", metavar="NAME", help="stand on this branch, making it if it does not exist")
+    flag("--wait", type=_seconds, default=0, metavar="SECONDS", help="queue this long if the pool is full")
+    flag("--resume", action="store_true", help="if --lease-holder has a slot already, take it back untouched")
+    add_making_flags(parser)
+
+
+def add_holder(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--lease-holder", default="", metavar="LABEL", help="a label to show in status")
+
+
+def add_holder_pid(parser: argparse.ArgumentParser) -> None:
+    help_text = "free the slot once this ancestor has exited, if its work is safe (in a shell: $$)"
+    parser.add_argument("--lease-holder-pid", type=_pid, metavar="PID", help=help_text)
+
+
+def _pid(word: str) -> int:
+    if not word.removeprefix("-").isdecimal() or len(word) > 18:
+        raise argparse.ArgumentTypeError(f"invalid argument {word!r}: a process id is a whole number")
+    return int(word)
+
+
+def _seconds(word: str) -> float:
+    try:
+        if 0 <= float(word) < float("inf"):
+            return float(word)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"invalid argument {word!r}: give a number of seconds, 0 or more")
+
+
+def holder(arguments: argparse.Namespace) -> str:
+    label: str = arguments.lease_holder
+    return label or config.variable("LEASE_HOLDER")
+
+
+def making(arguments: argparse.Namespace) -> tuple[Site, Request]:
+    manifest = seeding.read_manifest(arguments.include_file) if arguments.include_file else None
+    site = naming.here(arguments)
+    site.config = site.config._replace(
+        unique_leaf=site.config.unique_leaf if arguments.unique_leaf is None else arguments.unique_leaf,
+        worktree_path=arguments.worktree_path or site.config.worktree_path,
+    )
+    if (arguments.apfs_sharing or site.config.apfs_sharing) != "off":
+        output.say("APFS sharing has no effect: treeward always has git write tracked files.")
+    return site, Request(fetch=not arguments.no_fetch, base=arguments.base, manifest=manifest)
+
+
+def request(arguments: argparse.Namespace) -> tuple[Site, Request]:
+    if arguments.branch == "":
+        raise TreewardError("--branch needs a name")
+    site, made = making(arguments)
+    return site, made._replace(
+        holder=holder(arguments), branch=arguments.branch or "", wait=arguments.wait, resume=arguments.resume
+    )
+
+
+def banner(verb: str, grant: Grant) -> str:
+    record = grant.record
+    if grant.resumed:
+        return f"Resumed worktree at {text.short_path(record.path)}. It is as it was left."
+    origin = f" Base: {text.printable(record.base)} at {record.base_commit[:10]}." if record.base else ""
+    return f"{verb} worktree at {text.short_path(record.path)}.{origin}"
+
+
+def hand_over(grant: Grant, as_json: bool) -> None:
+    record, lease = grant.record, grant.lease
+    output.say(banner("Leased", grant))
+    output.say(f"When you are done: {text.command('treeward', 'return', record.path)}")
+    if not as_json:
+        output.emit_path(record.path)
+        return
+    output.emit_json(
+        {
+            "path": record.path,
+            "lease_id": lease.id,
+            "lease_holder": lease.holder,
+            "leased_at": lease.since,
+            "base_branch": record.base,
+            "name": grant.slot.name,
+            "port": record.port,
+            "new": grant.new,
+            "resumed": grant.resumed,
+        }
+    )
+
+
+def login_shell() -> list[str]:
+    shell = os.environ.get("SHELL") or "/bin/sh"
+    return (
+        [shell, "-i", "-l"]
+        if os.path.basename(os.path.realpath(shell)) in ("bash", "zsh", "fish")
+        else [shell]
+    )

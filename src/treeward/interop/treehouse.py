@@ -1,0 +1,8 @@
+"""The names and files by which treehouse and its clients know a pool."""
+
+STATE_FILE = "treehouse-state.json"
+
+# Clients recognise a slot by this file. Its version makes real treehouse refuse the pool and not adopt it.
+MARKER = b'{"version": 1000, "worktrees": [], "managed_by": "treeward"}\n'
+
+RECOVERED_LABEL = "recovered: state file was corrupt or truncated; verify before reuse"

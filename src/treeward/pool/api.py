@@ -1,0 +1,94 @@
+"""The pool, for programs."""
+
+import logging
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from treeward import text
+from treeward.pool import holders, hooks, reclaim, release, seeding, survey
+from treeward.pool.acquire import Grant, Request, acquire
+from treeward.pool.site import Site
+from treeward.pool.survey import SlotStatus
+
+_notify = logging.getLogger("treeward").warning
+
+
+class Lease:
+    """A leased worktree. Leaving its `with` block gives it back, unless it holds unfinished work."""
+
+    def __init__(self, grant: Grant) -> None:
+        self._grant = grant
+        self.path = Path(grant.record.path)
+        self.id = grant.lease.id
+        self.slot = grant.slot.name
+        self.base_branch = grant.record.base
+        self.port = grant.record.port
+        self.new = grant.new
+        self.kept = ""  # after the block: why the lease was kept, if it was
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """For commands run in the slot. It carries the lease's tag, so they end when it is returned."""
+        return hooks.environment(self._grant.slot, self._grant.record, new=self.new)
+
+    def release(self, *, force: bool = False) -> None:
+        """As `treeward return`: raises WorkKept for a dirty slot, unless `force` says to rescue it."""
+        slot = self._grant.slot
+        release.release(Site.of(slot, _notify), slot, release.Condition(self.id), force=force)
+        self.kept = ""
+
+    def __enter__(self) -> "Lease":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with suppress(release.ConditionFailed):  # it was returned inside the block
+            self.kept = reclaim.finish(self._grant.slot, self.id, _notify, end_processes=True)
+        if self.kept:
+            _notify(
+                f"Kept {text.short_path(str(self.path))}: {self.kept}; {reclaim.way_out(self._grant.record)}"
+            )
+
+
+class Pool:
+    """The pool of the repository that `repo` lies in. Notices go to the logger named treeward."""
+
+    def __init__(
+        self, repo: str | os.PathLike[str] = ".", root: str | os.PathLike[str] | None = None
+    ) -> None:
+        self._repo = os.path.realpath(repo)
+        self._root = None if root is None else os.fspath(root)
+        self.directory = Path(self._site().directory)
+
+    def _site(self) -> Site:
+        return Site.at(self._repo, self._root, _notify)
+
+    def lease(
+        self,
+        *,
+        holder: str = "",
+        holder_pid: int | None = None,
+        base: str = "",
+        branch: str = "",
+        fetch: bool = True,
+        include_file: str | os.PathLike[str] | None = None,
+        wait: float = 0,
+        resume: bool = False,
+    ) -> Lease:
+        """Lease a clean worktree, held by this process or by its ancestor `holder_pid`."""
+        request = Request(
+            holder=holder,
+            process=holders.own() if holder_pid in (None, os.getpid()) else holders.ancestor(holder_pid or 0),
+            fetch=fetch,
+            base=base,
+            branch=branch,
+            manifest=None if include_file is None else seeding.read_manifest(os.fspath(include_file)),
+            wait=wait,
+            resume=resume,
+        )
+        return Lease(acquire(self._site(), request))
+
+    def status(self) -> list[SlotStatus]:
+        site = self._site()
+        reclaim.sweep(site)
+        return survey.survey(site)

@@ -1,0 +1,72 @@
+"""Ending what runs in a slot, and clearing the lock files that the dead left."""
+
+import os
+import time
+
+from treeward import files, text
+from treeward.errors import TreewardError, VcsError
+from treeward.pool.record import Record
+from treeward.pool.site import Site
+from treeward.process import residents, table, tags
+from treeward.process.entry import Process
+from treeward.process.residents import Scan
+
+
+def targets(site: Site, record: Record, scan: Scan, *, inside: bool = True) -> list[Process]:
+    """What an eviction would end: whatever carries the lease's tag, and whatever stands inside."""
+    found = scan.inside(record.path) if inside else []
+    if lease := record.lease:
+        tagged = (pid for pid in table.pids() if tags.carries(pid, lease.id))
+        # Asked again, since the number may have changed hands before the read.
+        found += (each for pid in tagged if (each := table.read(pid)) and tags.carries(pid, lease.id))
+    found = scan.others(list(dict.fromkeys(found)))
+    if not found:
+        return []
+    from treeward.process import spare
+
+    return spare.without_spared(found, spared_names(site, record))
+
+
+def spared_names(site: Site, record: Record) -> list[str]:
+    from treeward.process.spare import SHARED
+
+    return [*SHARED, *site.config.spare, *(record.lease.spare if record.lease else ())]
+
+
+def evict(site: Site, record: Record, *, inside: bool = True) -> None:
+    """Raises if anything survives."""
+    from treeward.process.terminate import end_all
+
+    outcome = end_all(lambda: targets(site, record, Scan(), inside=inside))
+    if outcome.ended:
+        site.notify(f"Ended {names(outcome.ended)}.")
+    if outcome.survivors:
+        raise TreewardError(f"{text.short_path(record.path)} was kept: cannot end {names(outcome.survivors)}")
+
+
+def names(processes: list[Process]) -> str:
+    return text.some([str(process) for process in processes], 10)
+
+
+def clear_abandoned(record: Record, locks: list[str]) -> None:
+    """Remove git's lock files in this slot if no process can still own them. Else fail as git would."""
+    if not locks:
+        return
+    first = {path: _signature(path) for path in locks}
+    time.sleep(0.25)  # a git elsewhere in the repository may hold one for a moment
+    scan = Scan()
+    # git closes a lock file that it still owns while a hook or an editor runs.
+    suspects = scan.others(scan.inside(record.path)) or scan.called_by("git")
+    for path in locks:
+        if (now := _signature(path)) and (suspects or now != first[path] or residents.have_open(path)):
+            raise VcsError(f"Unable to create '{path}': File exists. A running process may own it.")
+    for path in locks:
+        files.remove_file(path)
+
+
+def _signature(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.lstat(path)
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_mtime_ns

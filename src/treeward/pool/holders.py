@@ -1,0 +1,27 @@
+"""Checking a declared holder."""
+
+import os
+
+from treeward.errors import TreewardError
+from treeward.process import identity, table
+from treeward.process.identity import Identity
+
+
+def own() -> Identity:
+    found = identity.identify(os.getpid())
+    assert found is not None
+    return found
+
+
+def ancestor(pid: int) -> Identity:
+    """The identity of `pid`, which must be a live ancestor: only those cannot be mistaken for another."""
+    if pid <= 0:
+        raise TreewardError(f"invalid lease holder PID {pid}: it must be above 0")
+    before = identity.identify(pid)
+    if before is not None and all(each.pid != pid for each in table.lineage(os.getpid())[1:]):
+        raise TreewardError(
+            f"lease holder process {pid} is not an ancestor of this command; in a shell, pass $$"
+        )
+    if before is None or identity.identify(pid) != before:
+        raise TreewardError(f"lease holder process {pid} has exited")
+    return before

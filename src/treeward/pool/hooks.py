@@ -1,0 +1,94 @@
+"""The user's hooks, and the repository's once they are trusted."""
+
+import json
+import os
+import subprocess
+
+from treeward import files, text
+from treeward.config import Hooks
+from treeward.errors import TreewardError
+from treeward.pool import record as records
+from treeward.pool.record import Record
+from treeward.pool.site import Site
+from treeward.pool.slot import Slot
+from treeward.process import tags
+
+TRUST_VERSION = 1
+
+
+def variables(slot: Slot, record: Record, *, new: bool = False) -> dict[str, str]:
+    """What hooks and commands are told about their slot."""
+    return {
+        "TREEWARD_SLOT": slot.name,
+        "TREEWARD_DIR": record.path,
+        "TREEHOUSE_DIR": record.path,
+        "TREEWARD_LEASE_ID": record.lease.id if record.lease else "",
+        "TREEWARD_NEW": str(int(new)),
+        "TREEWARD_PORT": str(record.port),
+    }
+
+
+def environment(slot: Slot, record: Record, *, new: bool = False, tag: bool = True) -> dict[str, str]:
+    """The caller's environment, moved to the slot. With the lease's tag, a process ends with the lease."""
+    # These are set inside git's hooks and aliases, and would aim git at the caller's checkout.
+    aimed = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+    inherited = {name: value for name, value in os.environ.items() if name not in aimed}
+    moved = {**inherited, **variables(slot, record, new=new), "PWD": record.path}
+    return tags.tagged(moved, record.lease.id) if tag and record.lease else moved
+
+
+def commands(site: Site, hook: str) -> list[str]:
+    user, repo = ((hooks or {}).get(hook, []) for hooks in (site.config.user_hooks, site.config.repo_hooks))
+    if repo and not is_trusted(site):
+        site.notify(f"This repository's {hook} hook was not run. Read and allow it with: treeward trust")
+        return user
+    return [*user, *repo]
+
+
+def run(lines: list[str], hook: str, slot: Slot, record: Record, *, new: bool = False) -> None:
+    """Raises at the first that fails. Their output goes to stderr, since stdout may carry a path."""
+    for line in lines:
+        variables = environment(slot, record, new=new)
+        status = subprocess.call(
+            ["/bin/sh", "-c", line], cwd=record.path, env=variables, stdin=subprocess.DEVNULL, stdout=2
+        )
+        if status:
+            raise TreewardError(f"{hook} hook command failed with status {status}: {text.printable(line)}")
+
+
+def run_parting(site: Site, hook: str, slot: Slot, record: Record) -> bool:
+    """A broken hook must not make a slot impossible to free, so a failure is only reported."""
+    lines = commands(site, hook)
+    for line in lines:
+        try:
+            run([line], hook, slot, record)
+        except TreewardError as error:
+            site.notify(str(error))
+    return bool(lines)
+
+
+def _trust_file(site: Site) -> str:
+    # Nothing that is fetched or checked out can write here, and it ends with the clone.
+    return f"{site.store}/treeward-trust.json"
+
+
+def _grant(site: Site, hooks: Hooks | None) -> dict[str, object]:
+    return {"store": site.store, "hooks": hooks}
+
+
+def is_trusted(site: Site) -> bool:
+    content = files.read_bytes(_trust_file(site))
+    try:
+        granted = content and records.versioned(content, _trust_file(site), TRUST_VERSION)
+    except records.Unreadable:
+        return False
+    return granted == _grant(site, site.config.repo_hooks)
+
+
+def trust(site: Site) -> None:
+    content = json.dumps({"version": TRUST_VERSION, **_grant(site, site.config.repo_hooks)})
+    files.replace_file(_trust_file(site), content.encode(), 0o600)
+
+
+def distrust(site: Site) -> None:
+    files.remove_file(_trust_file(site))

@@ -1,0 +1,155 @@
+"""Choosing what `prune` and `destroy` remove or park, and doing it."""
+
+import os
+from typing import NamedTuple
+
+from treeward.errors import TreewardError
+from treeward.pool import clearing, eviction, fetching, hooks, reclaim, release
+from treeward.pool import verdict as verdicts
+from treeward.pool.clearing import Clearing
+from treeward.pool.record import Record
+from treeward.pool.repair import repair
+from treeward.pool.site import Site
+from treeward.pool.slot import Slot
+from treeward.pool.verdict import (
+    DIRTY,
+    IN_USE,
+    LOCKED,
+    MISSING,
+    ORPHANED,
+    UNLANDED,
+    UNTRACKED,
+    UNVERIFIED,
+    Verdict,
+)
+from treeward.process.residents import Scan
+from treeward.vcs import trees
+from treeward.vcs.protocol import NoRepository
+
+LEASED = "leased"
+UNREACHABLE = "unreachable"
+FAILED = "failed"
+UNFINISHED = frozenset({DIRTY, UNTRACKED, UNLANDED, UNVERIFIED, LOCKED, ORPHANED})
+
+
+class Outcome(NamedTuple):
+    """What was done to a slot or, in a dry run, would be."""
+
+    slot: Slot
+    path: str
+    found: dict[str, str]  # a verdict's obstacles, with LEASED, UNREACHABLE or FAILED
+    blocking: dict[str, str]  # those of them that keep it standing
+    pids: tuple[int, ...] = ()
+    size: int = 0
+    dropped: tuple[tuple[str, int], ...] = ()  # large ignored paths, which are not rescued
+
+
+def destroy(
+    site: Site, slot: Slot, allowed: frozenset[str], *, act: bool, caller_counts: bool = False
+) -> Outcome:
+    """Remove the slot if all that stands against that is in `allowed`."""
+    try:
+        with slot.lock():
+            record = repair(site, slot, slot.require(), leave_reset=True)
+            if record is None:
+                return Outcome(slot, slot.directory, {}, {})
+            verdict = verdicts.judge(site, slot, record, Scan(), locked=True, caller_counts=caller_counts)
+            outcome = _assess(verdict, allowed)
+            if outcome.blocking:
+                return outcome
+            outcome = _measure(verdict, outcome)
+            return _remove(site, verdict, outcome, allowed) if act else outcome
+    except (TreewardError, OSError) as error:
+        known = slot.peek()
+        return _skipped(slot, known.path if known else slot.directory, FAILED, str(error))
+
+
+def _skipped(slot: Slot, path: str, kind: str, reason: str) -> Outcome:
+    return Outcome(slot, path, {kind: reason}, {kind: reason})
+
+
+def _assess(verdict: Verdict, allowed: frozenset[str]) -> Outcome:
+    lease = verdict.record.lease
+    found = dict(verdict.obstacles)
+    if lease:
+        found = {IN_USE if lease.subshell else LEASED: "it is leased", **found}
+    blocking = {kind: reason for kind, reason in found.items() if kind not in (*allowed, MISSING)}
+    return Outcome(
+        verdict.slot, verdict.record.path, found, blocking, tuple(p.pid for p in verdict.processes)
+    )
+
+
+def _measure(verdict: Verdict, outcome: Outcome) -> Outcome:
+    if verdict.checkout is None or verdict.inspection is None:
+        return outcome
+    try:
+        dropped = clearing.sort_ignored(verdict.record, verdict.checkout, verdict.inspection).dropped
+        return outcome._replace(size=trees.size(outcome.path), dropped=tuple(dropped.items()))
+    except FileNotFoundError:  # something that is yet to be ended is deleting files
+        return outcome
+
+
+def _remove(site: Site, verdict: Verdict, outcome: Outcome, allowed: frozenset[str]) -> Outcome:
+    slot, record = verdict.slot, verdict.record
+    if verdict.checkout:
+        hooks.run_parting(site, "pre_destroy", slot, record)
+    if IN_USE in allowed:
+        eviction.evict(site, record)
+    # Measuring, hooks and dying processes all take time, in which the slot may have changed.
+    verdict = release.look(site, slot, record, Scan(), history=True)
+    blocking = _assess(verdict._replace(record=record._replace(lease=None)), allowed - {IN_USE}).blocking
+    if blocking:
+        return outcome._replace(blocking=blocking)
+    removal = Clearing(site, slot, record._replace(intent=None), "removal")
+    if verdict.checkout and verdict.inspection:
+        removal.remove(verdict.checkout, verdict.inspection)
+    else:
+        removal.remove_unseen()
+    return outcome
+
+
+def prune(site: Site, *, act: bool, orphans: bool, park: bool) -> list[Outcome]:
+    """Remove, or with `park` reset, each idle slot whose work has landed."""
+    unreachable = ""
+    try:
+        if site.slots():
+            fetching.fetch(site)
+    except NoRepository:
+        pass
+    except TreewardError as error:
+        unreachable = str(error)
+    reclaim.sweep(site)
+    outcomes = []
+    for slot, record in site.slots():
+        if record and (record.lease or record.intent):
+            continue
+        if record and unreachable and os.path.lexists(record.path):
+            outcome: Outcome | None = _skipped(slot, record.path, UNREACHABLE, unreachable)
+        elif record and park:
+            outcome = _park(site, slot, record, act=act)
+        else:
+            outcome = destroy(
+                site, slot, frozenset({ORPHANED} if orphans else ()), act=act, caller_counts=True
+            )
+        if outcome and LEASED not in outcome.blocking:
+            outcomes.append(outcome)
+    return outcomes
+
+
+def _park(site: Site, slot: Slot, seen: Record, *, act: bool) -> Outcome | None:
+    try:
+        with slot.lock():
+            record = slot.require()
+            verdict = verdicts.judge(site, slot, record, Scan(), locked=True, stop_if_used=True)
+            outcome = _assess(verdict, frozenset())
+            if outcome.found or record.intent:
+                return outcome._replace(blocking=outcome.found) if outcome.found else None
+            _, inspection = verdict.facts()
+            base = site.parking_base(record)
+            if not inspection.branch and not site.repository.commits_ahead(inspection.head, base.commit):
+                return None
+            if act:
+                release.give_back(site, verdict, [])
+            return outcome
+    except (TreewardError, OSError) as error:
+        return _skipped(slot, seen.path, FAILED, str(error))

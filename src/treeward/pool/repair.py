@@ -1,0 +1,75 @@
+"""Finishing or undoing what an interrupted command left. All of it runs under the slot's lock."""
+
+import os
+
+from treeward import text
+from treeward.errors import TreewardError
+from treeward.interop import treehouse
+from treeward.pool import clearing, eviction, ports
+from treeward.pool import record as records
+from treeward.pool import verdict as verdicts
+from treeward.pool.clearing import Clearing
+from treeward.pool.record import CREATING, PREPARING, REMOVING, SAVING, Holding, Intent, Record
+from treeward.pool.rescue import Entry
+from treeward.pool.site import Site
+from treeward.pool.slot import Slot
+from treeward.process import identity, residents
+from treeward.process.residents import Scan
+from treeward.vcs.protocol import Registration
+
+
+def repair(site: Site, slot: Slot, record: Record, *, leave_reset: bool = False) -> Record | None:
+    """The record afterwards, or None if the slot is no more. `leave_reset` leaves a reset to the caller."""
+    intent = record.intent
+    if intent is None:
+        return record
+    _stop_orphans(intent)
+    if intent.stage == SAVING:
+        clearing.undo_saving(site, record, Entry(f"{site.rescues}/{intent.rescue or 'none'}"))
+        return slot.write(record._replace(intent=None))
+    if intent.stage == REMOVING:
+        clearing.finish_removal(site, slot, record)
+        return None
+    if intent.stage == CREATING:
+        if users := Scan().inside(record.path):
+            raise TreewardError(f"it is in use by {eviction.names(users)}")
+        clearing.discard_unborn(site, slot, record)
+        return None
+    if leave_reset:
+        return record
+    if intent.stage == PREPARING:
+        eviction.evict(site, record, inside=False)
+    verdict = verdicts.judge(site, slot, record, Scan(), locked=True, stop_if_used=True, history=False)
+    if verdict.checkout is None or verdict.inspection is None:
+        raise TreewardError(verdict.reason())
+    eviction.clear_abandoned(record, verdict.inspection.locks)
+    reset = Clearing(site, slot, record, "an interrupted reset")
+    reset.reset(verdict.checkout, verdict.inspection, intent.commit, in_place=False)
+    if intent.branch:
+        site.repository.drop_branch(intent.branch, record.start)
+    return slot.write(reset.record._replace(intent=None, lease=None, recovery_reason=""))
+
+
+def _stop_orphans(intent: Intent) -> None:
+    """A killed command's git calls run on, and must not race their own repair."""
+    if intent.actor is None or identity.liveness(intent.actor) != identity.GONE:
+        return
+    from treeward.process.terminate import end_all, wait_for
+
+    mark = residents.stamp(*intent.actor[3:])
+    wait_for(residents.workers_of(mark), 2)
+    if survivors := end_all(lambda: residents.workers_of(mark)).survivors:
+        raise TreewardError(f"cannot end {eviction.names(survivors)}")
+
+
+def rebuild(site: Site, slot: Slot, registration: Registration) -> Record:
+    """Replace a lost record from git's registration. Whoever held the slot may still, so it stays leased."""
+    if os.path.lexists(slot.record_file):
+        os.replace(slot.record_file, f"{slot.directory}/unreadable-record.json")
+    lease = Holding(os.urandom(16).hex(), treehouse.RECOVERED_LABEL, records.now(), recovered=True)
+    record = Record(
+        registration.path, site.flavor, site.store, registration.admin, site.repo or "", lease=lease
+    )
+    site.notify(f"The record of {text.short_path(record.path)} was lost or unreadable, and has been rebuilt.")
+    with ports.reserved(site, slot) as port:
+        return slot.write(record._replace(created_at=records.now(), port=port))

@@ -1,0 +1,256 @@
+"""A git clone: its remotes, branches and registered worktrees."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+from treeward import files, text
+from treeward.errors import TreewardError, VcsError
+from treeward.vcs import markers, trees
+from treeward.vcs.git import salvage
+from treeward.vcs.git.checkout import GitCheckout, Remains, ignored_among
+from treeward.vcs.git.command import Git, joined, split
+from treeward.vcs.protocol import Base, Damaged, NoRepository, Registration
+from treeward.vcs.runner import has_terminal, outputs
+
+_CONFIG = ("config", "-z", "--get-regexp", r"^(core\.(bare|worktree)|remote\..*\.(url|fetch))$")
+
+
+class GitRepository:
+    flavor = "git"
+
+    def __init__(self, store: str, root: str | None, caller: str | None = None) -> None:
+        self.store = store
+        self.root = root
+        self._caller = caller
+        self._git = Git(root or store, store)
+
+    @classmethod
+    def discover(cls, directory: str) -> "GitRepository":
+        git = Git(directory)
+        questions = ("--path-format=absolute", "--git-common-dir", "--git-dir")
+        where = git.start("rev-parse", "--is-inside-work-tree", "--show-cdup", *questions, ok=(0, 128))
+        answer, config = outputs(where, git.start(*_CONFIG, ok=(0, 1, 128)))
+        if where.status:
+            raise NoRepository(f"no git repository here: {where.errors.removeprefix('fatal: ')}")
+        inside, _, rest = os.fsdecode(answer)[:-1].partition("\n")
+        up, _, rest = rest.partition("\n") if inside == "true" else ("", "", rest)
+        places = rest.split("\n")
+        if len(places) != 2:  # a line break in a path, or a git directory whose work tree is elsewhere
+            places = [git.line("rev-parse", questions[0], question) for question in questions[1:]]
+        store, caller = map(os.path.realpath, places)
+        here = os.path.realpath(os.path.join(directory, up)) if inside == "true" else None
+        settings = _settings(config)
+        if here and caller == store:
+            root: str | None = here
+        elif work_tree := settings.get("core.worktree"):
+            root = os.path.realpath(os.path.join(store, work_tree))
+        elif os.path.basename(store) == ".git" and settings.get("core.bare") != "true":
+            root = os.path.dirname(store)
+        else:
+            root = None if here is None or markers.slot_of(here) else here
+        repository = cls(store, root, caller)
+        repository._settings = settings
+        return repository
+
+    @classmethod
+    def reopen(cls, store: str, root: str | None) -> "GitRepository":
+        if not os.path.lexists(f"{store}/HEAD"):
+            raise NoRepository(f"its repository {text.short_path(store)} is gone")
+        return cls(store, root if root and os.path.isdir(root) else None)
+
+    @cached_property
+    def _settings(self) -> dict[str, str]:
+        return _settings(self._git.run(*_CONFIG, ok=(0, 1)))
+
+    def remote(self, preferred: str) -> str:
+        names = [key[7:-4] for key in self._settings if key.startswith("remote.") and key.endswith(".url")]
+        if preferred and preferred not in names:
+            raise TreewardError(f"the configured remote {preferred!r} does not exist")
+        if preferred or "origin" in names or len(names) < 2:
+            return preferred or ("origin" if "origin" in names else "".join(names))
+        tracked = self._git.line("config", f"branch.{self._own_branch()}.remote", ok=(0, 1))
+        if chosen := next((name for name in (tracked, "upstream") if name in names), ""):
+            return chosen
+        raise TreewardError(
+            f"cannot choose among the remotes {text.some(names)}: set `remote` in treeward.toml"
+        )
+
+    def fetch(self, remote: str, timeout: float) -> None:
+        # A bare clone has no refspec, so a plain fetch would update nothing.
+        refspec = (
+            [] if f"remote.{remote}.fetch" in self._settings else [f"+refs/heads/*:refs/remotes/{remote}/*"]
+        )
+        flags = ("--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--end-of-options")
+        options: dict[str, Any] = {"terminal": True} if has_terminal() else {"timeout": timeout}
+        for pause in (0.05, 0.3, None):
+            call = self._git.start("fetch", *flags, remote, *refspec, foreign=True, hooks=True, **options)
+            try:
+                call.output()
+                return
+            except VcsError:
+                # 1 is also a lost race, with another fetch or a new worktree. A refused login is 128.
+                if pause is None or call.status != 1:
+                    raise
+                time.sleep(pause)
+
+    def base(self, name: str, remote: str) -> Base:
+        if name:
+            tips = self._tips(name, remote)
+            if not tips:
+                where = f"here or on {remote}" if remote else "here"
+                raise TreewardError(f"base branch {name!r} does not exist {where}; give a plain branch name")
+        else:
+            name, tips = self._default_branch(remote)
+        # The remote's commit, unless the local branch is strictly ahead of it.
+        ahead = len(tips) == 2 and self._git.succeeds("merge-base", "--is-ancestor", tips[1], tips[0])
+        return Base(name, tips[0] if ahead else tips[-1])
+
+    def _default_branch(self, remote: str) -> tuple[str, list[str]]:
+        prefix = f"refs/remotes/{remote}/"
+        target = self._git.line("symbolic-ref", "--quiet", f"{prefix}HEAD", ok=(0, 1)) if remote else ""
+
+        def guesses() -> Iterator[str]:
+            yield target.removeprefix(prefix)
+            yield self._own_branch()
+            yield self._git.line("config", "init.defaultBranch", ok=(0, 1))
+            yield from ("main", "master")
+
+        for name in guesses():
+            if tips := self._tips(name, remote):
+                return name, tips
+        if not self._git.run("rev-list", "-n", "1", "--all"):
+            raise TreewardError("this repository has no commits yet; make one, then try again")
+        raise TreewardError("cannot tell which branch to start from; pass --base or set base_branch")
+
+    def _own_branch(self) -> str:
+        return self._git.line("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).removeprefix("refs/heads/")
+
+    def _tips(self, name: str, remote: str) -> list[str]:
+        """The branch's distinct commits: the local one first, then the remote's."""
+        if name in ("", "HEAD") or "\0" in name:
+            return []
+        refs = [f"refs/heads/{name}", *([f"refs/remotes/{remote}/{name}"] if remote else [])]
+        lines = self._git.lines("for-each-ref", "--format=%(objectname) %(refname)", *refs)
+        found = {ref: commit for commit, _, ref in (line.partition(" ") for line in lines)}
+        return list(dict.fromkeys(found[ref] for ref in refs if ref in found))
+
+    def landed(self, head: str, base: str, remote: str) -> bool:
+        from treeward.vcs.git.landed import landed
+
+        return landed(self._git, head, self._tips(base, remote) or self._default_branch(remote)[1])
+
+    def commits_ahead(self, head: str, base: str) -> int:
+        return int(self._git.line("rev-list", "--count", head, "--not", base, "--"))
+
+    def find_branch(self, name: str, remote: str) -> str:
+        plain = name not in ("", "HEAD", "@") and name[0] != "-" and "\0" not in name
+        if not plain or not self._git.succeeds("check-ref-format", f"refs/heads/{name}"):
+            raise TreewardError(f"{name!r} is not a valid branch name")
+        return next(iter(self._tips(name, remote)), "")
+
+    def drop_branch(self, name: str, commit: str) -> None:
+        if self._git.resolve(f"refs/heads/{name}") == commit and not self.branch_checkout(name):
+            self._git.run("update-ref", "-d", f"refs/heads/{name}", commit)
+
+    def branch_checkout(self, name: str) -> str:
+        ref, path = f"refs/heads/{name}", ""
+        for field in self._git.fields("worktree", "list", "--porcelain", "-z"):
+            if field.startswith("worktree "):
+                path = field[9:]
+            elif field == f"branch {ref}":
+                return os.path.realpath(path)
+        for registration in [Registration("", self.root or self.store, ""), *self.registrations()]:
+            private = self._admin_dir(registration.admin) if registration.admin else self.store
+            # HEAD is detached during a rebase, but the branch is still taken.
+            names = (
+                files.read_bytes(f"{private}/{kind}/head-name") for kind in ("rebase-merge", "rebase-apply")
+            )
+            if os.fsencode(f"{ref}\n") in names:
+                return registration.path
+        return ""
+
+    def new_admin(self, token: str) -> str:
+        return f"treeward-{token}"
+
+    def _admin_dir(self, admin: str) -> str:
+        if admin in ("", ".", "..") or "/" in admin:
+            raise Damaged(f"its record names no worktree: {admin!r}")
+        return f"{self.store}/worktrees/{admin}"
+
+    def register(self, path: str, admin: str, slot: str, commit: str) -> None:
+        # git names the registration after the directory. A name that is never reused keeps a stale
+        # checkout from ever sharing an index with a live one.
+        staging = _staging(path, admin)
+        self._git.run("worktree", "add", "--quiet", "--no-checkout", "--detach", "--", staging, commit)
+        markers.mark(self._admin_dir(admin), slot)
+        self._git.run("worktree", "move", "--", staging, path)
+
+    def unregister(self, path: str, admin: str) -> None:
+        trees.remove(_staging(path, admin))
+        private = self._admin_dir(admin)
+        files.remove_file(f"{private}/gitdir")  # from here on git passes over the rest
+        trees.remove(private)
+        trees.remove_if_empty(f"{self.store}/worktrees")
+
+    def registrations(self, known: Iterable[str] = ()) -> list[Registration]:
+        found = []
+        for admin in sorted(set(files.names_in(f"{self.store}/worktrees")).difference(known)):
+            private = self._admin_dir(admin)
+            if pointer := markers.read_path(f"{private}/gitdir"):
+                slot = markers.read_path(f"{private}/{markers.SLOT_MARKER}")
+                found.append(Registration(admin, os.path.dirname(pointer), slot))
+        return found
+
+    def relink(self, path: str, admin: str, slot: str) -> None:
+        files.replace_file(f"{self._admin_dir(admin)}/gitdir", os.fsencode(f"{path}/.git\n"))
+        markers.mark(self._admin_dir(admin), slot)
+        files.replace_file(f"{path}/.git", os.fsencode(f"gitdir: {self._admin_dir(admin)}\n"))
+
+    def checkout(self, path: str, admin: str) -> GitCheckout:
+        private = os.path.realpath(self._admin_dir(admin))
+        if os.path.realpath(path) != path:
+            raise Damaged("a symlink has taken the place of its directory")
+        if markers.git_dir_of(path) != private:
+            raise Damaged("its .git file is missing or names another worktree")
+        if markers.read_path(f"{private}/gitdir") != f"{path}/.git":
+            raise Damaged("git's registration for it is missing or names another directory")
+        return GitCheckout(path, private, self._caller)
+
+    def remains(self, admin: str, empty: str) -> GitCheckout | None:
+        private = self._admin_dir(admin)
+        return Remains(empty, private, None) if os.path.exists(f"{private}/gitdir") else None
+
+    def seed_paths(self, manifest: bytes) -> list[str]:
+        if not self.root:
+            return []
+        import tempfile
+
+        git = Git(self.root)
+        with tempfile.NamedTemporaryFile() as patterns:
+            patterns.write(manifest)
+            patterns.flush()
+            chosen = git.fields("ls-files", "-z", "--others", "--ignored", f"--exclude-from={patterns.name}")
+        return ignored_among(git, [path for path in chosen if not path.endswith("/")])
+
+    def recover(self, state: Any, directory: str) -> tuple[str, str]:
+        part = salvage.parts(state)[0]
+        salvage.unbundle(self._git, directory, 0)
+        if part.head and not self._git.resolve(f"{part.head}^{{commit}}"):
+            raise TreewardError(f"this repository lacks the commit {part.head} that the rescue stood on")
+        return part.head, part.branch
+
+    def unpin(self, rescue_id: str) -> None:
+        refs = self._git.lines("for-each-ref", "--format=%(refname)", f"{salvage.PINS}/rescue/{rescue_id}")
+        if refs:
+            self._git.run("update-ref", "--stdin", stdin=joined((f"delete {ref}" for ref in refs), "\n"))
+
+
+def _settings(output: bytes) -> dict[str, str]:
+    return {key: value for key, _, value in (entry.partition("\n") for entry in split(output))}
+
+
+def _staging(path: str, admin: str) -> str:
+    return f"{os.path.dirname(path)}/{admin}"

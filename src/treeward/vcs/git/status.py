@@ -1,0 +1,190 @@
+"""Reading the state of one working tree, with nothing hidden by flags or settings."""
+
+import os
+from typing import NamedTuple
+
+from treeward import files
+from treeward.vcs import markers, trees
+from treeward.vcs.git.command import Git, joined, split
+from treeward.vcs.protocol import Damaged, Inspection
+from treeward.vcs.runner import outputs
+
+GITLINK = "160000"
+OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick",
+    "BISECT_START": "bisect",
+}
+PSEUDO_REFS = ("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "MERGE_AUTOSTASH", "BISECT_HEAD")
+# What operations leave in the git directory. Some of it would shape the next holder's first commit.
+_RESIDUE = (*OPERATIONS, *PSEUDO_REFS, "MERGE_", "BISECT_", "SQUASH_MSG")
+_STATUS = ("status", "--porcelain=v2", "-z", "--no-renames")
+
+
+class Tree:
+    """A working tree and its git directory: a slot's, or a submodule's."""
+
+    def __init__(self, path: str, git_dir: str) -> None:
+        self.path = path
+        self.git_dir = git_dir
+        self.git = Git(path, git_dir, work_tree=True)
+
+    def residue(self) -> list[str]:
+        names = files.names_in(self.git_dir)
+        found = [name for name in names if name.startswith(_RESIDUE) and not name.endswith(".lock")]
+        if "reftable" in names:
+            answers = self.git.lines("cat-file", "--batch-check", stdin=joined(PSEUDO_REFS, "\n"))
+            found += (ref for ref, line in zip(PSEUDO_REFS, answers, strict=True) if " commit " in line)
+        return found
+
+    def is_sparse(self) -> bool:
+        return self.git.line("config", "--type=bool", "--default=false", "core.sparseCheckout") == "true"
+
+
+class Change(NamedTuple):
+    path: str
+    staged: str  # git's letter for HEAD against the index, or "."
+    unstaged: str
+    entries: list[str]  # the index's "mode object stage" for this path
+    is_gitlink: bool
+
+
+class Detail(NamedTuple):
+    tree: Tree
+    changes: list[Change]
+    flagged: dict[str, str]  # the `ls-files -v` letter of each skip-worktree or assume-unchanged path
+    residue: list[str]
+    submodules: dict[str, Inspection]
+    strays: list[str]  # files in the directory of a submodule that is not checked out
+
+
+def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
+    has_submodules = os.path.lexists(f"{tree.path}/.gitmodules")
+    flags = ("--branch", "--no-ahead-behind", "--untracked-files=normal")
+    flags_for_submodules = f"--ignore-submodules={'dirty' if has_submodules else 'none'}"
+    status = tree.git.start(
+        *_STATUS,
+        *flags,
+        flags_for_submodules,
+        settings=("core.untrackedCache=true", "status.showUntrackedFiles=normal"),
+        # Refreshing the index takes its lock, which would fail the holder's own git call.
+        variables={"GIT_OPTIONAL_LOCKS": str(int(exclusive))},
+    )
+    listing = tree.git.start("ls-files", "-z", "-v", *(["--stage"] if has_submodules else []))
+    index, report = outputs(listing, status)
+    head, branch, changes, untracked, _ = parse(report)
+    flagged = _flagged(tree, index, staged_form=has_submodules)
+    if flagged:
+        changes = _changes_with_flags_cleared(tree, flagged, flags_for_submodules)
+    gitlinks = _gitlinks(index) if has_submodules else []
+    submodules, strays = _submodules(tree, gitlinks, exclusive)
+    residue = tree.residue()
+
+    changed = [change.path for change in changes]
+    untracked += strays
+    operation = next((name for file, name in OPERATIONS.items() if file in residue), "")
+    locks = [f"{tree.git_dir}/{name}" for name in ("index.lock", "HEAD.lock", "reftable/tables.list.lock")]
+    locks = list(filter(os.path.lexists, locks))
+    for path, inner in submodules.items():
+        changed += (f"{path}/{name}" for name in inner.changed)
+        untracked += (f"{path}/{name}" for name in inner.untracked)
+        operation = operation or inner.operation
+        locks += inner.locks
+    pristine = not (changed or untracked or flagged or residue or branch)
+    pristine = pristine and all(inner.pristine for inner in submodules.values())
+    detail = Detail(tree, changes, flagged, residue, submodules, strays)
+    return Inspection(head, branch, changed, untracked, operation, locks, pristine, detail)
+
+
+def parse(report: bytes) -> tuple[str, str, list[Change], list[str], list[str]]:
+    """HEAD, the branch, tracked changes, untracked paths and ignored paths."""
+    head = branch = ""
+    changes, untracked, ignored = [], [], []
+    for line in split(report):
+        if line.startswith("# branch.oid "):
+            head = "" if line.endswith("(initial)") else line[13:]
+        elif line.startswith("# branch.head "):
+            branch = "" if line[14:] == "(detached)" else line[14:]
+        elif line[0] == "?":
+            untracked.append(line[2:])
+        elif line[0] == "!":
+            ignored.append(line[2:])
+        elif line[0] == "1":
+            _, letters, _, _, mode, _, _, blob, path = line.split(" ", 8)
+            entries = [f"{mode} {blob} 0"] if int(mode) else []
+            changes.append(Change(path, letters[0], letters[1], entries, mode == GITLINK))
+        elif line[0] == "u":
+            words = line.split(" ", 10)
+            entries = [f"{words[2 + n]} {words[6 + n]} {n}" for n in (1, 2, 3) if int(words[2 + n])]
+            changes.append(Change(words[10], "U", "U", entries, GITLINK in words[3:6]))
+    return head, branch, changes, untracked, ignored
+
+
+def untracked_and_ignored(tree: Tree) -> tuple[list[str], list[str]]:
+    """Every untracked file, and each path that an ignore pattern matches."""
+    flags = ("--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
+    return parse(tree.git.run(*_STATUS, *flags, variables={"GIT_OPTIONAL_LOCKS": "0"}))[3:]
+
+
+def clear_flags(tree: Tree, flagged: dict[str, str], variables: dict[str, str] | None = None) -> None:
+    for flag in ("--no-assume-unchanged", "--no-skip-worktree"):  # git obeys only one per call
+        tree.git.run("update-index", flag, "-z", "--stdin", stdin=joined(flagged), variables=variables)
+
+
+def _flagged(tree: Tree, index: bytes, *, staged_form: bool) -> dict[str, str]:
+    if index.count(b"\0H ") + index.startswith(b"H ") == index.count(b"\0"):
+        return {}
+    # In a sparse checkout git itself clears the flag of any file that is present.
+    harmless = "HMS" if tree.is_sparse() else "HM"
+    lines = (line for line in split(index) if line[0] not in harmless)
+    return {(line.partition("\t")[2] if staged_form else line[2:]): line[0] for line in lines}
+
+
+def _changes_with_flags_cleared(tree: Tree, flagged: dict[str, str], submodule_flag: str) -> list[Change]:
+    import shutil
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as scratch:
+        # copy2 keeps the index's time, by which git knows which entries it must not trust.
+        variables = {"GIT_INDEX_FILE": shutil.copy2(f"{tree.git_dir}/index", scratch)}
+        clear_flags(tree, flagged, variables)
+        return parse(tree.git.run(*_STATUS, "--untracked-files=no", submodule_flag, variables=variables))[2]
+
+
+def _gitlinks(index: bytes) -> list[str]:
+    paths, mark = [], f" {GITLINK} ".encode()
+    at = index.find(mark)
+    while at >= 0:
+        end = index.index(b"\0", at)
+        if at == 1 or index[at - 2] == 0:
+            paths.append(os.fsdecode(index[at:end].partition(b"\t")[2]))
+        at = index.find(mark, end)
+    return paths
+
+
+def _submodules(tree: Tree, gitlinks: list[str], exclusive: bool) -> tuple[dict[str, Inspection], list[str]]:
+    submodules: dict[str, Inspection] = {}
+    strays: list[str] = []
+    for path in dict.fromkeys(gitlinks):
+        if not trees.exists(tree.path, path) or not files.is_directory(f"{tree.path}/{path}"):
+            continue
+        if inner := submodule(tree, path):
+            submodules[path] = inspect(inner, exclusive=exclusive)
+        else:
+            strays += (f"{path}/{name}" for name in os.listdir(f"{tree.path}/{path}"))
+    return submodules, strays
+
+
+def submodule(tree: Tree, path: str) -> Tree | None:
+    """The submodule at `path`, if it is checked out."""
+    directory = f"{tree.path}/{path}"
+    if files.is_directory(f"{directory}/.git"):
+        return Tree(directory, f"{directory}/.git")
+    git_dir = markers.git_dir_of(directory)
+    if git_dir and not files.within(git_dir, tree.git_dir):
+        raise Damaged(f"its submodule {path} points to a repository that is not its own: {git_dir}")
+    return Tree(directory, git_dir) if git_dir else None

@@ -1,0 +1,78 @@
+import json
+import shutil
+
+import pytest
+
+from tests.support import commit, git, treeward, write
+from tests.support.pool import get, record_file, rescues, status_of, statuses
+
+DAMAGE = {
+    "empty": lambda file: file.write_bytes(b""),
+    "zeros": lambda file: file.write_bytes(bytes(300)),
+    "cut": lambda file: file.write_bytes(file.read_bytes()[:40]),
+    "mistyped": lambda file: file.write_text(json.dumps({**json.loads(file.read_text()), "lease": 3})),
+    "deleted": lambda file: file.unlink(),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_lost_record_quarantines_only_its_own_slot(repo, damage):
+    working, clean, healthy = get(), get(), get("--lease-holder", "intact")
+    commit(working, {"work": "x"})
+    for path in (working, clean):
+        DAMAGE[damage](record_file(path))
+    listed = statuses()
+    assert [each["status"] for each in listed] == ["leased", "available", "leased"]
+    assert (
+        listed[0]["lease_holder"].startswith("recovered:") and "not contained" in listed[0]["recovery_reason"]
+    )
+    assert status_of(healthy)["lease_holder"] == "intact"
+    assert len({each["port"] for each in listed}) == 3
+    assert (working.parent / "unreadable-record.json").exists() == (damage != "deleted")
+
+
+def test_a_slot_with_no_record_can_be_returned(repo):
+    path = get()
+    record_file(path).unlink()
+    treeward("return", path, cwd="/")
+    assert get() == path
+
+
+def test_a_newer_record_is_refused_by_name_and_left_alone(repo):
+    path = get()
+    newer = json.dumps({**json.loads(record_file(path).read_text()), "version": 2})
+    record_file(path).write_text(newer)
+    assert "format version 2" in treeward("return", "--force", path, status=1).stderr
+    assert "format version 2" in treeward("status").stdout
+    assert get() != path
+    assert record_file(path).read_text() == newer
+
+
+def test_a_slot_with_no_git_file_never_reaches_the_enclosing_repository(repo):
+    path = get("--root", ".")
+    assert path.is_relative_to(repo) and git(repo, "status", "--porcelain") == ""
+    write(repo, {"README": "edit in main"})
+    (path / ".git").unlink()
+    assert "Nothing was touched" in treeward("return", "--force", path, status=1).stderr
+    assert (repo / "README").read_text() == "edit in main"
+    assert git(repo, "branch", "--show-current") == "main"
+
+
+def test_a_stale_checkout_never_shares_a_live_ones_index(repo):
+    stale = get()
+    stale.rename(repo.parent / "away")
+    git(repo, "worktree", "prune")
+    live = get()
+    write(live, {"README": "live edit"})
+    (repo.parent / "away").rename(stale)
+    assert status_of(stale)["status"] == "damaged"
+    treeward("return", "--force", stale, status=1)
+    assert git(live, "status", "--porcelain") == " M README"
+
+
+def test_a_copy_of_a_slot_is_not_that_slot(repo):
+    path = get()
+    shutil.copytree(path, repo.parent / "copy")
+    write(path, {"README": "edited"})
+    treeward("return", "--force", repo.parent / "copy", status=1)
+    assert (path / "README").read_text() == "edited" and rescues() == []
