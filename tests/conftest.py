@@ -28,7 +28,9 @@ def home(tmp_path, monkeypatch):
     """Give every test a scratch home and working directory, and none of the caller's variables."""
     scratch = tmp_path.resolve()
     tools = ROOT / ".tools" / "bin"
-    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"], str(tools)])
+    # TEST_GIT_DIRECTORY holds another git to test with, in place of the one on PATH.
+    first = [os.path.dirname(sys.executable), *filter(None, [os.environ.get("TEST_GIT_DIRECTORY")])]
+    path = os.pathsep.join([*first, os.environ["PATH"], str(tools)])
     for name in list(os.environ):
         if name not in ("CI", "TREEWARD_PROCESS_BACKEND", "TREEWARD_TAGS") and not name.startswith("PYTEST_"):
             monkeypatch.delenv(name)

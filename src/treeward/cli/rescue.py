@@ -3,11 +3,12 @@
 import argparse
 import os
 import re
+from contextlib import suppress
 
 from treeward import text
 from treeward.cli import naming, output, taking
 from treeward.errors import TreewardError
-from treeward.pool import clearing, holders, rescue
+from treeward.pool import clearing, holders, reclaim, rescue
 from treeward.pool import site as sites
 from treeward.pool.acquire import Request
 from treeward.pool.record import seconds_since
@@ -15,6 +16,7 @@ from treeward.pool.rescue import Entry, Manifest
 from treeward.pool.restore import restore
 from treeward.pool.site import Site
 from treeward.vcs import trees
+from treeward.vcs.protocol import NoRepository
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
@@ -92,6 +94,8 @@ def _row(entry: Entry, manifest: Manifest) -> str:
 
 
 def _list(arguments: argparse.Namespace, stores: list[str]) -> None:
+    with suppress(NoRepository):
+        reclaim.sweep(naming.here(arguments))
     found = _readable(stores)
     if arguments.json:
         output.emit_json([_facts(*each) for each in found])

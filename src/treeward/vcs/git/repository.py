@@ -15,6 +15,7 @@ from treeward.vcs.git.command import Git, joined, split
 from treeward.vcs.protocol import Base, Damaged, NoRepository, Registration
 from treeward.vcs.runner import has_terminal, outputs
 
+_PREFIX = "treeward-"
 _CONFIG = ("config", "-z", "--get-regexp", r"^(core\.(bare|worktree)|remote\..*\.(url|fetch))$")
 
 
@@ -173,7 +174,11 @@ class GitRepository:
         return ""
 
     def new_admin(self, token: str) -> str:
-        return f"treeward-{token}"
+        return _PREFIX + token
+
+    def _is_ours(self, admin: str) -> bool:
+        """An adopted worktree keeps the name that git gave it, which git may later give to another."""
+        return admin.startswith(_PREFIX) or os.path.exists(f"{self._admin_dir(admin)}/{markers.SLOT_MARKER}")
 
     def _admin_dir(self, admin: str) -> str:
         if admin in ("", ".", "..") or "/" in admin:
@@ -189,7 +194,10 @@ class GitRepository:
         self._git.run("worktree", "move", "--", staging, path)
 
     def unregister(self, path: str, admin: str) -> None:
-        trees.remove(_staging(path, admin))
+        if not self._is_ours(admin):
+            return
+        if admin.startswith(_PREFIX):
+            trees.remove(_staging(path, admin))
         private = self._admin_dir(admin)
         files.remove_file(f"{private}/gitdir")  # from here on git passes over the rest
         trees.remove(private)
@@ -213,7 +221,7 @@ class GitRepository:
         private = os.path.realpath(self._admin_dir(admin))
         if os.path.realpath(path) != path:
             raise Damaged("a symlink has taken the place of its directory")
-        if markers.git_dir_of(path) != private:
+        if markers.git_dir_of(path) != private or not self._is_ours(admin):
             raise Damaged("its .git file is missing or names another worktree")
         if markers.read_path(f"{private}/gitdir") != f"{path}/.git":
             raise Damaged("git's registration for it is missing or names another directory")
@@ -221,7 +229,8 @@ class GitRepository:
 
     def remains(self, admin: str, empty: str) -> GitCheckout | None:
         private = self._admin_dir(admin)
-        return Remains(empty, private, None) if os.path.exists(f"{private}/gitdir") else None
+        registered = self._is_ours(admin) and os.path.exists(f"{private}/gitdir")
+        return Remains(empty, private, None) if registered else None
 
     def seed_paths(self, manifest: bytes) -> list[str]:
         if not self.root:
