@@ -137,6 +137,7 @@ print(fate(stranger))
 
 
 def test_another_namespaces_proc_is_refused():
-    namespace = [word for word in require_pid_namespace() if word != "--mount-proc"]
-    result = run(*namespace, "treeward", "reap", "--", "touch", "ran", status=1)
+    # The inner namespace's first few numbers all name strangers in the /proc that it sees.
+    script = "sleep 170 & sleep 170 & sleep 170 & unshare -pf treeward reap -- touch ran; exit $?"
+    result = run(*require_pid_namespace(), "sh", "-c", script, status=1)
     assert "/proc is not mounted" in result.stderr and not Path("ran").exists()

@@ -57,12 +57,12 @@ def test_a_headless_browser_is_spared_when_asked_for_by_name(start):
 
 def test_a_tmux_server_spares_its_panes_only_when_it_is_selected(sleepers):
     tmux = (require("tmux"), "-S", "socket", "-f", os.devnull)
-    run(*tmux, "new-session", "-d", f"exec {sleepers.program} pane")
+    run(*tmux, "new-session", "-d", f"{sleepers.orphan('job')}; exec {sleepers.program} pane")
     server = table.read(int(run(*tmux, "display-message", "-p", "#{pid}").stdout))
     try:
-        pane = sleepers.find("pane")
-        assert spare.without_spared([server, pane], spare.SHARED) == []
-        assert spare.without_spared([pane], spare.SHARED) == [pane]
+        inside = [sleepers.find("pane"), sleepers.find("job")]
+        assert spare.without_spared([server, *inside], spare.SHARED) == []
+        assert spare.without_spared(inside, spare.SHARED) == inside
     finally:
         terminate.end_all(lambda: [server])
 

@@ -98,6 +98,11 @@ def test_what_the_shell_did_not_start_is_refused(spawn):
     assert result.stderr.count("left alone") == 2 and result.stderr.count("expected pids") == 5
 
 
+def test_the_watcher_is_no_leak_to_an_outer_reaper(backend, sleepers):
+    suite = f"trap : EXIT; {EVAL}; {sleepers.start('a')}; treeward_reap $!"
+    assert run("treeward", "reap", "--fail-on-leak", "--", "sh", "-c", suite).stderr == ""
+
+
 def test_an_odd_temporary_directory(sleepers, monkeypatch, home):
     odd = home / "it's $(odd)\n{x}"
     odd.mkdir()

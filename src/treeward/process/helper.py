@@ -21,6 +21,10 @@ def command(module: str, *arguments: object) -> list[str]:
     return [sys.executable, "-I", "-S", "-c", _START, module, backend, path, *map(str, arguments)]
 
 
+def is_one(arguments: list[str]) -> bool:
+    return _START in arguments
+
+
 def detach() -> int:
     """Fork a process that no signal meant for its starter's group or tree will end. Returns as fork does."""
     signals.block([signals.HUP, signals.INT, signals.TERM])

@@ -16,6 +16,7 @@ ENDED, SURVIVED, SPARED = "ended", "survived", "spared"
 
 # A process that was just told to stop, or is flushing a pipe that just closed, is not yet a leak.
 SETTLE = 0.1
+_HELPER_SETTLE = 1.0  # a watcher of ours begins its own teardown only when the command has gone
 _SHOWN_LENGTH = 200
 
 
@@ -70,8 +71,12 @@ def clear(
             spared.update(set(others).difference(without_spared(others, spare)))
         return [process for process in found if process not in spared]
 
-    if settle:
-        terminate.wait_for(targets(), SETTLE)
+    if settle and (remaining := targets()):
+        from treeward.process import helper
+
+        tidying = [process for process in remaining if helper.is_one(seen[process].command)]
+        terminate.wait_for(tidying, _HELPER_SETTLE)
+        terminate.wait_for(remaining, SETTLE)
         seen.clear()
     outcome = terminate.end_all(targets, grace)
     for fate, processes in ((ENDED, outcome.ended), (SURVIVED, outcome.survivors)):

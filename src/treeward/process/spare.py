@@ -44,9 +44,21 @@ def without_spared(selected: list[Process], names: Iterable[str]) -> list[Proces
     roots = [process for process in selected if _is_named(process, always, desktop)]
     if not roots:
         return list(selected)
+    roots += [process for process in selected if _was_started_inside(process, roots)]
     # The whole table, since the line from a server to a selected process may pass through unselected ones.
     spared = set(with_descendants(roots, table.snapshot()))
     return [process for process in selected if process not in spared]
+
+
+def _was_started_inside(process: Process, servers: list[Process]) -> bool:
+    """A job whose pane has closed is no longer its server's child, but its environment still names it."""
+    named = (
+        (table.variable(process.pid, "TMUX") or "")
+        .rpartition(",")[0]
+        .rpartition(",")[2],  # socket,pid,session
+        (table.variable(process.pid, "STY") or "").partition(".")[0],  # pid.terminal.host
+    )
+    return any(str(server.pid) in named and server.start <= process.start for server in servers)
 
 
 def _with_truncations(names: Iterable[str]) -> set[str]:
