@@ -50,6 +50,8 @@ def run(arguments: argparse.Namespace) -> int:
             raise TreewardError("The kernel refused to confine the command, so it was not run.") from None
         except OSError as error:
             output.say(f"{text.command(argv[0])}: {error.strerror}")
+            if " " in argv[0] or "=" in argv[0]:
+                output.say("Shell syntax needs a shell: treeward readonly -- sh -c 'COMMAND'")
             return 127 if isinstance(error, FileNotFoundError) else 126
         return _wait(child)
 

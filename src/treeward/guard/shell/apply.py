@@ -6,7 +6,8 @@ from treeward.guard.shell.state import Shell
 
 
 def apply(shell: Shell, name: str, rule: Rule, words: list[str]) -> None:
-    if asks_about_itself(words, rule):
+    # A subcommand may ignore --version and go on with its work.
+    if words == ["--help"] or (" " not in name and asks_about_itself(words, rule)):
         return
     if rule.verbs:
         _by_verb(shell, name, rule, words)

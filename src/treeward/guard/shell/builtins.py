@@ -64,14 +64,13 @@ def printf(shell: Shell, name: str, words: list[str]) -> None:
         _assign(shell, first[2:] or "".join(words[1:2]), TEXT)
     elif "%n" in first or (words[1:] and not values.literal_prefix(first) and values.hides_option(first)):
         shell.doubt("this printf may set a variable")
-    plain(shell, name, words)
+    elif any(spec.lstrip("0123456789.-+ #")[:1] not in ("s", "b", "") for spec in first.split("%")[1:]):
+        plain(shell, name, words[1:])  # zsh evaluates the argument of a numeric format
 
 
 def plain(shell: Shell, name: str, words: list[str]) -> None:
     """These may evaluate an argument as a variable's name or as arithmetic, subscripts included."""
-    if name == "printf" and not any(f"%{letter}" in words[0] for letter in "dioxXuf*" if words):
-        return
-    if any("[" in word and ("$(" in word or "`" in word) for word in words):
+    if any(map(values.has_subscript_code, words)):
         shell.doubt(f"{name} may run the command in this subscript")
 
 

@@ -16,11 +16,12 @@ def judge(shell: Shell, argv: list[str]) -> None:
     program, *words = argv
     directory, slash, name = program.rpartition("/")
     shell.budget.spend(len(argv) // 8)
-    if not values.is_literal(name) or WORDS in program:
-        shell.runs(UNKNOWN, "the program's name is computed")
-        own.search(shell, words)
-    elif name in own.NAMES:
+    if name in own.NAMES:
         _treeward(shell, words, own.is_ours(program))
+    elif not values.is_literal(name) or WORDS in program:
+        shell.runs(UNKNOWN, "the program's name is computed")
+        # As in `$(which treeward) guard implement`.
+        own.search(shell, ["treeward", *words] if words[:1] in (["guard"], ["hook"], ["setup"]) else words)
     elif not slash and name in builtins.HANDLERS:
         builtins.HANDLERS[name](shell, name, words)
     else:
@@ -40,7 +41,7 @@ def _program(shell: Shell, name: str, words: list[str]) -> None:
         apply(shell, name, system.PROGRAMS[name], words)
     else:
         _tool(shell, name, words)
-    if name in system.LAUNCHERS and name not in system.WRAPPERS:
+    if name in system.LAUNCHERS:
         own.search(shell, words)
 
 
@@ -51,10 +52,16 @@ def _tool(shell: Shell, name: str, words: list[str]) -> None:
     name = stem if stem in ("python", "pip") else name
     if name == "python" and (module := _python_module(words)):
         _python(shell, *module)
+    elif name == "python" and words and os.path.basename(words[0]) in own.NAMES:
+        _treeward(shell, words[1:], ours=False)
     elif name in tools.PROGRAMS:
         apply(shell, name, tools.PROGRAMS[name], words)
     else:
         shell.runs(UNKNOWN, f"{name} is not a known reader")
+    lead = tools.TOOL_RUNNERS.get(name)
+    if lead is not None and words[: len(lead)] == lead and not "".join(words[len(lead) :]).startswith("-"):
+        with shell.subshell():
+            judge(shell, words[len(lead) :])
 
 
 def _python_module(words: list[str]) -> tuple[str, list[str]] | None:
@@ -100,6 +107,8 @@ def _treeward(shell: Shell, words: list[str], ours: bool) -> None:
     elif not own.observes(words):
         # Its commands take their own locks, wherever they are run.
         shell.doubt("this treeward command does more than observe")
+    if command and not inner:
+        own.search(shell, words)
     with shell.budget, shell.subshell():
         if command == "run":
             shell.change_directory(TEXT)
@@ -123,11 +132,11 @@ def _wrapper(shell: Shell, name: str, words: list[str]) -> None:
                 argv = _with_input(arguments)
             judge(shell, argv)
     if rule.effect != READS:
-        shell.findings.note(rule.effect, shell.source, f"{name} is not a known reader")
+        shell.runs(rule.effect, f"{name} {'writes' if rule.effect == WRITES else 'is not a known reader'}")
     check_options(shell, name, arguments)
     if any(MANY in word and NAME in word for word in words[: len(words) - len(argv)]):
         shell.doubt("the program's name is computed")
-    if arguments.strangers() or argv[:1] == ["-c"]:  # the command may start elsewhere than it seemed to
+    if arguments.strangers() or rule.effect != READS:  # the command may start elsewhere than it seemed to
         own.search(shell, words)
 
 

@@ -20,10 +20,11 @@ class Cursor:
         return self.text.startswith(text, self.at)
 
     def take(self, *choices: str) -> str:
-        for choice in choices:
-            if self.text.startswith(choice, self.at):
-                self.at += len(choice)
-                return choice
+        if self.text.startswith(choices, self.at):
+            for choice in choices:
+                if self.text.startswith(choice, self.at):
+                    self.at += len(choice)
+                    return choice
         return ""
 
     def expect(self, text: str) -> None:

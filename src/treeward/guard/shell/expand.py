@@ -106,7 +106,10 @@ class Expander(Shell):
         text = values.with_digits(self.string(expression.parts))
         self.budget.spend(len(text) // 4)
         terms = text.translate(dict.fromkeys(map(ord, ARITHMETIC_OPERATORS), " ")).split(" ")
-        assigns = "=" in text or "++" in text or "--" in text
+        comparisons = sum(map(text.replace("<<", "").replace(">>", "").count, ("==", "==", "!=", "<=", ">=")))
+        assigns = text.count("=") > comparisons or "++" in text or "--" in text
+        if text.count('"') % 2:
+            terms = [text]  # the shell finds its end elsewhere
         for term in filter(None, terms):
             if term[0].isdecimal() and not term.strip(NAME_CHARACTERS):
                 continue
@@ -119,23 +122,21 @@ class Expander(Shell):
                 self.assign(term, NUMBER)
 
     def _alternatives(self, field: str) -> list[str]:
-        """Brace expansion, innermost first."""
+        """Brace expansion."""
         done: list[str] = []
         waiting = [field]
         while waiting:
             field = waiting.pop()
-            self.budget.spend(1, len(field))
-            start = field.rfind(OPEN)
-            end = field.find(CLOSE, start)
+            start = field.find(OPEN)
             if start < 0:
                 done.append(field)
                 continue
-            choices = _choices(field[start + 1 : end]) if end >= 0 else None
+            self.budget.spend(1, len(field) * 4)
+            choices, end = _braces(field, start)
             if choices is None:
-                closed = field[start + 1 :].replace(CLOSE, "}", 1)
-                waiting.append(field[:start] + "{" + closed)
+                waiting.append(field.replace(OPEN, "{", 1))
             elif len(done) + len(waiting) + len(choices) > MOST_ALTERNATIVES:
-                return [*done, field.partition(OPEN)[0] + WORDS]
+                return [*done, field[:start] + WORDS]
             else:
                 waiting += [field[:start] + choice + field[end + 1 :] for choice in reversed(choices)]
         return done
@@ -152,9 +153,28 @@ class Expander(Shell):
         return prefix + (WORDS if not prefix and self.may_hold("-") else NAME + MANY)
 
 
-def _choices(inside: str) -> list[str] | None:
-    if COMMA in inside:
-        return inside.split(COMMA)
+def _braces(field: str, start: int) -> tuple[list[str] | None, int]:
+    """The choices between the brace at `start` and its partner, and where that is."""
+    depth = 0
+    cuts = [start]
+    for at in range(start, len(field)):
+        depth += (field[at] == OPEN) - (field[at] == CLOSE)
+        if depth == 0:
+            pieces = [field[left + 1 : right] for left, right in zip(cuts, [*cuts[1:], at], strict=True)]
+            if (
+                len(pieces) == 1
+                and COMMA in field[at:]
+                and CLOSE in field[at + 1 :]
+                and OPEN not in field[at:]
+            ):
+                return [WORDS], len(field)  # bash looks on for a later partner, and zsh does not
+            return pieces if len(pieces) > 1 else _sequence(pieces[0]), at
+        if depth == 1 and field[at] == COMMA:
+            cuts.append(at)
+    return None, start
+
+
+def _sequence(inside: str) -> list[str] | None:
     low, dots, high = inside.partition("..")
     if not dots:
         return None

@@ -36,18 +36,15 @@ def _counts(name: str, options: list[str], operands: list[str]) -> bool:
 
 
 def _git(verb: str, options: list[str], operands: list[str]) -> str:
-    from treeward.guard.shell.table.git import PRINTS_IDS
+    from treeward.guard.shell.table.git import NEED_A_FORMAT, PRINTS_IDS
 
     if verb == "rev-parse" and options == ["--show-toplevel"] and not operands:
         return "/" + TOKEN
     if verb == "rev-list" and options == ["--count"]:
         return NUMBER
     allowed = PRINTS_IDS.get(verb, "").split()
-    if not allowed or (verb == "branch" and not options) or not all(map(_is_plain, operands)):
+    if not allowed or any(map(values.may_split, operands)):  # rev-parse echoes what it cannot resolve
         return TEXT
-    return TOKEN if all(option.partition("=")[0] in allowed for option in options) else TEXT
-
-
-def _is_plain(word: str) -> bool:
-    """rev-parse echoes what it cannot resolve."""
-    return not values.may_split(word)
+    if verb in NEED_A_FORMAT and not any(option.startswith("--") for option in options):
+        return TEXT
+    return TOKEN if all({option, option.partition("=")[0]} & set(allowed) for option in options) else TEXT

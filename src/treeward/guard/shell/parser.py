@@ -67,7 +67,7 @@ class Parser(Scanner):
         return body
 
     def _sees_keyword(self, *keywords: str) -> str:
-        for keyword in keywords:
+        for keyword in keywords if self.sees(keywords) else ():
             end = self.at + len(keyword)
             if self.sees(keyword) and self.text[end : end + 1] in WORD_ENDS:
                 return keyword
@@ -264,6 +264,7 @@ class Parser(Scanner):
             return Function(name.source, self._command())
 
     def _simple(self) -> Node:
+        self.budget.spend(10)
         start = end = self.at
         words: list[Word] = []
         redirects: list[Redirect] = []
@@ -310,9 +311,10 @@ class Parser(Scanner):
             raise Unparsable
         delimiter = "".join(part.text for part in texts)
         quoted = any(part.quoted for part in texts)
-        lines = []
+        lines: list[str] = []
         doubts = []
         while self.at < len(self.text):
+            self.budget.spend(0 if len(lines) % 4 else 1)
             start = self.at
             line = self._heredoc_line(joined=not quoted)
             if redirect.operator == "<<-":

@@ -38,6 +38,8 @@ class Scanner(Cursor):
 
     def skip_blanks(self) -> None:
         """Skip spaces, joined lines and a comment, up to the end of the line."""
+        if not self.sees((" ", "\t", "\\\n", "#")):
+            return
         self.take_while(" \t")
         while self.take("\\\n"):
             self.budget.spend()
@@ -51,6 +53,7 @@ class Scanner(Cursor):
     def word(self) -> Word:
         if not self.at_word():
             raise Unparsable
+        self.budget.spend(2)
         start = self.at
         parts = self.parts(WORD_ENDS, quoted=False)
         while True:
@@ -58,13 +61,16 @@ class Scanner(Cursor):
                 parts.append(Substitution(self.parenthesized(), quoted=True, piped=True))
             elif not self.sees("("):
                 return Word(parts, self.text[start : self.at])
-            elif self.text[self.at - 1] == "=" and is_name(self.text[start : self.at - 1].removesuffix("+")):
+            elif len(parts) == 1 and _opens_array(self.text[start : self.at]):
                 parts.append(self._array())
             elif self.sees(("()", "( )")):
                 return Word(parts, self.text[start : self.at])
             else:  # an extended pattern, or one of zsh's glob qualifiers, which can run code
                 self.expect("(")
-                parts += [*self.balanced("(", ")").parts, Opaque(self.text[start : self.at])]
+                parts += [
+                    *self.balanced("(", ")").parts,
+                    Opaque(self.text[start : min(self.at, start + 200)]),
+                ]
             parts += self.parts(WORD_ENDS, quoted=False)
 
     def parts(self, ends: str, quoted: bool) -> list[Part]:
@@ -208,7 +214,11 @@ class Scanner(Cursor):
             inner += [Arithmetic(Word(operand, source))] if operator == ":" else operand
             # Shells disagree on single quotes within double ones, and a bare `(` may start a command.
             texts = (part.text for part in operand if isinstance(part, Text) and part.quoted == quoted)
-            understood = bool(name and operator) and not any(("'" if quoted else "(") in t for t in texts)
+            understood = (
+                name not in ("", "!")
+                and bool(operator)
+                and not any(("'" if quoted else "(") in t for t in texts)
+            )
         if not understood:
             inner.append(Opaque(self.text[start : self.at]))
         return Parameter(name, quoted, "length" if length else operator, inner)
@@ -224,3 +234,7 @@ class Scanner(Cursor):
             parts.append(Text(self.take_until("\\'"), quoted=True))
         self.expect("'")
         return [*parts, Opaque(self.text[start : self.at])] if self.portable else parts
+
+
+def _opens_array(text: str) -> bool:
+    return text.endswith("=") and is_name(text[:-1].removesuffix("+"))

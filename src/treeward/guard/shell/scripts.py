@@ -1,6 +1,6 @@
 """Finds what writes or runs commands in sed scripts and awk programs."""
 
-from treeward.guard.shell.cursor import NAME_CHARACTERS, Cursor
+from treeward.guard.shell.cursor import NAME_CHARACTERS, Cursor, is_name
 from treeward.guard.shell.limits import Budget
 from treeward.guard.shell.syntax import Unparsable
 
@@ -80,6 +80,7 @@ class Sed(Script):
         elif command in "aic":
             self.take_until("\\\n")
             while self.take("\\") and self.at < len(self.text):
+                self.budget.spend()
                 self.next_character()
                 self.take_until("\\\n")
         elif command in "rR#":
@@ -147,7 +148,7 @@ class Awk(Script):
         self.last, self.after_value = token, is_value
 
     def _effect(self, token: str) -> None:
-        if token in ("|", "@") or token.lstrip(DIGITS + ".") == "system":
+        if token in ("|", "@") or token == "system" or (token.endswith("system") and not is_name(token)):
             self.doubt = "can run a command"
         elif token in ("print", "printf"):
             self.printing = len(self.parentheses)

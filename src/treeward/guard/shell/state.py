@@ -84,7 +84,7 @@ class Shell:
             value = directory + slash
         if not value or value in table.SINKS or (path := self.absolute(value)) is None:
             return
-        self.budget.spend(5)
+        self.budget.spend(5, len(path) * 4)
         if not follow and not value.endswith("/") and os.path.islink(path):
             path = os.path.dirname(path)
         tidy = os.path.normpath(path)
@@ -106,7 +106,7 @@ class Shell:
         if self._places is None or path is None or len(self._places) > MOST_PLACES:
             self._places = None
             return
-        self.budget.spend(len(self._places))
+        self.budget.spend(len(self._places), len(path) * 4)
         reached = {os.path.join(place, value) for place in self._places}
         self._places |= set(filter(os.path.isdir, {*map(os.path.normpath, reached), os.path.realpath(path)}))
 
@@ -131,6 +131,8 @@ class Shell:
     def assign(self, name: str, value: str, exported: bool = False) -> None:
         if not table.is_harmless_variable(name, value, exported):
             self.doubt(f"setting {name} can change what commands do")
+        elif values.has_subscript_code(value):
+            self.doubt("a shell may run the command in this subscript")
         self.remember(name, TEXT if name in self.frozen else value)
 
     def remember(self, name: str, value: str) -> None:

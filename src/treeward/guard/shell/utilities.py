@@ -1,7 +1,7 @@
 """Programs whose arguments take more than a rule to read."""
 
 from treeward.guard.shell import UNKNOWN, WRITES, scripts, values
-from treeward.guard.shell.apply import apply, check_options, run_verb, write
+from treeward.guard.shell.apply import apply, check_options, enter, run_verb, write
 from treeward.guard.shell.rules import Arguments
 from treeward.guard.shell.state import Shell
 from treeward.guard.shell.table import system
@@ -11,7 +11,7 @@ def sed(shell: Shell, name: str, words: list[str]) -> None:
     arguments = Arguments(system.SED, words)
     operands = arguments.operands
     in_place = arguments.given(system.SED.writes)
-    if in_place and operands and (not operands[0] or operands[0].startswith(".")):
+    if in_place and operands and operands[0][:1] in ("", ".") and "/" not in operands[0]:
         operands = operands[1:]  # BSD's suffix for backups
     pieces = arguments.values("-e", "--expression")
     if not pieces and not arguments.given(system.SED.unknown):
@@ -61,6 +61,18 @@ def date(shell: Shell, name: str, words: list[str]) -> None:
     check_options(shell, name, arguments)
 
 
+def sysctl(shell: Shell, name: str, words: list[str]) -> None:
+    apply(shell, name, system.SYSCTL, words)
+    if any("=" in word or not values.is_literal(word) for word in words):
+        shell.runs(WRITES, "it changes a kernel setting")
+
+
+def unzip(shell: Shell, name: str, words: list[str]) -> None:
+    with shell.subshell():
+        enter(shell, Arguments(system.UNZIP_DESTINATION, words))  # the one option that may come last
+        apply(shell, name, system.UNZIP, words)
+
+
 def curl(shell: Shell, name: str, words: list[str]) -> None:
     rule = system.PROGRAMS[name]
     apply(shell, name, rule, words)
@@ -93,6 +105,9 @@ def copy(shell: Shell, name: str, words: list[str]) -> None:
     """cp, mv, ln, install and rsync: all but the last operand are sources."""
     rule = {"install": system.INSTALL, "rsync": system.RSYNC}.get(name, system.COPY)
     arguments = Arguments(rule, words)
+    if name == "rsync" and arguments.values("-n", "--dry-run"):
+        shell.runs(UNKNOWN, "rsync is not a known reader")
+        return
     sources = arguments.operands
     destinations = [] if name == "rsync" else arguments.values("-t", "--target-directory")
     if name == "install" and arguments.values("-d", "--directory"):
@@ -154,5 +169,5 @@ HANDLERS = {
     **dict.fromkeys(("awk", "gawk", "mawk", "nawk"), awk),
     **dict.fromkeys(("sed", "gsed"), sed),
     **dict.fromkeys(("tar", "gtar", "bsdtar"), tar),
-    **{handler.__name__: handler for handler in (perl, date, curl, tee, dd, chmod, git)},
+    **{handler.__name__: handler for handler in (perl, date, sysctl, unzip, curl, tee, dd, chmod, git)},
 }

@@ -56,3 +56,9 @@ def either(values: list[str]) -> str:
 
 def may_split(value: str) -> bool:
     return any(character in value for character in " \t\n*?[" + TEXT + WORDS + NAME)
+
+
+def has_subscript_code(value: str) -> bool:
+    """Whether it is like `a[$(command)]`, which runs if a shell takes it for a number or a name."""
+    subscript = value.partition("[")[2]
+    return "$(" in subscript or "`" in subscript

@@ -23,10 +23,11 @@ GIT = Rule(
         " version help status rev-parse ls-files ls-tree cat-file merge-base describe name-rev": READER,
         "show-ref for-each-ref show-branch check-ignore check-attr check-mailmap check-ref-format": READER,
         "count-objects cherry var patch-id stripspace verify-commit verify-tag verify-pack": READER,
-        "log show diff whatchanged shortlog blame annotate rev-list range-diff": HISTORY,
+        "log show diff whatchanged rev-list": HISTORY,
+        "shortlog blame annotate range-diff": Rule(valued="-L", outputs="--output", unknown="--ext-diff"),
         "diff-tree diff-index diff-files": HISTORY,
         "grep": Rule(valued="-e -f -A -B -C -m", unknown="-O --open-files-in-pager"),
-        "ls-remote": Rule(unknown="--upload-pack --exec"),
+        "ls-remote": Rule(unknown="-u --upload-pack --exec"),
         "fsck": Rule(writes="--lost-found"),
         "hash-object": Rule(writes="-w"),
         "archive": Rule(outputs="-o --output", unknown="--remote --exec"),
@@ -66,6 +67,7 @@ GIT = Rule(
             WRITES,
             verbs={
                 "list": READER,
+                "prune": Rule(WRITES, valued="--expire", reads="-n --dry-run"),
                 "add": Rule(WRITES, valued="-b -B --reason", changes=FIRST),
                 "remove move": Rule(WRITES, changes=ALL),
             },
@@ -94,8 +96,13 @@ GIT = Rule(
             outputs="--build-fake-ancestor",
             reads="--check --stat --numstat --summary",
         ),
-        "format-patch": Rule(WRITES, outputs="-o --output-directory --output", unknown="--stdout"),
-        "push fetch commit": Rule(WRITES),
+        "format-patch": Rule(
+            WRITES,
+            valued="--subject-prefix --to --cc --signature --suffix",
+            outputs="-o --output-directory --output",
+            reads="--stdout",
+        ),
+        "push fetch commit": Rule(WRITES, valued="-m -o --message", unknown="--dry-run"),
         "clone": Rule(WRITES, valued="-b -o -c -j --branch --depth --origin --reference", changes=SECOND),
         "init": Rule(WRITES, valued="-b --initial-branch --template", changes=FIRST),
         "am checkout switch restore reset revert cherry-pick merge rebase pull mergetool stage": WRITER,
@@ -116,11 +123,15 @@ DISPLAY_SETTINGS = tuple(
 QUIET_SETTINGS = ("core.pager=cat", "core.pager=", "core.fsmonitor=false")
 
 # With only these options, the subcommand prints nothing but ids or names of refs.
+# Those in NEED_A_FORMAT print more unless one of the long options is given.
+NEED_A_FORMAT = ("branch", "for-each-ref", "log")
 PRINTS_IDS = {
     "merge-base": "--fork-point --all --octopus",
     "rev-parse": "--short --verify --abbrev-ref --symbolic-full-name -q --quiet",
     "rev-list": "--max-parents --max-count --tags --all --first-parent --reverse --no-merges --before -n -1",
     "describe": "--tags --abbrev --always --match",
-    "branch": "--show-current",
+    "branch": "--show-current --format=%(refname:short)",
+    "for-each-ref": "--format=%(refname) --format=%(refname:short)",
+    "log": "--format=%H --format=%h --pretty=%H --pretty=%h -1 -n",
     "symbolic-ref": "--short -q",
 }

@@ -17,7 +17,7 @@ PROGRAMS = spread(
         "which whereis type whatis apropos whoami id groups who w users last logname tty locale": READER,
         "uname nproc uptime free vmstat vm_stat iostat lscpu lsb_release sw_vers getconf getent": READER,
         "printenv ps pgrep pidof pstree netstat lslocks locate mdfind mdls pbpaste tput clear": READER,
-        "readelf objdump size otool ldd tokei shellcheck dig nslookup host ping dpkg-query": READER,
+        "readelf objdump size otool tokei shellcheck dig nslookup host ping dpkg-query": READER,
         "times dirs help": READER,
         # Readers with an option or an operand that writes.
         "sort": Rule(
@@ -37,7 +37,6 @@ PROGRAMS = spread(
         ),
         "ag ack": Rule(unknown="--pager --output --ackrc"),
         "fd fdfind": Rule(valued="-e -t -d -E --extension --exclude", unknown="-x -X --exec --exec-batch"),
-        "less more": Rule(only="-R -r -S -N -F -X -i -n"),
         "bat batcat": Rule(valued="-l -r", unknown="--pager --generate-config-file --config-file"),
         "man": Rule(only="-a -f -k -w"),
         "cloc": Rule(only="--exclude-dir --include-lang --exclude-lang --by-file --quiet --json --vcs"),
@@ -49,7 +48,6 @@ PROGRAMS = spread(
         "ss": Rule(writes="-K --kill", outputs="-D --diag"),
         "top": Rule(UNKNOWN, reads="-b -l"),
         "dmesg": Rule(only="-T -H -k -l -x -t --ctime --level --color"),
-        "sysctl": Rule(UNKNOWN, writes="-w -p --system"),
         "nvidia-smi": Rule(whole=True, only="-L -q --query-gpu --query-compute-apps --format", limit=0),
         "journalctl": Rule(
             valued="-u -n -p -o -t -g --unit --lines --since --until --priority --output --grep",
@@ -96,10 +94,10 @@ PROGRAMS = spread(
         ),
         "zstd unzstd": Rule(WRITES, outputs="-o", unknown="-c -l -t --stdout"),
         "zip": Rule(WRITES, changes=FIRST),
-        "unzip": Rule(WRITES, valued="-P", chdir="-d", writes="-T", reads="-l -p -t -v -Z", posix=True),
         "dos2unix unix2dos sponge vi vim nvim nano emacs ed ex trash": Rule(WRITES, changes=ALL),
-        "mktemp chattr setfacl rename scp sftp pbcopy": WRITER,
-        "kill pkill killall renice reboot shutdown halt poweroff umount service launchctl at": WRITER,
+        "apply_patch mktemp chattr setfacl rename scp sftp pbcopy": WRITER,
+        "kill": Rule(WRITES, whole=True, only="", reads="-0 -l"),
+        "pkill killall renice reboot shutdown halt poweroff umount service launchctl at": WRITER,
     }
 )
 
@@ -114,8 +112,11 @@ SED = Rule(
 AWK = Rule(valued="-F -v -f -i --field-separator --assign", unknown="-f -i", only="--csv", posix=True)
 PERL = Rule(UNKNOWN, valued="-e -E -I", attached="-i -M -m -F -x -C -d -D", posix=True)
 DATE = Rule(
-    valued="-d -f -r -v -z --date --file --reference", attached="-I", writes="-s --set", reads="-j"
-)  # fmt: skip
+    valued="-d -f -r -v -z --date --file --reference --rfc-3339", attached="-I", writes="-s --set", reads="-j"
+)
+SYSCTL = Rule(only="-a -n -e -h -N", writes="-w -p --system")
+UNZIP = Rule(WRITES, valued="-P -d", writes="-T", reads="-l -p -t -v -Z", posix=True)
+UNZIP_DESTINATION = Rule(chdir="-d")
 TEE = Rule(WRITES)
 TAR = Rule(
     valued="-f -C -T -X --file --directory --exclude --files-from --strip-components",
@@ -169,7 +170,7 @@ SHELL_OPTIONS = ("errexit", "nounset", "pipefail", "xtrace", "verbose", "noglob"
 LAUNCHERS = """
     uv uvx pipx poetry pdm hatch pipenv conda mamba micromamba pixi mise direnv nix nix-shell npx pnpm yarn
     tmux screen script expect unbuffer watch parallel su runuser ssh unshare nsenter chroot taskset chrt
-    systemd-run env flock xargs sudo doas fd fdfind hyperfine
+    systemd-run fd fdfind hyperfine
 """.split()  # noqa: SIM905
 
 SET = Rule(valued="-o", only="-e -u -x -v -f -C -E", posix=True)

@@ -11,6 +11,7 @@ from treeward.guard.shell.rules import ALL, Rule, spread
 READER = Rule()
 WRITER = Rule(WRITES)
 RUNNER = Rule(UNKNOWN)
+INSTALLER = Rule(WRITES, unknown="--dry-run --check")
 
 PIP = Rule(
     UNKNOWN,
@@ -18,7 +19,7 @@ PIP = Rule(
     only="-q --disable-pip-version-check",
     verbs={
         "list show freeze check": Rule(outputs="--log --log-file --local-log", unknown="--python"),
-        "install uninstall download wheel": WRITER,
+        "install uninstall download wheel": INSTALLER,
     },
 )
 GH_READER = Rule(valued="-R -q --repo --json --jq --search", unknown="--web")
@@ -35,7 +36,8 @@ NODE_PACKAGES = {
     "ls list view info show why explain outdated root prefix bin whoami search": READER,
     "config pkg": Rule(WRITES, verbs={"get list ls": READER}),
     "audit": Rule(writes="--fix", limit=0),
-    "install i ci add remove rm uninstall update up upgrade link publish init version dedupe prune": WRITER,
+    "install i ci add remove rm uninstall update up upgrade dedupe prune publish": INSTALLER,
+    "link init version": WRITER,
 }
 
 PROGRAMS = spread(
@@ -47,7 +49,7 @@ PROGRAMS = spread(
             chdir="--directory --project",
             version="-V",
             verbs={
-                "add remove sync lock init venv build publish": WRITER,
+                "add remove sync lock init venv build publish": INSTALLER,
                 "pip": Rule(WRITES, verbs={"list show freeze tree check": READER}),
                 "run": Rule(UNKNOWN, chdir="--directory --project", posix=True),
             },
@@ -75,7 +77,6 @@ PROGRAMS = spread(
             verbs={
                 "version locate-project": READER,
                 "add remove update install uninstall new init clean fix publish": WRITER,
-                "fmt": Rule(WRITES, unknown="--check"),
             },
         ),
         "go": Rule(
@@ -143,6 +144,13 @@ PROGRAMS = spread(
         ),
     }
 )
+
+# The words after which these run one of the project's tools.
+TOOL_RUNNERS = {
+    **{name: [] for name in ("npx", "bunx", "uvx")},
+    **{name: ["run"] for name in ("uv", "poetry", "pdm", "pipenv", "hatch")},
+    **{name: ["exec"] for name in ("pnpm", "npm", "bundle")},
+}
 
 PYTHON_MODULES = {
     **{name: PROGRAMS[name] for name in ("pip", "ruff", "black", "isort")},
