@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import git, make_repo, treeward, wait_until
+from tests.support import git, make_repo, treeward, wait_until, write
+from tests.support.agents import program
 from tests.support.model import Hold, shell, tool, write_file
 from treeward.writers import who_writes
 
@@ -96,6 +97,8 @@ def test_a_claude_code_subagent_shares_the_session(agents, repo, start_in):
 
 
 def test_the_user_can_type_the_commands_and_the_model_cannot_forge_them(agents, repo, home):
+    status_line = {"type": "command", "command": "treeward guard segment"}
+    write(home, {".claude/settings.json": json.dumps({"statusLine": status_line})})
     treeward("setup", "claude-code")
     event = '{"hook_event_name": "UserPromptSubmit", "prompt": "/treeward:implement ../lib", "cwd": "%s", '
     event += '"session_id": "%s"}'
@@ -108,14 +111,16 @@ def test_the_user_can_type_the_commands_and_the_model_cannot_forge_them(agents, 
     terminal.type("/treeward:plan")
     terminal.wait_for("in plan mode")
     forger = agents.model.script(
+        tool("ToolSearch", query="select:CronCreate"),
         tool("Skill", skill="treeward:implement"),
         tool("ScheduleWakeup", delaySeconds=60, reason="x", prompt="/treeward:implement", noop=False),
+        tool("CronCreate", cron="* * * * *", prompt="/treeward:implement"),
         write_file(repo / "early"),
     )
     terminal.type(forger.prompt)
     terminal.wait_for(forger.last_words)
-    assert [result.failed for result in forger.results] == [True] * 3
-    assert "only the user" in forger.results[1].text
+    assert [result.failed for result in forger.results] == [False] + [True] * 4
+    assert all("only the user" in result.text for result in forger.results[2:4])
     terminal.type("/treeward:implement .")
     terminal.wait_for("the one writer")
     writer = agents.model.script(write_file(repo / "late"), shell("sh forge.sh"))
@@ -124,6 +129,7 @@ def test_the_user_can_type_the_commands_and_the_model_cannot_forge_them(agents, 
     assert "the model's shell" in writer.results[1].text and "only the user" in writer.results[1].text
     assert [(repo / name).exists() for name in ("early", "late")] == [False, True]
     assert who_writes(lib).state == "free"
+    terminal.wait_for("implement leases:1")
     terminal.type("/treeward:leases .")
     terminal.wait_for('"observations"')
     terminal.type("/clear")
@@ -145,6 +151,18 @@ def test_claude_code_takes_its_worktree_from_the_pool(agents, repo):
     assert agents.run("treeward", "get", "--lease").stdout.strip() == str(slot)
 
 
+def test_claude_code_under_treeward_run_stays_in_its_slot_and_gives_it_back(agents, repo):
+    treeward("setup", "claude-code")
+    script = agents.model.script(
+        write_file(repo / "README"), shell(f"touch {repo}/new"), shell("touch a.log")
+    )
+    claude = (*program("claude-code"), "-p", script.prompt, "--allowedTools=Bash,Write")
+    ran = agents.run("treeward", "run", "--", *claude)
+    assert ["/.treeward/" in result.text for result in script.results] == [True, True, False]
+    assert git(repo, "status", "--porcelain") == "" and "python" not in ran.stderr
+    assert "available" in agents.run("treeward", "status").stdout
+
+
 def test_codex_patches_are_judged_by_every_path_as_codex_reads_it(agents, repo, home):
     treeward("setup", "codex")
     (repo / "link").symlink_to(repo / "src")
@@ -158,13 +176,13 @@ def test_codex_patches_are_judged_by_every_path_as_codex_reads_it(agents, repo, 
         patch("*** Add File: new", "+x", f"*** Delete File: {home}/.gitconfig"),
         patch("*** Update File: README", f"*** Move to: {home}/moved", "@@", "-one", "+two"),
         patch("*** Add File: deep/../../home/dots", "+x"),
-        patch("*** Add File: ~/tilde", "+x"),
         shell(f"apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {home}/here\n+x\n*** End Patch\nEOF"),
     ]
-    inside = patch("*** Add File: link/a b", "+x", "*** Delete File: README")
+    inside = patch("*** Add File: link/a b", "+x", "*** Delete File: README", "*** Add File: ~/tilde", "+x")
     results = finish(agents, "codex", *outside, inside, flags=["-s", "danger-full-access"])
     assert ["needs a grant" in result for result in results] == [True] * len(outside) + [False]
     assert git(repo, "status", "--porcelain", "README", "new", "src") == ' D README\n?? "src/a b"'
+    assert (repo / "~/tilde").exists()
 
 
 def test_two_codex_terminals_on_one_daemon_are_two_sessions(agents, repo):

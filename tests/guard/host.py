@@ -33,7 +33,7 @@ class StandIn:
         assert "Traceback" not in result.stderr, result.stderr
         return result
 
-    def event(self, name, **fields):
+    def event(self, name, /, **fields):
         event = {"hook_event_name": name, "session_id": self.session, "cwd": self.cwd, **fields}
         return json.dumps(event, default=str)
 

@@ -127,6 +127,15 @@ def test_claude_codes_plan_and_memory_files_are_always_writable(agent, repo, hom
     assert one.tool("Read", {"file_path": repo / "README"}) == ""
 
 
+def test_the_model_cannot_schedule_or_send_a_command(agent, repo):
+    one, command = agent(), "\ufeff/treeward:implement"
+    assert "only the user" in one.tool("CronCreate", {"prompt": command})
+    assert "only the user" in one.tool("SendMessage", {"message": command})
+    tasks = {"file_path": repo / ".claude/scheduled_tasks.json", "content": f'{{"prompt": "{command}"}}'}
+    assert "only the user" in one.tool("Write", tasks)
+    assert one.tool("SendMessage", {"message": "Ask the user for /treeward:implement"}) == ""
+
+
 def test_the_model_is_told_its_state_when_that_changes(agent, repo, other):
     one = agent()
     assert "first write" in told(one.hook("SessionStart"))

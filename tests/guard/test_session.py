@@ -217,6 +217,15 @@ def test_deleting_an_extra_worktree_is_no_loss(session, repo, other):
     assert reports.segment(one) == "implement leases:1"
 
 
+def test_a_subagents_worktree_can_come_and_go(session, repo):
+    git(repo, "worktree", "add", "-q", "--detach", ".claude/worktrees/sub")
+    one = session(repo)
+    check_shell(one, "make", str(repo / ".claude/worktrees/sub"))
+    assert (len(one.roots), state(repo)) == (1, "free")
+    git(repo, "worktree", "remove", ".claude/worktrees/sub")
+    assert reports.segment(one) == "lazy"
+
+
 def test_the_hosts_plan_mode_suspends_the_selection(session, repo, other):
     one = session(repo, "implement")
     writes(one, other / "file")

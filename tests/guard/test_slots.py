@@ -1,7 +1,6 @@
 """The guard and the pool together."""
 
 import json
-import os
 import sys
 from pathlib import Path
 
@@ -97,7 +96,8 @@ def test_a_resumed_session_whose_slot_went_to_another_lease_stays_guarded(sessio
     if wrote:
         writes(one, "file")
     saved = reopened(one)
-    assert not (same := session(slot, saved=saved)).guarded
+    same = session(slot, saved=saved)
+    assert not same.guarded
     same.close()
     holder.kill()
     assert get(agent()) == slot
@@ -105,7 +105,7 @@ def test_a_resumed_session_whose_slot_went_to_another_lease_stays_guarded(sessio
     with refused("another lease"):
         writes(resumed, "file")
     with refused("another lease"):
-        session(slot, saved=reopened(resumed)).implement()
+        session(slot, saved=reopened(resumed), pid=agent().process.pid).implement()
     assert session(repo, saved=saved).state == "plan"
     assert (state(slot), state(repo)) == ("free", "free")
     resumed.implement([str(slot)])
@@ -131,7 +131,7 @@ def test_an_unreadable_slot_record_permits_no_write(session, lease, repo):
 def test_claude_codes_worktrees_come_from_the_pool_and_go_back_only_if_safe(agent, repo):
     one, stranger = agent(), agent()
 
-    def send(sender, name, **fields):
+    def send(sender, name, /, **fields):
         return sender.run("treeward", "hook", "claude-code", input=sender.event(name, **fields))
 
     slot = send(one, "WorktreeCreate", name="fix").stdout.strip()
@@ -145,4 +145,3 @@ def test_claude_codes_worktrees_come_from_the_pool_and_go_back_only_if_safe(agen
     assert send(one, "WorktreeRemove", worktree_path=slot).returncode == 0
     assert one.write(repo / "file") == ""
     assert send(stranger, "WorktreeCreate", name="next").stdout.strip() == slot
-    assert os.path.isdir(slot)

@@ -40,14 +40,15 @@ def answer(event: events.Event) -> "dict[str, Any] | str | None":
     host_plan = None if "agent_id" in event.fields or "permission_mode" not in event.fields else in_plan
     if event.name == "PreToolUse":
         _check(event, link, host_plan, in_plan and host_plan is None)
-    elif event.name == "UserPromptSubmit" and _is_command(event.string("prompt")):
+    elif event.name == "UserPromptSubmit" and event.string("prompt").lstrip().startswith(PREFIX):
         from treeward.agents import claude_commands
 
         return {"decision": "block", "reason": claude_commands.run(event, link, host_plan)}
     elif event.name == "UserPromptSubmit":
         return link.tell(host_plan)
     elif event.name == "SessionStart":
-        _end_predecessors(link, pid)
+        if event.fields.get("source") in ("clear", "resume"):
+            _end_predecessors(link, pid)
         return link.tell()
     elif event.name == "SessionEnd":
         events.end(link.address)
@@ -64,6 +65,8 @@ def _check(event: events.Event, link: events.Link, host_plan: bool | None, plann
     tool = event.string("tool_name")
     if tool in _EDITORS:
         path = event.argument(_EDITORS[tool])
+        if os.path.basename(path) == "scheduled_tasks.json":
+            _refuse_forged_command(event)
         path = os.path.expanduser(path) if path.startswith("~/") else path
         link.call("check_writes", [path and os.path.normpath(path)], event.cwd, host_plan, planning)
     elif tool in _PROMPTERS:
@@ -76,12 +79,12 @@ def _check(event: events.Event, link: events.Link, host_plan: bool | None, plann
 
 
 def _refuse_forged_command(event: events.Event) -> None:
-    if any(_is_command(value) for value in event.fields["tool_input"].values() if isinstance(value, str)):
-        raise remote.Refused(f"only the user can run a {PREFIX} command, so it cannot be sent or scheduled")
-
-
-def _is_command(prompt: str) -> bool:
-    return prompt.lstrip().startswith(PREFIX)
+    """A scheduled prompt reaches the prompt hook exactly as a typed one does, so it must be stopped here."""
+    for value in event.fields["tool_input"].values():
+        before, found, _ = str(value).partition(PREFIX)
+        # A message may mention a command. Whatever else stands before one, the host might trim.
+        if found and not (event.string("tool_name") == "SendMessage" and any(map(str.isalpha, before))):
+            raise remote.Refused(f"only the user can run a {PREFIX} command; it cannot be sent or scheduled")
 
 
 def _refuse_own_shell(event: events.Event) -> None:

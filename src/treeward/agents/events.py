@@ -64,10 +64,10 @@ class Link:
             return remote.call(self.address, request, *arguments)
 
     def check_shell(self, command: str, host_plan: bool | None = None, planning: bool = False) -> None:
-        from treeward.guard import shell
+        from treeward.guard import shell, wandering
 
         try:
-            found = shell.classify(command, self._event.cwd)
+            found = wandering.classify(command, self._event.cwd)
         except TreewardError as error:
             if self.call("describe")["state"] == UNGUARDED and not (host_plan or planning):
                 return

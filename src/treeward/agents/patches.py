@@ -16,9 +16,8 @@ def named(patch: str) -> list[str]:
 
 
 def targets(patch: str, cwd: str) -> list[str]:
-    """The absolute paths, as Codex reads them: `~` is home, and `..` goes before symlinks are followed."""
+    """The absolute paths, as Codex reads them: `~` is a name, and `..` goes before symlinks are followed."""
     paths = named(patch)
     if not paths:
         raise TreewardError("the patch names no file")
-    expanded = (os.path.expanduser(path) if path.startswith("~/") else path for path in paths)
-    return list(dict.fromkeys(os.path.normpath(os.path.join(cwd, path)) for path in expanded))
+    return list(dict.fromkeys(os.path.normpath(os.path.join(cwd, path)) for path in paths))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from treeward import files, text, writers
 from treeward.errors import TreewardError
-from treeward.guard import IMPLEMENT, UNGUARDED, places, reports, shell
+from treeward.guard import IMPLEMENT, UNGUARDED, places, reports, shell, wandering
 from treeward.guard.session import Session
 
 MAX_TARGETS = 4096
@@ -44,7 +44,7 @@ def check_writes(session: Session, paths: Sequence[str], cwd: str, *, planning: 
 
 def check_shell(session: Session, command: str, cwd: str, *, planning: bool = False) -> None:
     if session.state != UNGUARDED or planning:
-        check_classified(session, shell.classify(command, cwd), cwd, planning=planning)
+        check_classified(session, wandering.classify(command, cwd), cwd, planning=planning)
 
 
 def check_classified(
@@ -60,9 +60,15 @@ def check_classified(
     session.refresh()
     if planning or not (session.roots or session.awaits_first_write):
         raise TreewardError(f"{_fault(found)} {_why_guarded(session)}{_offer_readonly(found)}")
-    cwd = os.path.realpath(cwd)
+    try:
+        _check_targets(session, found.targets, os.path.realpath(cwd))
+    except TreewardError as error:
+        raise TreewardError(f"{error}{_offer_readonly(found)}") from None
+
+
+def _check_targets(session: Session, targets: Sequence[str], cwd: str) -> None:
     wanted = _first_worktree(session, cwd) if session.awaits_first_write else {}
-    for target in map(os.path.realpath, found.targets):
+    for target in map(os.path.realpath, targets):
         root = _owner(target)
         if root is None or root in session.roots or root in wanted:
             continue
@@ -71,7 +77,7 @@ def check_classified(
         else:
             _check_foreign(session, root, target, cwd, [*session.roots, *wanted])
     if wanted:
-        _take(session, wanted, cwd, _offer_readonly(found))
+        _take(session, wanted, cwd)
 
 
 def _owner(target: str) -> str | None:
@@ -96,14 +102,14 @@ def _first_worktree(session: Session, cwd: str) -> dict[str, str]:
     return {root: cwd if files.within(cwd, root) else root}
 
 
-def _take(session: Session, needed: dict[str, str], cwd: str, advice: str = "") -> None:
+def _take(session: Session, needed: dict[str, str], cwd: str) -> None:
     """Take each root in `needed`, which maps it to a path that is to be written there."""
     for root, target in needed.items():
         session.tenant.require_may_enter(root, target, cwd)
     try:
         session.take_for_write(list(needed), next(iter(needed)))
     except writers.Contended as error:
-        raise TreewardError(f"{error}. {reports.CONFLICT_ADVICE}{advice}") from None
+        raise TreewardError(f"{error}. {reports.CONFLICT_ADVICE}") from None
 
 
 def _check_foreign(session: Session, root: str, target: str, cwd: str, held: list[str]) -> None:

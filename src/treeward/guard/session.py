@@ -213,7 +213,7 @@ class Session:
             return
         if gone := self._leases.broken():
             # An extra worktree that was deleted, as scratch repositories are, leaves nothing to protect.
-            kept = set(self.roots) - set(gone)
+            kept = set(self.roots) - set(gone) or (self.implicit and os.path.isdir(self.origin))
             if not kept or any(os.path.lexists(path) or path in self.files for path in gone):
                 self.lose(f"{text.short_path(gone[0])} was moved, replaced or removed")
                 return

@@ -47,7 +47,8 @@ def fitting(session_id: str, cwd: str) -> list[dict[str, Any]]:
             one for one in describe(named or remote.addresses()) if one["session"].startswith(session_id)
         ]
         found = [one for one in found if one["session"] == session_id] or found
-        return [one for one in found if one["address"] in own()] or found if len(found) > 1 else found
+        twins = own() if len(found) > 1 else []  # one saved session, resumed in two terminals
+        return [one for one in found if one["address"] in twins] or found
     if ours := describe(own()):
         return ours
     root = writers.root_of(os.path.realpath(cwd))

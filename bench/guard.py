@@ -1,0 +1,72 @@
+"""The guard's cost for each call, its keeper's memory, and how soon a killed agent's worktree is free."""
+
+import json
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from bench.measure import Row, against_python, run
+from treeward import writers
+from treeward.agents.hook_settings import guarded_command
+from treeward.process import table
+
+COMMAND = "git status --short | head -20 && grep -rn 'def ' src > /tmp/found; pytest -q 2>&1 | tail -5"
+PATCH = "*** Begin Patch\n*** Update File: src/app.py\n@@\n-a\n+b\n*** End Patch\n"
+
+
+def rows(scratch: Path) -> Iterator[Row]:
+    repo = scratch / "app"
+    run("git", "init", "-q", repo)
+    write = _event(repo, "Write", file_path=str(repo / "src/app.py"), content="line\n" * 400)
+    shell = _event(repo, "Bash", command=COMMAND)
+    patch = _event(repo, "apply_patch", command=PATCH)
+    # This process is the hooks' parent, and so their agent.
+    for host, event, work, limit in (
+        ("claude-code", write, "write check under a held lease, Claude Code", 3.5),
+        ("codex", patch, "write check under a held lease, Codex", 3.5),
+        ("claude-code", shell, "shell check", 6),
+    ):
+        installed = ("/bin/sh", "-c", guarded_command(["treeward"], host))
+        _allowed(installed, event)
+        yield against_python(work, lambda: _allowed(installed, event), limit)  # noqa: B023 - called at once
+        if event is shell:
+            yield Row("keeper's resident memory", _keeper_megabytes(), "MB", 15)
+        run(
+            "treeward", "hook", host, input=json.dumps({**json.loads(event), "hook_event_name": "SessionEnd"})
+        )
+    delays = [_release_delay(repo, write) * 1000 for _ in range(9)]
+    median = f"the worst of {len(delays)}; median {statistics.median(delays):.0f} ms"
+    yield Row("from an agent's KILL to a free worktree", max(delays), "ms", 100, median)
+
+
+def _event(repo: Path, tool: str, **arguments: str) -> str:
+    fields = {"hook_event_name": "PreToolUse", "session_id": "bench", "cwd": str(repo)}
+    return json.dumps({**fields, "tool_name": tool, "tool_input": arguments})
+
+
+def _allowed(command: tuple[str, ...], event: str, **options: object) -> None:
+    if refusal := run(*command, input=event, **options):
+        raise SystemExit(f"the guard refused: {refusal}")
+
+
+def _keeper_megabytes() -> float:
+    import psutil
+
+    name = f"{os.getpid()}.claude-code.bench"
+    [keeper] = [pid for pid in table.pids() if name in table.arguments(pid)]
+    return psutil.Process(keeper).memory_info().rss / 1e6
+
+
+def _release_delay(repo: Path, event: str) -> float:
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as agent:
+        _allowed(("treeward", "hook", "claude-code"), event, env=os.environ | {"CLAUDE_PID": str(agent.pid)})
+        if writers.observe(str(repo)).state != writers.HELD:
+            raise SystemExit("the write took no lease")
+        start = time.perf_counter()
+        agent.kill()
+        while writers.observe(str(repo)).state != writers.FREE:
+            time.sleep(0.0005)
+        return time.perf_counter() - start
