@@ -1,7 +1,6 @@
 """Install the guard as a Pi extension, in $PI_CODING_AGENT_DIR or ~/.pi/agent."""
 
 import argparse
-import os
 
 from treeward import text
 from treeward.cli import output
@@ -23,11 +22,4 @@ def run(arguments: argparse.Namespace) -> int:
         output.say(f"Installed the guard in {place}\nA Pi that is running takes it up on /reload.")
     else:
         output.say(f"The guard in {place} is up to date.")
-    if steps := install.predecessors(os.getcwd()):
-        output.say(
-            "pi-session-mode is installed too. Its commands and flags clash with the guard's, and the two "
-            "would lock each other out. Sessions that it saved will still resume. To remove it:"
-        )
-        for step in steps:
-            output.say(f"  {step}")
     return 0

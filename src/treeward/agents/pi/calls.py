@@ -64,11 +64,12 @@ def check(session: Session, link: Link, name: str, given: str, cwd: str) -> list
     targets = checks.check_writes(session, paths, cwd)
     if writes_barred(session):
         raise TreewardError(f"The {writes[0].name} tool is off. {reports.situation(session)}")
-    # A symlink could be turned elsewhere between this check and the write.
+    # A symlink could be turned elsewhere between this check and the write. But a name with odd
+    # spaces or bytes might not come through Pi's resolution unchanged.
     return [
         {"place": call.place, "path": target}
         for call, path, target in zip(writes, paths, targets, strict=True)
-        if target != path or target in session.files
+        if (target != path or target in session.files) and target.isprintable()
     ]
 
 

@@ -1,11 +1,12 @@
 """One Pi session: the shim's requests, and what it is told to show and save."""
 
+import itertools
 import json
 import os
 from typing import Any, NoReturn
 
 from treeward import text
-from treeward.agents.pi import PROTOCOL, calls, commands, saved
+from treeward.agents.pi import PROTOCOL, allowlist, calls, commands, saved
 from treeward.agents.pi.link import Link
 from treeward.errors import TreewardError
 from treeward.guard import CONFLICT, IMPLEMENT, LAZY, LOST, PLAN, UNGUARDED, reports
@@ -30,6 +31,7 @@ class Child:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._running = False
+        self._off = False
         self._launch = ""
         self._pi: dict[str, Any] = {}
         self._saved: Selection | None = None
@@ -71,7 +73,7 @@ class Child:
     def _start(self, given: dict[str, Any]) -> dict[str, object]:
         if given.get("protocol") != PROTOCOL:
             raise TreewardError("the extension is from another release of treeward")
-        self._pi, self._launch = given["pi"], given["launch"]
+        self._pi, self._launch, self._off = given["pi"], given["launch"], given["off"]
         self.session = Session(HOST, given["sessionId"], self._pi["pid"], given["cwd"])
         last = saved.newest(given["entries"], given["cwd"])
         # What the user has chosen since starting Pi outranks the flags that Pi was started with.
@@ -82,13 +84,15 @@ class Child:
         self._saved = last.selection if worth_saving else self.session.selection()
         self._running = True
         self.tick()
+        if given["reason"] == "startup" and not given["failure"]:
+            self._mention_dropped_prompt(given["flags"])
         # pi-session-mode hid the write tools by switching them off, which Pi's transcript remembers.
         return {"switchedOff": calls.WRITE_TOOLS if last.foreign else []}
 
     def _enter_first_state(self, given: dict[str, Any], flags: dict[str, Any], last: saved.Saved) -> bool:
         """Returns whether to save it. A selection that could not be restored is left for another try."""
         session = self.session
-        if given["off"]:
+        if self._off:
             session.start(UNGUARDED)
             return False
         if given["failure"]:
@@ -111,12 +115,18 @@ class Child:
         session.start(saved=last.selection)
         return last.selection is None
 
+    def _mention_dropped_prompt(self, flags: dict[str, Any]) -> None:
+        for flag, word in itertools.pairwise(self._pi["arguments"]):
+            if flag in ("--plan", "--implement") and flags.get(flag[2:]) and not word.startswith(("-", "@")):
+                advice = f"Pi takes the word after {flag} for its value, so your prompt was not sent."
+                self._link.notify(f"{advice} Put the prompt first: pi PROMPT {flag}", "warning")
+
     def tick(self) -> None:
         """Notice what has changed, then save and show it."""
         if not self._running:
             return
         view = self._current_view()
-        if (selection := self.session.selection()) != self._saved:
+        if (selection := self.session.selection()) != self._saved and not self._off:
             self._saved = selection
             self._link.tell("save", entries=saved.entries(selection, self._launch))
         if view != self._view:
@@ -132,17 +142,19 @@ class Child:
 
     def _current_view(self) -> dict[str, Any]:
         session = self.session
-        status = reports.segment(session)
+        state, *counts = reports.segment(session).split()
+        shown = {count.partition(":")[0]: count for count in counts}
         if session.roots:
-            status += f" ({text.some([_clipped(os.path.basename(root), 24) for root in session.roots], 3)})"
+            names = [_clipped(os.path.basename(root), 24) for root in session.roots]
+            shown["leases"] += f" ({text.some(names, 3)})"
         widget = [f"grant: {_clipped(text.short_path(path), _WIDEST_NAME)}" for path in session.files]
         if len(widget) > _WIDGET_FILES:
             widget[_WIDGET_FILES:] = [f"and {len(widget) - _WIDGET_FILES} more; see /grants"]
         hidden = list(calls.WRITE_TOOLS) if calls.writes_barred(session) else []
-        if not os.path.lexists(os.path.join(self._pi["agentDirectory"], "package-activation.json")):
+        if not os.path.lexists(os.path.join(self._pi["agentDirectory"], allowlist.FILE_NAME)):
             hidden.append("activate_pi_package")
         alarm = session.state in (CONFLICT, LOST, UNGUARDED)
-        return {"status": status, "alarm": alarm, "widget": widget, "hidden": hidden}
+        return {"state": state, **shown, "alarm": alarm, "widget": widget, "hidden": hidden}
 
 
 def _lease_roots(session: Session, value: str) -> None:

@@ -27,9 +27,11 @@ def run(session: Session, link: Link, name: str, line: str) -> None:
     elif paths:
         raise TreewardError(f"/{name} takes no arguments; send your request as the next message")
     else:
+        from treeward.guard import dirty
+
         released = session.roots
         (session.plan if name == "plan" else session.lazy)()
-        if warning := _left_behind(released):
+        if warning := dirty.warning(released):
             link.notify(f"{reports.situation(session)}\n{warning}", "warning")
             return
     if not session.reason:  # a state with a reason is announced anyway
@@ -62,18 +64,3 @@ def _grant(session: Session, link: Link, paths: list[str]) -> None:
     if session.selection() != before:
         raise TreewardError("the session changed while the question was open; nothing was granted")
     session.grant(granted)
-
-
-def _left_behind(roots: list[str]) -> str:
-    """A warning about the released worktrees that have uncommitted changes, or may have."""
-    from treeward.vcs import git
-
-    lines = []
-    for root in roots:
-        try:
-            status = ("--no-optional-locks", "status", "--porcelain", "--untracked-files=normal")
-            if git.run(root, *status, timeout=2):
-                lines.append(f"{text.short_path(root)} has uncommitted changes")
-        except TreewardError:
-            lines.append(f"{text.short_path(root)} may have uncommitted changes")
-    return "\n".join(f"{line}, and another agent can now write there." for line in lines)

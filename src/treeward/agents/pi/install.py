@@ -14,7 +14,7 @@ from treeward.errors import TreewardError
 COMMAND = [sys.executable, "-EP", "-m", "treeward.agents.pi"]
 _MANIFEST = "package.json"
 _NAME = "treeward-guard"
-_PREDECESSOR = "session-mode"
+_PREDECESSOR = r"(^|[/: ])(pi|flurdy)-session-mode([/@#. ]|$)"
 
 
 def destination() -> str:
@@ -38,6 +38,12 @@ def install() -> bool:
     """Returns whether anything changed."""
     directory = destination()
     _require_ours(directory)
+    if steps := _predecessors(os.getcwd()):
+        raise TreewardError(
+            "pi-session-mode is installed. Its commands and flags are the guard's too, and Pi will not start "
+            "with both, so nothing was changed. Sessions that it saved will resume under treeward. "
+            "Remove it, then run this again:" + "".join(f"\n  {step}" for step in steps)
+        )
     _check_child()
     os.makedirs(directory, exist_ok=True)
     changed = False
@@ -63,7 +69,7 @@ def remove() -> bool:
 
 def _check_child() -> None:
     """Start the child as the shim will, and see it refuse a write and pass a reader in plan mode."""
-    pi = {"pid": os.getpid(), "agentDirectory": settings.agent_directory(), "command": []}
+    pi = {"pid": os.getpid(), "agentDirectory": settings.agent_directory(), "command": [], "arguments": []}
     start = {"protocol": PROTOCOL, "pi": pi, "launch": "setup", "sessionId": "setup", "cwd": "/"}
     start |= {"entries": [], "flags": {"plan": True}, "reason": "startup", "off": False, "failure": ""}
     checks = [{"name": "bash", "given": json.dumps({"command": line}), "cwd": "/"} for line in ("ls", "rm a")]
@@ -95,7 +101,7 @@ def _send(descriptor: int, message: object) -> None:
     os.write(descriptor, json.dumps(message).encode() + b"\n")
 
 
-def predecessors(project: str) -> list[str]:
+def _predecessors(project: str) -> list[str]:
     """How to remove each copy of pi-session-mode that Pi would load in `project`."""
     steps = []
     for directory, flags in ((settings.agent_directory(), []), (os.path.join(project, ".pi"), ["--local"])):
@@ -118,5 +124,4 @@ def predecessors(project: str) -> list[str]:
 
 
 def _is_predecessor(source: str, path: str) -> bool:
-    names = f"{source} {settings.package_name(path)}"
-    return bool(re.search(rf"(^|[/: ])(pi-|flurdy-)?{_PREDECESSOR}([/@#. ]|$)", names))
+    return bool(re.search(_PREDECESSOR, f"{source} {settings.package_name(path)}"))

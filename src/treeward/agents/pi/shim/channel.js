@@ -66,10 +66,12 @@ export class Channel {
     const timer = seconds ? setTimeout(giveUp, seconds * 1000) : undefined;
     return new Promise((resolve, reject) => {
       this.#requests.set(id, { resolve, reject, questions });
+      this.#keepPiAlive();
       this.#send({ request: id, method, arguments: args });
     }).finally(() => {
       clearTimeout(timer);
       this.#requests.delete(id);
+      this.#keepPiAlive();
     });
   }
 
@@ -78,8 +80,16 @@ export class Channel {
     if (this.ended) return;
     this.ended = reason.replace(/\p{Cc}/gu, " ");
     this.#child.kill("SIGKILL");
+    this.#keepPiAlive();
     this.#onEnd(this.ended);
     for (const { reject } of this.#requests.values()) reject(new Error(this.ended));
+  }
+
+  /** Only while something is awaited, or a program that embeds Pi could never exit. */
+  #keepPiAlive() {
+    const { stdin, stdout, stderr } = /** @type {any} */ (this.#child);
+    const awaited = this.#requests.size > 0 || this.ended;
+    for (const handle of [this.#child, stdin, stdout, stderr]) handle[awaited ? "ref" : "unref"]();
   }
 
   /** @param {object} message */

@@ -8,7 +8,7 @@ import { questions } from "./questions.js";
 
 /** @import { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent" */
 
-const KEY = "treeward";
+const KEY = "session-mode"; // custom footers look for pi-session-mode's status keys
 const PATIENCE_SECONDS = 20;
 const READERS = ["read", "grep", "find", "ls"];
 const WAY_OUT = "Run `treeward setup pi` and /reload, or start Pi with TREEWARD_GUARD=0 to work unguarded.";
@@ -47,8 +47,10 @@ export default function guard(pi) {
       hidden = view.hidden;
       applyHidden();
       const colour = view.alarm && context.mode === "tui";
-      context.ui.setStatus(KEY, colour ? context.ui.theme.fg("warning", view.status) : view.status);
-      context.ui.setWidget(KEY, view.widget.length ? view.widget : undefined);
+      context.ui.setStatus(KEY, colour ? context.ui.theme.fg("warning", view.state) : view.state);
+      context.ui.setStatus(`${KEY}-leases`, view.leases || undefined);
+      context.ui.setStatus(`${KEY}-grants`, view.grants || undefined);
+      context.ui.setWidget(`${KEY}-grants`, view.grants ? view.widget : undefined);
     },
     save({ entries }) {
       try {
@@ -64,8 +66,8 @@ export default function guard(pi) {
   };
 
   function showFailure() {
-    const view = off ? { status: "unguarded", hidden: [] } : { status: "lost", hidden: ["edit", "write"] };
-    orders.show({ ...view, alarm: true, widget: [] });
+    const view = off ? { state: "unguarded", hidden: [] } : { state: "lost", hidden: ["edit", "write"] };
+    orders.show({ ...view, alarm: true });
   }
 
   async function start() {
@@ -83,6 +85,7 @@ export default function guard(pi) {
       protocol: PROTOCOL,
       pi: {
         pid: process.pid,
+        arguments: process.argv.slice(2),
         agentDirectory: getAgentDir(),
         // A compiled Pi has no script on the disk.
         command:
@@ -109,7 +112,8 @@ export default function guard(pi) {
       failure,
     };
     try {
-      switchedOff.push(...(await channel.request("start", facts, {}, PATIENCE_SECONDS)).switchedOff);
+      const found = await channel.request("start", facts, {}, PATIENCE_SECONDS);
+      switchedOff.push(...found.switchedOff);
     } catch (error) {
       channel.end(describe(error));
       throw new Error(describe(error));
@@ -180,7 +184,7 @@ export default function guard(pi) {
     if (!options?.sections || options.forceSystemPrompt !== undefined) {
       return { systemPrompt: `${event.systemPrompt}\n\n${note}` };
     }
-    options.sections[KEY] = note; // Pi sends a changed section without rewriting the cached prompt
+    options.sections.treeward = note; // Pi sends a changed section without rewriting the cached prompt
     return undefined;
   });
 

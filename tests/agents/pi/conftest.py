@@ -1,0 +1,42 @@
+import compileall
+import sys
+import sysconfig
+import venv
+import zipfile
+
+import pytest
+
+from tests.agents.pi.driver import Rpc
+from tests.support import ROOT, make_repo, run
+
+
+@pytest.fixture(scope="session")
+def wheel_python(tmp_path_factory):
+    """The Python of a fresh environment that has treeward from its wheel, and not from the source tree."""
+    place = tmp_path_factory.mktemp("wheel")
+    run(sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", place, cwd=ROOT)
+    venv.create(place / "venv", symlinks=True)
+    [packages] = place.glob("venv/lib/*/site-packages")
+    with zipfile.ZipFile(next(place.glob("*.whl"))) as wheel:
+        wheel.extractall(packages)
+    compileall.compile_dir(packages, quiet=1)
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    return place / "venv" / "bin" / "python"
+
+
+@pytest.fixture
+def guarded(agents, wheel_python):
+    """`agents`, with the guard set up in Pi."""
+    run(wheel_python, "-m", "treeward", "setup", "pi")
+    return agents
+
+
+@pytest.fixture
+def pi(guarded):
+    """Starts a guarded Pi in RPC mode."""
+    return lambda *flags, **options: Rpc(guarded, *flags, **options)
+
+
+@pytest.fixture
+def other_repo(home):
+    return lambda name: make_repo(home.parent / name, origin=None)

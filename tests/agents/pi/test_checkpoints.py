@@ -1,0 +1,52 @@
+import pytest
+
+from treeward.errors import TreewardError
+from treeward.guard.selection import Selection
+from treeward.interop import pi_checkpoints
+
+ROOTS = {"kind": "roots", "roots": ["/a", "/b"], "originCwd": "/c"}
+
+
+def implement(version, scope, **more):
+    return {"version": version, "mode": "implement", "scope": scope, **more}
+
+
+def test_each_version_is_read(repo):
+    for data, expected in (
+        *(({"version": version, "mode": "plan"}, Selection("plan")) for version in (1, 2, 3)),
+        ({"version": 1, "mode": "implement"}, Selection("implement")),
+        (implement(2, {"kind": "cwd"}), Selection("implement")),
+        (implement(2, ROOTS), Selection("implement", "/c", ("/a", "/b"))),
+        (implement(3, ROOTS, files=["/f"]), Selection("implement", "/c", ("/a", "/b"), ("/f",))),
+        (implement(3, {"kind": "none"}, files=["/f"]), Selection("implement", "", (), ("/f",))),
+        (implement(3, {"kind": "cwd"}, files=["/f"]), Selection("implement", "", (str(repo),), ("/f",))),
+    ):
+        assert pi_checkpoints.read(data, str(repo / "src")) == expected
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        None,
+        {"version": True, "mode": "implement"},
+        {"version": 4, "mode": "implement"},
+        {"version": 1, "mode": "lazy"},
+        {"version": 2, "mode": "implement"},
+        implement(1, {"kind": "cwd"}),
+        implement(2, {"kind": "none"}),
+        implement(2, {"kind": "cwd", "more": 1}),
+        implement(2, ROOTS, files=["/f"]),
+        implement(2, {**ROOTS, "roots": []}),
+        implement(2, {**ROOTS, "roots": ["a"]}),
+        implement(2, {**ROOTS, "roots": ["/a", "/a"]}),
+        implement(2, {**ROOTS, "roots": [f"/{n}" for n in range(33)]}),
+        implement(2, {**ROOTS, "originCwd": ""}),
+        implement(3, ROOTS),
+        implement(3, {"kind": "cwd"}, files=[]),
+        implement(3, {"kind": "none"}, files=[["/f"]]),
+        implement(3, {"kind": "none"}, files=["/f\0"]),
+    ],
+)
+def test_anything_else_is_refused(data):
+    with pytest.raises(TreewardError, match="pi-session-mode"):
+        pi_checkpoints.read(data, "/")

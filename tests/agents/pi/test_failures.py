@@ -1,0 +1,72 @@
+"""A guard that fails leaves real Pi guarded, and says why."""
+
+import json
+import signal
+
+import pytest
+
+from tests.agents.pi.driver import guard_processes, is_held, tools_offered
+from tests.support import wait_until
+from tests.support.model import Hold, shell, tool, write_file
+
+EXTENSION = ".pi/agent/extensions/treeward"
+
+
+def test_a_killed_child_guards_the_session_until_the_user_says_otherwise(pi, guarded, repo):
+    session, hold = pi("--implement"), Hold()
+    script = session.begin(hold, write_file("new"), shell("touch new"), shell("cat README"))
+    hold.wait()
+    guarded.kill(*guard_processes(guarded))
+    wait_until(lambda: not is_held(repo))
+    hold.release()
+    session.settle()
+
+    assert [result.failed for result in script.results] == [True, True, False]
+    assert "SIGKILL" in script.results[1].text
+    assert (session.status, (repo / "new").exists(), is_held(repo)) == ("lost", False, False)
+    assert "SIGKILL" in session.notices[-1]
+    session.command("/again")
+    assert session.status == "plan"
+    session.command("/implement")
+    session.run(write_file("new"))
+    assert (repo / "new").exists()
+
+
+def test_a_child_that_hangs_is_given_up(pi, guarded, repo, home):
+    shim = home / EXTENSION / "index.js"
+    shim.write_text(shim.read_text().replace("PATIENCE_SECONDS = 20", "PATIENCE_SECONDS = 4"))
+    session, hold = pi("--implement"), Hold()
+    script = session.begin(hold, write_file("new"))
+    hold.wait()
+    guarded.kill(*guard_processes(guarded), signal.SIGSTOP)
+    hold.release()
+    session.settle()
+    assert "no answer" in script.results[0].text
+    assert (session.status, (repo / "new").exists(), is_held(repo)) == ("lost", False, False)
+
+
+def break_command(home, command):
+    manifest = home / EXTENSION / "package.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"treeward": {"command": command}}))
+
+
+@pytest.mark.parametrize("reason", ["ENOENT", "No module named gone", "another release"])
+def test_a_child_that_cannot_start_leaves_only_reading(guarded, home, repo, wheel_python, reason):
+    if reason == "another release":
+        shim = home / EXTENSION / "channel.js"
+        shim.write_text(shim.read_text().replace("PROTOCOL = ", "PROTOCOL = 100"))
+    else:
+        break_command(home, [str(home / "gone" if reason == "ENOENT" else wheel_python), "-m", "gone"])
+    script = guarded.model.script([write_file("new"), shell("touch new"), tool("read", path="README")])
+    assert reason in guarded.headless("pi", script.prompt).wait().stderr
+    assert [result.failed for result in script.results] == [True, True, False]
+    assert all(reason in result.text and "treeward setup pi" in result.text for result in script.results[:2])
+    assert "write" not in tools_offered(script.requests[0])
+    assert not (repo / "new").exists()
+
+
+def test_switching_the_guard_off_needs_no_child(guarded, home, repo):
+    break_command(home, [str(home / "gone")])
+    script = guarded.model.script(write_file("new"))
+    assert "unguarded" in guarded.headless("pi", script.prompt, env={"TREEWARD_GUARD": "0"}).wait().stderr
+    assert (repo / "new").exists()
