@@ -1,0 +1,190 @@
+"""`run`, the subshell and the Python API: holders that give their own slot back."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import treeward as library
+from tests.support import commit, git, require, run, treeward, wait_until, write
+from tests.support.pool import (
+    configure,
+    get,
+    is_running,
+    read_pid,
+    rescued_files,
+    status_of,
+    statuses,
+)
+from tests.support.terminal import Terminal
+
+DAEMON = '(cd /; exec setsid sleep 100) >/dev/null 2>&1 & echo $! > "$HOME/daemon"'
+
+
+def words():
+    return [each["status"] for each in statuses()]
+
+
+def test_run_leases_runs_reaps_and_returns(repo, home):
+    script = f'{DAEMON}; pwd; echo "$TREEWARD_SLOT $TREEWARD_NEW"; cat; exit 7'
+    result = treeward("run", "--", "sh", "-c", script, input="from stdin\n", status=7)
+    assert result.stdout == f"{statuses()[0]['path']}\n1 1\nfrom stdin\n"
+    assert words() == ["available"] and not is_running(read_pid(home / "daemon"))
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [("echo x > README", 3), ("echo x > README; exit 5", 5), ("git commit -q --allow-empty -m x", 3)],
+)
+def test_unfinished_work_keeps_the_lease(repo, script, status):
+    errors = treeward("run", "--", "sh", "-c", script, status=status).stderr
+    (listed,) = statuses()
+    assert listed["status"] == "leased" and f"cd {listed['path']}" in errors
+
+
+def test_untracked_files_are_rescued_and_discard_rescues_the_rest(repo):
+    treeward("run", "--", "sh", "-c", "echo 1 > note")
+    treeward("run", "--discard", "--", "sh", "-c", "echo 2 > README")
+    assert words() == ["available"] and rescued_files() == {"note": "1\n", "README": "2\n"}
+
+
+def test_a_kept_slot_can_be_resumed(repo):
+    flags = ("--resume", "--lease-holder", "A", "--")
+    treeward("run", *flags, "sh", "-c", "echo x > README", status=3)
+    treeward("run", *flags, "sh", "-c", "grep -q x README && git checkout -q README")
+    assert words() == ["available"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [(["--timeout", "0.2", "--", "sleep", "100"], 124), (["--", "no-such-program"], 127)],
+)
+def test_the_slot_goes_back_however_the_command_ends(repo, arguments, status):
+    treeward("run", *arguments, status=status)
+    assert words() == ["available"]
+
+
+def test_bad_flags_are_refused_before_a_slot_is_taken(repo):
+    treeward("run", status=1)
+    treeward("run", "--timeout", "soon", "--", "true", status=1)
+    assert words() == []
+
+
+def running(spawn, home):
+    script = f'{DAEMON}; echo $PPID > "$HOME/guardian"; echo $$ > "$HOME/command"; exec sleep 100'
+    front = spawn("treeward", "run", "--", "sh", "-c", script)
+    return front, *(read_pid(home / name) for name in ("guardian", "command", "daemon"))
+
+
+def test_term_ends_the_run_and_returns_the_slot(repo, home, spawn):
+    front, *others = running(spawn, home)
+    assert words() == ["leased"]
+    front.terminate()
+    assert front.wait(60) == 143
+    assert not any(map(is_running, others)) and words() == ["available"]
+
+
+def test_the_next_command_ends_a_run_whose_reaper_was_killed(repo, home, spawn):
+    front, guardian, command, daemon = running(spawn, home)
+    bystander = spawn("sleep", "100", env={**os.environ, "TREEWARD_TAGS": "another"})
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        os.kill(front.pid, number)
+        os.kill(guardian, number)
+    front.wait()
+    assert is_running(command) and is_running(daemon)
+    assert words() == ["available"]
+    assert not is_running(command) and not is_running(daemon) and bystander.poll() is None
+
+
+def test_a_tmux_server_started_in_a_run_is_spared(repo, home):
+    tmux = [require("tmux"), "-S", home / "socket"]
+    try:
+        treeward("run", "--", *tmux, "new-session", "-d", "-c", "/", "sleep 100")
+        pane = run(*tmux, "display", "-p", "#{pane_pid}").stdout.strip()
+        assert statuses()[0]["lease_id"] == ""
+        treeward("return", "--force", "1")
+        assert is_running(pane)
+    finally:
+        run(*tmux, "kill-server", status=None)
+
+
+def test_bare_treeward_opens_a_subshell_and_reaps_it(repo, home):
+    script = f'{DAEMON}; echo "$TREEHOUSE_DIR"; cd /; treeward status --all --json; exit 9\n'
+    result = treeward(input=script)
+    assert result.stdout.startswith(statuses()[0]["path"] + "\n") and '"status":"in-use"' in result.stdout
+    assert "Entered worktree at" in result.stderr and result.stderr.endswith("Worktree returned to pool.\n")
+    assert words() == ["available"] and not is_running(read_pid(home / "daemon"))
+
+
+def test_a_dirty_subshell_with_no_terminal_keeps_its_work(repo):
+    assert "worktree not returned" in treeward("get", input="echo x > stray\n", status=3).stderr
+    assert words() == ["dirty"]
+
+
+def test_a_dirty_subshell_asks_on_its_terminal(repo, spawn):
+    terminal = Terminal(spawn, "treeward", "get", env={**os.environ, "SHELL": require("bash")})
+    terminal.expect("Entered worktree")
+    terminal.send("echo x > stray; exit\n")
+    terminal.expect("[Y/n]")
+    terminal.send("y\n")
+    assert terminal.finish() == 0
+    assert words() == ["available"] and rescued_files() == {"stray": "x\n"}
+
+
+def test_a_subshell_leased_in_place_is_not_returned(repo):
+    assert "Not returning" in treeward("get", input="echo x > stray; treeward lease\n").stderr
+    assert words() == ["leased"] and rescued_files() == {}
+
+
+def test_a_missing_shell_is_an_error_and_frees_the_slot(repo):
+    treeward("get", env={**os.environ, "SHELL": "/no/such/shell"}, status=1)
+    assert words() == ["available"]
+
+
+def test_status_is_a_table_that_fits_a_terminal(repo, spawn):
+    path = get("-b", "feature/" + "long-" * 12, "--lease-holder", "[red]agent\x1b[2J" + "x" * 40)
+    commit(path, {"work": "x"})
+    write(path, {"README": "edited"})
+    treeward("run", "--", "sh", "-c", "echo x > README", status=3)
+    terminal = Terminal(spawn, "treeward", "status", env={**os.environ, "TERM": "dumb", "NO_COLOR": "1"})
+    assert terminal.finish() == 0
+    lines = terminal.seen.splitlines()
+    assert "\x1b" not in terminal.seen and max(map(len, lines[1:])) <= 80
+    assert any("1 ahead, 1 changed" in line and "[red]agent\\x1b" in line for line in lines)
+    assert "treeward return --force 2" in map(str.strip, lines)
+
+
+def test_the_library_leases_for_the_calling_process(repo):
+    pool = library.Pool(repo)
+    with pool.lease(holder="script", branch="task") as lease:
+        assert git(lease.path, "branch", "--show-current") == "task"
+        assert [(each.status, each.lease_id) for each in pool.status()] == [("leased", lease.id)]
+        child = subprocess.Popen(["sleep", "100"], env=lease.environment)
+    assert child.wait(10) == -signal.SIGTERM
+    assert (lease.kept, words()) == ("", ["available"])
+
+
+def test_the_library_keeps_unfinished_work(repo):
+    configure(repo, "max_trees = 1")
+    with pytest.raises(KeyError), library.Pool(repo).lease() as lease:
+        write(lease.path, {"README": "edited"})
+        raise KeyError
+    assert "tracked changes" in lease.kept
+    with pytest.raises(library.PoolFull):
+        library.Pool(repo).lease()
+    with pytest.raises(library.WorkKept):
+        lease.release()
+    lease.release(force=True)
+    assert rescued_files() == {"README": "edited"}
+
+
+def test_a_library_lease_ends_with_its_process(repo):
+    code = "import os, treeward; print(treeward.Pool().lease().path, flush=True); os.kill(os.getpid(), 9)"
+    path = run(sys.executable, "-c", code, status=-9).stdout.strip()
+    assert wait_until(lambda: status_of(path))["status"] == "available"
+
+
+def test_the_public_names_all_load():
+    assert all(getattr(library, name) for name in library.__all__) and dir(library) == library.__all__
