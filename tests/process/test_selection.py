@@ -99,7 +99,7 @@ ready = threading.Event()
 threading.Thread(target=start, daemon=True).start()
 ready.wait()
 listed = adoption.descendants()
-adoption._kernel_lists_children = lambda: False
+adoption._KERNEL_LISTS_CHILDREN = False
 print(len(listed), adoption.descendants() == listed)
 """
     assert run(*require_pid_namespace(), sys.executable, "-c", code).stdout == "2 True\n"

@@ -8,6 +8,7 @@ from treeward.process.entry import Process
 from treeward.process.family import with_descendants
 
 _SET_CHILD_SUBREAPER = 36
+_KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 _HANDOVERS = 50  # how often one walk looks again for orphans that arrived during it
 
 
@@ -57,7 +58,7 @@ def _read_child(pid: int) -> Process | None:
 
 
 def _below(family: list[Process]) -> list[Process]:
-    if not _kernel_lists_children():
+    if not _KERNEL_LISTS_CHILDREN:
         return list(dict.fromkeys([*family, *with_descendants(family, table.snapshot())]))
     for parent in family:
         children = [child for pid in _children(parent.pid) if (child := table.read_if_possible(pid))]
@@ -67,12 +68,8 @@ def _below(family: list[Process]) -> list[Process]:
     return family
 
 
-def _kernel_lists_children() -> bool:
-    return os.path.exists("/proc/thread-self/children")
-
-
 def _children(pid: int) -> list[int]:
-    if not _kernel_lists_children():
+    if not _KERNEL_LISTS_CHILDREN:
         return [process.pid for process in table.snapshot() if process.parent == pid]
     try:
         threads = os.listdir(f"/proc/{pid}/task")

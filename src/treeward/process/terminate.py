@@ -94,6 +94,6 @@ def _kill(newcomers: Callable[[], list[Process]], targets: Iterable[Process]) ->
     while True:
         # What refuses the signal belongs to another user, and waiting for it would not help.
         dying = [process for process in targets if table.send(process, _signal.SIGKILL)]
-        gone = wait_for(dying, 0.05)
+        gone = wait_for(dying, 0.5)
         if (not newcomers() and gone) or time.monotonic() > deadline:
             return
