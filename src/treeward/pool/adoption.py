@@ -1,0 +1,226 @@
+"""Taking over this clone's treehouse slots where they lie.
+
+A slot is first fenced off in treehouse's state, then recorded, and last marked, which makes it usable.
+An interrupted import so leaves slots that neither tool hands out, and the next one finishes them.
+"""
+
+import itertools
+import os
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
+
+from treeward import config, files, text
+from treeward.errors import ProcessUnknown, TreewardError
+from treeward.interop import treehouse, treehouse_holders, treehouse_state
+from treeward.interop.treehouse_state import Entry, State
+from treeward.pool import ports, predecessor, reclaim
+from treeward.pool import record as records
+from treeward.pool import slot as slots
+from treeward.pool.record import Holding, Record
+from treeward.pool.site import Site
+from treeward.pool.slot import Slot
+from treeward.vcs import markers
+from treeward.vcs.protocol import Registration
+
+ADOPT = "adopt"
+ADOPTED = "already adopted"
+SKIP = "skip"  # it stays treehouse's
+GONE = "gone"
+
+
+class Finding(NamedTuple):
+    """One of this clone's treehouse slots, and what an import does about it."""
+
+    pool: str
+    entry: Entry
+    path: str
+    action: str
+    note: str = ""
+    name: str = ""  # its number in treeward's pool
+    record: Record | None = None  # to be written, if it has none yet
+
+
+def plan(site: Site) -> list[Finding]:
+    """What `adopt` would do. Takes no lock and writes nothing."""
+    return _findings(site, _states(site))
+
+
+def adopt(site: Site) -> list[Finding]:
+    pools = sorted({each.pool for each in plan(site)})
+    if not pools:
+        return []
+    with ExitStack() as held:
+        for pool in pools:
+            held.enter_context(treehouse_state.lock(pool, site.notify))
+        site.create()
+        reclaim.rebuild_lost_records(site)
+        held.enter_context(site.lock())
+        states = [treehouse_state.read(pool) for pool in pools]
+        findings = _findings(site, states)
+        for state in states:
+            ours = [each for each in findings if each.pool == state.pool and each.action in (ADOPT, ADOPTED)]
+            paths = {each.entry["path"] for each in ours}
+            if ours:
+                treehouse_state.fence(state, paths)
+            for each in ours:
+                _take(site, each)
+            treehouse_state.settle(state.pool, paths)
+    return findings
+
+
+def _take(site: Site, finding: Finding) -> None:
+    private = markers.git_dir_of(finding.path)
+    # treehouse's `destroy` passes the fence if it is told to, but it leaves the deleting to git.
+    if private and not os.path.lexists(f"{private}/locked"):
+        files.replace_file(f"{private}/locked", treehouse_state.FENCE_LABEL.encode())
+    if finding.record is None:
+        return
+    slot = Slot(f"{site.directory}/{finding.name}")
+    os.makedirs(slot.directory, exist_ok=True)
+    with slot.lock():
+        with ports.reserved(site, slot) as port:
+            slot.write(finding.record._replace(port=port))
+        markers.mark(private or f"{finding.path}/.jj", slot.directory)
+
+
+def _states(site: Site) -> list[State]:
+    """Each pool that may have a slot of this clone. Names say little: the origin's URL may change."""
+    checkouts = [each.path for each in site.repository.registrations()]
+    homes = predecessor.homes(site, *_configured_roots(site))
+    above = {os.path.dirname(os.path.dirname(path)) for path in checkouts}
+    certain = {pool for pool in above if os.path.dirname(pool).endswith("/.treehouse") or _is_pool(pool)}
+    others = {f"{home}/{name}" for home in homes for name in files.names_in(home)}
+    states = []
+    for pool in sorted(certain | {os.path.realpath(pool) for pool in others if _is_pool(pool)}):
+        try:
+            states.append(treehouse_state.read(pool))
+        except (TreewardError, OSError):
+            if pool in certain or os.path.basename(pool).rpartition("-")[0] == site.name:
+                raise
+    return states
+
+
+def _is_pool(directory: str) -> bool:
+    state = f"{directory}/{treehouse.STATE_FILE}"
+    readable = os.path.isfile(state) and os.access(state, os.R_OK)
+    return readable and files.read_bytes(state) != treehouse.MARKER
+
+
+def _configured_roots(site: Site) -> list[str]:
+    """Those in treehouse's own files, which treeward's files may hide."""
+    import tomllib
+
+    roots = []
+    for path in (
+        f"{site.repo}/{config.FILE_NAMES[1]}",
+        os.path.expanduser("~/.config/treehouse/config.toml"),
+    ):
+        with suppress(OSError, ValueError):
+            roots.append(tomllib.loads((files.read_bytes(path) or b"").decode("utf-8-sig")).get("root"))
+    return [root for root in roots if isinstance(root, str) and "\0" not in root]
+
+
+def _findings(site: Site, states: list[State]) -> list[Finding]:
+    registered = {each.path: each for each in site.repository.registrations()}
+    found: dict[str, Finding] = {}
+    for state in states:
+        for entry in state.entries:
+            path = os.path.realpath(entry["path"])
+            if path in registered and path not in found:
+                found[path] = _examine(site, state, entry, registered[path])
+            elif path not in found and files.within(markers.git_dir_of(path), site.store):
+                note = "git's registration for it is missing or names another directory"
+                found[path] = Finding(state.pool, entry, path, SKIP, note)
+    return _number(site, list(found.values()), list(registered.values()))
+
+
+def _examine(site: Site, state: State, entry: Entry, registration: Registration) -> Finding:
+    path = registration.path
+    finding = Finding(state.pool, entry, path, ADOPT)
+    if not os.path.isdir(path):
+        return finding._replace(action=GONE, note="its directory is gone")
+    if registration.slot:
+        finding = finding._replace(name=os.path.basename(registration.slot))
+        if treehouse_state.is_fenced(entry):
+            return finding._replace(action=ADOPTED)
+        return finding._replace(note="it is treeward's already, but treehouse could hand it out again")
+    if site.flavor == "git" and markers.git_dir_of(path) != os.path.realpath(
+        f"{site.store}/worktrees/{registration.admin}"
+    ):
+        return finding._replace(action=SKIP, note="its .git file is missing or names another worktree")
+    entry = state.original(entry)
+    try:
+        owner = treehouse_holders.owner(entry.get("owner_pid") or 0, entry.get("owner_started_at") or 0)
+    except ProcessUnknown as error:
+        return finding._replace(action=SKIP, note=f"cannot tell whether its owner still runs: {error}")
+    if owner and entry.get("destroying"):
+        return finding._replace(action=SKIP, note="treehouse is destroying it")
+    lease, note = _lease(entry) if entry.get("leased") else (None, "")
+    if owner and not lease:
+        lease = Holding(os.urandom(16).hex(), "", records.now(), owner, subshell=True)
+        note = f"in use by treehouse's process {owner[3]}, and held until that exits"
+    record = Record(
+        path=path,
+        flavor=site.flavor,
+        store=site.store,
+        admin=registration.admin,
+        repo=site.repo or "",
+        created_at=_moment(entry.get("created_at")),
+        ready=True,
+        base=entry.get("base_branch") or "",
+        # With no signature, a seed is deleted only if it equals its source. Any other is rescued.
+        seeds={name: [] for name in entry.get("seeded_paths") or () if _is_seed(name)},
+        lease=lease,
+    )
+    return finding._replace(entry=entry, note=note, record=record)
+
+
+def _lease(entry: Entry) -> tuple[Holding, str]:
+    label, pid = entry.get("lease_holder") or "", entry.get("lease_holder_pid")
+    known = entry.get("lease_id") or ""  # the oldest leases have none
+    lease = Holding(
+        known if known.isalnum() else os.urandom(16).hex(), label, _moment(entry.get("leased_at"))
+    )
+    if label == treehouse.RECOVERED_LABEL:
+        return lease._replace(
+            recovered=True
+        ), "treehouse's record of it is lost; it is freed once that is safe"
+    note = f"leased by {text.printable(label)}" if label else "leased"
+    if not pid:
+        return lease, note
+    with suppress(ProcessUnknown):
+        stamp, age = entry.get("lease_holder_start") or 0, records.seconds_since(lease.since)
+        if process := treehouse_holders.lease_holder(pid, stamp, age):
+            return lease._replace(process=process), f"{note}, for as long as process {pid} runs"
+    return lease, f"{note}; its holder process {pid} is not to be found, so it is kept until returned"
+
+
+def _moment(stored: str | None) -> str:
+    return stored if stored and not stored.startswith("0001-") else records.now()  # Go's "no time"
+
+
+def _is_seed(name: object) -> bool:
+    steps = name.lower().split("/") if isinstance(name, str) and "\0" not in name else [""]
+    return {"", ".", "..", ".git", ".jj"}.isdisjoint(steps)
+
+
+def _number(site: Site, findings: list[Finding], registrations: list[Registration]) -> list[Finding]:
+    """Give each slot its treehouse number if that is free, and else one above all the rest."""
+    taken = {slot.name for slot in slots.recorded(site.directory)}
+    taken |= {Slot(each.slot).name for each in registrations if os.path.dirname(each.slot) == site.directory}
+    names = {record.path: slot.name for slot, record in site.slots() if record}  # from an interrupted import
+    unnamed = [each for each in findings if each.record and each.path not in names]
+    for each in unnamed:
+        wanted = each.entry["name"]
+        if (
+            wanted.isascii()
+            and wanted.isdigit()
+            and len(wanted) < 10
+            and wanted[0] != "0"
+            and wanted not in taken
+        ):
+            names[each.path] = wanted
+            taken.add(wanted)
+    spare = itertools.count(max(map(int, taken), default=0) + 1)
+    names |= {each.path: str(next(spare)) for each in unnamed if each.path not in names}
+    return [each._replace(name=names[each.path]) if each.record else each for each in findings]
