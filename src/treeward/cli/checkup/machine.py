@@ -1,0 +1,121 @@
+"""Checks of the programs and kernel features that treeward uses."""
+
+import os
+import re
+import shutil
+import signal
+import sys
+import tempfile
+from collections.abc import Iterator
+
+from treeward import __version__, files, locks, text
+from treeward.cli import output
+from treeward.cli.checkup import BROKEN, NOTE, OK, WARNING, Check
+from treeward.errors import TreewardError
+from treeward.interop import treehouse_command
+from treeward.process import adoption, landlock, table
+from treeward.vcs import git
+from treeward.vcs.runner import Call
+
+OLDEST_GIT = (2, 39)
+_PATIENCE = 20
+
+
+def programs() -> Iterator[Check]:
+    yield Check("treeward", OK, f"{__version__} on Python {sys.version.split()[0]}, {sys.platform}")
+    advice = f"install git {'.'.join(map(str, OLDEST_GIT))} or later"
+    try:
+        said = git.run("/", "version", timeout=_PATIENCE)
+    except (TreewardError, OSError) as error:
+        yield Check("git", BROKEN, output.describe(error), advice)
+        return
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < OLDEST_GIT:
+        yield Check("git", BROKEN, f"{said} is too old", advice)
+    else:
+        yield Check("git", OK, said)
+
+
+def jj() -> Iterator[Check]:
+    argv = ("jj", "--version")
+    try:
+        yield Check("jj", OK, os.fsdecode(Call(argv, argv, os.environ, timeout=_PATIENCE).output()).strip())
+    except TreewardError as error:
+        yield Check("jj", BROKEN, str(error), 'install Jujutsu, or set vcs = "git"')
+
+
+def processes() -> Iterator[Check]:
+    table.place()
+    if table.directory(os.getpid()) is None or table.read(os.getpid()) is None:
+        raise TreewardError("treeward cannot read its own entry, so it cannot tell who is in a slot")
+    source = "psutil" if table.PORTABLE else "/proc"
+    yield Check("processes", OK, f"{text.count(len(table.pids()), 'process', 'processes')} seen in {source}")
+
+
+def kernel() -> Iterator[Check]:
+    if adoption.begin():
+        adoption.end()
+        yield Check("subreaper", OK, "orphans stay in the reaper's tree")
+    else:
+        yield Check("subreaper", NOTE, "absent: the reaper finds orphans by the tag in their environment")
+    if _has_pidfd():
+        yield Check("pidfd", OK, "a signal cannot reach a process that took over a pid")
+    else:
+        yield Check("pidfd", NOTE, "absent: a process's start time is checked just before each signal")
+    if (version := landlock.version()) >= landlock.TRUNCATE_VERSION:
+        yield Check("landlock", OK, f"version {version}: treeward readonly can deny writes")
+    else:
+        yield Check("landlock", NOTE, "absent or older than Linux 6.2's: treeward readonly cannot run")
+
+
+def _has_pidfd() -> bool:
+    send = getattr(signal, "pidfd_send_signal", None)
+    if table.PORTABLE or send is None:
+        return False
+    try:
+        descriptor = os.open("/proc/self", os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            send(descriptor, 0)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return False
+    return True
+
+
+def root(home: str, sample: str) -> Iterator[Check]:
+    """`sample` is a file of the repository, which seeds would be cloned from, or ""."""
+    nearest, shown = home, text.short_path(home)
+    while not os.path.lexists(nearest):
+        nearest = os.path.dirname(nearest)
+    try:
+        with tempfile.TemporaryDirectory(prefix=".treeward-doctor-", dir=nearest) as scratch:
+            probe = f"{scratch}/probe"
+            files.replace_file(probe, b"probe\n")
+            first, second = locks.try_lock(probe), locks.try_lock(probe)
+            for lock in filter(None, (first, second)):
+                lock.release()
+            clones = files.clone(sample or probe, f"{scratch}/clone")
+    except OSError as error:
+        yield Check("root", BROKEN, f"cannot use {shown}: {error.strerror}", "mend it, or set another root")
+        return
+    if second or not first:
+        yield Check("root", BROKEN, f"file locks do not hold in {shown}", "set a root on a local filesystem")
+    else:
+        yield Check("root", OK, f"{shown}, with {text.size(shutil.disk_usage(nearest).free)} free")
+    if clones:
+        yield Check("reflink", OK, "seed files are cloned")
+    else:
+        yield Check("reflink", NOTE, "absent under this root: seed files are copied")
+
+
+def treehouse_link() -> Iterator[Check]:
+    try:
+        link = treehouse_command.destination()
+    except TreewardError:  # run as `python -m treeward`, with no command installed
+        return
+    if not treehouse_command.is_ours(link):
+        return
+    if problem := treehouse_command.path_problem():
+        yield Check("treehouse", WARNING, f"{text.short_path(link)} runs treeward, but {problem}")
+    else:
+        yield Check("treehouse", OK, f"{text.short_path(link)} runs treeward")

@@ -1,0 +1,41 @@
+"""Print a script that completes treeward's commands and flags in your shell."""
+
+import argparse
+import sys
+
+from treeward.cli import parser as parsers
+from treeward.cli.main import COMMANDS
+
+_EXAMPLES = (
+    'In ~/.bashrc: eval "$(treeward completion bash)". In ~/.zshrc: eval "$(treeward completion zsh)". '
+    "In config.fish: treeward completion fish | source"
+)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shell", choices=("bash", "zsh", "fish"), help="the shell that will read the script")
+    parser.epilog = _EXAMPLES
+
+
+def run(arguments: argparse.Namespace) -> int:
+    import shtab
+
+    parser = parsers.build(COMMANDS)
+    if sys.argv[0].rpartition("/")[2] == "treehouse":
+        parser.prog = "treehouse"
+    _complete_paths(parser)
+    print(shtab.complete(parser, arguments.shell))
+    return 0
+
+
+def _complete_paths(parser: argparse.ArgumentParser) -> None:
+    import shtab
+
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for inner in action.choices.values():
+                _complete_paths(inner)
+        elif action.metavar == "DIR" or (action.dest in ("slot", "target") and not action.option_strings):
+            vars(action)["complete"] = shtab.DIRECTORY
+        elif action.metavar in ("FILE", "PATH") or action.nargs == argparse.REMAINDER:
+            vars(action)["complete"] = shtab.FILE
