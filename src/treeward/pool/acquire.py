@@ -21,7 +21,7 @@ from treeward.pool.waiting import Queue
 from treeward.process import identity
 from treeward.process.identity import Identity
 from treeward.process.residents import Scan
-from treeward.vcs.protocol import Base, Checkout
+from treeward.vcs.protocol import Base, Checkout, Unsuitable
 
 MAX_LABEL = 1000
 _BUSY_PATIENCE = 60.0
@@ -175,8 +175,10 @@ def _take(site: Site, request: Request, start: _Start, queue: Queue) -> tuple[Gr
             if reserved:
                 reserved -= 1
                 continue
-            queue.leave()
-            return _reuse(site, request, start, verdict), False
+            try:
+                return _reuse(site, request, start, verdict, queue), False
+            except Unsuitable as error:
+                site.notify(f"Passing over slot {slot.name}: {error}")
     if added := growth.add(site, start.commit, reserved):
         queue.leave()
         slot, record, lock = added
@@ -185,13 +187,14 @@ def _take(site: Site, request: Request, start: _Start, queue: Queue) -> tuple[Gr
     return None, busy
 
 
-def _reuse(site: Site, request: Request, start: _Start, verdict: verdicts.Verdict) -> Grant:
+def _reuse(site: Site, request: Request, start: _Start, verdict: verdicts.Verdict, queue: Queue) -> Grant:
     checkout, inspection = verdict.facts()
     if checkout.follow_caller():
         inspection = inspection._replace(pristine=False)
     reset = Clearing(site, verdict.slot, verdict.record, "reuse")
     if not inspection.pristine or inspection.head != start.commit or verdict.record.seeds:
         reset.reset(checkout, inspection, start.commit)
+    queue.leave()
     return _hand_out(site, request, start, verdict.slot, reset.record, checkout)
 
 

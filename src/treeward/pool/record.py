@@ -118,7 +118,7 @@ def decode(content: bytes, source: str) -> Record:
 
 
 def _identity(stored: Any) -> Any:
-    if stored is not None and list(map(type, stored)) != [str, str, str, int, int]:
+    if stored is not None and (list(map(type, stored)) != [str, str, str, int, int] or stored[3] < 1):
         raise ValueError(stored)
     return stored and tuple(stored)
 
@@ -130,6 +130,12 @@ def _check(record: Record) -> None:
                 raise ValueError(name)
     if not isinstance(record.seeds, dict):
         raise ValueError("seeds")
+    if record.intent and record.intent.stage not in (SAVING, CREATING, RESETTING, PREPARING, REMOVING):
+        raise ValueError("stage")
+    if lease := record.lease:
+        names = isinstance(lease.spare, list) and all(isinstance(name, str) for name in lease.spare)
+        if not names or not lease.id or ":" in lease.id:  # the id is also a tag
+            raise ValueError("lease")
     # These paths are deleted from, so they must lead nowhere unexpected.
     steps = {step for path in record.seeds for step in path.split("/")}
     if steps & {"", "..", ".git"} or not all(path.startswith("/") for path in (record.path, record.store)):

@@ -55,7 +55,7 @@ class Site:
         else:
             pool = _pool_in(home(root or config.root, repository.root or repository.store), repository)
         site = cls(pool, repository.flavor, repository.store, repository.root, config, notify)
-        site.repository = repository
+        site.repository = site._tuned(repository)
         return site
 
     @classmethod
@@ -69,7 +69,11 @@ class Site:
 
     @cached_property
     def repository(self) -> Repository:
-        return vcs.reopen(self.flavor, self.store, self.repo)
+        return self._tuned(vcs.reopen(self.flavor, self.store, self.repo))
+
+    def _tuned(self, repository: Repository) -> Repository:
+        repository.fetch_timeout = self.config.fetch_timeout
+        return repository
 
     @cached_property
     def remote(self) -> str:
@@ -191,7 +195,8 @@ def _digest(value: str, length: int) -> str:
 
 def _pool_in(home_directory: str, repository: Repository) -> str:
     pool = f"{home_directory}/{repository_name(repository.store)}-{_digest(repository.store, 10)}"
-    if os.path.isdir(pool):
+    first = next(filter(None, map(Slot.peek, slots.numbered(pool))), None)
+    if first and first.store == repository.store:
         return pool
     from treeward.pool.relocation import follow_move
 

@@ -62,7 +62,7 @@ def judge(
 ) -> Verdict:
     """`locked` says that the caller holds the slot's lock. Without `history`, landing is not examined."""
     obstacles: dict[str, str] = {}
-    checkout = _prove(site, record, obstacles)
+    checkout = _prove(site, slot, record, obstacles)
     processes = _find_users(record, scan, caller_counts, obstacles)
     verdict = Verdict(slot, record, obstacles, processes, checkout)
     if checkout is None or (obstacles and stop_if_used):
@@ -79,9 +79,11 @@ def judge(
     return verdict
 
 
-def _prove(site: Site, record: Record, obstacles: dict[str, str]) -> Checkout | None:
+def _prove(site: Site, slot: Slot, record: Record, obstacles: dict[str, str]) -> Checkout | None:
     try:
         repository = site.repository
+        if markers.slot_of(record.path) not in ("", slot.directory):
+            raise Damaged("its record is a copy, and the checkout that it names belongs to another slot")
         if os.path.lexists(record.path):
             return repository.checkout(record.path, record.admin)
         obstacles[MISSING] = "its directory is gone"

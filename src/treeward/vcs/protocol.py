@@ -14,6 +14,10 @@ class NoRepository(Damaged):
     """There is no repository there, or no longer."""
 
 
+class Unsuitable(VcsError):
+    """This checkout cannot be taken to that commit, though a new one can. Nothing was touched."""
+
+
 class Base(NamedTuple):
     name: str
     commit: str
@@ -101,6 +105,7 @@ class Checkout(Protocol):
 
 class Repository(Protocol):
     flavor: str
+    fetch_timeout: float  # for what a checkout fetches by itself, such as a submodule's commit
     store: str  # the resolved directory that all of this clone's checkouts share
     root: str | None  # the checkout that config and seed files come from
 
