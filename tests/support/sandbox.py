@@ -115,6 +115,7 @@ class Program:
 
     def __init__(self, command, log, stdin):
         self._out, self._err = log.with_suffix(".out"), log.with_suffix(".err")
+        self._parsed = []
         with self._out.open("wb") as out, self._err.open("wb") as err:
             self.process = subprocess.Popen(command, stdin=stdin, stdout=out, stderr=err)
 
@@ -132,7 +133,8 @@ class Program:
 
     def json_lines(self):
         """Each complete line of stdout so far, as JSON."""
-        return [json.loads(line) for line in self.stdout.split("\n")[:-1]]
+        self._parsed += map(json.loads, self._out.read_bytes().split(b"\n")[len(self._parsed) : -1])
+        return self._parsed
 
     def send(self, message):
         self.process.stdin.write(json.dumps(message).encode() + b"\n")

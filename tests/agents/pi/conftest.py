@@ -1,12 +1,14 @@
 import compileall
+import os
 import sys
 import sysconfig
 import venv
 import zipfile
+from pathlib import Path
 
 import pytest
 
-from tests.agents.pi.driver import Rpc
+from tests.agents.pi.driver import EXTENSION, Rpc
 from tests.support import ROOT, make_repo, run
 
 
@@ -24,10 +26,21 @@ def wheel_python(tmp_path_factory):
     return place / "venv" / "bin" / "python"
 
 
+@pytest.fixture(scope="session")
+def installed(wheel_python, tmp_path_factory):
+    """A home in which the wheel's `treeward setup pi` has run."""
+    place = tmp_path_factory.mktemp("installed")
+    run(wheel_python, "-m", "treeward", "setup", "pi", cwd=place, env={"HOME": str(place)})
+    (place / "jiti").mkdir()
+    return place
+
+
 @pytest.fixture
-def guarded(agents, wheel_python):
-    """`agents`, with the guard set up in Pi."""
-    run(wheel_python, "-m", "treeward", "setup", "pi")
+def guarded(agents, installed, home):
+    """`agents`, with the guard in Pi. Sharing one copy and Pi's cache of it halves each start."""
+    (home / EXTENSION).parent.mkdir()
+    (home / EXTENSION).symlink_to(installed / EXTENSION)
+    Path(os.environ["TMPDIR"], "jiti").symlink_to(installed / "jiti")
     return agents
 
 

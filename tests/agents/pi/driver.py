@@ -7,6 +7,7 @@ from pathlib import Path
 from tests.support import wait_until
 from treeward import writers
 
+EXTENSION = ".pi/agent/extensions/treeward"
 FIXTURE = Path(__file__).with_name("fixture.js")
 
 

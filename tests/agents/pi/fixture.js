@@ -1,5 +1,5 @@
 // What the tests need in Pi besides the guard. It is loaded first.
-import { writeFileSync } from "node:fs";
+import { symlinkSync, unlinkSync, writeFileSync } from "node:fs";
 
 export default function (pi) {
   // RPC has no /reload or /tree of its own.
@@ -23,8 +23,13 @@ export default function (pi) {
     },
   });
 
-  // Keeps a call back from the guard until the user has cancelled it.
   pi.on("tool_call", async (event, ctx) => {
+    // Pi checks all the calls of a turn before it runs any, so this falls between a check and its write.
+    if (event.input.path?.startsWith("relink ")) {
+      unlinkSync("link");
+      symlinkSync(event.input.path.slice("relink ".length), "link");
+    }
+    // Keeps a call back from the guard until the user has cancelled it.
     if (event.input.content === "until cancelled") {
       ctx.ui.notify("waiting");
       await new Promise((resolve) => ctx.signal.addEventListener("abort", resolve));

@@ -67,7 +67,7 @@ def widget(home):
     return Widget(home)
 
 
-def test_activation_in_the_terminal(guarded, widget):
+def test_activation_in_the_terminal(guarded, widget, repo):
     path = f"{os.environ['PATH']}:{NODE.parent}"  # Pi's installer runs npm
     terminal = guarded.interactive("pi", "--plan", env={"PATH": path}, ready="\nplan")
     script = guarded.model.script(widget.call())
@@ -77,8 +77,12 @@ def test_activation_in_the_terminal(guarded, widget):
     terminal.type("/implement")
     terminal.wait_for("leases:1")
 
-    script = guarded.model.script([widget.call(), tool("bash", command="sleep 1")], *[widget.call()] * 3)
+    script = guarded.model.script(
+        [widget.call(), tool("bash", command="until [ -e go ]; do sleep 0.05; done")], *[widget.call()] * 3
+    )
     terminal.type(script.prompt)
+    terminal.wait_for("must be the only call")
+    write(repo, {"go": ""})
     assert widget.new in terminal.wait_for("Activate widget v1.1.0")
     write(widget.checkout, {"first.log": ""})
     terminal.press("Enter")

@@ -1,15 +1,21 @@
 """A guard that fails leaves real Pi guarded, and says why."""
 
 import json
+import shutil
 import signal
 
 import pytest
 
-from tests.agents.pi.driver import guard_processes, is_held, tools_offered
+from tests.agents.pi.driver import EXTENSION, guard_processes, is_held, tools_offered
 from tests.support import wait_until
 from tests.support.model import Hold, shell, tool, write_file
 
-EXTENSION = ".pi/agent/extensions/treeward"
+
+def own_copy(home, name):
+    """A file of the extension that the test may break."""
+    shared = (home / EXTENSION).readlink()
+    (home / EXTENSION).unlink()
+    return shutil.copytree(shared, home / EXTENSION) / name
 
 
 def test_a_killed_child_guards_the_session_until_the_user_says_otherwise(pi, guarded, repo):
@@ -33,8 +39,8 @@ def test_a_killed_child_guards_the_session_until_the_user_says_otherwise(pi, gua
 
 
 def test_a_child_that_hangs_is_given_up(pi, guarded, repo, home):
-    shim = home / EXTENSION / "index.js"
-    shim.write_text(shim.read_text().replace("PATIENCE_SECONDS = 20", "PATIENCE_SECONDS = 4"))
+    shim = own_copy(home, "index.js")
+    shim.write_text(shim.read_text().replace("seconds = PATIENCE_SECONDS", "seconds = 4"))
     session, hold = pi("--implement"), Hold()
     script = session.begin(hold, write_file("new"))
     hold.wait()
@@ -46,14 +52,14 @@ def test_a_child_that_hangs_is_given_up(pi, guarded, repo, home):
 
 
 def break_command(home, command):
-    manifest = home / EXTENSION / "package.json"
+    manifest = own_copy(home, "package.json")
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"treeward": {"command": command}}))
 
 
 @pytest.mark.parametrize("reason", ["ENOENT", "No module named gone", "another release"])
 def test_a_child_that_cannot_start_leaves_only_reading(guarded, home, repo, wheel_python, reason):
     if reason == "another release":
-        shim = home / EXTENSION / "channel.js"
+        shim = own_copy(home, "channel.js")
         shim.write_text(shim.read_text().replace("PROTOCOL = ", "PROTOCOL = 100"))
     else:
         break_command(home, [str(home / "gone" if reason == "ENOENT" else wheel_python), "-m", "gone"])

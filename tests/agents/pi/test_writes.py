@@ -127,3 +127,11 @@ def test_the_path_checked_is_the_path_that_pi_writes(pi, repo, other_repo, home)
     assert all((repo / name).exists() for name in ("up", *names[1:]))
     assert git(busy, "status", "--porcelain") == ""
     lock.release()
+
+
+def test_a_link_turned_after_the_check_does_not_move_the_write(pi, repo, other_repo):
+    elsewhere = other_repo("elsewhere")
+    (repo / "link").symlink_to("src")
+    pi("--implement").run([write_file("link/new"), tool("read", path=f"relink {elsewhere}")])
+    assert (repo / "link").resolve() == elsewhere
+    assert ((repo / "src/new").exists(), (elsewhere / "new").exists()) == (True, False)

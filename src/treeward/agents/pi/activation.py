@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from treeward import text
 from treeward.agents.pi import allowlist, settings
 from treeward.errors import TreewardError
-from treeward.guard.leases import Holder, Lease
+from treeward.guard.leases import Lease
+from treeward.guard.session import Session
 from treeward.vcs import git
 
 _TAG = r"v\d+\.\d+\.\d+"
@@ -85,8 +86,12 @@ def prepare(directory: str, request: Request) -> Plan:
 
 
 @contextlib.contextmanager
-def leases(plan: Plan, holder: Holder) -> Iterator[None]:
-    with Lease(os.path.realpath(plan.settings_path), holder, file=True), Lease(plan.checkout, holder):
+def leases(plan: Plan, session: Session) -> Iterator[None]:
+    """Hold what the installer will change. A checkout that any session is editing is refused."""
+    with contextlib.ExitStack() as held:
+        held.enter_context(Lease(plan.checkout, session.holder))
+        if (path := os.path.realpath(plan.settings_path)) not in session.files:
+            held.enter_context(Lease(path, session.holder, file=True))
         yield
 
 

@@ -41,7 +41,7 @@ def _activate(session: Session, link: Link, pi: dict[str, Any], arguments: dict[
     with link.aside():
         plan = activation.prepare(pi["agentDirectory"], request)
     link.confirm("activation", f"Activate {request.key} {request.version} in Pi?", plan.details())
-    with activation.leases(plan, session.holder):
+    with activation.leases(plan, session):
         with link.aside():
             if activation.prepare(pi["agentDirectory"], request) != plan:
                 raise TreewardError("something changed while the question was open; nothing was installed")
