@@ -50,13 +50,7 @@ ARGUMENTS = "-- - '' $x \"$x\" * a a=b -c -m -e -i -o -v -I -C -exec {} + ';' --
 # Each runs the command in the place of @, or of % where it is quoted as one word.
 COMPOSITIONS = [
     *("true\n@", "@\ntrue", "true; @", "true && {\n@\n}", "false || {\n@\n}", "( @\n)", "! {\n@\n}"),
-    *(
-        "{\n@\n} | cat",
-        "echo | {\n@\n}",
-        "{\n@\n} 2>/dev/null & wait",
-        "true; time {\n@\n}",
-        "true # it's\n@",
-    ),
+    *("{\n@\n} | cat", "echo | {\n@\n}", "{\n@\n} 2>/dev/null & wait", ":; time {\n@\n}", ": # it's\n@"),
     *("echo $( @\n)", 'echo "a$( @\n)b"', "v=$( @\n)", "echo ${u:-$( @\n)}", "cat <( @\n)"),
     *("cat <<< $( @\n)", "[[ -n $( @\n) ]]", "echo $(( 0$( @\n) ))", "v=(a $( @\n))"),
     *(

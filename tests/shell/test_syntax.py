@@ -112,6 +112,8 @@ DOUBTFUL = [
     "v='$(touch x)'; echo ${(e)v}",
     "v='.(e:touch x:)'; echo $~v",
     "{ echo } always { touch x; }",
+    "{ echo a} always { touch x; }",
+    "echo $${v#<<E\n}\ntouch x",
     "printf %d 'path[$(touch x)]'",
 ]
 READERS = [

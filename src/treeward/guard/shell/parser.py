@@ -273,9 +273,9 @@ class Parser(Scanner):
                 redirects.append(redirect)
             elif self.at_word():
                 word = self.word()
-                # In zsh a bare `}` ends a block anywhere, and `{name}>file` assigns a variable.
+                # `{name}>file` assigns a variable.
                 names_descriptor = word.source[0] + word.source[-1] == "{}" and self.sees(("<", ">"))
-                if word.source == "}" or (names_descriptor and word.source != "{}"):
+                if _may_close_block(word) or (names_descriptor and word.source != "{}"):
                     word.parts.append(Opaque(word.source))
                 words.append(word)
             elif len(words) == 1 and not redirects and self.sees(("()", "( )")):
@@ -346,3 +346,14 @@ class Parser(Scanner):
             if not (joined and (len(piece) - len(piece.rstrip("\\"))) % 2):
                 return "".join(pieces) + piece if pieces else piece
             pieces.append(piece[:-1])
+
+
+def _may_close_block(word: Word) -> bool:
+    """In zsh an unmatched `}` at the end of any word does."""
+    if not word.source.endswith("}"):
+        return False
+    bare = "".join(part.text for part in word.parts if isinstance(part, Text) and not part.quoted)
+    depth = 0
+    for character in bare[:-1]:
+        depth = max(0, depth + (character == "{") - (character == "}"))
+    return bare.endswith("}") and not depth

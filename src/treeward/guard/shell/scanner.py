@@ -183,6 +183,8 @@ class Scanner(Cursor):
         if not name:
             return [Text("$", quoted)]
         following = self.text[self.at : self.at + 3]
+        if name == "$" and following.startswith(("{", "(", "[", "'")):
+            return [Opaque(self.text[start : self.at + 1])]  # zsh starts an expansion at the second `$`
         if following.startswith("\\\n") and following[2:] in NAME_CHARACTERS + "[:":
             raise Unparsable
         # zsh reads a subscript or a modifier here, where bash reads plain text.
