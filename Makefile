@@ -19,6 +19,9 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m bench $(ARGS)
 
+soak: .venv/installed-dev
+	SOAK=1 $(BIN)/pytest -n auto tests/faults $(ARGS)
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --upgrade pip

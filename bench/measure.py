@@ -46,3 +46,12 @@ def against_python(work: str, action: Callable[[], object], limit: float, rounds
     """The action's median time over the interpreter's, taken in turns so that both see the same load."""
     pairs = [(seconds(action), seconds(python_start)) for _ in range(rounds)]
     return ratio(work, [pair[0] for pair in pairs], [pair[1] for pair in pairs], "python -c pass", limit)
+
+
+def peak_memory(*argv: str, **options: Any) -> float:
+    """The most MB that treeward's own process held. The kernel's count for a child includes git's."""
+    probe = (
+        "import sys; from treeward.cli.main import main; status = main(); "
+        "print(next(line for line in open('/proc/self/status') if 'VmHWM' in line)); sys.exit(status)"
+    )
+    return int(run(sys.executable, "-c", probe, *argv[1:], **options).split()[-2]) / 1024

@@ -255,7 +255,7 @@ def test_status_shows_the_work(repo):
 
 def test_status_all_covers_every_pool_from_anywhere(repo):
     paths = {get(), get(cwd=make_repo(repo.parent / "second", origin=None))}
-    assert {each["path"] for each in statuses("--all", cwd=repo.parent)} == set(map(str, paths))
+    assert [each["path"] for each in statuses("--all", cwd=repo.parent)] == sorted(map(str, paths))
 
 
 def test_init_writes_a_config_that_loads_cleanly_and_never_overwrites(repo):

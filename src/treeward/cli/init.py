@@ -19,6 +19,9 @@ root = ""
 # The branch that worktrees start from, in place of the remote's default.
 # base_branch = "develop"
 
+# Where git and Jujutsu share this repository, "jj" makes the slots jj workspaces.
+# vcs = "git"
+
 # Seconds that a fetch may take when there is no terminal.
 # fetch_timeout = 120
 

@@ -126,9 +126,8 @@ def _restore(arguments: argparse.Namespace, stores: list[str]) -> None:
     manifest = entry.read()
     # If its repository is gone, a new clone can take the commits from the entry's bundle.
     places = (manifest.repo, manifest.store) if os.path.isdir(manifest.store) else ()
-    site = Site.at(
-        next(filter(os.path.isdir, places), naming.working_directory()), arguments.root, output.say
-    )
+    place = next(filter(os.path.isdir, places), naming.working_directory())
+    site = Site.at(place, arguments.root, output.say, manifest.flavor if manifest.state else "")
     taking.hand_over(restore(site, entry, request), arguments.json)
 
 

@@ -27,16 +27,16 @@ def reserved(site: Site, slot: Slot) -> Iterator[int]:
         # Each pool starts somewhere else, so that pools under different roots seldom meet.
         start = zlib.crc32(os.fsencode(site.directory)) % len(BLOCKS)
         for port in (*BLOCKS[start:], *BLOCKS[:start]):
-            claim = f"{directory}/{port}"
+            claim = f"{directory}/from-{port}"  # not a bare number, which would read as a slot
             if not os.path.islink(claim) or not _stands(claim, port):
                 files.remove_file(claim)
-                os.symlink(os.path.relpath(slot.directory, directory), claim)
+                os.symlink(os.path.relpath(slot.record_file, directory), claim)
                 yield port
                 return
     raise TreewardError(f"all {len(BLOCKS)} blocks of ports under this root are taken")
 
 
 def _stands(claim: str, port: int) -> bool:
-    owner = Slot(claim)
+    owner = Slot(os.path.dirname(os.path.realpath(claim)))
     record = owner.peek()
     return record.port == port if record else os.path.lexists(owner.record_file)

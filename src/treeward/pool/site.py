@@ -36,12 +36,12 @@ class Site:
             notify(warning)
 
     @classmethod
-    def at(cls, directory: str, root: str | None, notify: Notify) -> "Site":
+    def at(cls, directory: str, root: str | None, notify: Notify, flavor: str = "") -> "Site":
         """The pool of the repository that `directory` lies in. From inside a slot, that slot's pool."""
         slot = slot_at(directory)
         record = slot and slot.peek()
         try:
-            repository = vcs.discover(directory)
+            repository = vcs.discover(directory, flavor)
         except NoRepository:
             if slot and record:
                 return cls.of(slot, notify)

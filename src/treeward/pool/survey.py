@@ -177,7 +177,8 @@ def _next_step(verdict: Verdict) -> str:
         advice = text.command("treeward", "return", record.path)
         return f"move it back, or rescue its commits and forget it: {advice}"
     if DAMAGED in found:
-        return "mend it with git worktree repair, or move the directory away and run: treeward prune --yes"
+        mend = "mend it with git worktree repair, or " if record.flavor == "git" else ""
+        return f"{mend}move the directory away and run: {text.command('treeward', 'return', record.path)}"
     if UNVERIFIED in found and verdict.inspection is None:
         advice = text.command(
             "treeward", "destroy", record.path, "--include-unlanded", "--include-leased", "--yes"
