@@ -139,23 +139,30 @@ def test_the_user_can_type_the_commands_and_the_model_cannot_forge_them(agents, 
 def test_claude_code_takes_its_worktree_from_the_pool(agents, repo):
     treeward("setup", "claude-code", "--worktrees")
     hold = Hold()
-    script = agents.model.script(shell("touch new.log; pwd"), write_file(repo / "README"), hold)
+    script = agents.model.script(shell("touch new.log; pwd"), hold)
     claude = start(agents, "claude-code", script, "--worktree", "fix")
     hold.wait()
     slot = Path(script.results[0].text.strip())
     assert "/.treeward/" in str(slot) and who_writes(slot).state == "held"
-    assert script.results[1].failed and (repo / "README").read_text() == "one\n"
     assert agents.run("treeward", "get", "--lease").stdout.strip() != str(slot)
     agents.kill(claude.pid)
     wait_until(lambda: not agents.processes())
     assert agents.run("treeward", "get", "--lease").stdout.strip() == str(slot)
 
 
+@pytest.mark.parametrize("flags", [[], ["--worktrees"]])
+def test_a_subagent_writes_in_its_own_worktree_and_its_parent_goes_on(agents, repo, flags):
+    treeward("setup", "claude-code", *flags)
+    child = agents.model.script(shell("sh -c 'touch a.log && rm a.log' && pwd"))
+    task = {"description": "try", "isolation": "worktree", "run_in_background": False}
+    finish(agents, "claude-code", tool("Agent", prompt=child.prompt, **task), write_file(repo / "new"))
+    assert not child.results[0].failed and ("/.treeward/" in child.results[0].text) == bool(flags)
+    assert (repo / "new").exists()
+
+
 def test_claude_code_under_treeward_run_stays_in_its_slot_and_gives_it_back(agents, repo):
     treeward("setup", "claude-code")
-    script = agents.model.script(
-        write_file(repo / "README"), shell(f"touch {repo}/new"), shell("touch a.log")
-    )
+    script = agents.model.script(write_file(repo / "new"), shell(f"touch {repo}/new"), shell("touch a.log"))
     claude = (*program("claude-code"), "-p", script.prompt, "--allowedTools=Bash,Write")
     ran = agents.run("treeward", "run", "--", *claude)
     assert ["/.treeward/" in result.text for result in script.results] == [True, True, False]

@@ -7,7 +7,7 @@ import os
 import pytest
 
 from tests.guard.host import at_terminal, state
-from tests.support import git, treeward, write
+from tests.support import git, require_pid_namespace, treeward, write
 
 
 def test_a_person_steers_the_one_session_that_fits(agent, repo, other):
@@ -46,10 +46,21 @@ def test_the_commands_refuse_the_model(agent, repo, other, home):
     assert "own guard" in model.run("treeward", "setup", "claude-code", "--remove").stderr
     forged = model.event("UserPromptSubmit", prompt="/treeward:implement")
     confined = model.run("treeward", "readonly", "--", "treeward", "hook", "claude-code", input=forged)
-    assert "Permission denied" in confined.stdout + confined.stderr
+    assert "Permission denied" in confined.stdout
     assert (state(repo), state(other)) == ("free", "held")
     assert model.run("treeward", "guard", "plan").returncode == 0
     assert json.loads(model.run("treeward", "guard", "leases").stdout)["state"] == "plan"
+
+
+def test_a_process_that_may_not_write_cannot_steer_a_keeper(agent, repo, home):
+    """As under `treeward readonly` on a kernel that cannot restrict sockets."""
+    require_pid_namespace()
+    model = agent(env={"TREEWARD_GUARD_START": "plan"})
+    model.hook("SessionStart")
+    forged = model.event("UserPromptSubmit", prompt="/treeward:implement")
+    script = f"mount --bind -o ro {home} {home} && treeward hook claude-code"
+    assert "Read-only" in model.run("unshare", "-Urm", "sh", "-c", script, input=forged).stdout
+    assert state(repo) == "free"
 
 
 def test_a_grant_needs_a_yes_at_a_terminal(agent, repo, home):

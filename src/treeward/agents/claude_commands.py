@@ -24,7 +24,7 @@ def run(event: events.Event, link: events.Link, host_plan: bool | None) -> str:
             raise TreewardError("a subagent cannot run these commands")
         link.call("follow", host_plan)
         return _run(command.partition(":")[2], arguments, link, event.cwd)
-    except TreewardError as error:
+    except (TreewardError, OSError) as error:
         return f"treeward: {error}"
 
 

@@ -26,6 +26,7 @@ reports.note(session), .segment(session)    the text for the model, and for a st
 leases.Lease(path, holder, file=True)       a temporary lease on one file, as a context manager;
                                             `holder` is `session.holder`
 handoff.prepare(slug, content, date=""), handoff.save(note, holder, overwrite_sha256="")
+dirty.warning(released)                     what to tell the user about the roots that `plan` released
 words.split(text)                           a typed command's arguments: quotes and backslashes, no expansion
 """
 
