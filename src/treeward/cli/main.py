@@ -4,6 +4,7 @@ Each command is a module of this package with `configure(parser)` and `run(argum
 start-up time matters may also have `shortcut(argv) -> int | None`, which is tried before argparse loads.
 """
 
+import gc
 import os
 import sys
 
@@ -43,10 +44,12 @@ def main(argv: list[str] | None = None) -> int:
     if sys.platform == "win32":
         print("treeward does not run on native Windows. Install it inside WSL.", file=sys.stderr)
         return 1
+    gc.set_threshold(100_000)  # a short command would spend milliseconds searching its own imports
     try:
         status = _dispatch(sys.argv[1:] if argv is None else argv)
         if sys.stdout:
             sys.stdout.flush()
+        gc.freeze()  # and as many again as it exits
         return status
     except KeyboardInterrupt:
         return 130

@@ -1,7 +1,7 @@
 """A pool's place on disk, with its repository and settings."""
 
-import hashlib
 import os
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -136,7 +136,7 @@ class Site:
     @contextmanager
     def turn(self, kind: str, name: str) -> Iterator[None]:
         """Takes turns with other commands that ask for the same holder's slot, or the same branch."""
-        path = f"{self.directory}/{kind}-{_digest(name, 16)}.lock"
+        path = f"{self.directory}/{kind}-{_digest(name)}.lock"
         lock = locks.wait_for_lock(path, float("inf")) if name else None
         try:
             yield
@@ -189,12 +189,13 @@ def repository_name(store: str) -> str:
     return (os.path.basename(parent) if name.startswith(".") else name.removesuffix(".git")) or "repo"
 
 
-def _digest(value: str, length: int) -> str:
-    return hashlib.sha256(os.fsencode(value)).hexdigest()[:length]
+def _digest(value: str) -> str:
+    # Loading hashlib is slow. Two clones that collide only share a directory: each record names its own.
+    return f"{zlib.crc32(os.fsencode(value)):08x}"
 
 
 def _pool_in(home_directory: str, repository: Repository) -> str:
-    pool = f"{home_directory}/{repository_name(repository.store)}-{_digest(repository.store, 10)}"
+    pool = f"{home_directory}/{repository_name(repository.store)}-{_digest(repository.store)}"
     first = next(filter(None, map(Slot.peek, slots.numbered(pool))), None)
     if first and first.store == repository.store:
         return pool
