@@ -39,3 +39,6 @@ def _complete_paths(parser: argparse.ArgumentParser) -> None:
             vars(action)["complete"] = shtab.DIRECTORY
         elif action.metavar in ("FILE", "PATH") or action.nargs == argparse.REMAINDER:
             vars(action)["complete"] = shtab.FILE
+        elif not action.option_strings and not action.choices:
+            # Without an empty list for such an operand, zsh shows a matching flag but does not type it.
+            vars(action)["complete"] = {"bash": "", "zsh": "()", "fish": ""}

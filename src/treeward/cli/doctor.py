@@ -54,7 +54,7 @@ def _examine(root: str | None) -> Iterator[Check]:
         yield Check("config", BROKEN, output.describe(error))
         settings = config.Config()
     yield from (Check("config", WARNING, warning) for warning in settings.warnings)
-    if settings.vcs == "jj":
+    if settings.vcs == "jj" or (repository and repository.flavor == "jj"):
         yield from _attempt("jj", machine.jj())
     yield from _attempt("root", _examine_root(root or settings.root, repository, settings))
 

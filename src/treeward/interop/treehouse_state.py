@@ -1,5 +1,6 @@
 """treehouse's state file: reading it, and fencing off the entries that treeward takes over."""
 
+import hashlib
 import json
 import os
 from collections.abc import Callable, Collection
@@ -102,6 +103,11 @@ def _with_unlisted(pool: str, entries: list[Entry]) -> list[Entry]:
 
 def _unknown(name: str, path: str) -> Entry:
     return {"name": name, "path": path, "leased": True, "lease_holder": RECOVERED_LABEL}
+
+
+def workspace_name(entry: Entry) -> str:
+    """What treehouse calls a slot's jj workspace."""
+    return f"th-{hashlib.sha256(os.fsencode(entry['path'])).hexdigest()[:32]}"
 
 
 def is_fenced(entry: Entry) -> bool:

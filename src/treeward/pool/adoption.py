@@ -69,7 +69,7 @@ def adopt(site: Site) -> list[Finding]:
 
 
 def _take(site: Site, finding: Finding) -> None:
-    private = markers.git_dir_of(finding.path)
+    private = markers.git_dir_of(finding.path) if site.flavor == "git" else ""
     # treehouse's `destroy` passes the fence if it is told to, but it leaves the deleting to git.
     if private and not os.path.lexists(f"{private}/locked"):
         files.replace_file(f"{private}/locked", treehouse_state.FENCE_LABEL.encode())
@@ -80,7 +80,10 @@ def _take(site: Site, finding: Finding) -> None:
     with slot.lock():
         with ports.reserved(site, slot) as port:
             slot.write(finding.record._replace(port=port))
-        markers.mark(private or f"{finding.path}/.jj", slot.directory)
+        if private:
+            markers.mark(private, slot.directory)
+        else:
+            site.repository.relink(finding.path, finding.record.admin, slot.directory)
 
 
 def _states(site: Site) -> list[State]:
@@ -126,12 +129,33 @@ def _findings(site: Site, states: list[State]) -> list[Finding]:
     for state in states:
         for entry in state.entries:
             path = os.path.realpath(entry["path"])
-            if path in registered and path not in found:
-                found[path] = _examine(site, state, entry, registered[path])
-            elif path not in found and files.within(markers.git_dir_of(path), site.store):
-                note = "git's registration for it is missing or names another directory"
+            if path in found:
+                continue
+            if registration := registered.get(path) or _workspace(site, entry, path):
+                found[path] = _examine(site, state, entry, registration)
+            elif note := _why_unregistered(site, path):
                 found[path] = Finding(state.pool, entry, path, SKIP, note)
     return _number(site, list(found.values()), list(registered.values()))
+
+
+def _workspace(site: Site, entry: Entry, path: str) -> Registration | None:
+    """jj does not say where its workspaces are, so each is known by its own pointer and name."""
+    if site.flavor != "jj" or markers.pointer_of(path) != site.store:
+        return None
+    name = treehouse_state.workspace_name(entry)
+    named = name.encode() in (files.read_bytes(f"{path}/.jj/working_copy/checkout") or b"")
+    return Registration(name, path, "") if named else None
+
+
+def _why_unregistered(site: Site, path: str) -> str:
+    """What keeps a checkout that points to this clone from being adopted. "" for another clone's."""
+    pointer = markers.pointer_of(path)
+    if files.within(pointer, site.store):
+        return "its registration is missing or names another directory"
+    for flavor, store in (("git", ".git"), ("jj", ".jj/repo")):
+        if site.repo and files.within(pointer, f"{site.repo}/{store}") and not markers.slot_of(path):
+            return f"it is a {flavor} slot; import it with TREEWARD_VCS={flavor}"
+    return ""
 
 
 def _examine(site: Site, state: State, entry: Entry, registration: Registration) -> Finding:
@@ -144,10 +168,10 @@ def _examine(site: Site, state: State, entry: Entry, registration: Registration)
         if treehouse_state.is_fenced(entry):
             return finding._replace(action=ADOPTED)
         return finding._replace(note="it is treeward's already, but treehouse could hand it out again")
-    if site.flavor == "git" and markers.git_dir_of(path) != os.path.realpath(
-        f"{site.store}/worktrees/{registration.admin}"
-    ):
-        return finding._replace(action=SKIP, note="its .git file is missing or names another worktree")
+    private = os.path.realpath(f"{site.store}/worktrees/{registration.admin}")
+    if site.flavor == "git" and markers.git_dir_of(path) != private:
+        note = "its .git file is missing or names another worktree; git worktree repair may mend it"
+        return finding._replace(action=SKIP, note=note)
     entry = state.original(entry)
     try:
         owner = treehouse_holders.owner(entry.get("owner_pid") or 0, entry.get("owner_started_at") or 0)

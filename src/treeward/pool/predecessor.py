@@ -29,6 +29,8 @@ def mention_import(site: Site) -> None:
         prefix = f"{os.path.basename(site.repo or site.name)}-"
         if not any(name.startswith(prefix) for home in homes(site) for name in files.names_in(home)):
             return
+        if site.flavor == "git" and all(each.slot for each in site.repository.registrations()):
+            return
         from treeward.pool import adoption
 
         found = adoption.plan(site)

@@ -17,19 +17,20 @@ from treeward.process import adoption, landlock, table
 from treeward.vcs import git
 from treeward.vcs.runner import Call
 
-OLDEST_GIT = (2, 39)
+OLDEST_GIT = "2.39"
+OLDEST_GIT_FOR_JJ = "2.41"  # jj fetches through git, with a flag that came then
 _PATIENCE = 20
 
 
 def programs() -> Iterator[Check]:
     yield Check("treeward", OK, f"{__version__} on Python {sys.version.split()[0]}, {sys.platform}")
-    advice = f"install git {'.'.join(map(str, OLDEST_GIT))} or later"
+    advice = f"install git {OLDEST_GIT} or later"
     try:
-        said = git.run("/", "version", timeout=_PATIENCE)
+        said = _git_version()
     except (TreewardError, OSError) as error:
         yield Check("git", BROKEN, output.describe(error), advice)
         return
-    if tuple(map(int, re.findall(r"\d+", said)[:2])) < OLDEST_GIT:
+    if _is_older(said, OLDEST_GIT):
         yield Check("git", BROKEN, f"{said} is too old", advice)
     else:
         yield Check("git", OK, said)
@@ -38,9 +39,24 @@ def programs() -> Iterator[Check]:
 def jj() -> Iterator[Check]:
     argv = ("jj", "--version")
     try:
-        yield Check("jj", OK, os.fsdecode(Call(argv, argv, os.environ, timeout=_PATIENCE).output()).strip())
+        said = os.fsdecode(Call(argv, argv, os.environ, timeout=_PATIENCE).output()).strip()
     except TreewardError as error:
-        yield Check("jj", BROKEN, str(error), 'install Jujutsu, or set vcs = "git"')
+        yield Check("jj", BROKEN, str(error), "install Jujutsu")
+        return
+    if _is_older(git_said := _git_version(), OLDEST_GIT_FOR_JJ):
+        detail = f"{said} cannot fetch with {git_said}"
+        yield Check("jj", BROKEN, detail, f"install git {OLDEST_GIT_FOR_JJ} or later")
+    else:
+        yield Check("jj", OK, said)
+
+
+def _git_version() -> str:
+    return git.run("/", "version", timeout=_PATIENCE)
+
+
+def _is_older(version: str, than: str) -> bool:
+    ours, theirs = ([int(part) for part in re.findall(r"\d+", each)[:2]] for each in (version, than))
+    return ours < theirs
 
 
 def processes() -> Iterator[Check]:
