@@ -6,11 +6,15 @@ import os
 from treeward import text
 from treeward.cli import naming, output, removals
 from treeward.errors import TreewardError
+from treeward.files import names_in
+from treeward.interop import treehouse
 from treeward.pool import reclaim, removal, verdict
 from treeward.pool import slot as slots
+from treeward.pool.locate import slot_at
 from treeward.pool.removal import Outcome
 from treeward.pool.site import Site
 from treeward.pool.slot import Slot
+from treeward.vcs import markers
 
 _TAGS = {
     verdict.UNTRACKED: "dirty",
@@ -59,12 +63,21 @@ def _whole_pool(arguments: argparse.Namespace) -> list[tuple[Site, Slot]]:
     if arguments.include_leased:
         raise TreewardError("--include-leased cannot be combined with --all; name each leased slot")
     place = os.path.realpath(arguments.target)
-    if inside := slots.recorded(place):
+    if inside := slots.recorded(place) or _adopted_in(place):
         return [(Site.of(slot, output.say), slot) for slot in inside]
     if not os.path.isdir(place):
         raise TreewardError(f"{text.short_path(place)} is not a directory")
     site = Site.at(place, arguments.root, output.say)
     return [(site, slot) for slot, _ in site.slots()]
+
+
+def _adopted_in(pool: str) -> list[Slot]:
+    """The slots that were imported from the treehouse pool at `pool`."""
+    checkouts = (
+        f"{each.directory}/{name}" for each in slots.numbered(pool) for name in names_in(each.directory)
+    )
+    found = (slot_at(path) for path in checkouts if markers.slot_of(path))
+    return [slot for slot in found if slot] if os.path.exists(f"{pool}/{treehouse.STATE_FILE}") else []
 
 
 def _report(outcomes: list[Outcome], acted: bool) -> None:

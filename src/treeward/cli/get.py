@@ -4,7 +4,7 @@ import argparse
 
 from treeward.cli import taking
 from treeward.errors import TreewardError
-from treeward.pool import holders
+from treeward.pool import holders, predecessor
 from treeward.pool.acquire import acquire
 
 
@@ -24,6 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
             raise TreewardError(f"{flag} requires --lease")
     process = None if pid is None else holders.ancestor(pid)
     site, request = taking.request(arguments)
+    predecessor.mention_import(site)
     if not arguments.lease:
         from treeward.cli.subshell import open_subshell
 

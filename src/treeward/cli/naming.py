@@ -89,4 +89,5 @@ def _with_site(found: Slot) -> tuple[Site, Slot]:
 
 
 def _unmanaged(path: str) -> str:
-    return f"worktree {text.short_path(path)} is not managed by treehouse or treeward"
+    advice = ". If treehouse made it, run `treeward import` in its clone" if "/.treehouse/" in path else ""
+    return f"worktree {text.short_path(path)} is not managed by treehouse or treeward{advice}"

@@ -109,16 +109,11 @@ def _find_users(record: Record, scan: Scan, caller_counts: bool, obstacles: dict
         obstacles[IN_USE] = f"it is in use by {text.some([str(each) for each in others])}"
     elif inside and caller_counts:
         obstacles[IN_USE] = "it is in use by this command or its shell"
-    elif writer.state == writers.HELD and (caller_counts or not scan.descends_from(_pid_of(writer))):
+    elif writer.state == writers.HELD and (caller_counts or not scan.descends_from(writer.pid)):
         obstacles[IN_USE] = f"it is in use by its writer, {text.printable(writer.holder)}"
     elif writer.state == writers.UNAVAILABLE:
         obstacles[UNSEEN] = "its writer lock cannot be observed"
     return others
-
-
-def _pid_of(writer: writers.Observation) -> int:
-    digits = writer.holder.rpartition("(pid ")[2].rstrip(")")
-    return int(digits) if digits.isdecimal() else 0
 
 
 def _unfinished(inspection: Inspection) -> dict[str, str]:
