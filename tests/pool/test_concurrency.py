@@ -1,5 +1,7 @@
+import fcntl
 import json
 import os
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -94,6 +96,24 @@ def test_cleanup_never_takes_a_slot_that_is_being_leased(repo):
         while not all(each.done() for each in pending):
             treeward("prune", "--yes")
     assert [each.exception() for each in pending] == [None] * 9
+
+
+def test_a_return_that_had_to_wait_leaves_the_next_holder_alone(repo, spawn):
+    path = get()
+    with open(path.parent / "treeward-slot.lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        # An audit hook tells when the command has begun to wait.
+        code = "import sys; sys.addaudithook(lambda event, _: event == 'fcntl.flock' and print(flush=True))"
+        write(repo.parent, {"spy/sitecustomize.py": code})
+        spying = {"env": {**os.environ, "PYTHONPATH": str(repo.parent / "spy")}, "stdout": subprocess.PIPE}
+        late = spawn("treeward", "return", "--force", path, **spying)
+        late.stdout.readline()
+        late.send_signal(signal.SIGSTOP)
+    treeward("return", path)
+    assert get() == path
+    write(path, {"next": "holder"})
+    late.send_signal(signal.SIGCONT)
+    assert late.wait(60) == 0 and (path / "next").exists()
 
 
 def waiter(spawn, label):

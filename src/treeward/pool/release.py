@@ -17,6 +17,8 @@ from treeward.process import identity
 from treeward.process.entry import Process
 from treeward.process.residents import Scan
 
+_PRECONDITION = "failed to return worktree: lease precondition failed"
+
 
 class ConditionFailed(TreewardError):
     pass
@@ -39,7 +41,7 @@ class Condition(NamedTuple):
         else:
             problem = ""
         if problem:
-            raise ConditionFailed(f"failed to return worktree: lease precondition failed: {problem}")
+            raise ConditionFailed(f"{_PRECONDITION}: {problem}")
 
 
 def pinned(record: Record) -> Condition:
@@ -55,13 +57,16 @@ def release(
     ask: Callable[[str], bool] = lambda question: False,
 ) -> None:
     """End the slot's processes, rescue its work, reset it and free it. Raises WorkKept if unwise."""
-    if condition != Condition() and slot.read() is None:
-        raise ConditionFailed(
-            f"failed to return worktree: lease precondition failed: slot {slot.name} is gone"
-        )
+    seen = slot.read()
+    if seen is None and condition != Condition():
+        raise ConditionFailed(f"{_PRECONDITION}: slot {slot.name} is gone")
     with slot.lock():
-        condition.check(slot.require())
-        record = repair(site, slot, slot.require(), leave_reset=True)
+        current = slot.require()
+        condition.check(current)
+        if seen and current.lease and pinned(current) != pinned(seen):
+            site.notify(f"Slot {slot.name} came back and went to a new holder meanwhile, who keeps it.")
+            return
+        record = repair(site, slot, current, leave_reset=True)
         if record is None:
             return
         scan = Scan()
