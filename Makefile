@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: try test lint bench soak
+# Without cached bytecode, every command that a test or benchmark starts would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: try test lint bench soak picture
 
 try: .venv/installed
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh scripts/try.sh
@@ -21,6 +24,9 @@ bench: .venv/installed-dev
 
 soak: .venv/installed-dev
 	SOAK=1 $(BIN)/pytest -n auto tests/faults $(ARGS)
+
+picture: .venv/installed
+	$(BIN)/python scripts/picture.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

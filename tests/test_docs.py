@@ -1,0 +1,71 @@
+import argparse
+import re
+import sys
+
+import pytest
+
+from tests.support import ROOT, require, run
+from treeward import config
+from treeward.cli import parser
+from treeward.cli.main import COMMANDS
+from treeward.pool.survey import SlotStatus
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+REFERENCE = (ROOT / "docs/reference.md").read_text()
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", page.read_text())
+
+
+def pages_with(language):
+    return [pytest.param(page, id=page.name) for page in PAGES if blocks(page, language)]
+
+
+@pytest.mark.parametrize("page", pages_with("sh"))
+def test_shell_examples_run(page, repo):
+    run(require("bash"), "-e", "-c", "\n".join(blocks(page, "sh")))
+
+
+@pytest.mark.parametrize("page", pages_with("toml"))
+def test_config_examples_load(page, repo):
+    for block in blocks(page, "toml"):
+        (repo / "treeward.toml").write_text(block)
+        assert config.load(str(repo)).warnings == ()
+
+
+def test_the_python_example_runs(repo):
+    (example,) = blocks(ROOT / "docs/reference.md", "python")
+    assert "Author:" in run(sys.executable, "-c", example).stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+        assert anchor in ["", *(re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings)]
+
+
+def flags_of(command):
+    for action in command._actions:
+        yield from (flag for flag in action.option_strings if flag.startswith("--") and flag != "--help")
+        if isinstance(action, argparse._SubParsersAction):
+            yield from (flag for inner in action.choices.values() for flag in flags_of(inner))
+
+
+def test_the_manual_names_every_command_flag_setting_and_key():
+    manual = "".join(page.read_text() for page in PAGES)
+    assert [flag for flag in flags_of(parser.build(COMMANDS)) if flag not in manual] == []
+    assert [
+        name for name in (*COMMANDS, *config._KINDS, *SlotStatus._fields) if f"`{name}" not in REFERENCE
+    ] == []
+
+
+def test_make_try_shows_the_main_job(home):
+    if not (ROOT / ".git").exists():
+        pytest.skip("the demonstration clones this repository")
+    result = run("sh", ROOT / "scripts/try.sh")
+    assert "\ncostly\n" in result.stdout and "available" in result.stdout
+    assert "Rescued 1 file" in result.stderr and "ended 1 leaked process" in result.stderr
+    assert not (home / ".treeward").exists()
