@@ -192,10 +192,13 @@ def test_codex_patches_are_judged_by_every_path_as_codex_reads_it(agents, repo, 
     assert (repo / "~/tilde").exists()
 
 
-def test_two_codex_terminals_on_one_daemon_are_two_sessions(agents, repo):
+def test_two_codex_terminals_on_one_daemon_are_two_sessions(agents, repo, home):
     treeward("setup", "codex")
     first = agents.interactive("codex", ready="Trust all")
-    first.press("Down", "Enter")
+    first.press("Down")
+    first.wait_for("\u203a 2. Trust all")
+    first.press("Enter")
+    wait_until(lambda: "trusted_hash" in (home / ".codex/config.toml").read_text())
     first.wait_for("default \u00b7")
     second = agents.interactive("codex")
     scripts = [agents.model.script(write_file(repo / name)) for name in ("first", "second")]
