@@ -7,15 +7,37 @@ if TYPE_CHECKING:
     from treeward.vcs.protocol import Repository
 
 
-def discover(directory: str) -> Repository:
-    """The repository that `directory` lies in."""
+def discover(directory: str, flavor: str = "") -> Repository:
+    """The repository that `directory` lies in. Where git and jj share one, `flavor` outranks the config."""
+    from treeward.vcs import markers
+
+    workspace = markers.jj_workspace_at(directory)
+    if workspace and _wants_jj(workspace, flavor):
+        from treeward.vcs.jj.repository import JjRepository
+
+        return JjRepository.discover(workspace)
     from treeward.vcs.git.repository import GitRepository
 
     return GitRepository.discover(directory)
 
 
+def _wants_jj(workspace: str, flavor: str) -> bool:
+    import os
+
+    from treeward import config
+    from treeward.vcs import markers
+
+    if markers.slot_of(workspace):
+        return os.path.exists(f"{workspace}/.jj/{markers.SLOT_MARKER}")
+    return not os.path.lexists(f"{workspace}/.git") or (flavor or config.load(workspace).vcs) == "jj"
+
+
 def reopen(flavor: str, store: str, root: str | None) -> Repository:
     """A repository by the facts that a record keeps. Raises NoRepository if it is gone."""
+    if flavor == "jj":
+        from treeward.vcs.jj.repository import JjRepository
+
+        return JjRepository(store)
     from treeward.vcs.git.repository import GitRepository
 
     return GitRepository.reopen(store, root)

@@ -22,9 +22,25 @@ def git_dir_of(checkout: str) -> str:
     return read_path(os.path.join(checkout, ".git"), "gitdir: ")
 
 
+def pointer_of(checkout: str) -> str:
+    """Where a linked checkout of either kind says that its repository is, or ""."""
+    return git_dir_of(checkout) or read_path(os.path.join(checkout, ".jj", "repo"))
+
+
+def jj_workspace_at(directory: str) -> str:
+    """The root of the innermost checkout that holds `directory` if it is a jj workspace, else ""."""
+    directory = os.path.realpath(directory)
+    while not os.path.lexists(f"{directory}/.jj/repo"):
+        bare = os.path.isfile(f"{directory}/HEAD") and os.path.isdir(f"{directory}/objects")
+        if directory == "/" or os.path.lexists(f"{directory}/.git") or bare:
+            return ""
+        directory = os.path.dirname(directory)
+    return directory
+
+
 def is_orphan(checkout: str) -> bool:
     """Whether the checkout points to a repository that is not there."""
-    target = git_dir_of(checkout)
+    target = pointer_of(checkout)
     return bool(target) and not os.path.lexists(target)
 
 

@@ -86,7 +86,7 @@ class Checkout(Protocol):
         """Write the files of a checkout that was just registered."""
 
     def follow_caller(self) -> bool:
-        """Take on the calling checkout's sparse patterns. True if a reset must now apply them."""
+        """Before a reuse, take on the caller's sparse patterns. True if even a clean slot needs a reset."""
 
     def detach(self, inspection: Inspection) -> None: ...
 

@@ -1,0 +1,1 @@
+"""The Jujutsu back end. jj moves commits and writes files; git looks, since jj cannot look unrecorded."""

@@ -1,0 +1,132 @@
+"""A slot's jj workspace."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from treeward.vcs import trees
+from treeward.vcs.jj import bookmarks, changes, disk, status, workspace
+from treeward.vcs.jj import salvage as salvaging
+from treeward.vcs.jj.changes import NAMED, Change
+from treeward.vcs.jj.command import commits
+from treeward.vcs.jj.status import Detail
+from treeward.vcs.jj.store import Store
+from treeward.vcs.protocol import Inspection, Salvage
+
+
+class JjCheckout:
+    def __init__(self, store: Store, path: str) -> None:
+        self.path = path
+        self._store = store
+        self._jj = store.jj(path)
+
+    def inspect(self, *, exclusive: bool) -> Inspection:
+        return status.inspect(self._store, self.path, exclusive=exclusive)
+
+    def _on_disk(self) -> Change:
+        seen = changes.parse(status.ask_on_disk(self._jj, self.path).output())
+        return (seen or changes.read(self._jj, "@"))[0]
+
+    def loose_paths(self, inspection: Inspection) -> list[str]:
+        return inspection.untracked
+
+    def ignored_paths(self, inspection: Inspection) -> list[str]:
+        detail: Detail = inspection.detail
+        # jj leaves a submodule's directory alone, whatever is put there.
+        submodules = disk.entries(self._store.git, detail.on_disk.commit)[1]
+        paths = [*detail.files.ignored, *(name for name in submodules if trees.exists(self.path, name))]
+        passed_over = {name.rstrip("/") for name in (*paths, *inspection.untracked)}
+        return trees.outermost([*paths, *trees.repositories(self.path, passed_over)])
+
+    def untracked_among(self, paths: Iterable[str]) -> list[str]:
+        if not (wanted := list(paths)):
+            return []
+        on_disk = self._on_disk()
+        tracked = disk.entries(self._store.git, on_disk.commit)[0].union(on_disk.conflicts)
+        return [path for path in wanted if path not in tracked]
+
+    def ignored_among(self, paths: Sequence[str]) -> list[str]:
+        if not paths:
+            return []
+        commit = self._on_disk().commit
+        # git refuses to answer for a path in a submodule.
+        inner = tuple(f"{name}/" for name in disk.entries(self._store.git, commit)[1])
+        with disk.view(self.path, self._store.git_dir, commit) as view:
+            return view.ignored_among([path for path in paths if not path.startswith(inner)])
+
+    def committed_among(self, paths: Sequence[str], commits: Sequence[str]) -> set[str]:
+        same: set[str] = set()
+        for commit in commits if paths else ():
+            with disk.view(self.path, self._store.git_dir, commit) as view:
+                found = view.compare()
+            listed = disk.entries(self._store.git, commit)[0]
+            same |= listed.intersection(paths).difference(found.edited, found.deleted)
+        return same
+
+    def plan(self, inspection: Inspection, target: str | None, known: str) -> Salvage:
+        return salvaging.plan(self._store, self.path, inspection, target, known)
+
+    def preserve(self, salvage: Salvage, rescue_id: str, directory: str) -> None:
+        salvaging.preserve(self._store, salvage.state, rescue_id, directory)
+
+    def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> None:
+        if inspection.pristine and inspection.head == target:
+            return
+        detail: Detail = inspection.detail
+        self.detach(inspection)
+        if not detail.in_step:
+            self._remove_outgoing(detail.on_disk, target)
+        self._jj.record("new", commits([target]))
+        # A change with a description stays in the log. One without is in the rescue by now.
+        nameless = [detail.current.commit] if detail.unfinished and not detail.current.described else []
+        changes.abandon_each(self._jj, [*nameless, *detail.blanks])
+        if not detail.in_step:
+            workspace.forget_files(self.path)
+            # jj notes what is missing in a recovery commit. Dropping that has it write just those files.
+            self._jj.record("workspace", "update-stale", touch=True)
+            self._jj.record("abandon", "--retain-bookmarks", f"({commits([target])} | {NAMED})..@")
+        self._jj.update_files()
+
+    def _remove_outgoing(self, on_disk: Change, target: str) -> None:
+        """Once jj has forgotten the files, it would leave these behind as untracked."""
+        letters = disk.differences(self._store.git, on_disk.commit, target)
+        outgoing = [*(name for name, letter in letters.items() if letter != "A"), *on_disk.conflicts]
+        disk.remove_files(self.path, outgoing)
+
+    def populate(self, commit: str) -> None:
+        self._jj.record("new", commits([commit]))
+        self._jj.update_files()
+        self.inspect(exclusive=True)  # or each `status` during the first lease would read every file
+
+    def follow_caller(self) -> bool:
+        return not status.is_in_line(self._jj, self.path)
+
+    def detach(self, inspection: Inspection) -> None:
+        workspace.set_branch(self.path, "")
+
+    def switch(self, branch: str) -> None:
+        bookmarks.ensure(self._jj, branch, "@-")
+        workspace.set_branch(self.path, branch)
+
+    def announce(self, commit: str) -> str:
+        return ""
+
+    def seed_manifest(self) -> bytes:
+        name, git = ".worktreeinclude", self._store.git
+        present = os.path.lexists(f"{self.path}/{name}")
+        blob = git.resolve(f"{self._on_disk().commit}:{name}") if present else ""
+        return git.run("cat-file", "blob", blob) if blob else b""
+
+    def restore(self, state: Any, directory: str, paths: list[str], put: Callable[[list[str]], None]) -> None:
+        salvaging.restore(self._store, self.path, salvaging.Saved(**state), paths, put)
+
+
+class Remains(JjCheckout):
+    """A workspace with no files left. Their absence is no change, but its commits still count."""
+
+    def __init__(self, store: Store, empty: str, current: Change) -> None:
+        super().__init__(store, empty)
+        self._current = current
+
+    def inspect(self, *, exclusive: bool) -> Inspection:
+        return status.inspect_without_files(self._store, self._current)

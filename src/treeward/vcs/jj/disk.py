@@ -1,0 +1,130 @@
+"""Comparing a workspace's files with a commit, through a git directory that lasts for one look.
+
+jj can answer only by taking a snapshot, which writes to the store and rewrites the holder's commit.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from treeward import files
+from treeward.errors import VcsError
+from treeward.vcs import trees
+from treeward.vcs.git.command import Git, joined
+
+# jj heeds no .gitattributes, so git must not either.
+_ATTRIBUTES = "* !text !eol !crlf !filter !ident !working-tree-encoding\n"
+_AUTOCRLF = {"input": "input", "input-output": "true"}
+_SETTINGS = ("core.sparseCheckout", "core.splitIndex", "core.untrackedCache", "core.safecrlf", "index.sparse")
+_STATUS = ("status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=dirty")
+_GITLINK = "160000"
+# What a commit with conflicts carries in its git tree, beside the files.
+_CONFLICT_DATA = (".jjconflict-", "JJ-CONFLICT-README")
+
+
+class Files(NamedTuple):
+    edited: list[str]
+    deleted: list[str]
+    untracked: list[str]  # as few paths as cover them all and no ignored file
+    ignored: list[str]
+
+
+class View:
+    def __init__(self, path: str, scratch: str, line_endings: str) -> None:
+        self._path = path
+        self._index = f"{scratch}/index"
+        self._git = Git(path, scratch, work_tree=True)
+        autocrlf = f"core.autocrlf={_AUTOCRLF.get(line_endings, 'false')}"
+        self._settings = (autocrlf, *(f"{name}=false" for name in _SETTINGS))
+
+    def fields(self, *arguments: str, stdin: bytes | None = None, ok: Sequence[int] = (0,)) -> list[str]:
+        return self._git.fields(*arguments, settings=self._settings, stdin=stdin, ok=ok)
+
+    def _status(self, *flags: str) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {"?": [], "!": [], "D": [], "M": []}
+        for line in self.fields(*_STATUS, *flags):
+            if line[0] in "?!" and not line.startswith(".jj/", 2):
+                found[line[0]].append(line[2:])
+            elif line[0] == "1":
+                _, letters, _, _, mode, mode_on_disk, _, _, path = line.split(" ", 8)
+                submodule = mode == _GITLINK and mode_on_disk in (_GITLINK, "000000")
+                if not submodule and not (letters[1] == "D" and path.startswith(_CONFLICT_DATA)):
+                    found["D" if letters[1] == "D" else "M"].append(path)
+        return found
+
+    def compare(self) -> Files:
+        found = self._status("--untracked-files=all", "--ignored=matching")
+        untracked, ignored = found["?"], found["!"]
+        if any("/" in path for path in untracked):
+            whole = [path for path in self._status("--untracked-files=normal")["?"] if path.endswith("/")]
+            # git does not know a nested jj repository for one, and would take it apart.
+            nested = {path.partition("/.jj/")[0] for path in (*untracked, *ignored) if "/.jj/" in path}
+            untracked = [*untracked, *(path for path in nested if f"{path}/".startswith(tuple(whole)))]
+            untracked = trees.cover(whole, untracked, ignored)
+        untracked += [".git"] if os.path.lexists(f"{self._path}/.git") else []
+        return Files(found["M"], found["D"], untracked, ignored)
+
+    def ignored_among(self, paths: Sequence[str]) -> list[str]:
+        # The prefix keeps a leading colon from being read as pathspec magic.
+        asked = joined(f"./{path}" for path in paths)
+        return [path[2:] for path in self.fields("check-ignore", "-z", "--stdin", stdin=asked, ok=(0, 1))]
+
+    def remember(self) -> None:
+        """Keep the files' stat data, so that the next look need not read them all."""
+        cache = _cache(self._path)
+        os.replace(shutil.copy2(self._index, f"{cache}.new"), cache)
+
+
+@contextmanager
+def view(path: str, git_dir: str, commit: str, line_endings: str = "") -> Iterator[View]:
+    """The files at `path`, against `commit`. Takes no lock, and writes only to a temporary directory."""
+    with tempfile.TemporaryDirectory(prefix="treeward-") as scratch:
+        for name in ("refs", "info"):
+            os.mkdir(f"{scratch}/{name}")
+        for name in ("objects", "config", "shallow", "info/exclude"):
+            os.symlink(f"{git_dir}/{name}", f"{scratch}/{name}")
+        for name, content in (("HEAD", f"{commit}\n"), ("info/attributes", _ATTRIBUTES)):
+            with open(f"{scratch}/{name}", "w", encoding="ascii") as file:
+                file.write(content)
+        with suppress(FileNotFoundError):
+            # copy2 keeps the index's time, by which git knows which entries it must not trust.
+            shutil.copy2(_cache(path), f"{scratch}/index")
+        opened = View(path, scratch, line_endings)
+        try:
+            opened.fields("read-tree", "--reset", commit)
+        except VcsError:  # a crash may have cut the cache short
+            files.remove_file(f"{scratch}/index")
+            opened.fields("read-tree", commit)
+        yield opened
+
+
+def _cache(path: str) -> str:
+    return f"{path}/.jj/treeward-index"
+
+
+def differences(git: Git, old: str, new: str) -> dict[str, str]:
+    """git's letter for each path that differs between two commits. An empty `old` has no files."""
+    if old == new:
+        return {}
+    old = old or git.line("hash-object", "-t", "tree", "--stdin", stdin=b"")
+    flags = ("-r", "-z", "--name-status", "--no-renames", "--ignore-submodules=none")
+    fields = git.fields("diff-tree", *flags, old, new)
+    pairs = zip(fields[1::2], fields[::2], strict=True)
+    return {path: letter for path, letter in pairs if not path.startswith(_CONFLICT_DATA)}
+
+
+def remove_files(path: str, names: list[str]) -> None:
+    for name in names:
+        if trees.exists(path, name) and not files.is_directory(f"{path}/{name}"):
+            os.unlink(f"{path}/{name}")
+    trees.remove_empty_parents(path, names)
+
+
+def entries(git: Git, commit: str) -> tuple[set[str], list[str]]:
+    """The commit's files, and its submodules."""
+    listed = [line.partition("\t") for line in git.fields("ls-tree", "-r", "-z", commit)]
+    submodules = [path for kind, _, path in listed if " commit " in kind]
+    return {path for _, _, path in listed}.difference(submodules), submodules

@@ -1,0 +1,164 @@
+"""A jj repository: its remotes, bookmarks and the workspaces that are slots."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from typing import Any
+
+from treeward import files
+from treeward.errors import TreewardError
+from treeward.vcs import markers, trees
+from treeward.vcs.git.command import Git
+from treeward.vcs.git.repository import GitRepository
+from treeward.vcs.jj import bookmarks, changes, disk, salvage, workspace
+from treeward.vcs.jj.checkout import JjCheckout, Remains
+from treeward.vcs.jj.command import commits, quoted
+from treeward.vcs.jj.store import Store
+from treeward.vcs.protocol import Base, Damaged, Registration
+from treeward.vcs.runner import has_terminal
+
+
+class JjRepository:
+    flavor = "jj"
+    fetch_timeout = 0.0  # a workspace fetches nothing by itself
+
+    def __init__(self, store: str) -> None:
+        self._store = Store(store)
+        self._jj = self._store.reader
+        self._backing = GitRepository(self._store.git_dir, None)
+        self._registry = f"{self._store.own}/workspaces"
+        self.store = store
+        self.root: str | None = self._store.main
+
+    @classmethod
+    def discover(cls, workspace_root: str) -> "JjRepository":
+        place = f"{workspace_root}/.jj/repo"
+        return cls(markers.read_path(place) or os.path.realpath(place))
+
+    def remote(self, preferred: str) -> str:
+        return self._backing.remote(preferred)
+
+    def fetch(self, remote: str, timeout: float) -> None:
+        """git does the slow part, since `jj git fetch` forks the log from whatever is done meanwhile."""
+        jj, git = self._store.writer, Git(self._store.main, self._store.git_dir)
+        options: dict[str, Any] = {"terminal": True} if has_terminal() else {"timeout": timeout}
+        flags = ("--quiet", "--prune", "--no-write-fetch-head", "--no-recurse-submodules", "--end-of-options")
+        git.run("fetch", *flags, remote, foreign=True, **options)
+        before = jj.ids("remote_bookmarks()")
+        if self._store.may_import():
+            jj.record("git", "import")
+        else:
+            jj.record("git", "fetch", f"--remote=exact:{quoted(remote)}", foreign=True, **options)
+        # Of the commits that jj would now drop, those that nothing builds on.
+        gone = set(before).difference(jj.ids("remote_bookmarks()"))
+        if gone and jj.setting("git.abandon-unreachable-commits").output().strip() == b"true":
+            changes.abandon_unused(jj, f"remote_bookmarks()..{commits(gone)}")
+
+    def base(self, name: str, remote: str) -> Base:
+        if not name:
+            name, tips = bookmarks.default(self._jj, remote)
+        elif not (tips := bookmarks.tips(self._jj, name, remote)):
+            where = f"here or on {remote}" if remote else "here"
+            raise TreewardError(f"base branch {name!r} does not exist {where}; give a plain bookmark name")
+        # The remote's commit, unless the local bookmark is strictly ahead of it.
+        ahead = len(tips) == 2 and self._store.git.succeeds("merge-base", "--is-ancestor", tips[1], tips[0])
+        return Base(name, tips[0] if ahead else tips[-1])
+
+    def landed(self, head: str, base: str, remote: str) -> bool:
+        from treeward.vcs.git.landed import landed
+
+        tips = bookmarks.tips(self._jj, base, remote) or bookmarks.default(self._jj, remote)[1]
+        return landed(self._store.git, head, tips)
+
+    def commits_ahead(self, head: str, base: str) -> int:
+        return self._backing.commits_ahead(head, base)
+
+    def find_branch(self, name: str, remote: str) -> str:
+        self._backing.find_branch(name, "")  # a name that git refuses could never be pushed
+        if not name.isprintable():
+            raise TreewardError(f"{name!r} is not a valid branch name")
+        return bookmarks.position(self._jj, name, remote)
+
+    def drop_branch(self, name: str, commit: str) -> None:
+        if bookmarks.position(self._jj, name, "") == commit and not self.branch_checkout(name):
+            self._store.writer.record("bookmark", "forget", f"exact:{quoted(name)}")
+
+    def branch_checkout(self, name: str) -> str:
+        return next((each.path for each in self.registrations() if workspace.branch(each.path) == name), "")
+
+    def new_admin(self, token: str) -> str:
+        return f"treeward-{token}"
+
+    def _entry(self, admin: str) -> str:
+        """The file that holds a workspace's path and slot, neither of which jj can be asked for."""
+        if admin in ("", ".", "..") or "/" in admin:
+            raise Damaged(f"its record names no workspace: {admin!r}")
+        return f"{self._registry}/{admin}"
+
+    def _registration(self, admin: str) -> Registration | None:
+        path, found, slot = os.fsdecode(files.read_bytes(self._entry(admin)) or b"").partition("\0")
+        return Registration(admin, path, slot) if found else None
+
+    def _enter(self, path: str, admin: str, slot: str) -> None:
+        markers.mark(f"{path}/.jj", slot)
+        os.makedirs(self._registry, exist_ok=True)
+        files.replace_file(self._entry(admin), os.fsencode(f"{path}\0{slot}"))
+
+    def register(self, path: str, admin: str, slot: str, commit: str) -> None:
+        flags = (f"--name={admin}", "--revision=root()", "--sparse-patterns=full")
+        self._store.writer.record("workspace", "add", *flags, path, touch=True)
+        self._enter(path, admin, slot)
+
+    def unregister(self, path: str, admin: str) -> None:
+        entry, jj = self._entry(admin), self._store.writer
+        for current in changes.read(jj, _working_copy(admin)):
+            jj.record("workspace", "forget", admin)
+            if not current.described and salvage.is_pinned(self._store, current.commit):
+                changes.abandon_each(jj, [current.commit])
+        if workspace.is_unborn(path, admin):
+            trees.remove(path)
+        files.remove_file(entry)
+
+    def registrations(self, known: Iterable[str] = ()) -> list[Registration]:
+        names = sorted(set(files.names_in(self._registry)).difference(known))
+        return [found for name in names if ".tmp-" not in name and (found := self._registration(name))]
+
+    def relink(self, path: str, admin: str, slot: str) -> None:
+        self._enter(path, admin, slot)
+        files.replace_file(f"{path}/.jj/repo", os.fsencode(self.store))
+
+    def checkout(self, path: str, admin: str) -> JjCheckout:
+        registration = self._registration(admin)
+        if os.path.realpath(path) != path:
+            raise Damaged("a symlink has taken the place of its directory")
+        if not files.is_directory(f"{path}/.jj") or markers.read_path(f"{path}/.jj/repo") != self.store:
+            raise Damaged("its .jj directory is missing or names another repository")
+        slot = markers.read_path(f"{path}/.jj/{markers.SLOT_MARKER}")
+        if registration != Registration(admin, path, slot):
+            raise Damaged("it is not the workspace that was registered for this slot")
+        return JjCheckout(self._store, path)
+
+    def remains(self, admin: str, empty: str) -> JjCheckout | None:
+        found = changes.read(self._jj, _working_copy(admin))
+        return Remains(self._store, empty, found[0]) if found else None
+
+    def seed_paths(self, manifest: bytes) -> list[str]:
+        commit = next(iter(self._jj.ids("present(@)")), "") or self.base("", "").commit
+        with (
+            disk.view(self._store.main, self._store.git_dir, commit) as view,
+            tempfile.NamedTemporaryFile() as patterns,
+        ):
+            patterns.write(manifest)
+            patterns.flush()
+            chosen = view.fields("ls-files", "-z", "--others", "--ignored", f"--exclude-from={patterns.name}")
+            return view.ignored_among([path for path in chosen if {"", ".jj"}.isdisjoint(path.split("/"))])
+
+    def recover(self, state: Any, directory: str) -> tuple[str, str]:
+        return salvage.recover(self._store, state, directory), salvage.Saved(**state).branch
+
+    def unpin(self, rescue_id: str) -> None:
+        self._backing.unpin(rescue_id)
+
+
+def _working_copy(admin: str) -> str:
+    return f"present({quoted(admin)}@)"

@@ -1,0 +1,152 @@
+"""Finding, keeping and putting back what only one workspace has.
+
+What jj has recorded is kept as its commits, with their change ids, descriptions and conflicts. What it has
+not is moved by the pool, and never enters the store.
+"""
+
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from treeward import files, text
+from treeward.errors import TreewardError, VcsError
+from treeward.vcs import trees
+from treeward.vcs.git.command import joined
+from treeward.vcs.jj import changes, disk
+from treeward.vcs.jj.changes import NAMED
+from treeward.vcs.jj.command import commits
+from treeward.vcs.jj.status import Detail
+from treeward.vcs.jj.store import Store
+from treeward.vcs.protocol import Inspection, Salvage
+
+_PINS = "refs/treeward/rescue"
+
+
+class Saved(NamedTuple):
+    head: str
+    change: str  # the working-copy commit, if it was unfinished work
+    commits: list[str]
+    branch: str
+    deleted: list[str]
+
+    @property
+    def pins(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (self.head, self.change, *self.commits))))
+
+
+def plan(store: Store, path: str, inspection: Inspection, target: str | None, known: str) -> Salvage:
+    detail: Detail = inspection.detail
+    found, current, on_disk = detail.files, detail.current, detail.on_disk
+    paths = [name for name in (*found.edited, *found.deleted) if trees.exists(path, name)]
+    # A directory in the place of a recorded file has its own entries, and may hold ignored files.
+    paths += (n for n in detail.recorded if trees.exists(path, n) and not files.is_directory(f"{path}/{n}"))
+    paths += found.untracked
+    if target and (target != inspection.head or not inspection.pristine):
+        paths += _overwritten(store, path, detail, target)
+
+    # A reset that was cut short may have left a commit of the files that it had yet to write.
+    ours = current.is_recovery and set(
+        disk.differences(store.git, current.parent, current.commit).values()
+    ) <= {"D"}
+    change = current.commit if detail.unfinished and not ours else ""
+    tips = [change] if change else []
+    if not tips and inspection.head not in ("", known):
+        others = f"working_copies() ~ {commits([current.commit])}"
+        tips = store.reader.ids(f"{commits([inspection.head])} ~ ::({NAMED} | ({others}))")
+    if on_disk.commit != current.commit and not on_disk.empty and inspection.changed:
+        tips.append(on_disk.commit)
+    deleted = [*found.deleted, *(name for name in detail.recorded if not trees.exists(path, name))]
+    saved = Saved(inspection.head, change, tips, inspection.branch, sorted(set(deleted)))
+    return Salvage(trees.outermost(paths), tips, 0, len(saved.deleted), saved._asdict())
+
+
+def _overwritten(store: Store, path: str, detail: Detail, target: str) -> list[str]:
+    """The ignored files that stand where the reset will write."""
+    letters = disk.differences(store.git, detail.on_disk.commit, target)
+    arriving = [name for name, letter in letters.items() if letter in "AT"]
+    if store.git.resolve(f"{target}:.jjconflict-side-0"):
+        arriving += changes.read(store.reader, commits([target]))[0].conflicts
+    blocking = trees.in_the_way(path, [*arriving, *detail.files.deleted])
+    tracked = disk.entries(store.git, detail.on_disk.commit)[0] if blocking else set()
+    return [name for name in blocking if name not in tracked]
+
+
+def preserve(store: Store, state: Any, rescue_id: str, directory: str) -> None:
+    pins = Saved(**state).pins
+    if not pins:
+        return
+    refs = {f"{_PINS}/{rescue_id}/commit-{number}": commit for number, commit in enumerate(pins)}
+    updates = joined((f"update {ref} {commit}" for ref, commit in refs.items()), "\n")
+    store.git.run("update-ref", "--stdin", stdin=updates, settings=("core.fsync=reference",))
+    kept = store.reader.ids(f"heads(::{commits(pins)} & ::{NAMED}) ~ root()")
+    if store.git.run("rev-list", "-n", "1", *pins, "--not", *kept, "--"):
+        # The pins go with the repository. The bundle stays.
+        store.git.run("bundle", "create", "--quiet", _bundle(directory), *refs, "--not", *kept)
+        files.sync(_bundle(directory))
+
+
+def is_pinned(store: Store, commit: str) -> bool:
+    return bool(store.git.run("for-each-ref", "--count=1", f"--points-at={commit}", _PINS))
+
+
+def _bundle(directory: str) -> str:
+    return f"{directory}/commits-0.bundle"
+
+
+def recover(store: Store, state: Any, directory: str) -> str:
+    """The commit whose files a restore starts from."""
+    saved = Saved(**state)
+    start = saved.change or saved.head
+    if os.path.exists(_bundle(directory)):
+        store.git.run("bundle", "unbundle", _bundle(directory))
+    if start and not store.git.resolve(f"{start}^{{commit}}"):
+        raise TreewardError(f"this repository lacks the commit {start} that the rescue stood on")
+    if start and not store.reader.ids(f"present({commits([start])})"):
+        _introduce(store, start)
+    return start
+
+
+def _introduce(store: Store, commit: str) -> None:
+    """jj learns of a commit in its store only by importing a ref to it."""
+    if not store.may_import():
+        where = text.short_path(store.main)
+        raise VcsError(f"jj has not seen git's latest move in {where}; run `jj status` there first")
+    ref = f"refs/remotes/treeward-rescue/{commit}"
+    store.git.run("update-ref", ref, commit)
+    try:
+        store.writer.record("git", "import")
+    finally:
+        store.git.run("update-ref", "-d", ref)
+        store.writer.record("git", "import")
+
+
+def restore(
+    store: Store, path: str, saved: Saved, paths: list[str], put: Callable[[list[str]], None]
+) -> None:
+    if saved.change:
+        _resume(store, path, saved.change)
+    disk.remove_files(path, saved.deleted)
+    put(paths)
+
+
+def _resume(store: Store, path: str, commit: str) -> None:
+    """From an empty child of the commit, make it the working copy, or a copy of it. No file changes."""
+    jj, revision = store.jj(path), commits([commit])
+    (change,) = changes.read(jj, revision)
+    if (
+        change.divergent
+        or change.named
+        or change.workspaces
+        or jj.ids(f"({revision}+ ~ @) | ({revision} & immutable())")
+    ):
+        jj.record(
+            "new",
+            f"--message={change.description}",
+            *(commits([each]) for each in change.parents or ["0" * len(commit)]),
+        )
+        jj.record("restore", "--from", revision, "--into", "@")
+        # Checking it out brought it back, beside what has become of it since.
+        changes.abandon_each(jj, [commit] if change.divergent else [])
+    else:
+        jj.record("edit", revision)
+    jj.update_files()

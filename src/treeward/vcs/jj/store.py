@@ -1,0 +1,41 @@
+"""A jj repository on disk, and the git repository that holds its commits."""
+
+import os
+from functools import cached_property
+
+from treeward import text
+from treeward.errors import TreewardError
+from treeward.vcs import markers
+from treeward.vcs.git.command import Git
+from treeward.vcs.jj import changes, workspace
+from treeward.vcs.jj.command import Jj
+from treeward.vcs.protocol import NoRepository
+
+
+class Store:
+    def __init__(self, path: str) -> None:
+        """`path` is the `.jj/repo` directory of the main workspace."""
+        if not os.path.lexists(f"{path}/store/type"):
+            raise NoRepository(f"its repository {text.short_path(path)} is gone")
+        self.git_dir = markers.read_path(f"{path}/store/git_target")
+        if not self.git_dir:
+            raise TreewardError(f"the jj repository {text.short_path(path)} is not backed by git")
+        self.path = path
+        self.main = os.path.dirname(os.path.dirname(path))
+        self.own = f"{path}/treeward"
+        self.git = Git(self.git_dir, self.git_dir)
+        self.reader = self.jj(self.main)
+
+    def jj(self, workspace_root: str) -> Jj:
+        return Jj(workspace_root, self.main, f"{self.path}/treeward.lock")
+
+    def may_import(self) -> bool:
+        """An import takes in a move of a colocated git's HEAD, which the main workspace would then miss."""
+        if not os.path.lexists(f"{self.main}/.git"):
+            return True
+        return [self.git.resolve("HEAD")] == [each.parent for each in changes.read(self.reader, "present(@)")]
+
+    @cached_property
+    def writer(self) -> Jj:
+        """For every change that is not made in a slot. `reader` must make none."""
+        return self.jj(workspace.outsider(self.own, self.path))

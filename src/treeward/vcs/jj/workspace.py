@@ -1,0 +1,79 @@
+"""The files in a workspace's `.jj` that treeward reads or writes. All knowledge of their format is here."""
+
+import os
+
+from treeward import files
+from treeward.vcs import trees
+from treeward.vcs.protocol import Damaged
+
+# `working_copy/checkout` is a protobuf of two fields: the operation last seen, then the workspace's name.
+_OPERATION = b"\x12\x40"
+_NAME_AT = len(_OPERATION) + 64
+_NO_SUCH_OPERATION = _OPERATION + b"\xff" * 64
+_BRANCH = "treeward-branch"
+
+
+def _checkout_file(path: str) -> str:
+    return f"{path}/.jj/working_copy/checkout"
+
+
+def _state(path: str) -> bytes:
+    content = files.read_bytes(_checkout_file(path)) or b""
+    if not content.startswith(_OPERATION) or len(content) <= _NAME_AT:
+        raise Damaged("its .jj/working_copy/checkout is missing, or of a form that treeward does not know")
+    return content
+
+
+def last_operation(path: str) -> str:
+    """The operation at which jj last read or wrote this workspace's files."""
+    return _state(path)[len(_OPERATION) : _NAME_AT].hex()
+
+
+def forget_files(path: str) -> None:
+    """Make `jj workspace update-stale` start afresh from the files, as it does when an operation is lost.
+
+    Otherwise it would first record them in the commit that they came from, which may be somebody's work.
+    """
+    files.replace_file(_checkout_file(path), _NO_SUCH_OPERATION + _state(path)[_NAME_AT:])
+    files.remove_file(f"{path}/.jj/working_copy/tree_state")
+
+
+def is_unborn(path: str, name: str) -> bool:
+    """Whether `path` holds just what an unfinished `jj workspace add` of that name leaves."""
+    state = files.read_bytes(_checkout_file(path))
+    return files.names_in(path) == [".jj"] and (not state or state.endswith(name.encode()))
+
+
+def outsider(directory: str, store: str) -> str:
+    """A workspace with no commit and no files, from which to change the repository.
+
+    In the user's own, jj would take a snapshot, or reset the HEAD and index of a colocated git.
+    """
+    path, name = f"{directory}/outsider", b"treeward-outsider"
+    if os.path.isdir(path):
+        return path
+    staging = f"{path}-{os.urandom(4).hex()}"
+    try:
+        os.makedirs(f"{staging}/.jj/working_copy")
+        files.replace_file(f"{staging}/.jj/repo", os.fsencode(os.path.relpath(store, f"{path}/.jj")))
+        files.replace_file(f"{staging}/.jj/working_copy/type", b"local")
+        files.replace_file(_checkout_file(staging), _NO_SUCH_OPERATION + bytes([0x1A, len(name)]) + name)
+        os.rename(staging, path)
+    except OSError:
+        if not os.path.isdir(path):  # else another command was first
+            raise
+    finally:
+        trees.remove(staging)
+    return path
+
+
+def branch(path: str) -> str:
+    """The bookmark that the slot was handed out for. jj itself has no current bookmark."""
+    return os.fsdecode(files.read_bytes(f"{path}/.jj/{_BRANCH}") or b"")
+
+
+def set_branch(path: str, name: str) -> None:
+    if name:
+        files.replace_file(f"{path}/.jj/{_BRANCH}", os.fsencode(name))
+    else:
+        files.remove_file(f"{path}/.jj/{_BRANCH}")
