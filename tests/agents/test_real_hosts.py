@@ -208,3 +208,17 @@ def test_two_codex_terminals_on_one_daemon_are_two_sessions(agents, repo, home):
     assert sum("--managed-daemon" in arguments for arguments in agents.processes().values()) == 1
     assert "is held by Codex session" in scripts[1].results[0].text
     assert git(repo, "status", "--porcelain") == "?? first"
+
+
+def test_a_run_spares_the_codex_daemon_that_it_started(agents, repo):
+    agents.trust(treeward("warm", "1").stdout.strip())
+    first = agents.terminal("treeward", "run", "--", *program("codex"), "-m", "gpt-6-sol")
+    first.wait_for("default \u00b7")
+    second = agents.interactive("codex")
+    (daemon,) = (pid for pid, arguments in agents.processes().items() if "--managed-daemon" in arguments)
+    first.type("/quit")
+    first.wait_for("Worktree returned")
+    script = agents.model.script(write_file(repo / "second"))
+    second.type(script.prompt)
+    second.wait_for(script.last_words)
+    assert daemon in agents.processes() and (repo / "second").exists()

@@ -240,6 +240,6 @@ def test_a_write_check_imports_nothing_heavy(agent, repo):
         "typing",
         "subprocess",
         "socket",
-        "tree_sitter",
+        "treeward.guard.shell.parser",
         "treeward.guard.session",
     }

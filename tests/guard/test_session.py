@@ -190,6 +190,7 @@ def test_the_model_cannot_steer_the_guard(session, repo, home, mode):
         "treeward readonly -- treeward guard implement",
         "sh -c 'treeward hook claude-code < event'",
         "treeward setup codex --remove",
+        "treeward $(echo guard) implement",
     ):
         with refused("only the user"):
             check_shell(one, command, str(repo))

@@ -142,7 +142,7 @@ def _check_control(session: Session, arguments: Sequence[str | None]) -> None:
             session.tenant.note_request()
         case ["return" | "destroy", *_]:
             session.tenant.note_return()
-        case ["guard", "implement" | "grant" | None, *_] | ["hook", *_]:
+        case ["guard", "implement" | "grant" | None, *_] | ["hook" | None, *_]:
             raise _user_only(session)
         case ["setup", "claude-code" | "codex" | "pi" | None, *rest] if "--remove" in rest or None in rest:
             raise _user_only(session)

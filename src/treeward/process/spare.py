@@ -9,6 +9,9 @@ from treeward.process.family import with_descendants
 
 # A name with this ending spares the program only as a person uses it, and not as a test drives it.
 DESKTOP = " (desktop)"
+# The first Codex terminal starts a daemon that then serves them all. Its other processes bear the same name.
+CODEX_DAEMON = "codex (daemon)"
+_CODEX_DAEMON_WORDS = {"--managed-daemon", "pid-update-loop"}
 
 _SERVERS = ("tmux", "screen", "zellij", "ssh-agent", "gpg-agent", "dirmngr", "keyboxd")
 _EDITORS = (
@@ -20,7 +23,7 @@ _BROWSERS = (
     *("chrome", "Google Chrome", "chromium", "chromium-browser", "msedge", "Microsoft Edge", "brave"),
     *("Brave Browser", "vivaldi-bin", "opera", "firefox", "firefox-bin", "firefox-esr", "Safari"),
 )
-SHARED: tuple[str, ...] = (*_SERVERS, *(name + DESKTOP for name in (*_EDITORS, *_BROWSERS)))
+SHARED: tuple[str, ...] = (*_SERVERS, CODEX_DAEMON, *(name + DESKTOP for name in (*_EDITORS, *_BROWSERS)))
 
 _NOT_DESKTOP = {
     *("headless", "enable-automation", "remote-debugging-pipe", "test-type", "marionette", "juggler-pipe"),
@@ -52,12 +55,9 @@ def without_spared(selected: list[Process], names: Iterable[str]) -> list[Proces
 
 def _was_started_inside(process: Process, servers: list[Process]) -> bool:
     """A job whose pane has closed is no longer its server's child, but its environment still names it."""
-    named = (
-        (table.variable(process.pid, "TMUX") or "")
-        .rpartition(",")[0]
-        .rpartition(",")[2],  # socket,pid,session
-        (table.variable(process.pid, "STY") or "").partition(".")[0],  # pid.terminal.host
-    )
+    tmux = table.variable(process.pid, "TMUX") or ""  # socket,pid,session
+    screen = table.variable(process.pid, "STY") or ""  # pid.terminal.host
+    named = (*tmux.split(",")[-2:-1], screen.partition(".")[0])
     return any(str(server.pid) in named and server.start <= process.start for server in servers)
 
 
@@ -72,6 +72,8 @@ def _is_named(process: Process, always: set[str], desktop: set[str]) -> bool:
     spellings = [process.name, process.name.partition(":")[0], os.path.basename(bundle) if is_app else ""]
     if " " not in program:  # else it may be a title that the program wrote, ending in any path
         spellings.append(os.path.basename(program))
+    if process.name == "codex" and not _CODEX_DAEMON_WORDS.isdisjoint(arguments):
+        spellings.append(CODEX_DAEMON)
     known_as = {spelling.lower() for spelling in spellings if spelling}
     if known_as & always:
         return True
