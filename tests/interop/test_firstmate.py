@@ -135,7 +135,7 @@ def test_6_teardown_of_an_unleased_slot_with_work_and_a_straggler(repo, spawn):
     slot = lease()
     treehouse("return", slot)
     work = abandon_task(slot)
-    straggler = start_ready(spawn, "echo; exec sleep 600", cwd=slot)
+    straggler = start_ready(spawn, "echo; exec sleep 600", cwd=slot, start_new_session=True)
     treehouse("return", "--force", slot)
     assert not is_running(straggler.pid)
     assert_torn_down(slot, repo, work)
