@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 
@@ -21,6 +22,13 @@ GIT_CONFIG = """\
 [maintenance]
     auto = false
 """
+
+
+def pytest_configure():
+    # A shell's background job, and nohup, pass these on as ignored, and tests send them to their children.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
