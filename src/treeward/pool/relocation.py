@@ -22,11 +22,16 @@ def follow_move(home: str, repository: Repository) -> str:
             path = record.path
             if files.within(path, registration.slot):
                 path = slot.directory + path.removeprefix(registration.slot)
-            pointer = markers.git_dir_of(path)
-            if not pointer or (os.path.exists(pointer) and not files.within(pointer, repository.store)):
-                continue  # the repository was copied, and the slot is the original's
+            pointer = markers.pointer_of(path)
+            # A repository that was copied takes along only the slots that were copied with it.
+            taken = os.path.exists(pointer) and not files.within(pointer, repository.store)
+            if not pointer and os.path.lexists(path):
+                continue
+            if path == record.path and (taken or (not pointer and os.path.exists(record.store))):
+                continue
             with slot.lock():
-                repository.relink(path, record.admin, slot.directory)
+                if pointer:
+                    repository.relink(path, record.admin, slot.directory)
                 slot.write(
                     slot.require()._replace(path=path, store=repository.store, repo=repository.root or "")
                 )

@@ -1,15 +1,25 @@
 """Starts a version control program: closed stdin, a deadline, and failure as an exception."""
 
 import os
+import selectors
 import signal
 import subprocess
+import time
 from collections.abc import Container, Mapping, Sequence
 
 from treeward import text
 from treeward.errors import VcsError
-from treeward.process import residents
+from treeward.process import residents, table
 
 DEADLINE = 3600.0
+_GRACE = 2.0
+# Runs a command, and ends its own process group if stdin closes first, as it does however we die.
+_TETHER = """exec 3<&0 </dev/null
+(read -r _ <&3; trap '' TERM; kill -s TERM 0; sleep 2; kill -s KILL 0) >/dev/null 2>&1 &
+"$@" 3<&-
+status=$?
+{ kill -s KILL $!; wait $!; } 2>/dev/null
+exit $status"""
 
 
 class TimedOut(VcsError):
@@ -30,25 +40,29 @@ class Call:
         timeout: float = DEADLINE,
         foreign: bool = False,
         terminal: bool = False,
+        tethered: bool = False,
     ) -> None:
         """`foreign` marks a call that runs others' programs (ssh, hooks), which may leave daemons.
 
         Only a call with `terminal` can prompt. Any other has a session of its own, so that a KILL aimed at
-        our group cannot strand one of git's lock files in the user's repository.
+        our group cannot strand one of git's lock files in the user's repository. One that may hang on the
+        network must not outlive us, so it is `tethered`, unless it has `stdin` or `terminal`.
         """
         self._shown, self._stdin, self._ok, self._timeout = shown, stdin, ok, timeout
         self._terminal = terminal
+        if tethered := tethered and not terminal and stdin is None:
+            argv = ["/bin/sh", "-c", _TETHER, "treeward", *argv]
         self._log = None
         self.errors = ""
         if foreign:
             import tempfile
 
-            self._log = tempfile.TemporaryFile()  # noqa: SIM115 - a daemon would hold a pipe open for good
+            self._log = tempfile.TemporaryFile()  # noqa: SIM115 - a daemon would die of a closed pipe
         try:
             self._process = subprocess.Popen(
                 argv,
                 env=environment if foreign else {**environment, **residents.worker_mark()},
-                stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
+                stdin=subprocess.DEVNULL if stdin is None and not tethered else subprocess.PIPE,
                 stdout=self._log or subprocess.PIPE,
                 stderr=self._log or subprocess.PIPE,
                 start_new_session=not terminal,
@@ -62,7 +76,7 @@ class Call:
 
     def output(self) -> bytes:
         try:
-            output, errors = self._process.communicate(self._stdin, self._timeout)
+            output, errors = self._exchange(time.monotonic() + self._timeout)
             if self._log:
                 self._log.seek(0)
                 output, errors = b"", self._log.read()
@@ -76,19 +90,68 @@ class Call:
             raise VcsError(f"{shown}: {self.errors or f'exit status {self.status}'}")
         return output
 
+    def _exchange(self, deadline: float) -> tuple[bytes, bytes]:
+        """Like `communicate`, but done when the command is: a filter's daemon may hold the pipes for good."""
+        process, unsent = self._process, memoryview(self._stdin or b"")
+        received: dict[object, list[bytes]] = {process.stdout: [], process.stderr: []}
+        with selectors.PollSelector() as selector:
+            for stream in filter(None, (process.stdout, process.stderr)):
+                selector.register(stream, selectors.EVENT_READ)
+            if process.stdin and self._stdin is not None:
+                os.set_blocking(process.stdin.fileno(), False)
+                selector.register(process.stdin, selectors.EVENT_WRITE)
+            while selector.get_map():
+                ended = process.poll() is not None
+                ready = selector.select(0 if ended else 0.1)
+                if ended and not ready:
+                    break
+                if time.monotonic() > deadline:
+                    raise subprocess.TimeoutExpired(process.args, self._timeout)
+                for key, _ in ready:
+                    if key.fileobj is process.stdin:
+                        unsent = _send(key.fd, unsent)
+                        if not unsent:
+                            selector.unregister(process.stdin)
+                            process.stdin.close()
+                    elif chunk := os.read(key.fd, 1 << 16):
+                        received[key.fileobj].append(chunk)
+                    else:
+                        selector.unregister(key.fileobj)
+        process.wait(max(0, deadline - time.monotonic()))
+        return b"".join(received[process.stdout]), b"".join(received[process.stderr])
+
     def abandon(self) -> None:
         """End the command if it still runs. TERM comes first, so that git removes its lock files."""
-        for number in (signal.SIGTERM, signal.SIGKILL):
-            if self._process.poll() is not None:
-                break
-            # The uncollected leader keeps its number from being reused.
-            (os.kill if self._terminal else os.killpg)(self._process.pid, number)
-            try:
-                self._process.wait(2)
-            except subprocess.TimeoutExpired:
-                continue
-        for stream in filter(None, (self._process.stdout, self._process.stderr, self._log)):
+        process = self._process
+        if process.poll() is None:
+            # The leader stays uncollected to the end, which keeps its number from being reused. KILL goes
+            # out even if it has ended, for the children that ignore TERM.
+            for number in (signal.SIGTERM, signal.SIGKILL):
+                try:
+                    (os.kill if self._terminal else os.killpg)(process.pid, number)
+                except (ProcessLookupError, PermissionError):  # macOS, when only zombies are left
+                    break
+                _await_exit(process.pid, group=not self._terminal)
+            process.poll()
+        for stream in filter(None, (process.stdin, process.stdout, process.stderr, self._log)):
             stream.close()
+
+
+def _send(descriptor: int, unsent: memoryview) -> memoryview:
+    try:
+        return unsent[os.write(descriptor, unsent[: 1 << 16]) :]
+    except BlockingIOError:
+        return unsent
+    except BrokenPipeError:  # its exit status will say why it stopped reading
+        return unsent[:0]
+
+
+def _await_exit(leader: int, *, group: bool) -> None:
+    deadline = time.monotonic() + _GRACE
+    while time.monotonic() < deadline:
+        if all(leader != (each.group if group else each.pid) for each in table.snapshot()):
+            return
+        time.sleep(0.02)
 
 
 def outputs(*calls: Call) -> list[bytes]:

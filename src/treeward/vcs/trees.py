@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 
 from treeward import files
 from treeward.vcs import markers
@@ -29,6 +30,10 @@ def occupant(root: str, path: str) -> str | None:
 
 def exists(root: str, path: str) -> bool:
     return occupant(root, path) == path
+
+
+def is_directory(root: str, path: str) -> bool:
+    return exists(root, path) and files.is_directory(f"{root}/{path}")
 
 
 def leaves(root: str, path: str) -> Iterator[str]:
@@ -122,6 +127,26 @@ def copy(source: str, destination: str) -> None:
     elif not files.clone(source, destination):
         shutil.copyfile(source, destination)
     shutil.copystat(source, destination, follow_symlinks=False)
+
+
+def duplicate(source: str, destination: str, *, link: bool) -> None:
+    """Durably copy one file, unless the destination exists. With `link`, share it where that is possible."""
+    if os.path.lexists(destination):
+        return
+    os.makedirs(os.path.dirname(destination), exist_ok=True)
+    if link:
+        with suppress(OSError):
+            os.link(source, destination)
+            return
+    partial = f"{destination}.tmp-{os.urandom(4).hex()}"
+    try:
+        copy(source, partial)
+        if os.path.isfile(partial):
+            files.sync(partial)
+        if os.path.lexists(partial):
+            os.rename(partial, destination)
+    finally:
+        files.remove_file(partial)
 
 
 def size(path: str) -> int:

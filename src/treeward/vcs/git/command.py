@@ -13,16 +13,28 @@ _REPOSITORY_VARIABLES = frozenset(
         *("DIR", "WORK_TREE", "IMPLICIT_WORK_TREE", "COMMON_DIR", "INDEX_FILE", "PREFIX", "NAMESPACE"),
         *("OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES", "QUARANTINE_PATH", "SHALLOW_FILE"),
         *("GRAFT_FILE", "CONFIG", "DIFF_OPTS", "EXTERNAL_DIFF", "REFLOG_ACTION", "OPTIONAL_LOCKS"),
+        *("ATTR_SOURCE", "REFERENCE_BACKEND"),
         *("LITERAL_PATHSPECS", "GLOB_PATHSPECS", "NOGLOB_PATHSPECS", "ICASE_PATHSPECS"),
     )
 )
 _SETTINGS = (
     "core.fsmonitor=false",
     "core.ignoreStat=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+    "i18n.logOutputEncoding=UTF-8",
     "submodule.recurse=false",
     "sparse.expectFilesOutsideOfPatterns=false",
     "gc.auto=0",
     "maintenance.auto=false",
+)
+# Hooks are files, and in newer gits also settings.
+_NO_HOOKS = (
+    f"core.hooksPath={os.devnull}",
+    *(
+        f"hook.{event}.enabled=false"
+        for event in ("reference-transaction", "post-index-change", "post-checkout")
+    ),
 )
 # For the commits that only pin objects. The user may have no identity set, or one that signs.
 IDENTITY = {
@@ -35,13 +47,32 @@ IDENTITY = {
 class Git:
     """git, aimed at one place. With no `git_dir`, git finds the repository from `directory`."""
 
-    def __init__(self, directory: str, git_dir: str | None = None, *, work_tree: bool = False) -> None:
+    def __init__(
+        self,
+        directory: str,
+        git_dir: str | None = None,
+        *,
+        work_tree: bool = False,
+        settings: Iterable[str] = (),
+    ) -> None:
+        self._settings = (*_SETTINGS, *settings)
+        self._defaults: dict[str, Any] = {}
         self._prefix = ["git", "-C", directory]
         self._prefix += [f"--git-dir={git_dir}"] if git_dir else []
         self._prefix += [f"--work-tree={directory}"] if work_tree else []
         self._environment = {
             name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES
         }
+
+    def within(self, timeout: float | None) -> "Git":
+        """The same, with a limit on each call, for calls that may go to the network unasked."""
+        if timeout is None:
+            return self
+        import copy
+
+        limited = copy.copy(self)
+        limited._defaults = {"timeout": timeout, "tethered": True}
+        return limited
 
     def start(
         self,
@@ -51,12 +82,12 @@ class Git:
         hooks: bool = False,
         **options: Any,
     ) -> Call:
-        chosen = (*_SETTINGS, *settings, *(() if hooks else (f"core.hooksPath={os.devnull}",)))
+        chosen = (*self._settings, *settings, *(() if hooks else _NO_HOOKS))
         argv = [*self._prefix, *(word for setting in chosen for word in ("-c", setting)), *arguments]
         environment = {**self._environment, **(variables or {})}
         if not options.get("terminal"):
             environment |= {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
-        return Call(argv, ("git", *arguments), environment, **options)
+        return Call(argv, ("git", *arguments), environment, **self._defaults | options)
 
     def run(self, *arguments: str, **options: Any) -> bytes:
         return self.start(*arguments, **options).output()
@@ -79,6 +110,11 @@ class Git:
     def resolve(self, name: str) -> str:
         """The object that `name` names, or "" if there is none."""
         return self.line("rev-parse", "--quiet", "--verify", "--end-of-options", name, ok=(0, 1))
+
+    def update_refs(self, orders: Iterable[str]) -> None:
+        """Carry out `update-ref --stdin` orders in one durable step, following no symbolic ref."""
+        if script := joined(orders, "\n"):
+            self.run("update-ref", "--no-deref", "--stdin", stdin=script, settings=("core.fsync=reference",))
 
     def commit_tree(self, tree: str, message: str, *parents: str) -> str:
         flags = [word for parent in parents for word in ("-p", parent)]

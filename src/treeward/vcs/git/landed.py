@@ -8,7 +8,8 @@ from treeward.vcs.git.command import Git, joined
 MAX_COMMITS = 500  # of the base, among those that touch the same files
 MAX_PATHS = 500
 MAX_CANDIDATES = 5
-_DIFF = ("diff-tree", "--stdin", "-r", "-p", "-U0", "--full-index", "--no-renames", "--no-ext-diff")
+_EVERY_CHANGE = ("-r", "--no-renames", "--ignore-submodules=none")
+_DIFF = ("diff-tree", "--stdin", *_EVERY_CHANGE, "-p", "-U0", "--full-index", "--no-ext-diff")
 
 
 def landed(git: Git, head: str, tips: list[str]) -> bool:
@@ -21,7 +22,9 @@ def landed(git: Git, head: str, tips: list[str]) -> bool:
     if git.line("rev-parse", "--is-shallow-repository") == "true" and not any(
         git.succeeds("merge-base", head, tip) for tip in tips
     ):
-        raise VcsError("the shallow history has no merge base with the base; `git fetch --unshallow` would")
+        raise VcsError(
+            "the shallow history is too short to tell if it has landed; try `git fetch --unshallow`"
+        )
     return False
 
 
@@ -29,7 +32,7 @@ def _merged_by_content(git: Git, head: str, tip: str) -> bool:
     fork = git.line("merge-base", head, tip, ok=(0, 1))
     if fork in ("", tip):
         return False
-    flags = ("-r", "-z", "--name-only", "--no-renames")
+    flags = (*_EVERY_CHANGE, "-z", "--name-only")
     paths = git.fields("diff-tree", *flags, fork, head)
     last_is_merge = bool(git.resolve(f"{head}^2"))
     # An empty commit leaves no trace by which to tell that it was merged.
@@ -67,7 +70,10 @@ def _holds(git: Git, commit: str, head: str, last_is_merge: bool) -> bool:
 
 
 def _merges_to(git: Git, commit: str, head: str, tree: str) -> bool:
-    call = git.start("merge-tree", "--write-tree", "--no-messages", commit, head, ok=(0, 1))
+    # A merge driver may keep one side and drop the other, which would pass for having merged it.
+    drivers = git.fields("config", "-z", "--name-only", "--get-regexp", r"^merge\..*\.driver$", ok=(0, 1))
+    merge = ("merge-tree", "--write-tree", "--no-messages", commit, head)
+    call = git.start(*merge, settings=[f"{driver}=false" for driver in drivers], ok=(0, 1))
     return call.output().strip() == tree.encode() and call.status == 0
 
 

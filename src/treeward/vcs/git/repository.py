@@ -1,22 +1,24 @@
 """A git clone: its remotes, branches and registered worktrees."""
 
 import os
-import time
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from treeward import files, text
-from treeward.errors import TreewardError, VcsError
+from treeward.errors import TreewardError
 from treeward.vcs import markers, trees
-from treeward.vcs.git import salvage
+from treeward.vcs.git import parts, remotes
 from treeward.vcs.git.checkout import GitCheckout, Remains, ignored_among
-from treeward.vcs.git.command import Git, joined, split
+from treeward.vcs.git.command import Git
+from treeward.vcs.git.status import Tree
 from treeward.vcs.protocol import Base, Damaged, NoRepository, Registration
-from treeward.vcs.runner import has_terminal, outputs
+from treeward.vcs.runner import outputs
 
 _PREFIX = "treeward-"
-_CONFIG = ("config", "-z", "--get-regexp", r"^(core\.(bare|worktree)|remote\..*\.(url|fetch))$")
+# Relative paths would add an extension to the shared config. HEAD's log, once begun, is kept whatever the
+# settings, and is the only trace of commits that a holder walked away from.
+_REGISTERING = ("worktree.useRelativePaths=false", "core.logAllRefUpdates=true")
 
 
 class GitRepository:
@@ -27,13 +29,22 @@ class GitRepository:
         self.root = root
         self._caller = caller
         self._git = Git(root or store, store)
+        self._remotes = remotes.Remotes(self._git, store)
+
+    @property
+    def fetch_timeout(self) -> float:
+        return self._remotes.timeout
+
+    @fetch_timeout.setter
+    def fetch_timeout(self, seconds: float) -> None:
+        self._remotes.timeout = seconds
 
     @classmethod
     def discover(cls, directory: str) -> "GitRepository":
         git = Git(directory)
         questions = ("--path-format=absolute", "--git-common-dir", "--git-dir")
         where = git.start("rev-parse", "--is-inside-work-tree", "--show-cdup", *questions, ok=(0, 128))
-        answer, config = outputs(where, git.start(*_CONFIG, ok=(0, 1, 128)))
+        answer, config = outputs(where, git.start(*remotes.QUERY, ok=(0, 1, 128)))
         if where.status:
             raise NoRepository(f"no git repository here: {where.errors.removeprefix('fatal: ')}")
         inside, _, rest = os.fsdecode(answer)[:-1].partition("\n")
@@ -43,17 +54,17 @@ class GitRepository:
             places = [git.line("rev-parse", questions[0], question) for question in questions[1:]]
         store, caller = map(os.path.realpath, places)
         here = os.path.realpath(os.path.join(directory, up)) if inside == "true" else None
-        settings = _settings(config)
+        settings = remotes.parse(config)
         if here and caller == store:
             root: str | None = here
         elif work_tree := settings.get("core.worktree"):
-            root = os.path.realpath(os.path.join(store, work_tree))
-        elif os.path.basename(store) == ".git" and settings.get("core.bare") != "true":
+            root = os.path.realpath(os.path.join(store, work_tree[-1]))
+        elif os.path.basename(store) == ".git" and not remotes.is_on(settings, "core.bare"):
             root = os.path.dirname(store)
         else:
             root = None if here is None or markers.slot_of(here) else here
         repository = cls(store, root, caller)
-        repository._settings = settings
+        repository._remotes.settings = settings
         return repository
 
     @classmethod
@@ -62,12 +73,8 @@ class GitRepository:
             raise NoRepository(f"its repository {text.short_path(store)} is gone")
         return cls(store, root if root and os.path.isdir(root) else None)
 
-    @cached_property
-    def _settings(self) -> dict[str, str]:
-        return _settings(self._git.run(*_CONFIG, ok=(0, 1)))
-
     def remote(self, preferred: str) -> str:
-        names = [key[7:-4] for key in self._settings if key.startswith("remote.") and key.endswith(".url")]
+        names = self._remotes.names()
         if preferred and preferred not in names:
             raise TreewardError(f"the configured remote {preferred!r} does not exist")
         if preferred or "origin" in names or len(names) < 2:
@@ -80,26 +87,17 @@ class GitRepository:
         )
 
     def fetch(self, remote: str, timeout: float) -> None:
-        # A bare clone has no refspec, so a plain fetch would update nothing.
-        refspec = (
-            [] if f"remote.{remote}.fetch" in self._settings else [f"+refs/heads/*:refs/remotes/{remote}/*"]
-        )
-        flags = ("--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--end-of-options")
-        options: dict[str, Any] = {"terminal": True} if has_terminal() else {"timeout": timeout}
-        for pause in (0.05, 0.3, None):
-            call = self._git.start("fetch", *flags, remote, *refspec, foreign=True, hooks=True, **options)
-            try:
-                call.output()
-                return
-            except VcsError:
-                # 1 is also a lost race, with another fetch or a new worktree. A refused login is 128.
-                if pause is None or call.status != 1:
-                    raise
-                time.sleep(pause)
+        self._remotes.fetch(remote, timeout)
 
     def base(self, name: str, remote: str) -> Base:
         if name:
             tips = self._tips(name, remote)
+            if not tips and remote and not self._remotes.fetches_every_branch(remote):
+                widen = text.command("git", "remote", "set-branches", "--add", remote, name)
+                raise TreewardError(
+                    f"base branch {name!r} does not exist here, and this clone fetches only some of "
+                    f"{remote}'s branches. To fetch that one too: {widen}"
+                )
             if not tips:
                 where = f"here or on {remote}" if remote else "here"
                 raise TreewardError(f"base branch {name!r} does not exist {where}; give a plain branch name")
@@ -113,13 +111,17 @@ class GitRepository:
         prefix = f"refs/remotes/{remote}/"
         target = self._git.line("symbolic-ref", "--quiet", f"{prefix}HEAD", ok=(0, 1)) if remote else ""
 
+        declared = target.removeprefix(prefix)
+        if target in (refs := self._refs(declared, remote)):
+            return declared, list(dict.fromkeys(refs.values()))
+
         def guesses() -> Iterator[str]:
-            yield target.removeprefix(prefix)
             yield self._own_branch()
             yield self._git.line("config", "init.defaultBranch", ok=(0, 1))
             yield from ("main", "master")
 
-        for name in guesses():
+        # The remote has dropped the declared branch, so a local one of that name is probably out of date.
+        for name in chain((guess for guess in guesses() if guess != declared), [declared]):
             if tips := self._tips(name, remote):
                 return name, tips
         if not self._git.run("rev-list", "-n", "1", "--all"):
@@ -131,17 +133,21 @@ class GitRepository:
 
     def _tips(self, name: str, remote: str) -> list[str]:
         """The branch's distinct commits: the local one first, then the remote's."""
+        return list(dict.fromkeys(self._refs(name, remote).values()))
+
+    def _refs(self, name: str, remote: str) -> dict[str, str]:
         if name in ("", "HEAD") or "\0" in name:
-            return []
+            return {}
         refs = [f"refs/heads/{name}", *([f"refs/remotes/{remote}/{name}"] if remote else [])]
         lines = self._git.lines("for-each-ref", "--format=%(objectname) %(refname)", *refs)
         found = {ref: commit for commit, _, ref in (line.partition(" ") for line in lines)}
-        return list(dict.fromkeys(found[ref] for ref in refs if ref in found))
+        return {ref: found[ref] for ref in refs if ref in found}
 
     def landed(self, head: str, base: str, remote: str) -> bool:
         from treeward.vcs.git.landed import landed
 
-        return landed(self._git, head, self._tips(base, remote) or self._default_branch(remote)[1])
+        tips = self._tips(base, remote) or self._default_branch(remote)[1]
+        return landed(self._remotes.bounded(self._git), head, tips)
 
     def commits_ahead(self, head: str, base: str) -> int:
         return int(self._git.line("rev-list", "--count", head, "--not", base, "--"))
@@ -189,9 +195,14 @@ class GitRepository:
         # git names the registration after the directory. A name that is never reused keeps a stale
         # checkout from ever sharing an index with a live one.
         staging = _staging(path, admin)
-        self._git.run("worktree", "add", "--quiet", "--no-checkout", "--detach", "--", staging, commit)
+        add = ("worktree", "add", "--quiet", "--no-checkout", "--detach", "--", staging, commit)
+        self._git.run(*add, settings=_REGISTERING)
         markers.mark(self._admin_dir(admin), slot)
-        self._git.run("worktree", "move", "--", staging, path)
+        if remotes.shares_bareness(self._remotes.settings):
+            self._git.run(
+                "config", "--file", f"{self._admin_dir(admin)}/config.worktree", "core.bare", "false"
+            )
+        self._git.run("worktree", "move", "--", staging, path, settings=_REGISTERING)
 
     def unregister(self, path: str, admin: str) -> None:
         if not self._is_ours(admin):
@@ -213,6 +224,9 @@ class GitRepository:
         return found
 
     def relink(self, path: str, admin: str, slot: str) -> None:
+        from treeward.vcs.git import modules
+
+        modules.relink(Tree(path, self._admin_dir(admin)), self._admin_dir(admin))
         files.replace_file(f"{self._admin_dir(admin)}/gitdir", os.fsencode(f"{path}/.git\n"))
         markers.mark(self._admin_dir(admin), slot)
         files.replace_file(f"{path}/.git", os.fsencode(f"gitdir: {self._admin_dir(admin)}\n"))
@@ -225,12 +239,12 @@ class GitRepository:
             raise Damaged("its .git file is missing or names another worktree")
         if markers.read_path(f"{private}/gitdir") != f"{path}/.git":
             raise Damaged("git's registration for it is missing or names another directory")
-        return GitCheckout(path, private, self._caller)
+        return GitCheckout(path, private, self._remotes, self._caller)
 
     def remains(self, admin: str, empty: str) -> GitCheckout | None:
         private = self._admin_dir(admin)
         registered = self._is_ours(admin) and os.path.exists(f"{private}/gitdir")
-        return Remains(empty, private, None) if registered else None
+        return Remains(empty, private, self._remotes, None) if registered else None
 
     def seed_paths(self, manifest: bytes) -> list[str]:
         if not self.root:
@@ -245,20 +259,18 @@ class GitRepository:
         return ignored_among(git, [path for path in chosen if not path.endswith("/")])
 
     def recover(self, state: Any, directory: str) -> tuple[str, str]:
-        part = salvage.parts(state)[0]
-        salvage.unbundle(self._git, directory, 0)
+        from treeward.vcs.git import restoring
+
+        part, *inner = parts.load(state)
+        restoring.unbundle(self._git, self.store, directory)
+        self._remotes.lenders += ((each.path, f"{directory}/{each.copy}") for each in inner if each.copy)
         if part.head and not self._git.resolve(f"{part.head}^{{commit}}"):
             raise TreewardError(f"this repository lacks the commit {part.head} that the rescue stood on")
         return part.head, part.branch
 
     def unpin(self, rescue_id: str) -> None:
-        refs = self._git.lines("for-each-ref", "--format=%(refname)", f"{salvage.PINS}/rescue/{rescue_id}")
-        if refs:
-            self._git.run("update-ref", "--stdin", stdin=joined((f"delete {ref}" for ref in refs), "\n"))
-
-
-def _settings(output: bytes) -> dict[str, str]:
-    return {key: value for key, _, value in (entry.partition("\n") for entry in split(output))}
+        refs = self._git.lines("for-each-ref", "--format=%(refname)", f"{parts.PINS}/rescue/{rescue_id}")
+        self._git.update_refs(f"delete {ref}" for ref in refs)
 
 
 def _staging(path: str, admin: str) -> str:

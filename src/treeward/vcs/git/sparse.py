@@ -3,38 +3,61 @@
 import os
 
 from treeward import files
-from treeward.vcs.git.status import Tree
+from treeward.vcs.git.command import Git
+from treeward.vcs.git.status import SPARSE_PENDING, Tree
 
 _PATTERNS = "info/sparse-checkout"
-_KEYS = ("core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse")
+_ENABLED = "core.sparsecheckout"
+_KEYS = (_ENABLED, "core.sparsecheckoutcone", "index.sparse")
+_EVERYTHING = b"# treeward: filling in\n/*\n"
 
 
 def has_patterns(git_dir: str) -> bool:
     return os.path.exists(f"{git_dir}/{_PATTERNS}")
 
 
+def is_pending(git_dir: str) -> bool:
+    return os.path.exists(f"{git_dir}/{SPARSE_PENDING}")
+
+
 def follow(tree: Tree, caller: str) -> bool:
-    """Copy the patterns and settings from the git directory `caller`. True if anything differed."""
+    """Copy the patterns and settings from the git directory `caller`. True if the files must now follow."""
     if not has_patterns(caller) and not has_patterns(tree.git_dir):
         return False
-    # With no patterns of its own, a slot takes everything: only a pattern file makes git fill in the rest.
-    wanted = files.read_bytes(f"{caller}/{_PATTERNS}")
-    theirs, ours = (_settings(tree, git_dir) for git_dir in (caller, tree.git_dir))
-    if wanted is None or theirs.get(_KEYS[0]) == "false":
-        if not tree.is_sparse():
-            return False
-        wanted, theirs = b"/*\n", {**ours, _KEYS[1]: "false"} if ours else {}
-    if wanted == files.read_bytes(f"{tree.git_dir}/{_PATTERNS}") and theirs == ours:
-        return False
+    patterns, settings = _shape(caller)
+    if (patterns, settings) == _shape(tree.git_dir):
+        return is_pending(tree.git_dir)
+    if patterns is None:  # only a pattern makes git fill in what was left out
+        patterns, settings = _EVERYTHING, {_ENABLED}
+    files.replace_file(f"{tree.git_dir}/{SPARSE_PENDING}", b"")
     os.makedirs(f"{tree.git_dir}/info", exist_ok=True)
-    files.replace_file(f"{tree.git_dir}/{_PATTERNS}", wanted)
-    for key in _KEYS:
-        change = (key, theirs[key]) if key in theirs else ("--unset-all", key)
-        tree.git.run("config", "--file", f"{tree.git_dir}/config.worktree", *change, ok=(0, 5))
+    files.replace_file(f"{tree.git_dir}/{_PATTERNS}", patterns)
+    _configure(tree, settings)
     return True
 
 
-def _settings(tree: Tree, git_dir: str) -> dict[str, str]:
-    query = ("--type=bool", "--get-regexp", f"^({'|'.join(_KEYS)})$")
-    lines = tree.git.lines("config", "--file", f"{git_dir}/config.worktree", *query, ok=(0, 1))
-    return {key: value for key, _, value in (line.partition(" ") for line in lines)}
+def settle(tree: Tree) -> None:
+    """The files now follow the patterns."""
+    if not is_pending(tree.git_dir):
+        return
+    if files.read_bytes(f"{tree.git_dir}/{_PATTERNS}") == _EVERYTHING:
+        _configure(tree, set())
+        files.remove_file(f"{tree.git_dir}/{_PATTERNS}")
+    files.remove_file(f"{tree.git_dir}/{SPARSE_PENDING}")
+
+
+def _shape(git_dir: str) -> tuple[bytes | None, set[str]]:
+    """The patterns in force, and the settings that are on. No patterns for a full checkout."""
+    if not has_patterns(git_dir):
+        return None, set()
+    query = ("config", "--type=bool", "--get-regexp", f"^({'|'.join(_KEYS)})$")
+    lines = Git(git_dir, git_dir, work_tree=True).lines(*query, ok=(0, 1))
+    on = {key for key, value in dict(line.split(" ") for line in lines).items() if value == "true"}
+    return (files.read_bytes(f"{git_dir}/{_PATTERNS}"), on) if _ENABLED in on else (None, set())
+
+
+def _configure(tree: Tree, on: set[str]) -> None:
+    # git reads this file only if the repository has settings for each worktree. If not, the shared
+    # settings apply to the caller and the slot alike.
+    for key in _KEYS:
+        tree.git.run("config", "--file", f"{tree.git_dir}/config.worktree", key, str(key in on).lower())

@@ -1,7 +1,8 @@
 """Reading the state of one working tree, with nothing hidden by flags or settings."""
 
 import os
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from treeward import files
 from treeward.vcs import markers, trees
@@ -20,8 +21,11 @@ OPERATIONS = {
     "BISECT_START": "bisect",
 }
 PSEUDO_REFS = ("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "MERGE_AUTOSTASH", "BISECT_HEAD")
+SPARSE_PENDING = "treeward-sparse-pending"  # the patterns have changed, and the files have yet to follow
 # What operations leave in the git directory. Some of it would shape the next holder's first commit.
-_RESIDUE = (*OPERATIONS, *PSEUDO_REFS, "MERGE_", "BISECT_", "SQUASH_MSG")
+_RESIDUE = (*OPERATIONS, *PSEUDO_REFS, "MERGE_", "BISECT_", "SQUASH_MSG", SPARSE_PENDING)
+# Writing a split index, even a scratch one, may expire the shared part that the real one needs.
+SCRATCH_INDEX = ("core.splitIndex=false",)
 _STATUS = ("status", "--porcelain=v2", "-z", "--no-renames")
 
 
@@ -31,7 +35,12 @@ class Tree:
     def __init__(self, path: str, git_dir: str) -> None:
         self.path = path
         self.git_dir = git_dir
-        self.git = Git(path, git_dir, work_tree=True)
+        # A clone copied from macOS still says to ignore case, which would hide `readme` behind `README`.
+        exact = os.path.lexists(f"{path}/.git") and not os.path.lexists(f"{path}/.GIT")
+        self.git = Git(path, git_dir, work_tree=True, settings=["core.ignoreCase=false"] if exact else [])
+
+    def gitlinks(self) -> list[str]:
+        return _gitlinks(self.git.run("ls-files", "-z", "-v", "--sparse", "--stage"))
 
     def residue(self) -> list[str]:
         names = files.names_in(self.git_dir)
@@ -50,7 +59,7 @@ class Change(NamedTuple):
     staged: str  # git's letter for HEAD against the index, or "."
     unstaged: str
     entries: list[str]  # the index's "mode object stage" for this path
-    is_gitlink: bool
+    only_content: bool = False  # a regular file whose content, and nothing else, differs from the index's
 
 
 class Detail(NamedTuple):
@@ -59,11 +68,10 @@ class Detail(NamedTuple):
     flagged: dict[str, str]  # the `ls-files -v` letter of each skip-worktree or assume-unchanged path
     residue: list[str]
     submodules: dict[str, Inspection]
-    strays: list[str]  # files in the directory of a submodule that is not checked out
 
 
 def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
-    has_submodules = os.path.lexists(f"{tree.path}/.gitmodules")
+    has_submodules = any(map(os.path.lexists, (f"{tree.path}/.gitmodules", f"{tree.git_dir}/modules")))
     flags = ("--branch", "--no-ahead-behind", "--untracked-files=normal")
     flags_for_submodules = f"--ignore-submodules={'dirty' if has_submodules else 'none'}"
     status = tree.git.start(
@@ -74,14 +82,18 @@ def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
         # Refreshing the index takes its lock, which would fail the holder's own git call.
         variables={"GIT_OPTIONAL_LOCKS": str(int(exclusive))},
     )
-    listing = tree.git.start("ls-files", "-z", "-v", *(["--stage"] if has_submodules else []))
+    listing = tree.git.start("ls-files", "-z", "-v", "--sparse", *(["--stage"] if has_submodules else []))
     index, report = outputs(listing, status)
     head, branch, changes, untracked, _ = parse(report)
     flagged = _flagged(tree, index, staged_form=has_submodules)
     if flagged:
         changes = _changes_with_flags_cleared(tree, flagged, flags_for_submodules)
-    gitlinks = _gitlinks(index) if has_submodules else []
-    submodules, strays = _submodules(tree, gitlinks, exclusive)
+    if suspects := [change.path for change in changes if change.only_content]:
+        from treeward.vcs.git.conversions import as_checked_out
+
+        untouched = as_checked_out(tree.git, tree.path, suspects)
+        changes = [change for change in changes if change.path not in untouched]
+    submodules, strays = _submodules(tree, _gitlinks(index) if has_submodules else [], exclusive)
     residue = tree.residue()
 
     changed = [change.path for change in changes]
@@ -96,7 +108,7 @@ def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
         locks += inner.locks
     pristine = not (changed or untracked or flagged or residue or branch)
     pristine = pristine and all(inner.pristine for inner in submodules.values())
-    detail = Detail(tree, changes, flagged, residue, submodules, strays)
+    detail = Detail(tree, changes, flagged, residue, submodules)
     return Inspection(head, branch, changed, untracked, operation, locks, pristine, detail)
 
 
@@ -114,13 +126,14 @@ def parse(report: bytes) -> tuple[str, str, list[Change], list[str], list[str]]:
         elif line[0] == "!":
             ignored.append(line[2:])
         elif line[0] == "1":
-            _, letters, _, _, mode, _, _, blob, path = line.split(" ", 8)
+            _, letters, _, _, mode, file_mode, _, blob, path = line.split(" ", 8)
             entries = [f"{mode} {blob} 0"] if int(mode) else []
-            changes.append(Change(path, letters[0], letters[1], entries, mode == GITLINK))
+            only_content = letters == ".M" and mode == file_mode and mode.startswith("100")
+            changes.append(Change(path, letters[0], letters[1], entries, only_content))
         elif line[0] == "u":
             words = line.split(" ", 10)
             entries = [f"{words[2 + n]} {words[6 + n]} {n}" for n in (1, 2, 3) if int(words[2 + n])]
-            changes.append(Change(words[10], "U", "U", entries, GITLINK in words[3:6]))
+            changes.append(Change(words[10], "U", "U", entries))
     return head, branch, changes, untracked, ignored
 
 
@@ -130,9 +143,9 @@ def untracked_and_ignored(tree: Tree) -> tuple[list[str], list[str]]:
     return parse(tree.git.run(*_STATUS, *flags, variables={"GIT_OPTIONAL_LOCKS": "0"}))[3:]
 
 
-def clear_flags(tree: Tree, flagged: dict[str, str], variables: dict[str, str] | None = None) -> None:
+def clear_flags(tree: Tree, paths: Iterable[str], **options: Any) -> None:
     for flag in ("--no-assume-unchanged", "--no-skip-worktree"):  # git obeys only one per call
-        tree.git.run("update-index", flag, "-z", "--stdin", stdin=joined(flagged), variables=variables)
+        tree.git.run("update-index", flag, "-z", "--stdin", stdin=joined(paths), **options)
 
 
 def _flagged(tree: Tree, index: bytes, *, staged_form: bool) -> dict[str, str]:
@@ -151,8 +164,9 @@ def _changes_with_flags_cleared(tree: Tree, flagged: dict[str, str], submodule_f
     with tempfile.TemporaryDirectory() as scratch:
         # copy2 keeps the index's time, by which git knows which entries it must not trust.
         variables = {"GIT_INDEX_FILE": shutil.copy2(f"{tree.git_dir}/index", scratch)}
-        clear_flags(tree, flagged, variables)
-        return parse(tree.git.run(*_STATUS, "--untracked-files=no", submodule_flag, variables=variables))[2]
+        options = {"variables": variables, "settings": SCRATCH_INDEX}
+        clear_flags(tree, flagged, **options)
+        return parse(tree.git.run(*_STATUS, "--untracked-files=no", submodule_flag, **options))[2]
 
 
 def _gitlinks(index: bytes) -> list[str]:
@@ -170,7 +184,7 @@ def _submodules(tree: Tree, gitlinks: list[str], exclusive: bool) -> tuple[dict[
     submodules: dict[str, Inspection] = {}
     strays: list[str] = []
     for path in dict.fromkeys(gitlinks):
-        if not trees.exists(tree.path, path) or not files.is_directory(f"{tree.path}/{path}"):
+        if not trees.is_directory(tree.path, path):
             continue
         if inner := submodule(tree, path):
             submodules[path] = inspect(inner, exclusive=exclusive)
@@ -182,6 +196,8 @@ def _submodules(tree: Tree, gitlinks: list[str], exclusive: bool) -> tuple[dict[
 def submodule(tree: Tree, path: str) -> Tree | None:
     """The submodule at `path`, if it is checked out."""
     directory = f"{tree.path}/{path}"
+    if not trees.is_directory(tree.path, path):
+        return None
     if files.is_directory(f"{directory}/.git"):
         return Tree(directory, f"{directory}/.git")
     git_dir = markers.git_dir_of(directory)

@@ -1,0 +1,43 @@
+"""Saving what git holds of a rescue: commits, staged content, and submodules' repositories."""
+
+import os
+
+from treeward import files
+from treeward.vcs.git import history, lfs, modules
+from treeward.vcs.git.command import Git, joined
+from treeward.vcs.git.parts import BUNDLE, PINS, Part
+from treeward.vcs.git.status import GITLINK
+
+
+def preserve(parts: list[Part], store: str, rescue_id: str, directory: str) -> None:
+    slot, *inner = parts
+    git = modules.bare(slot.git_dir)
+    refs = _pin(git, slot, rescue_id)
+    if history.unreached(git, list(refs.values()), history.KEEPERS):
+        # The pins go with the repository. The bundle stays.
+        git.run("bundle", "create", "--quiet", f"{directory}/{BUNDLE}", *refs, "--not", *history.KEEPERS)
+        files.sync(f"{directory}/{BUNDLE}")
+        lfs.save(git, [*refs, "--not", *history.KEEPERS], store, directory)
+    for part in inner:
+        if part.copy:
+            # Whole, so that it needs no remote: the task may have added it, or its remote may be gone.
+            copy = f"{directory}/{part.copy}"
+            modules.copy(part.git_dir, copy)
+            for name in filter(lambda name: os.path.exists(f"{copy}/{name}"), ("config", "config.worktree")):
+                modules.bare(copy).run("config", "--file", name, "--unset-all", "core.worktree", ok=(0, 5))
+            _pin(modules.bare(copy), part, rescue_id)
+
+
+def _pin(git: Git, part: Part, rescue_id: str) -> dict[str, str]:
+    pins = {f"commit-{number}": commit for number, commit in enumerate(part.commits)}
+    if part.head:
+        pins["head"] = part.head
+    if staged := {
+        entry.split()[1] for each in part.staged.values() for entry in each if entry[:6] != GITLINK
+    }:
+        # A flat tree keeps every staged blob, conflict stages too, which no ordinary tree could hold.
+        tree = git.line("mktree", stdin=joined((f"100644 blob {blob}\t{blob}" for blob in staged), "\n"))
+        pins["staged"] = git.commit_tree(tree, f"treeward: staged content of rescue {rescue_id}")
+    refs = {f"{PINS}/rescue/{rescue_id}/{name}": commit for name, commit in pins.items()}
+    git.update_refs(f"update {ref} {commit}" for ref, commit in refs.items())
+    return refs

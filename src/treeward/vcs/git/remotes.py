@@ -1,0 +1,136 @@
+"""Everything that may reach another machine, within a time limit unless somebody is there to answer."""
+
+import os
+import time
+from functools import cached_property
+from typing import Any
+
+from treeward import text
+from treeward.errors import VcsError
+from treeward.vcs.git.command import Git, split
+from treeward.vcs.protocol import Unsuitable
+from treeward.vcs.runner import TimedOut, has_terminal
+
+Settings = dict[str, list[str]]
+
+# One call answers these, and what discovery needs to know.
+_KEYS = r"core\.(bare|worktree)|extensions\.(worktreeconfig|partialclone)|remote\..*\.(url|fetch|promisor)"
+QUERY = ("config", "-z", "--get-regexp", f"^({_KEYS})$")
+# Pruning tags would delete those that the user has yet to push.
+FETCH = ("fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune-tags")
+FROM_DISK = ("protocol.file.allow=always",)
+
+
+def parse(output: bytes) -> Settings:
+    settings: Settings = {}
+    for key, has_value, value in (entry.partition("\n") for entry in split(output)):
+        settings.setdefault(key, []).append(value if has_value else "true")
+    return settings
+
+
+def is_on(settings: Settings, key: str) -> bool:
+    """Whether any level of the configuration turns it on."""
+    return any(value.lower() in ("true", "yes", "on", "1") for value in settings.get(key, ()))
+
+
+def shares_bareness(settings: Settings) -> bool:
+    """With settings for each worktree, a shared `core.bare` makes git take a new worktree for bare too."""
+    return is_on(settings, "extensions.worktreeconfig") and is_on(settings, "core.bare")
+
+
+class Remotes:
+    def __init__(self, git: Git, store: str) -> None:
+        self.store = store
+        self.timeout = 120.0
+        self.lenders: list[tuple[str, str]] = []  # a submodule's path, and a repository that may have its pin
+        self._git = git
+        self._failures: dict[str, str] = {}
+
+    @cached_property
+    def settings(self) -> Settings:
+        return parse(self._git.run(*QUERY, ok=(0, 1)))
+
+    def names(self) -> list[str]:
+        return [key[7:-4] for key in self.settings if key.startswith("remote.") and key.endswith(".url")]
+
+    def limits(self, timeout: float | None = None) -> dict[str, Any]:
+        return (
+            {"terminal": True} if has_terminal() else {"timeout": timeout or self.timeout, "tethered": True}
+        )
+
+    def checkout_limits(self) -> dict[str, Any]:
+        """A partial clone fetches while it checks out, and so may LFS, which has time limits of its own."""
+        if self._is_partial():
+            return self.limits()
+        return {"terminal": True} if os.path.isdir(f"{self.store}/lfs") and has_terminal() else {}
+
+    def bounded(self, git: Git) -> Git:
+        """For comparing commits, which in a partial clone fetches whatever they lack."""
+        return git.within(self.timeout if self._is_partial() else None)
+
+    def _is_partial(self) -> bool:
+        promised = any(is_on(self.settings, f"remote.{name}.promisor") for name in self.names())
+        return promised or "extensions.partialclone" in self.settings
+
+    def fetches_every_branch(self, remote: str) -> bool:
+        return not self._tracks(remote) or any("*" in spec for spec in self._refspecs(remote))
+
+    def _refspecs(self, remote: str) -> list[str]:
+        return self.settings.get(f"remote.{remote}.fetch", [])
+
+    def _tracks(self, remote: str) -> bool:
+        """False for a bare clone, whose fetch updates nothing, and a mirror, whose fetch loses commits."""
+        places = [spec.partition(":")[2] for spec in self._refspecs(remote)]
+        tracking = any(place.startswith("refs/remotes/") for place in places)
+        return tracking and not any(place.startswith(("refs/heads/", "refs/*")) for place in places)
+
+    def fetch(self, remote: str, timeout: float) -> None:
+        arguments = ["--end-of-options", remote]
+        if not self._tracks(remote):
+            arguments = ["--refmap=", *arguments, f"+refs/heads/*:refs/remotes/{remote}/*"]
+        for pause in (0.05, 0.3, None):
+            call = self._git.start(*FETCH, *arguments, foreign=True, hooks=True, **self.limits(timeout))
+            try:
+                call.output()
+                return
+            except TimedOut:
+                raise TimedOut(f"no answer in {timeout:g} s (the limit is fetch_timeout)") from None
+            except VcsError:
+                # 1 is also a lost race, with another fetch or a new worktree. A refused login is 128.
+                if pause is None or call.status != 1:
+                    raise VcsError(call.errors or f"git exited with status {call.status}") from None
+                time.sleep(pause)
+
+    def obtain_pin(self, git: Git, pin: str, path: str, module: str) -> None:
+        """Make sure that the submodule at `path` has the commit. `module` is its place in a git directory."""
+        if git.resolve(f"{pin}^{{commit}}"):
+            return
+        lenders = [place for owner, place in self.lenders if owner == path]
+        lenders += [f"{self.store}/{module}"] if module.startswith("modules/") else []  # the main checkout's
+        for lender in lenders:
+            if os.path.exists(f"{lender}/HEAD"):
+                git.run(*FETCH, "--no-tags", lender, pin, settings=FROM_DISK, ok=range(256))
+        if pin not in self._failures and not git.resolve(f"{pin}^{{commit}}"):
+            try:
+                self._fetch_pin(git, pin)
+            except VcsError as error:  # each further slot would wait as long for the same answer
+                self._failures[pin] = str(error)
+        if not git.resolve(f"{pin}^{{commit}}"):
+            cause = self._failures.get(pin, "its remote does not have it")
+            what = f"commit {pin[:12]} of the submodule {text.printable(path)}"
+            raise Unsuitable(f"cannot fetch {what}: {cause}")
+
+    def _fetch_pin(self, git: Git, pin: str) -> None:
+        names = git.lines("remote")
+        remote = "origin" if "origin" in names or not names else names[0]
+        # Branches first: only what a remote branch reaches counts as pushed.
+        for wanted in ((), (pin,)):
+            if not git.resolve(f"{pin}^{{commit}}"):
+                arguments = (*FETCH, "--end-of-options", remote, *wanted)
+                call = git.start(*arguments, foreign=True, ok=range(256), **self.limits())
+                try:
+                    call.output()
+                except TimedOut:
+                    raise TimedOut(f"no answer in {self.timeout:g} s (the limit is fetch_timeout)") from None
+                if call.status > 1:
+                    raise VcsError(call.errors.partition("\n")[0])

@@ -1,0 +1,73 @@
+"""Taking a working tree and its submodules to a commit, once all that they hold has been saved."""
+
+from treeward.errors import VcsError
+from treeward.vcs import trees
+from treeward.vcs.git import history, modules, parts, sparse, status
+from treeward.vcs.git.parts import Part
+from treeward.vcs.git.remotes import Remotes
+from treeward.vcs.git.status import Detail, Tree
+from treeward.vcs.protocol import Inspection
+from treeward.vcs.runner import TimedOut
+
+
+def reset(inspection: Inspection, saved: list[Part], remotes: Remotes) -> None:
+    private = inspection.detail.tree.git_dir
+    _reset(inspection, {part.path: part for part in saved if not part.dormant}, "", remotes, private)
+    for part in saved:
+        if part.dormant and part.copy:  # with nothing of the holder's in it, it stays as a cache
+            modules.discard(part.git_dir, private)
+
+
+def _reset(
+    inspection: Inspection, saved: dict[str, Part], place: str, remotes: Remotes, private: str
+) -> None:
+    detail: Detail = inspection.detail
+    tree, part = detail.tree, saved[place]
+    for path, inner in detail.submodules.items():
+        inner_part = saved[parts.join(place, path)]
+        if inner_part.target:
+            _reset(inner, saved, inner_part.path, remotes, private)
+        elif inner_part.module:  # the target has no such submodule, and only its committed files are left
+            trees.remove(inner.detail.tree.path)
+            trees.remove_empty_parents(tree.path, [path])
+            modules.discard(inner_part.git_dir, private)
+    if detail.flagged:
+        status.clear_flags(tree, detail.flagged)
+        # Without fresh stat data, git would rewrite these files even if unchanged, and spoil their times.
+        tree.git.run("update-index", "-q", "--unmerged", "--ignore-missing", "--refresh", ok=(0, 1))
+    if residue := [name for name in detail.residue if name != status.SPARSE_PENDING]:
+        end_operations(tree, residue)
+    moves = part.target != inspection.head
+    if moves or detail.changes or detail.flagged or sparse.is_pending(tree.git_dir):
+        check_out(tree, part.target, remotes)
+    # git logs only a real move, and the log entry is what tells the next holder's commits from this one's.
+    detour = [] if moves or inspection.branch else [c for c in part.left_behind if c != part.target][:1]
+    for commit in [*detour, part.target] if moves or inspection.branch or detour else []:
+        tree.git.run(
+            "update-ref", "--no-deref", "--create-reflog", "-m", history.RESET_MESSAGE, "HEAD", commit
+        )
+    modules.forget_private_refs(tree.git, part)
+
+
+def check_out(tree: Tree, commit: str, remotes: Remotes) -> None:
+    """Make the index and the tracked files match `commit`. HEAD stays."""
+    limits = remotes.checkout_limits()
+    call = tree.git.start("read-tree", "--reset", "-u", commit, settings=["checkout.workers=4"], **limits)
+    try:
+        call.output()
+    except VcsError as error:
+        if isinstance(error, TimedOut) and "timeout" in limits:
+            raise TimedOut(
+                f"this partial clone did not fetch and check out {commit[:12]} in {limits['timeout']:g} s "
+                "(the limit is fetch_timeout)"
+            ) from None
+        raise VcsError(f"cannot check out {commit[:12]}: {call.errors or error}") from None
+    sparse.settle(tree)
+
+
+def end_operations(tree: Tree, residue: list[str]) -> None:
+    for name in residue:
+        trees.remove(f"{tree.git_dir}/{name}")
+    refs = tree.git.lines("for-each-ref", "--format=%(refname)", "refs/bisect", "refs/rewritten")
+    refs += (name for name in status.PSEUDO_REFS if tree.git.resolve(name))
+    tree.git.update_refs(f"delete {ref}" for ref in refs)
