@@ -1,0 +1,109 @@
+"""A remote that does not answer, or wants a password."""
+
+import http.server
+import signal
+import subprocess
+import threading
+
+import pytest
+
+from tests.repositories.support import assert_no_debris, clone, script
+from tests.support import commit, git, treeward, wait_until
+from tests.support.pool import get, is_running, land, read_pid
+from tests.support.terminal import Terminal
+
+
+@pytest.fixture
+def silent_ssh(home, monkeypatch):
+    """Stands in for an ssh that hangs and ignores TERM. Gives the file that its pid is written to."""
+    pid_file = home / "ssh.pid"
+    monkeypatch.setenv(
+        "GIT_SSH", str(script(home / "ssh", f"trap '' TERM; echo $$ > {pid_file}; exec sleep 170"))
+    )
+    git(home, "config", "--global", "protocol.ssh.allow", "always")
+    return pid_file
+
+
+@pytest.fixture
+def locked_origin(repo):
+    """Makes origin a loopback server that serves its files only to ann, with her password."""
+    origin = repo.parent / "origin.git"
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if self.headers["Authorization"] == "Basic YW5uOnNlY3JldA==":
+                git(origin, "update-server-info")
+                return super().do_GET()
+            self.send_response(401)
+            self.send_header("WWW-Authenticate", 'Basic realm="origin"')
+            return self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), lambda *each: Handler(*each, directory=origin)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+        git(repo, "config", "protocol.http.allow", "always")
+        git(repo, "remote", "set-url", "origin", f"http://127.0.0.1:{server.server_port}/")
+        yield
+        server.shutdown()
+
+
+def test_a_hanging_fetch_fails_in_time_and_leaves_nothing_running(repo, home, silent_ssh, monkeypatch):
+    git(repo, "remote", "set-url", "origin", "stand-in:app")
+    monkeypatch.setenv("TREEWARD_FETCH_TIMEOUT", "1.5")
+    message = treeward("get", "--lease", status=1).stderr
+    assert "no answer in 1.5 s" in message and "fetch_timeout" in message
+    wait_until(lambda: not is_running(read_pid(silent_ssh)), 10)
+    assert_no_debris(repo, home)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_fetch_leaves_nothing_running(repo, silent_ssh, spawn, number):
+    git(repo, "remote", "set-url", "origin", "stand-in:app")
+    process = spawn("treeward", "get", "--lease", stderr=subprocess.DEVNULL)
+    pid = read_pid(silent_ssh)
+    process.send_signal(number)
+    assert process.wait(60) != 0
+    wait_until(lambda: not is_running(pid), 10)
+
+
+def test_the_limit_holds_for_a_partial_clones_objects(repo, home, silent_ssh, monkeypatch):
+    git(repo.parent / "origin.git", "config", "uploadpack.allowFilter", "true")
+    partial = clone(repo, "partial", "--filter=blob:none", "--no-checkout")
+    git(partial, "remote", "set-url", "origin", "stand-in:app")
+    monkeypatch.setenv("TREEWARD_FETCH_TIMEOUT", "1.5")
+    assert (
+        "fetch_timeout" in treeward("get", "--lease", "--no-fetch", cwd=partial, status=1, timeout=60).stderr
+    )
+    wait_until(lambda: not is_running(read_pid(silent_ssh)), 10)
+    assert_no_debris(partial, home)
+
+
+def test_a_password_is_refused_at_once_with_no_terminal(repo, home, locked_origin):
+    message = treeward("get", "--lease", status=1).stderr
+    assert "could not read Username" in message and "--no-fetch" in message
+    assert_no_debris(repo, home)
+
+
+def test_a_password_is_asked_for_on_a_terminal_with_no_time_limit(repo, locked_origin, spawn, monkeypatch):
+    newest = land(clone(repo, "other"), {"README": "two\n"})
+    monkeypatch.setenv("TREEWARD_FETCH_TIMEOUT", "0.001")
+    terminal = Terminal(spawn, "treeward", "get", "--lease")
+    for question, answer in (("Username", "ann\n"), ("Password", "secret\n")):
+        terminal.expect(question)
+        terminal.send(answer)
+    assert terminal.finish() == 0, terminal.seen
+    assert git(repo, "rev-parse", "origin/main") == newest
+
+
+def test_the_limit_holds_while_a_partial_clone_judges_what_has_landed(repo, silent_ssh, monkeypatch):
+    git(repo.parent / "origin.git", "config", "uploadpack.allowFilter", "true")
+    partial = clone(repo, "partial", "--filter=blob:none")
+    slot = get(cwd=partial)
+    commit(slot, {"README": "mine\n"})
+    land(repo, {"README": "theirs\n"})
+    git(partial, "fetch", "-q")
+    git(partial, "remote", "set-url", "origin", "stand-in:app")
+    script(silent_ssh.with_name("ssh"), "exec sleep 170")
+    monkeypatch.setenv("TREEWARD_FETCH_TIMEOUT", "1.5")
+    assert (
+        "no answer in 1.5 s" in treeward("destroy", slot, "--include-leased", timeout=60, status=None).stdout
+    )
