@@ -8,12 +8,14 @@ from pathlib import Path
 import pytest
 
 from tests.faults.invariants import SOAK, assert_in_order, assert_nothing_lost
+from tests.interop.pools import LEASE, TreehousePool
 from tests.support import commit, git, run, treeward, write
 from tests.support.pool import assert_clean, configure, get, land, rescues, snapshot, statuses
 
 INJECTORS = Path(__file__).parent / "injectors"
 SIGNALS = ("INT", "KILL", "GROUP")
 TRIALS_IN_CI = 8
+pytestmark = pytest.mark.timeout(3600 if SOAK else 300)
 
 
 def work_in(path):
@@ -83,7 +85,30 @@ def interrupted(command, counts, point="", how=""):
     return treeward(*command, env=environment, start_new_session=True, status=None if point else 0)
 
 
-@pytest.mark.timeout(3600 if SOAK else 300)
+def interruptions(repo, home, command, record_property):
+    """Yields after each interruption. Each starts from the state that the caller set up."""
+    scratch = repo.parent
+    for place in (repo, home):
+        shutil.copytree(place, scratch / "saved" / place.name, symlinks=True)
+    interrupted(command, scratch / "counts")
+    trials = [(point, how) for point in sorted(os.listdir(scratch / "counts")) for how in SIGNALS]
+    if not SOAK:
+        trials = random.Random(len(trials)).sample(trials, TRIALS_IN_CI)
+
+    landed = 0
+    for point, how in trials:
+        print(point, how)
+        for place in (repo, home):
+            shutil.rmtree(place)
+            shutil.copytree(scratch / "saved" / place.name, place, symlinks=True)
+        os.chdir(repo)
+        landed += interrupted(command, scratch / "counts", point, how).returncode != 0
+        yield
+    # A copied index makes git do a little more or less, so a late point may not be reached.
+    assert landed >= 0.75 * len(trials)
+    record_property("interruptions", landed)
+
+
 @pytest.mark.parametrize("scenario", [cold_get, warm_get, forced_return, reclaim, destroy, prune, restore])
 def test_the_next_command_repairs_any_interruption(repo, home, scenario, record_property):
     land(repo, {".worktreeinclude": ".env\n"})
@@ -94,23 +119,7 @@ def test_the_next_command_repairs_any_interruption(repo, home, scenario, record_
     untouched = snapshot(neighbour)
     command, work = scenario(repo)
 
-    scratch = repo.parent
-    for place in (repo, home):
-        shutil.copytree(place, scratch / "saved" / place.name, symlinks=True)
-    interrupted(command, scratch / "counts")
-    trials = [(point, how) for point in sorted(os.listdir(scratch / "counts")) for how in SIGNALS]
-    if not SOAK:
-        trials = random.Random(scenario.__name__).sample(trials, TRIALS_IN_CI)
-
-    landed = 0
-    for point, how in trials:
-        print(point, how)
-        for place in (repo, home):
-            shutil.rmtree(place)
-            shutil.copytree(scratch / "saved" / place.name, place, symlinks=True)
-        os.chdir(repo)
-        landed += interrupted(command, scratch / "counts", point, how).returncode != 0
-
+    for _ in interruptions(repo, home, command, record_property):
         listed = statuses()
         assert_in_order(repo, home, listed)
         assert_nothing_lost(repo, home, work)
@@ -121,6 +130,19 @@ def test_the_next_command_repairs_any_interruption(repo, home, scenario, record_
         assert snapshot(neighbour) == untouched
         treeward("return", "--all", "--force")
         assert_nothing_lost(repo, home, work)
-    # A copied index makes git do a little more or less, so a late point may not be reached.
-    assert landed >= 0.75 * len(trials)
-    record_property("interruptions", landed)
+
+
+def test_an_interrupted_import_gives_no_slot_to_both_tools(repo, home, record_property):
+    pool = TreehousePool(repo, home)
+    leased, idle = pool.add(1, **LEASE), pool.add(2)
+    work_in(leased)
+    before = snapshot(leased)
+    for _ in interruptions(repo, home, ["import", "--yes"], record_property):
+        for each in statuses():
+            assert not pool.is_open_to_treehouse(each["path"])
+            assert each["path"] == str(idle) or each["lease_id"] == LEASE["lease_id"]
+        treeward("import", "--yes")
+        listed = statuses()
+        assert_in_order(repo, home, listed)
+        assert [each["lease_id"] for each in listed] == [LEASE["lease_id"], ""]
+        assert get("--no-fetch") == idle and snapshot(leased) == before

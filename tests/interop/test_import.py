@@ -1,9 +1,7 @@
 import fcntl
 import hashlib
-import itertools
 import json
 import shutil
-import signal
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -252,45 +250,6 @@ def test_import_waits_for_treehouses_lock_and_reads_what_it_wrote(pool, spawn):
         pool.save()
     assert importing.wait() == 0
     assert lease_of(status_of(path)) == LEASE
-
-
-KILLED_IMPORT = """
-import os, signal, sys
-from treeward.cli.main import main
-left = int(sys.argv[1])
-def count(event, arguments):
-    global left
-    if event == "os.rename" or (event == "os.remove" and os.path.lexists(arguments[0])):
-        if not left:
-            os.kill(os.getpid(), signal.SIGKILL)
-        left -= 1
-sys.addaudithook(count)
-sys.exit(main(["import", "--yes"]))
-"""
-
-
-def test_a_kill_before_any_step_is_finished_by_the_next_import(pool, repo, home):
-    leased, idle = pool.add(1, **LEASE), pool.add(2)
-    pristine = home.parent / "pristine"
-    for directory in (home, repo):
-        shutil.copytree(directory, pristine / directory.name)
-    for step in itertools.count():
-        ending = run(sys.executable, "-c", KILLED_IMPORT, step, status=None).returncode
-        if ending == 0:
-            break
-        assert ending == -signal.SIGKILL
-        for each in statuses():
-            assert not pool.is_open_to_treehouse(each["path"]), step
-            assert (each["path"], each["status"]) != (str(leased), "available"), step
-        adopt()
-        first, second = statuses()
-        assert (first["name"], lease_of(first)) == ("1", LEASE), step
-        assert (second["name"], second["path"], second["status"]) == ("2", str(idle), "available"), step
-        assert not (pool.directory / "treeward-import.json").exists()
-        for directory in (home, repo / ".git"):
-            shutil.rmtree(directory)
-            shutil.copytree(pristine / directory.relative_to(home.parent), directory)
-    assert step > 8
 
 
 def test_a_fence_that_treehouse_lost_is_reported_and_put_back(pool):

@@ -1,6 +1,8 @@
 """Which processes stand in a directory, and which of them are the caller's own."""
 
 import os
+import stat
+from contextlib import suppress
 from functools import cache, cached_property
 
 from treeward import files
@@ -84,10 +86,7 @@ def _pipeline(caller: Process) -> set[Process]:
         reads = {each: {table.pipe(each.pid, 0)} - {None} for each in group}
         writes = {each: {table.pipe(each.pid, 1), table.pipe(each.pid, 2)} - {None} for each in group}
     except ProcessUnknown:
-        # With no names for pipes: a shell starts all of a pipeline within a moment.
-        moment = table.TICKS_PER_SECOND // 20
-        siblings = (each for each in group if each.parent == caller.parent)
-        return {each for each in siblings if each.start >= caller.start - moment}
+        return _guess_pipeline(caller, group)
     members = set()
     for outward, inward in ((writes, reads), (reads, writes)):
         pending, seen = [caller], {caller}
@@ -98,6 +97,21 @@ def _pipeline(caller: Process) -> set[Process]:
             pending += linked
         members |= seen
     return members
+
+
+def _guess_pipeline(caller: Process, group: list[Process]) -> set[Process]:
+    """Where pipes have no names: a shell starts the commands of a pipeline in order, within a moment."""
+    siblings = [each for each in group if each.parent == caller.parent]
+    later = {each for each in siblings if (each.start, each.pid) > (caller.start, caller.pid)}
+    recent = {each for each in siblings if each.start >= caller.start - table.TICKS_PER_SECOND // 20}
+    return (later if _is_pipe(1) or _is_pipe(2) else set()) | (recent - later if _is_pipe(0) else set())
+
+
+def _is_pipe(descriptor: int) -> bool:
+    try:
+        return stat.S_ISFIFO(os.fstat(descriptor).st_mode)
+    except OSError:
+        return False
 
 
 def have_open(path: str) -> list[Process]:
@@ -114,7 +128,9 @@ def _open_files(pid: int) -> list[str]:
             return [file.path for file in psutil.Process(pid).open_files()]
         except (psutil.Error, OSError):
             return []
-    try:
-        return [os.path.realpath(f"/proc/{pid}/fd/{name}") for name in os.listdir(f"/proc/{pid}/fd")]
-    except OSError:
-        return []
+    found = []
+    with suppress(OSError):
+        for name in os.listdir(f"/proc/{pid}/fd"):
+            with suppress(OSError):
+                found.append(os.readlink(f"/proc/{pid}/fd/{name}"))
+    return found
