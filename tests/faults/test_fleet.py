@@ -16,10 +16,10 @@ WORKERS, SLOTS, SECONDS = (32, 8, 300) if SOAK else (6, 3, 10)
 
 WORKER = """
 fail() { echo "$1" >> "$HOME/faults"; exit 1; }
-round=0
+round=0 errors="$HOME/errors-$1"
 until [ -e "$HOME/stop" ]; do
   round=$((round + 1)) token="work: $1-$round"
-  slot=$(treeward get --lease --wait 600 --lease-holder-pid $$ 2> "$HOME/errors-$1") || fail "$(cat "$HOME/errors-$1")"
+  slot=$(treeward get --lease --wait 600 --lease-holder-pid $$ 2> "$errors") || fail "$(cat "$errors")"
   [ -z "$(git --no-optional-locks -C "$slot" status --porcelain)" ] || fail "$slot came dirty"
   [ $((round % 3)) = 0 ] && file=README || file=note
   echo "$token" > "$slot/$file"
@@ -27,7 +27,7 @@ until [ -e "$HOME/stop" ]; do
   [ $((round % 4)) = 0 ] && git -C "$slot" add "$file" && git -C "$slot" commit -qm work
   sleep 0.05
   [ "$(cat "$slot/$file")" = "$token" ] || fail "$slot was handed out twice"
-  treeward return --force "$slot" 2> "$HOME/errors-$1" || fail "$(cat "$HOME/errors-$1")"
+  treeward return --force "$slot" 2> "$errors" || fail "$(cat "$errors")"
 done
 """
 

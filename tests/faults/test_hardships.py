@@ -14,7 +14,7 @@ mkdir -p "$HOME/.treeward" && mount -t tmpfs -o size=1m none "$HOME/.treeward" |
 slot=$(treeward get --lease)
 echo edited > "$slot/README"
 cat /dev/zero > "$HOME/.treeward/ballast"
-for command in "get --lease" "return --force $slot" "destroy --yes --include-leased --include-unlanded $slot" \\
+for command in "get --lease" "return --force 1" "destroy --yes --include-leased --include-unlanded 1" \\
     "run -- true" "warm 1" "prune --yes" "status --json"; do
   treeward $command > /dev/null; echo $?
 done

@@ -144,9 +144,10 @@ ps -e -o stat=,comm= > left
 
 def test_return_ends_processes_that_resist(repo):
     path = get()
-    run(*require_pid_namespace(), "sh", "-c", RESISTERS, "sh", path, repo.parent)
+    init = (*require_pid_namespace(), "sh", "-c", '"$@"; exit', "init")
+    run(*init, "sh", "-c", RESISTERS, "sh", path, repo.parent)
     left = [line.split()[1] for line in (repo.parent / "left").read_text().splitlines() if line[0] != "Z"]
-    assert [name for name in left if name != "sleep"] == ["sh", "ps"]
+    assert [name for name in left if name != "sleep"] == ["sh", "sh", "ps"]
     assert_clean(path, git(repo, "rev-parse", "main"))
     assert "written" in rescued_files()
 

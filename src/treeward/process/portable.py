@@ -28,6 +28,8 @@ def place() -> tuple[str, str, str]:
 
 
 def pids() -> list[int]:
+    if sys.platform == "linux":
+        place()  # psutil would list another PID namespace's /proc as if it were ours
     try:
         return [pid for pid in psutil.pids() if pid]
     except (psutil.Error, OSError, IndexError) as error:

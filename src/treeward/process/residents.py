@@ -9,6 +9,7 @@ from treeward import files
 from treeward.errors import ProcessUnknown
 from treeward.process import table
 from treeward.process.entry import Process
+from treeward.process.family import with_descendants
 
 # Marks the git calls that treeward makes, so that one command's look at a slot is not another's resident.
 WORKER = "TREEWARD_WORKER"
@@ -104,7 +105,8 @@ def _guess_pipeline(caller: Process, group: list[Process]) -> set[Process]:
     siblings = [each for each in group if each.parent == caller.parent]
     later = {each for each in siblings if (each.start, each.pid) > (caller.start, caller.pid)}
     recent = {each for each in siblings if each.start >= caller.start - table.TICKS_PER_SECOND // 20}
-    return (later if _is_pipe(1) or _is_pipe(2) else set()) | (recent - later if _is_pipe(0) else set())
+    members = (later if _is_pipe(1) or _is_pipe(2) else set()) | (recent - later if _is_pipe(0) else set())
+    return set(with_descendants(list(members), group))
 
 
 def _is_pipe(descriptor: int) -> bool:
