@@ -54,7 +54,7 @@ def test_the_main_workspace_is_never_recorded_or_moved(colocated, upstream):
     jj(colocated, "git", "fetch")
     jj(colocated, "new", "theirs@origin")
     git(upstream, "push", "-q", "origin", ":theirs", ":unused")
-    git_commit(colocated, {"by-git": "jj has not seen this commit"})
+    by_git = git_commit(colocated, {"by-git": "jj has not seen this commit"})
     write(colocated, {"README": "staged", "loose": "not recorded"})
     git(colocated, "add", "README")
 
@@ -68,6 +68,8 @@ def test_the_main_workspace_is_never_recorded_or_moved(colocated, upstream):
     treeward("destroy", "--yes", "--include-leased", "--include-unlanded", path)
     assert state() == before
     assert unused not in log(colocated, "all()")
+    jj(colocated, "status")
+    assert log(colocated, "@-") == [by_git]
 
 
 def test_status_sees_a_holders_work_and_records_none_of_it(repo):

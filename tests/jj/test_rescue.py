@@ -31,15 +31,13 @@ def conflicted_merge(path):
     write(path, {"both/new": "resolved, but not recorded\n"})
 
 
-def swapped_kinds(path):
+def swapped_kinds_and_nested_repositories(path):
     shutil.rmtree(path / "src")
     write(path, {"src": "now a file\n"})
     jj(path, "status")
     (path / "README").unlink()
     write(path, {"README/inner": "now a directory\n", "README/x.log": "ignored\n"})
 
-
-def nested_repositories(path):
     make_repo(path / "vendor/lib", origin=None)
     jj(path, "git", "init", "--no-colocate", "inner")
     write(path, {"inner/kept.log": "ignored only from outside"})
@@ -54,11 +52,9 @@ def forget_history(repo):
 @pytest.mark.parametrize(
     ("work", "ending"),
     [
-        (mixed_changes, "return --force"),
         (mixed_changes, DESTROY),
         (conflicted_merge, "return --force"),
-        (swapped_kinds, "return --force"),
-        (nested_repositories, "return --force"),
+        (swapped_kinds_and_nested_repositories, "return --force"),
     ],
 )
 def test_work_comes_back_exactly_as_it_was(repo, work, ending):

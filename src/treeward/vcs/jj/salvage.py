@@ -13,7 +13,7 @@ from treeward.errors import TreewardError, VcsError
 from treeward.vcs import trees
 from treeward.vcs.git.command import joined
 from treeward.vcs.jj import changes, disk
-from treeward.vcs.jj.changes import NAMED
+from treeward.vcs.jj.changes import NAMED, Change
 from treeward.vcs.jj.command import commits
 from treeward.vcs.jj.status import Detail
 from treeward.vcs.jj.store import Store
@@ -44,20 +44,23 @@ def plan(store: Store, path: str, inspection: Inspection, target: str | None, kn
     if target and (target != inspection.head or not inspection.pristine):
         paths += _overwritten(store, path, detail, target)
 
-    # A reset that was cut short may have left a commit of the files that it had yet to write.
-    ours = current.is_recovery and set(
-        disk.differences(store.git, current.parent, current.commit).values()
-    ) <= {"D"}
-    change = current.commit if detail.unfinished and not ours else ""
+    change = current.commit if detail.unfinished and not _is_scaffolding(store, current) else ""
     tips = [change] if change else []
     if not tips and inspection.head not in ("", known):
         others = f"working_copies() ~ {commits([current.commit])}"
         tips = store.reader.ids(f"{commits([inspection.head])} ~ ::({NAMED} | ({others}))")
     if on_disk.commit != current.commit and not on_disk.empty and inspection.changed:
-        tips.append(on_disk.commit)
+        tips += [] if _is_scaffolding(store, on_disk) else [on_disk.commit]
     deleted = [*found.deleted, *(name for name in detail.recorded if not trees.exists(path, name))]
     saved = Saved(inspection.head, change, tips, inspection.branch, sorted(set(deleted)))
     return Salvage(trees.outermost(paths), tips, 0, len(saved.deleted), saved._asdict())
+
+
+def _is_scaffolding(store: Store, change: Change) -> bool:
+    """A reset that was cut short may leave a commit that only lacks the files that it had yet to write."""
+    return change.is_recovery and set(disk.differences(store.git, change.parent, change.commit).values()) <= {
+        "D"
+    }
 
 
 def _overwritten(store: Store, path: str, detail: Detail, target: str) -> list[str]:
