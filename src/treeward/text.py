@@ -64,3 +64,11 @@ def age(seconds: float) -> str:
         if seconds >= length:
             return f"{int(seconds // length)}{unit}"
     return f"{max(0, int(seconds))}s"
+
+
+def failure(error: Exception) -> str:
+    """An error's message. For the system's errors that is the file and the cause, without the number."""
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    named = isinstance(error.filename, (str, bytes, os.PathLike))
+    return f"{short_path(os.fsdecode(error.filename))}: {error.strerror}" if named else error.strerror

@@ -78,6 +78,11 @@ def test_an_unprivileged_user_beside_other_users_processes(repo, spawn):
     assert json.loads(run(*nobody, "status", "--json").stdout)[0]["status"] == "available"
     assert roots.poll() is None
 
+    write(lease["path"], {"cache/by a container": "x" * (10 << 20)})
+    assert "not yours to delete" in run(*nobody, "prune", "--yes").stderr
+    assert run(*nobody, "status", "--json").stdout == "[]\n"
+    run(*nobody, "get", "--lease")
+
 
 # Stepping the real clock would step it for the whole machine.
 STEPPED_CLOCK = """

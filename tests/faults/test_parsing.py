@@ -9,7 +9,8 @@ from treeward.pool.record import Holding, Intent, Record, decode, encode
 steady = settings(derandomize=True, database=None, deadline=None)
 words = st.text('a /"\\\n\x1b\u00e9\udcff', max_size=6)
 paths = words.map("/".__add__)
-identities = st.none() | st.tuples(words, words, words, st.integers(1), st.integers(0))
+processes = st.tuples(words, words, words, st.integers(1), st.integers(0))
+identities = st.none() | processes
 records = st.builds(
     Record,
     path=paths,
@@ -19,7 +20,15 @@ records = st.builds(
     repo=paths,
     seeds=st.dictionaries(st.sampled_from([".env", "a b/c", "\udcff"]), st.lists(st.integers())),
     lease=st.none()
-    | st.builds(Holding, st.uuids().map(str), words, words, identities, spare=st.lists(words)),
+    | st.builds(
+        Holding,
+        st.uuids().map(str),
+        words,
+        words,
+        identities,
+        spare=st.lists(words),
+        sharers=st.lists(processes),
+    ),
     intent=st.none() | st.builds(Intent, st.sampled_from(["saving", "removing"]), identities),
 )
 anything = st.recursive(

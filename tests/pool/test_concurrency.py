@@ -116,9 +116,9 @@ def test_a_return_that_had_to_wait_leaves_the_next_holder_alone(repo, spawn):
     assert late.wait(60) == 0 and (path / "next").exists()
 
 
-def waiter(spawn, label):
+def waiter(spawn, label, *flags):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    process = spawn("treeward", "get", "--lease", "--wait", "120", "--lease-holder", label, **pipes)
+    process = spawn("treeward", "get", "--lease", "--wait", "120", "--lease-holder", label, *flags, **pipes)
     assert "Waiting" in process.stderr.readline()
     return process
 
@@ -172,3 +172,13 @@ def test_resumes_at_once_share_one_slot(repo):
 def test_resume_fails_if_the_slot_is_gone(repo):
     get("--lease-holder", "A").rename(repo.parent / "away")
     assert "is gone" in treeward("get", "--lease", "--resume", "--lease-holder", "A", status=1).stderr
+
+
+def test_a_branch_that_was_taken_during_a_wait_is_refused(repo, spawn):
+    configure(repo, "max_trees = 1")
+    path = get()
+    waiting = waiter(spawn, "late", "-b", "task")
+    git(repo, "switch", "-qc", "task")
+    treeward("return", path)
+    assert waiting.wait(60) == 1 and "is checked out in" in waiting.stderr.read()
+    assert statuses()[0]["status"] == "available" and git(repo, "rev-parse", "--verify", "task")

@@ -264,3 +264,11 @@ def test_init_writes_a_config_that_loads_cleanly_and_never_overwrites(repo):
     uncommented = re.sub(r"(?m)^# (\w+ = |\[)", r"\1", (repo / "treeward.toml").read_text())
     (repo / "treeward.toml").write_text(uncommented)
     assert run("treeward", "status").stderr == "No worktrees in pool.\n"
+
+
+def test_an_index_lock_that_a_killed_look_left_does_not_cost_a_slot(repo):
+    path = get()
+    treeward("return", path)
+    open(git(path, "rev-parse", "--git-path", "index.lock"), "w").close()
+    assert get() == path
+    commit(path, {"work": "x"})

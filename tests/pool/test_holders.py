@@ -45,8 +45,9 @@ def test_every_pool_command_reclaims(repo, spawn, command):
     holder = Holder(spawn)
     treeward("return", get())
     holder.die()
+    assert f'"id": "{holder.lease["lease_id"]}"' in record_file(holder.path).read_text()
     treeward(*command.split())
-    assert holder.lease["lease_id"] not in record_file(holder.path).read_text()
+    assert f'"id": "{holder.lease["lease_id"]}"' not in record_file(holder.path).read_text()
 
 
 def test_bad_holders_are_refused_before_any_write(repo, home, spawn):
@@ -227,3 +228,34 @@ def test_a_lease_with_no_holder_lasts(repo):
     run("sh", "-c", "treeward get --lease; true")
     assert [each["status"] for each in statuses()] == ["leased"]
     assert treeward("prune", "--yes").stdout.startswith("No stale worktrees")
+
+
+def test_a_dead_holders_tagged_processes_do_not_reach_the_next_lease(repo, spawn):
+    holder = Holder(spawn)
+    tagged = start_ready(
+        spawn, "echo; exec sleep 100", env={**os.environ, "TREEWARD_TAGS": holder.lease["lease_id"]}
+    )
+    write(holder.path, {"README": "edited"})
+    holder.die()
+    assert status_of(holder.path)["status"] == "leased" and tagged.poll() is None
+    git(holder.path, "checkout", "-q", "README")
+    assert get() == holder.path and tagged.wait(10)
+
+
+@pytest.mark.parametrize("first_to_die", [0, 1])
+def test_a_resumed_slot_is_held_until_every_holder_is_gone(repo, spawn, first_to_die):
+    both = [Holder(spawn, "--resume", "--lease-holder", "A") for _ in range(2)]
+    both.pop(first_to_die).die()
+    assert [each["status"] for each in statuses()] == ["leased"]
+    both.pop().die()
+    assert [each["status"] for each in statuses()] == ["available"]
+
+
+def test_cleanup_by_lease_id_succeeds_if_another_command_reclaimed_first(repo, spawn):
+    holder = Holder(spawn)
+    holder.die()
+    cleanup = ("return", "--if-lease-id", holder.lease["lease_id"], holder.path)
+    assert status_of(holder.path)["status"] == "available"
+    treeward(*cleanup)
+    get()
+    treeward(*cleanup, status=1)

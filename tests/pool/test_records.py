@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from tests.support import commit, git, treeward, write
-from tests.support.pool import get, record_file, rescues, status_of, statuses
+from tests.support.pool import get, get_json, record_file, rescues, status_of, statuses
 
 DAMAGE = {
     "empty": lambda file: file.write_bytes(b""),
@@ -76,3 +76,17 @@ def test_a_copy_of_a_slot_is_not_that_slot(repo):
     write(path, {"README": "edited"})
     treeward("return", "--force", repo.parent / "copy", status=1)
     assert (path / "README").read_text() == "edited" and rescues() == []
+
+
+def test_git_clean_does_not_end_the_leases_of_a_pool_in_the_project(repo):
+    lease = get_json("--root", ".")
+    git(repo, "clean", "-fdxq")
+    (listed,) = statuses("--root", ".")
+    assert (listed["lease_id"], listed["port"]) == (lease["lease_id"], lease["port"])
+
+
+def test_prune_clears_up_after_a_root_deleted_by_hand(repo, home):
+    made = commit(get(), {"work": "x"})
+    shutil.rmtree(home / ".treeward")
+    treeward("prune", "--yes")
+    assert statuses() == [] and [each["head"] for each in rescues()] == [made]

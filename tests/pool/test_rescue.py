@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -215,7 +216,7 @@ def test_a_restore_saves_the_ignored_file_that_it_replaces(repo):
     treeward("return", "--force", path)
     write(path, {"a.log": "second"})
     assert (restore_latest() / "a.log").read_text() == "first"
-    assert sorted(open(f"{each['directory']}/files/a.log").read() for each in rescues()) == [
+    assert sorted(Path(each["directory"], "files/a.log").read_text() for each in rescues()) == [
         "first",
         "second",
     ]
@@ -236,7 +237,7 @@ def test_nothing_is_reset_if_the_rescue_fails(repo, home):
     (home / ".treeward/rescue").mkdir()
     result = run(*require_pid_namespace(), "sh", "-c", FULL_DISK, "sh", path)
     assert result.stdout == "exit 1, entries: \n"
-    assert "nothing was reset: No space left" in result.stderr
+    assert "nothing was reset" in result.stderr and "No space left" in result.stderr
     assert snapshot(path) == before
     assert status_of(path)["status"] == "leased"
     assert git(repo, "for-each-ref", "refs/treeward") == ""
@@ -269,3 +270,10 @@ def test_list_show_and_drop(repo):
     assert rescues() == [entry]
     treeward("rescue", "drop", "--older-than", "0s", "--yes")
     assert rescues() == [] and git(repo, "for-each-ref", "refs/treeward") == ""
+
+
+def test_the_hint_works_under_another_root(repo):
+    path = get("--root", repo.parent / "other root")
+    write(path, {"note": "x"})
+    hint = treeward("return", "--force", path).stderr.splitlines()[0].partition(": ")[2]
+    assert run("sh", "-c", hint).stdout == f"{path}\n" and (path / "note").exists()

@@ -12,8 +12,11 @@ from tests.support.pool import (
     get,
     get_json,
     is_running,
+    land,
     read_pid,
     rescued_files,
+    rescues,
+    restore_latest,
     snapshot,
     start_ready,
     status_of,
@@ -253,3 +256,26 @@ def test_other_programs_files_beside_the_checkout_survive(repo):
     treeward("destroy", "--yes", path)
     assert os.listdir(path.parent) == [".fm-slot-owner"]
     assert get() == path
+
+
+def test_the_pipeline_of_the_calling_script_is_spared(repo):
+    script = "sh -c 'said=$(treeward return 2>&1); echo $said' | cat; echo $?"
+    assert run("sh", "-c", script, cwd=get()).stdout == "Worktree returned to pool.\n0\n"
+
+
+def test_work_done_after_a_failed_reset_is_saved_when_it_is_finished(repo):
+    path = get()
+    land(repo, {".gitattributes": "big filter=flaky\n", "big": "x"})
+    for key, value in (("smudge", "false"), ("clean", "cat"), ("required", "true")):
+        git(repo, "config", f"filter.flaky.{key}", value)
+    assert "tries the reset again" in treeward("return", path, status=1).stderr
+    write(path, {"late": "only staged"})
+    git(path, "add", "late")
+    (path / "late").unlink()
+    statuses()
+    saved = rescues()
+    statuses()
+    assert rescues() == saved
+    git(repo, "config", "filter.flaky.smudge", "cat")
+    assert "Freed slot 1" in treeward("status").stderr
+    assert git(restore_latest(), "show", ":late") == "only staged"

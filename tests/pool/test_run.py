@@ -11,6 +11,7 @@ import treeward as library
 from tests.support import commit, git, require, run, treeward, wait_until, write
 from tests.support.pool import (
     configure,
+    configure_user,
     get,
     is_running,
     read_pid,
@@ -188,3 +189,37 @@ def test_a_library_lease_ends_with_its_process(repo):
 
 def test_the_public_names_all_load():
     assert all(getattr(library, name) for name in library.__all__) and dir(library) == library.__all__
+
+
+def test_what_post_create_started_ends_with_the_run(repo, home):
+    start, stop = "sleep 100 >&- 2>&- & echo $! > ~/hook", "kill -0 $(cat ~/hook) && echo bye"
+    configure_user(home, f'[hooks]\npost_create = ["{start}"]\npre_return = ["{stop}"]')
+    assert "bye" in treeward("run", "--", "true").stderr
+    assert words() == ["available"] and not is_running(read_pid(home / "hook"))
+
+
+def test_a_visitor_keeps_the_slot_but_neither_the_lease_nor_the_branch(repo, spawn):
+    with library.Pool(repo).lease(branch="task") as lease:
+        visitor = Terminal(spawn, "sh", "-c", "echo here; exec sleep 100", cwd=lease.path)
+        visitor.expect("here")
+    assert (words(), visitor.process.poll()) == (["in-use"], None)
+    assert get("-b", "task") != lease.path
+
+
+def test_a_running_commands_slot_cannot_be_resumed(repo):
+    inner = "treeward get --lease --resume --lease-holder A"
+    assert "still running" in treeward("run", "--lease-holder", "A", "--", *inner.split(), status=1).stderr
+
+
+def test_a_labelled_subshell_that_was_not_returned_can_be_resumed(repo):
+    treeward("get", "--lease-holder", "A", input="echo x > stray\n", status=3)
+    assert words() == ["leased"]
+    assert (get("--resume", "--lease-holder", "A") / "stray").exists()
+
+
+def test_the_variables_of_an_ended_lease_return_nothing(repo):
+    with library.Pool(repo).lease() as lease:
+        inherited = lease.environment
+    assert get() == lease.path
+    assert "does not match" in treeward("return", "--force", env=inherited, status=1).stderr
+    assert words() == ["leased"]

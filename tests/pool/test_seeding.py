@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.support import commit, git, treeward, write
-from tests.support.pool import Holder, get, land, rescued_files, rescues, status_of
+from tests.support.pool import Holder, get, land, rescued_files, rescues, restore_latest, status_of
 
 
 @pytest.fixture(autouse=True)
@@ -87,3 +87,14 @@ def test_seeding_never_writes_through_a_link(repo):
     (path / "cache").symlink_to(repo.parent / "outside")
     assert get() == path
     assert os.listdir(repo.parent / "outside") == []
+
+
+def test_a_restored_seed_is_saved_again_and_reaches_no_later_holder(repo):
+    write(get(), {".env": "SECRET=9"})
+    treeward("return", "1")
+    (first,) = rescues()
+    path = restore_latest()
+    assert (path / ".env").read_text() == "SECRET=9"
+    treeward("rescue", "drop", "--yes", first["id"])
+    treeward("return", path)
+    assert not (path / ".env").exists() and rescued_files() == {".env": "SECRET=9"}

@@ -11,10 +11,10 @@ TEMPLATE = """\
 # treeward's settings for this repository. They are merged over ~/.config/treeward/config.toml.
 
 # The most worktrees that the pool may have.
-max_trees = 16
+# max_trees = 16
 
 # Pools live in <root>/.treeward. Empty means your home; "." means this repository.
-root = ""
+# root = ""
 
 # The branch that worktrees start from, in place of the remote's default.
 # base_branch = "develop"

@@ -4,7 +4,7 @@ import argparse
 
 from treeward.cli import naming, taking
 from treeward.pool import reclaim
-from treeward.pool.acquire import lease_in_place
+from treeward.pool.retaking import lease_in_place
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

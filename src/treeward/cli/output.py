@@ -5,6 +5,8 @@ import sys
 
 from treeward import text
 
+describe = text.failure
+
 
 def say(message: str) -> None:
     """A message for people, on stderr."""
@@ -45,17 +47,6 @@ def confirm(question: str, *, default: bool = False) -> bool:
         say("")
         return False
     return line.strip().lower() in ((b"y", b"yes", b"") if default else (b"y", b"yes"))
-
-
-def describe(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        subject = f"{text.short_path(os.fsdecode(error.filename))}: " if _names_a_file(error) else ""
-        return subject + error.strerror
-    return str(error)
-
-
-def _names_a_file(error: OSError) -> bool:
-    return isinstance(error.filename, (str, bytes, os.PathLike))
 
 
 def _for_people(message: str) -> str:

@@ -10,8 +10,8 @@ from treeward.cli import naming, output, taking
 from treeward.errors import TreewardError
 from treeward.pool import clearing, holders, reclaim, rescue
 from treeward.pool import site as sites
-from treeward.pool.acquire import Request
 from treeward.pool.record import seconds_since
+from treeward.pool.request import Request
 from treeward.pool.rescue import Entry, Manifest
 from treeward.pool.restore import restore
 from treeward.pool.site import Site

@@ -1,10 +1,12 @@
 """Give a slot back: end its processes, rescue what exists nowhere else, and reset it."""
 
 import argparse
+import os
 
 from treeward.cli import naming, output
 from treeward.errors import TreewardError, WorkKept
 from treeward.pool import reclaim, release
+from treeward.pool.locate import slot_at
 from treeward.pool.site import Site
 
 
@@ -27,6 +29,9 @@ def run(arguments: argparse.Namespace) -> int:
             raise TreewardError("--all takes no slot, --if-lease-id or --if-lease-holder")
         return _return_all(naming.here(arguments), arguments.force)
     site, slot = naming.slot(arguments, arguments.slot)
+    if arguments.slot is None and condition.lease_id is None and not slot_at(naming.working_directory()):
+        # An editor or tmux that was started in a lease hands its variables on long after that has ended.
+        condition = condition._replace(lease_id=os.environ.get("TREEWARD_LEASE_ID") or None)
     try:
         release.release(site, slot, condition, force=arguments.force, ask=_ask)
     except WorkKept:

@@ -9,7 +9,8 @@ from treeward import text
 from treeward.cli import output, reap, taking
 from treeward.errors import TreewardError, WorkKept
 from treeward.pool import eviction, holders, hooks, reclaim, release
-from treeward.pool.acquire import Grant, acquire
+from treeward.pool.acquire import acquire
+from treeward.pool.request import Grant
 from treeward.pool.site import Site
 
 

@@ -4,7 +4,8 @@ from treeward import text
 from treeward.cli import output, reap, taking
 from treeward.errors import WorkKept
 from treeward.pool import eviction, holders, hooks, release
-from treeward.pool.acquire import Request, acquire
+from treeward.pool.acquire import acquire
+from treeward.pool.request import Request
 from treeward.pool.site import Site
 
 

@@ -7,7 +7,7 @@ from treeward import config, text
 from treeward.cli import naming, output
 from treeward.errors import TreewardError
 from treeward.pool import seeding
-from treeward.pool.acquire import Grant, Request
+from treeward.pool.request import Grant, Request
 from treeward.pool.site import Site
 
 
@@ -22,7 +22,7 @@ def add_making_flags(parser: argparse.ArgumentParser) -> None:
         "--unique-leaf",
         nargs="?",
         const=True,
-        type=config.parse_switch,
+        type=_switch,
         metavar="BOOL",
         help="name new checkouts REPO-N",
     )
@@ -47,6 +47,13 @@ def add_holder(parser: argparse.ArgumentParser) -> None:
 def add_holder_pid(parser: argparse.ArgumentParser) -> None:
     help_text = "free the slot once this ancestor has exited, if its work is safe (in a shell: $$)"
     parser.add_argument("--lease-holder-pid", type=_pid, metavar="PID", help=help_text)
+
+
+def _switch(word: str) -> bool:
+    try:
+        return config.parse_switch(word)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"invalid argument {word!r}: give true or false") from None
 
 
 def _pid(word: str) -> int:

@@ -8,7 +8,7 @@ from treeward import text
 from treeward.cli import output, taking
 from treeward.errors import TreewardError
 from treeward.pool import warming
-from treeward.pool.acquire import Grant
+from treeward.pool.request import Grant
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from treeward import text
 from treeward.pool import holders, hooks, reclaim, release, seeding, survey
-from treeward.pool.acquire import Grant, Request, acquire
+from treeward.pool.acquire import acquire
+from treeward.pool.request import Grant, Request
 from treeward.pool.site import Site
 from treeward.pool.survey import SlotStatus
 

@@ -3,17 +3,18 @@
 All of it runs under the slot's lock, and states its intent in the record before it touches anything.
 """
 
+import json
 import os
 from contextlib import suppress
 from typing import NamedTuple
 
 from treeward import text, vcs
-from treeward.errors import TreewardError
+from treeward.errors import TreewardError, VcsError
 from treeward.pool import record as records
 from treeward.pool import rescue, seeding
 from treeward.pool.record import REMOVING, RESETTING, SAVING, Intent, Record
 from treeward.pool.rescue import Entry, Manifest
-from treeward.pool.site import Site
+from treeward.pool.site import Site, home
 from treeward.pool.slot import Slot
 from treeward.process import identity
 from treeward.vcs import markers, trees
@@ -62,7 +63,13 @@ class Clearing:
             self._intend(RESETTING, commit=target)
             seeding.remove(before, intact)
             trees.remove_empty_parents(before.path, salvage.paths)
-            checkout.reset(inspection, salvage, target)
+            try:
+                checkout.reset(inspection, salvage, target)
+            except VcsError as error:
+                self._announce()
+                raise VcsError(
+                    f"{error}\nAll work is saved. The next pool command tries the reset again."
+                ) from None
             self._verify(checkout, target)
         if not in_place:
             self.record = self.record._replace(seeds={}, start=target)
@@ -110,8 +117,9 @@ class Clearing:
         finish_removal(self.site, self.slot, self.record)
 
     def _intend(self, stage: str, **details: str) -> None:
-        branch = self.record.intent.branch if self.record.intent else ""
-        self.record = intend(self.slot, self.record, stage, rescue=self.entry.id, branch=branch, **details)
+        earlier = self.record.intent or Intent(stage, None, rescue=self.entry.id)
+        latest = self.entry.id if self.entry.exists() else earlier.rescue
+        self.record = intend(self.slot, self.record, stage, rescue=latest, branch=earlier.branch, **details)
 
     def _save(self, checkout: Checkout | None, inspection: Inspection | None, salvage: Salvage) -> None:
         if not _worth_saving(salvage):
@@ -128,7 +136,7 @@ class Clearing:
             with suppress(TreewardError, OSError):  # else the intent stays, for the next command
                 undo_saving(self.site, self.record, self.entry)
                 self.record = self.slot.write(self.record._replace(intent=resumed))
-            cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+            cause = text.failure(error)
             raise TreewardError(
                 f"cannot rescue slot {self.slot.name}, so nothing was reset: {cause}"
             ) from None
@@ -186,17 +194,20 @@ class Clearing:
         leaves = [leaf for path in salvage.paths for leaf in trees.leaves(checkout.path, path)]
         ours = checkout.committed_among(leaves, [c for c in (inspection.head, interrupted.commit) if c])
         earlier = Entry(f"{self.site.rescues}/{interrupted.rescue}")
-        pinned = earlier.read().commits if interrupted.rescue and earlier.exists() else []
+        saved = earlier.read() if interrupted.rescue and earlier.exists() else None
         paths = trees.cover(salvage.paths, set(leaves) - ours, [f"{path}/." for path in ours])
-        commits = [commit for commit in salvage.commits if commit not in pinned]
-        return salvage._replace(paths=paths, commits=commits, staged=0, deleted=0)
+        commits = [commit for commit in salvage.commits if not saved or commit not in saved.commits]
+        # Staged content cannot be told from a half-read tree, so it is saved unless it has just been.
+        staged = 0 if saved and saved.state == json.loads(json.dumps(salvage.state)) else salvage.staged
+        return salvage._replace(paths=paths, commits=commits, staged=staged, deleted=0)
 
     def _announce(self) -> None:
         if self.entry.exists():
             saved = rescue.summary(self.entry.read())
-            self.site.notify(
-                f"Rescued {saved} from slot {self.slot.name}: treeward rescue restore {self.entry.id}"
-            )
+            root = os.path.dirname(self.site.home)
+            flag = () if self.site.rescues == f"{home('', None)}/rescue" else ("--root", root)
+            way_back = text.command("treeward", *flag, "rescue", "restore", self.entry.id)
+            self.site.notify(f"Rescued {saved} from slot {self.slot.name}: {way_back}")
 
 
 def _worth_saving(salvage: Salvage) -> bool:
@@ -246,7 +257,10 @@ def discard_unborn(site: Site, slot: Slot, record: Record) -> None:
 
 
 def finish_removal(site: Site, slot: Slot, record: Record) -> None:
-    trees.remove(_trash(record))
+    try:
+        trees.remove(_trash(record))
+    except PermissionError:  # a container has written there as root, say
+        site.notify(f"Some files are not yours to delete. They are left in {text.short_path(_trash(record))}")
     with suppress(NoRepository), site.lock():
         site.repository.unregister(record.path, record.admin)
     slot.forget()

@@ -33,8 +33,8 @@ def spared_names(site: Site, record: Record) -> list[str]:
     return [*SHARED, *site.config.spare, *(record.lease.spare if record.lease else ())]
 
 
-def evict(site: Site, record: Record, *, inside: bool = True) -> None:
-    """Raises if anything survives."""
+def evict(site: Site, record: Record, *, inside: bool = True) -> bool:
+    """Whether there was anything to end. Raises if something survives."""
     from treeward.process.terminate import end_all
 
     outcome = end_all(lambda: targets(site, record, Scan(), inside=inside))
@@ -42,6 +42,7 @@ def evict(site: Site, record: Record, *, inside: bool = True) -> None:
         site.notify(f"Ended {names(outcome.ended)}.")
     if outcome.survivors:
         raise TreewardError(f"{text.short_path(record.path)} was kept: cannot end {names(outcome.survivors)}")
+    return bool(outcome.ended)
 
 
 def names(processes: list[Process]) -> str:

@@ -1,8 +1,9 @@
-"""Checking a declared holder."""
+"""Checking a declared holder, at the start of its lease and afterwards."""
 
 import os
 
 from treeward.errors import TreewardError
+from treeward.pool.record import Holding
 from treeward.process import identity, table
 from treeward.process.identity import Identity
 
@@ -11,6 +12,11 @@ def own() -> Identity:
     found = identity.identify(os.getpid())
     assert found is not None
     return found
+
+
+def are_gone(lease: Holding | None) -> bool:
+    """Whether the lease has holder processes, and each is provably dead."""
+    return {identity.liveness(each) for each in (lease.processes if lease else ())} == {identity.GONE}
 
 
 def ancestor(pid: int) -> Identity:

@@ -67,6 +67,11 @@ def run_parting(site: Site, hook: str, slot: Slot, record: Record) -> bool:
     return bool(lines)
 
 
+def run_pre_return(site: Site, slot: Slot, record: Record) -> bool:
+    """Whether anything ran. With an intent, the lease was ending already or never began."""
+    return bool(record.lease) and not record.intent and run_parting(site, "pre_return", slot, record)
+
+
 def _trust_file(site: Site) -> str:
     # Nothing that is fetched or checked out can write here, and it ends with the clone.
     return f"{site.store}/treeward-trust.json"

@@ -16,7 +16,7 @@ BLOCKS = range(20000, 32760, PER_SLOT)
 
 
 @contextmanager
-def reserved(site: Site, slot: Slot) -> Iterator[int]:
+def reserved(site: Site, slot: Slot, wanted: int = 0) -> Iterator[int]:
     """The first port of a free block. It stays the slot's for as long as the slot's record names it."""
     directory = f"{site.home}/ports"
     os.makedirs(directory, exist_ok=True)
@@ -26,7 +26,7 @@ def reserved(site: Site, slot: Slot) -> Iterator[int]:
     with lock:
         # Each pool starts somewhere else, so that pools under different roots seldom meet.
         start = zlib.crc32(os.fsencode(site.directory)) % len(BLOCKS)
-        for port in (*BLOCKS[start:], *BLOCKS[:start]):
+        for port in (*([wanted] if wanted in BLOCKS else []), *BLOCKS[start:], *BLOCKS[:start]):
             claim = f"{directory}/from-{port}"  # not a bare number, which would read as a slot
             if not os.path.islink(claim) or not _stands(claim, port):
                 files.remove_file(claim)

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from treeward import text
 from treeward.errors import TreewardError
-from treeward.pool import eviction, hooks, release, repair
+from treeward.pool import eviction, holders, hooks, release, repair
 from treeward.pool import verdict as verdicts
 from treeward.pool.clearing import Clearing
 from treeward.pool.record import Holding, Record, Unreadable
@@ -42,11 +42,7 @@ def _needs_attention(record: Record, keep_holder: str | None) -> bool:
 
 
 def is_abandoned(lease: Holding, keep_holder: str | None = None) -> bool:
-    if lease.holder == keep_holder:
-        return False
-    return lease.recovered or (
-        lease.process is not None and identity.liveness(lease.process) == identity.GONE
-    )
+    return lease.holder != keep_holder and (lease.recovered or holders.are_gone(lease))
 
 
 @contextmanager
@@ -58,7 +54,7 @@ def _attending(site: Site, slot: Slot) -> Iterator[bool]:
             lock = slot.try_lock()
         yield lock is not None
     except (TreewardError, OSError) as error:
-        site.notify(f"Slot {slot.name} was left as it is: {error}")
+        site.notify(f"Slot {slot.name} was left as it is: {text.failure(error)}")
     finally:
         if lock:
             lock.release()
@@ -111,10 +107,14 @@ def _was_taken_away(site: Site, slot: Slot, record: Record) -> bool:
 
 def _repair(site: Site, slot: Slot, record: Record) -> Record | None:
     try:
-        return repair.repair(site, slot, record)
+        repaired = repair.repair(site, slot, record)
     except (TreewardError, OSError) as error:
-        _explain(slot, slot.require(), f"a command was interrupted here and cannot be finished: {error}")
+        cause = text.failure(error)
+        _explain(slot, slot.require(), f"a command was interrupted here and cannot be finished: {cause}")
         return None
+    if record.lease and repaired and not repaired.lease:
+        site.notify(f"Freed slot {slot.name}: finished what an interrupted command had begun.")
+    return repaired
 
 
 def _explain(slot: Slot, record: Record, reason: str) -> None:
@@ -123,18 +123,17 @@ def _explain(slot: Slot, record: Record, reason: str) -> None:
 
 
 def _reclaim(site: Site, slot: Slot, record: Record, lease: Holding, scan: Scan) -> None:
-    event = (
-        f"its holder process {identity.pid_of(lease.process)} exited"
-        if lease.process
-        else "its record was lost"
-    )
+    pid = lease.process and identity.pid_of(lease.process)
+    event = f"its holder process {pid} exited" if pid else "its record was lost"
     try:
         if lease.supervised:  # its reaper died with it
             eviction.evict(site, record, inside=False)
             record = slot.write(record._replace(lease=lease._replace(supervised=False)))
         verdict = verdicts.judge(site, slot, record, scan, locked=True, stop_if_used=True)
-        if not verdict.reason(UNTRACKED, LOCKED) and hooks.run_parting(site, "pre_return", slot, record):
-            verdict = verdicts.judge(site, slot, record, Scan(), locked=True, stop_if_used=True)
+        if not verdict.reason(UNTRACKED, LOCKED):
+            hooked = hooks.run_pre_return(site, slot, record)
+            if eviction.evict(site, record, inside=False) or hooked:
+                verdict = verdicts.judge(site, slot, record, Scan(), locked=True, stop_if_used=True)
         if reason := verdict.reason(UNTRACKED, LOCKED):
             raise TreewardError(reason)
         checkout, inspection = verdict.facts()
@@ -144,8 +143,8 @@ def _reclaim(site: Site, slot: Slot, record: Record, lease: Holding, scan: Scan)
     except TreewardError as error:
         _explain(slot, slot.require(), f"{event}, but {error}; {way_out(record)}")
         return
-    backup = reset.entry.files if reset.entry.exists() else ""
-    slot.write(reset.record._replace(lease=None, intent=None, recovery_reason="", recovery_backup=backup))
+    freed = reset.record._replace(lease=None, intent=None, recovery_reason="", reclaimed=lease.id)
+    slot.write(freed._replace(recovery_backup=reset.entry.files if reset.entry.exists() else ""))
     site.notify(f"Freed slot {slot.name}: {event}.")
 
 
@@ -165,16 +164,18 @@ def finish(slot: Slot, lease_id: str, notify: Notify, *, end_processes: bool = F
         record = slot.require()
         release.Condition(lease_id).check(record)
         scan = Scan()
-        targets = eviction.targets(site, record, scan) if end_processes else []
-        if targets and not scan.on_other_terminals(targets):
-            eviction.evict(site, record)
-        verdict = release.look(site, slot, record, Scan(), history=True)
+        verdict = release.look(site, slot, record, scan, history=True)
+        hooked = not verdict.besides(IN_USE, LOCKED, UNTRACKED) and hooks.run_pre_return(site, slot, record)
+        inside = end_processes and not scan.on_other_terminals(verdict.processes)
+        if eviction.evict(site, record, inside=inside) or hooked:
+            verdict = release.look(site, slot, record, Scan(), history=True)
         if list(verdict.obstacles) == [IN_USE]:
             # There is no work to keep, and no slot is handed out while somebody is in it.
+            checkout, inspection = verdict.facts()
+            checkout.detach(inspection)
             slot.write(record._replace(lease=None))
             return ""
         reason = verdict.reason(IN_USE, LOCKED, UNTRACKED) or verdict.reason(LOCKED, UNTRACKED)
-        if reason:
-            return reason
-        release.give_back(site, verdict, [])
-        return ""
+        if not reason:
+            release.give_back(site, verdict)
+        return reason

@@ -37,6 +37,11 @@ class Holding(NamedTuple):
     subshell: bool = False
     spare: list[str] = []  # noqa: RUF012 - never changed in place
     recovered: bool = False  # stands in for whatever lease a lost record held
+    sharers: list[Identity] = []  # noqa: RUF012 - earlier holders that still lived when it was resumed
+
+    @property
+    def processes(self) -> list[Identity]:
+        return [self.process, *self.sharers] if self.process else []
 
 
 class Intent(NamedTuple):
@@ -64,6 +69,7 @@ class Record(NamedTuple):
     intent: Intent | None = None
     recovery_reason: str = ""
     recovery_backup: str = ""
+    reclaimed: str = ""  # the id of the last lease, if that ended with its holder's death
 
 
 def now() -> str:
@@ -108,7 +114,8 @@ def decode(content: bytes, source: str) -> Record:
         lease = None if record.lease is None else Holding(**fields["lease"])
         intent = None if record.intent is None else Intent(**fields["intent"])
         record = record._replace(
-            lease=lease and lease._replace(process=_identity(lease.process)),
+            lease=lease
+            and lease._replace(process=_identity(lease.process), sharers=_identities(lease.sharers)),
             intent=intent and intent._replace(actor=_identity(intent.actor)),
         )
         _check(record)
@@ -121,6 +128,12 @@ def _identity(stored: Any) -> Any:
     if stored is not None and (list(map(type, stored)) != [str, str, str, int, int] or stored[3] < 1):
         raise ValueError(stored)
     return stored and tuple(stored)
+
+
+def _identities(stored: Any) -> list[Identity]:
+    if not isinstance(stored, list) or None in stored:
+        raise ValueError(stored)
+    return list(map(_identity, stored))
 
 
 def _check(record: Record) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from treeward import text
 from treeward.errors import TreewardError, VcsError, WorkKept
-from treeward.pool import eviction, hooks
+from treeward.pool import eviction, holders, hooks
 from treeward.pool import verdict as verdicts
 from treeward.pool.clearing import Clearing
 from treeward.pool.record import Record
@@ -62,6 +62,8 @@ def release(
         raise ConditionFailed(f"{_PRECONDITION}: slot {slot.name} is gone")
     with slot.lock():
         current = slot.require()
+        if current.lease is None and condition.lease_id and condition.lease_id == current.reclaimed:
+            return  # another command saw the holder's death first
         condition.check(current)
         if seen and current.lease and pinned(current) != pinned(seen):
             site.notify(f"Slot {slot.name} came back and went to a new holder meanwhile, who keeps it.")
@@ -78,7 +80,11 @@ def release(
         targets = eviction.targets(site, record, scan)
         objections = [] if force else _objections(site, verdict, targets, scan)
         if not objections:
-            give_back(site, verdict, targets)
+            if hooks.run_pre_return(site, slot, record) or targets:
+                eviction.evict(site, record)
+                verdict = look(site, slot, record, Scan())  # they may have written to the last
+                require_known(verdict)
+            give_back(site, verdict)
             return
     # Nobody queues behind a prompt. The answer is for this lease, and for no later one.
     found = f"{text.short_path(record.path)}: {'; '.join(objections)}."
@@ -93,8 +99,10 @@ def stand_down(slot: Slot, lease_id: str, *, keep_lease: bool) -> None:
     with slot.lock():
         record = slot.require()
         if record.lease and record.lease.id == lease_id:
-            lease = record.lease._replace(supervised=False, subshell=False) if keep_lease else None
-            slot.write(record._replace(lease=lease))
+            # A person who declined to return a shell's slot does not want it freed for them.
+            process = None if record.lease.subshell else record.lease.process
+            lease = record.lease._replace(process=process, supervised=False, subshell=False)
+            slot.write(record._replace(lease=lease if keep_lease else None))
 
 
 def look(site: Site, slot: Slot, record: Record, scan: Scan, *, history: bool = False) -> Verdict:
@@ -112,38 +120,33 @@ def require_known(verdict: Verdict) -> None:
 
 def _objections(site: Site, verdict: Verdict, targets: list[Process], scan: Scan) -> list[str]:
     record = verdict.record
-    holder = record.lease and record.lease.process
-    state = identity.liveness(holder) if holder else None
     found = [verdict.obstacles[kind] for kind in (DIRTY, UNTRACKED) if kind in verdict.obstacles]
-    if record.intent:  # a return that was agreed to, and cut short
+    # An intent is a return that was agreed to, and cut short.
+    if record.intent or (found and _would_be_reclaimed(site, verdict, scan)):
         found = []
-    elif state == identity.GONE and list(verdict.besides(LOCKED)) == [UNTRACKED]:
-        # Any pool command would free this slot, if its commits have landed.
-        found = (
-            found if look(site, verdict.slot, record, scan, history=True).besides(LOCKED, UNTRACKED) else []
-        )
     if elsewhere := scan.on_other_terminals(targets):
         found.append(f"returning it would end {eviction.names(elsewhere)}, on another terminal")
     if IN_USE in verdict.obstacles and not verdict.processes:
         found.append(verdict.obstacles[IN_USE])
-    if holder and state == identity.UNKNOWN:
-        found.append(
-            f"its holder process {identity.pid_of(holder)} cannot be seen from here, and may be alive"
-        )
-    elif holder and state == identity.ALIVE and not scan.descends_from(identity.pid_of(holder)):
-        found.append(f"its holder process {identity.pid_of(holder)} is still running")
+    for holder in record.lease.processes if record.lease else ():
+        pid, state = identity.pid_of(holder), identity.liveness(holder)
+        if state == identity.UNKNOWN:
+            found.append(f"its holder process {pid} cannot be seen from here, and may be alive")
+        elif state == identity.ALIVE and not scan.descends_from(pid):
+            found.append(f"its holder process {pid} is still running")
     return found
 
 
-def give_back(site: Site, verdict: Verdict, targets: list[Process]) -> None:
-    """Under the slot's lock, once every objection is settled."""
+def _would_be_reclaimed(site: Site, verdict: Verdict, scan: Scan) -> bool:
+    if not holders.are_gone(verdict.record.lease) or verdict.besides(LOCKED, UNTRACKED):
+        return False
+    return not look(site, verdict.slot, verdict.record, scan, history=True).besides(LOCKED, UNTRACKED)
+
+
+def give_back(site: Site, verdict: Verdict) -> None:
+    """Under the slot's lock, once every objection is settled and the slot's processes are ended."""
     slot, record = verdict.slot, verdict.record
     base = site.parking_base(record)
-    hooked = bool(record.lease) and not record.intent and hooks.run_parting(site, "pre_return", slot, record)
-    if hooked or targets:
-        eviction.evict(site, record)
-        verdict = look(site, slot, record, Scan())  # they may have written to the last
-        require_known(verdict)
     checkout, inspection = verdict.facts()
     eviction.clear_abandoned(record, inspection.locks)
     reset = Clearing(site, slot, record, "return")

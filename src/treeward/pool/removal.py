@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from treeward import text
 from treeward.errors import TreewardError
 from treeward.pool import clearing, eviction, fetching, hooks, reclaim, release
 from treeward.pool import verdict as verdicts
@@ -61,7 +62,7 @@ def destroy(
             return _remove(site, verdict, outcome, allowed) if act else outcome
     except (TreewardError, OSError) as error:
         known = slot.peek()
-        return _skipped(slot, known.path if known else slot.directory, FAILED, str(error))
+        return _skipped(slot, known.path if known else slot.directory, FAILED, text.failure(error))
 
 
 def _skipped(slot: Slot, path: str, kind: str, reason: str) -> Outcome:
@@ -92,9 +93,9 @@ def _measure(verdict: Verdict, outcome: Outcome) -> Outcome:
 def _remove(site: Site, verdict: Verdict, outcome: Outcome, allowed: frozenset[str]) -> Outcome:
     slot, record = verdict.slot, verdict.record
     if verdict.checkout:
+        hooks.run_pre_return(site, slot, record)
         hooks.run_parting(site, "pre_destroy", slot, record)
-    if IN_USE in allowed:
-        eviction.evict(site, record)
+    eviction.evict(site, record, inside=IN_USE in allowed)
     # Measuring, hooks and dying processes all take time, in which the slot may have changed.
     verdict = release.look(site, slot, record, Scan(), history=True)
     blocking = _assess(verdict._replace(record=record._replace(lease=None)), allowed - {IN_USE}).blocking
@@ -121,10 +122,13 @@ def prune(site: Site, *, act: bool, orphans: bool, park: bool) -> list[Outcome]:
     reclaim.sweep(site)
     outcomes = []
     for slot, record in site.slots():
-        if record and (record.lease or record.intent):
+        outcome: Outcome | None
+        if record and record.lease and record.lease.recovered and not (park or os.path.lexists(record.path)):
+            outcome = destroy(site, slot, frozenset({LEASED}), act=act)  # deleted by hand, record and all
+        elif record and (record.lease or record.intent):
             continue
-        if record and unreachable and os.path.lexists(record.path):
-            outcome: Outcome | None = _skipped(slot, record.path, UNREACHABLE, unreachable)
+        elif record and unreachable and os.path.lexists(record.path):
+            outcome = _skipped(slot, record.path, UNREACHABLE, unreachable)
         elif record and park:
             outcome = _park(site, slot, record, act=act)
         else:
@@ -149,7 +153,7 @@ def _park(site: Site, slot: Slot, seen: Record, *, act: bool) -> Outcome | None:
             if not inspection.branch and not site.repository.commits_ahead(inspection.head, base.commit):
                 return None
             if act:
-                release.give_back(site, verdict, [])
+                release.give_back(site, verdict)
             return outcome
     except (TreewardError, OSError) as error:
-        return _skipped(slot, seen.path, FAILED, str(error))
+        return _skipped(slot, seen.path, FAILED, text.failure(error))

@@ -1,12 +1,14 @@
 """Finishing or undoing what an interrupted command left. All of it runs under the slot's lock."""
 
 import os
+from contextlib import suppress
 
-from treeward import text
+from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.interop import treehouse
 from treeward.pool import clearing, eviction, ports
 from treeward.pool import record as records
+from treeward.pool import slot as slots
 from treeward.pool import verdict as verdicts
 from treeward.pool.clearing import Clearing
 from treeward.pool.record import CREATING, PREPARING, REMOVING, SAVING, Holding, Intent, Record
@@ -64,8 +66,14 @@ def _stop_orphans(intent: Intent) -> None:
 
 def rebuild(site: Site, slot: Slot, registration: Registration) -> Record:
     """Replace a lost record from git's registration. Whoever held the slot may still, so it stays leased."""
+    site.create()
     if os.path.lexists(slot.record_file):
         os.replace(slot.record_file, f"{slot.directory}/unreadable-record.json")
+    with suppress(TreewardError):
+        if (twin := slots.twin_of(registration.path)) and (content := files.read_bytes(twin)):
+            copy = records.decode(content, twin)
+            with ports.reserved(site, slot, copy.port) as port:
+                return slot.write(copy._replace(port=port))
     lease = Holding(os.urandom(16).hex(), treehouse.RECOVERED_LABEL, records.now(), recovered=True)
     record = Record(
         registration.path, site.flavor, site.store, registration.admin, site.repo or "", lease=lease

@@ -3,9 +3,10 @@
 import os
 
 from treeward.errors import TreewardError
-from treeward.pool.acquire import Grant, Request, acquire
+from treeward.pool.acquire import acquire
 from treeward.pool.clearing import Clearing
 from treeward.pool.record import Record
+from treeward.pool.request import Grant, Request
 from treeward.pool.rescue import Entry
 from treeward.pool.site import Site
 from treeward.pool.slot import Slot

@@ -50,14 +50,15 @@ def displaced(record: Record, paths: Iterable[str]) -> list[str]:
 
 
 def plant(record: Record, paths: Iterable[str]) -> dict[str, list[int]]:
-    """Copy the files, and return the inventory. Where a file exists, it is taken to be the same."""
-    inventory = {}
+    """Copy the files, and return the inventory. A file that is there already stays, with no signature."""
+    inventory: dict[str, list[int]] = {}
     for path in paths:
         destination = f"{record.path}/{path}"
+        inventory[path] = []
         if not os.path.lexists(destination):
             os.makedirs(os.path.dirname(destination), exist_ok=True)
             trees.copy(f"{record.repo}/{path}", destination)
-        inventory[path] = _signature(destination)
+            inventory[path] = _signature(destination)
     return inventory
 
 

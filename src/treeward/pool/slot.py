@@ -7,6 +7,7 @@ from treeward import files, locks, text
 from treeward.errors import TreewardError
 from treeward.pool import record as records
 from treeward.pool.record import Record
+from treeward.vcs import markers
 
 RECORD = "treeward-slot.json"
 LOCK = "treeward-slot.lock"
@@ -48,7 +49,11 @@ class Slot(NamedTuple):
 
     def write(self, record: Record) -> Record:
         """Only under the slot's lock."""
-        files.replace_file(self.record_file, records.encode(record))
+        content = records.encode(record)
+        # `git clean -x` deletes the records of a pool inside the repository, and leaves the checkouts.
+        if record.repo and files.within(self.directory, record.repo) and (twin := twin_of(record.path)):
+            files.replace_file(twin, content)
+        files.replace_file(self.record_file, content)
         return record
 
     def try_lock(self, timeout: float = 0) -> locks.Lock | None:
@@ -74,6 +79,11 @@ class Slot(NamedTuple):
             os.rmdir(self.directory)
         except OSError:
             pass
+
+
+def twin_of(checkout: str) -> str:
+    """Where a second copy of the record is kept, in the checkout's own metadata. "" if it has none."""
+    return f"{markers.private_directory(checkout)}/{RECORD}" if markers.slot_of(checkout) else ""
 
 
 def numbered(pool_directory: str) -> list[Slot]:

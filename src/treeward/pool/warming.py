@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from treeward.errors import PoolFull
 from treeward.pool import fetching, growth, holders, reclaim, release, survey
-from treeward.pool.acquire import Grant, Request, acquire
+from treeward.pool.acquire import acquire
+from treeward.pool.request import Grant, Request
 from treeward.pool.site import Site
 
 

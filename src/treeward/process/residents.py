@@ -47,7 +47,7 @@ class Scan:
 
     @cached_property
     def _pipeline(self) -> set[Process]:
-        return _pipeline(self._lineage[0]) if self._lineage else set()
+        return _pipeline(self._lineage) if self._lineage else set()
 
     def inside(self, directory: str) -> list[Process]:
         """Every process whose working directory is there or below. Raises ProcessUnknown."""
@@ -80,19 +80,23 @@ def _is_worker(process: Process) -> bool:
     return bool(mark) and any(stamp(each.pid, each.start) == mark for each in table.lineage(process.parent))
 
 
-def _pipeline(caller: Process) -> set[Process]:
-    """Sharing a group proves nothing, since a script's background jobs share it too. Pipes do."""
-    group = [each for each in table.snapshot() if each.group == caller.group]
+def _pipeline(lineage: list[Process]) -> set[Process]:
+    """What the caller, and the scripts that it is part of, are piped to or from.
+
+    Sharing a group proves nothing, since a script's background jobs share it too. Pipes do.
+    """
+    group = [each for each in table.snapshot() if each.group == lineage[0].group]
+    ours = [each for each in lineage if each in group]
     try:
         reads = {each: {table.pipe(each.pid, 0)} - {None} for each in group}
         writes = {each: {table.pipe(each.pid, 1), table.pipe(each.pid, 2)} - {None} for each in group}
     except ProcessUnknown:
-        return _guess_pipeline(caller, group)
+        return _guess_pipeline(ours, group)
     members = set()
     for outward, inward in ((writes, reads), (reads, writes)):
-        pending, seen = [caller], {caller}
+        pending, seen = list(ours), set(ours)
         while pending:
-            pipes = outward.get(pending.pop(), set())
+            pipes = outward[pending.pop()]
             linked = {each for each in group if inward[each] & pipes} - seen
             seen |= linked
             pending += linked
@@ -100,13 +104,17 @@ def _pipeline(caller: Process) -> set[Process]:
     return members
 
 
-def _guess_pipeline(caller: Process, group: list[Process]) -> set[Process]:
+def _guess_pipeline(ours: list[Process], group: list[Process]) -> set[Process]:
     """Where pipes have no names: a shell starts the commands of a pipeline in order, within a moment."""
-    siblings = [each for each in group if each.parent == caller.parent]
-    later = {each for each in siblings if (each.start, each.pid) > (caller.start, caller.pid)}
-    recent = {each for each in siblings if each.start >= caller.start - table.TICKS_PER_SECOND // 20}
-    members = (later if _is_pipe(1) or _is_pipe(2) else set()) | (recent - later if _is_pipe(0) else set())
-    return set(with_descendants(list(members), group))
+    members = []
+    for each in ours:
+        # Only the caller's own streams can be looked at.
+        fed, feeds = (_is_pipe(0), _is_pipe(1) or _is_pipe(2)) if each is ours[0] else (True, True)
+        for other in (other for other in group if other.parent == each.parent and other != each):
+            later = (other.start, other.pid) > (each.start, each.pid)
+            if feeds if later else fed and each.start - other.start < table.TICKS_PER_SECOND // 20:
+                members.append(other)
+    return set(with_descendants(members, group))
 
 
 def _is_pipe(descriptor: int) -> bool:

@@ -54,7 +54,12 @@ def unmark(checkout: str) -> None:
 
 
 def _marker_of(checkout: str) -> str:
-    return os.path.join(git_dir_of(checkout) or os.path.join(checkout, ".jj"), SLOT_MARKER)
+    return os.path.join(private_directory(checkout), SLOT_MARKER)
+
+
+def private_directory(checkout: str) -> str:
+    """Where a linked checkout's own metadata is."""
+    return git_dir_of(checkout) or os.path.join(checkout, ".jj")
 
 
 def mark(private: str, slot: str) -> None:

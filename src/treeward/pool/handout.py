@@ -1,0 +1,85 @@
+"""Setting a slot up for its new holder."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from treeward import text
+from treeward.errors import TreewardError
+from treeward.pool import clearing, hooks, seeding
+from treeward.pool.clearing import Clearing
+from treeward.pool.locate import slot_at
+from treeward.pool.record import PREPARING, Record
+from treeward.pool.repair import repair
+from treeward.pool.request import Grant, Request
+from treeward.pool.site import Site
+from treeward.pool.slot import Slot
+from treeward.vcs import trees
+from treeward.vcs.protocol import Base, Checkout
+
+
+class Start(NamedTuple):
+    base: Base
+    commit: str
+    new_branch: str
+
+
+def require_free_branch(site: Site, branch: str) -> None:
+    if path := site.repository.branch_checkout(branch):
+        slot = slot_at(path)
+        where = f"slot {slot.name}, {text.short_path(path)}" if slot else text.short_path(path)
+        raise TreewardError(f"branch {branch!r} already exists and is checked out in {where}")
+
+
+def hand_out(
+    site: Site, request: Request, start: Start, slot: Slot, record: Record, checkout: Checkout | None
+) -> Grant:
+    """Set the slot up and record the lease. With no checkout, the slot is new and has no files yet."""
+    lease, new = request.lease(), not record.ready
+    record = record._replace(
+        lease=lease,
+        repo=site.repo or "",
+        base=start.base.name,
+        base_commit=start.base.commit,
+        start=start.base.commit if request.fill else start.commit,
+        recovery_reason="",
+        reclaimed="",
+    )
+    try:
+        created = checkout is None
+        if checkout is None:
+            checkout = site.repository.checkout(record.path, record.admin)
+            checkout.populate(start.commit)
+        record = _prepare(site, request, start, slot, record, checkout, created)
+        return Grant(slot, slot.write(record._replace(intent=None, ready=True)), lease, new)
+    except BaseException:
+        with suppress(TreewardError, OSError):  # else the intent stays, for the next command
+            repair(site, slot, slot.require())
+        raise
+
+
+def _prepare(
+    site: Site, request: Request, start: Start, slot: Slot, record: Record, checkout: Checkout, created: bool
+) -> Record:
+    seeds = seeding.choose(site, checkout, request.manifest)
+    post_create = hooks.commands(site, "post_create")
+    if not (seeds or post_create or created or request.branch or request.fill):
+        return record
+    record = clearing.intend(slot, record, PREPARING, commit=start.base.commit, branch=start.new_branch)
+    if seeds:
+        Clearing(site, slot, record, "seeding").set_aside(checkout, seeding.displaced(record, seeds))
+        record = slot.write(record._replace(seeds={path: [] for path in seeds}))
+    if request.fill:  # first, since the work that it brings outranks a seed of the same name
+        request.fill(slot, record, checkout)
+        seeds = [path for path in seeds if trees.occupant(record.path, path) in (None, path)]
+    if seeds:
+        record = slot.write(record._replace(seeds=seeding.plant(record, seeds)))
+    if request.branch:
+        with site.turn("branch", request.branch):
+            require_free_branch(site, request.branch)
+            if site.repository.find_branch(request.branch, "") not in ("", start.commit):
+                raise TreewardError(f"branch {request.branch!r} has just moved; try again")
+            checkout.switch(request.branch)
+    if (created or request.branch) and (warning := checkout.announce(start.commit)):
+        site.notify(warning)
+    hooks.run(post_create, "post_create", slot, record, new=not record.ready)
+    return record

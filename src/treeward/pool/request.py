@@ -1,0 +1,45 @@
+"""What a taker asks for, and what it is given."""
+
+import os
+from collections.abc import Callable
+from typing import NamedTuple
+
+from treeward.errors import TreewardError
+from treeward.pool import record as records
+from treeward.pool.record import Holding, Record
+from treeward.pool.slot import Slot
+from treeward.process.identity import Identity
+from treeward.vcs.protocol import Checkout
+
+MAX_LABEL = 1000
+
+
+class Request(NamedTuple):
+    holder: str = ""
+    process: Identity | None = None
+    supervised: bool = False
+    subshell: bool = False
+    spare: tuple[str, ...] = ()
+    fetch: bool = True
+    base: str = ""
+    branch: str = ""
+    manifest: bytes | None = None  # in place of the committed .worktreeinclude
+    wait: float = 0
+    resume: bool = False
+    only_new: bool = False
+    commit: str = ""  # to start from, in place of the base's
+    fill: Callable[[Slot, Record, Checkout], None] | None = None  # puts work into the clean checkout
+
+    def lease(self) -> Holding:
+        if len(self.holder) > MAX_LABEL:
+            raise TreewardError(f"a lease holder's label is at most {MAX_LABEL} characters")
+        flags = (self.process, self.supervised, self.subshell, list(self.spare))
+        return Holding(os.urandom(16).hex(), self.holder, records.now(), *flags)
+
+
+class Grant(NamedTuple):
+    slot: Slot
+    record: Record
+    lease: Holding
+    new: bool = False
+    resumed: bool = False

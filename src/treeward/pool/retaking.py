@@ -1,0 +1,53 @@
+"""Leasing a slot as it stands."""
+
+import os
+
+from treeward import text
+from treeward.errors import TreewardError
+from treeward.pool.record import Holding, Record
+from treeward.pool.request import Grant, Request
+from treeward.pool.site import Site
+from treeward.pool.slot import Slot
+from treeward.process import identity
+
+
+def resume(site: Site, request: Request) -> Grant | None:
+    """The slot that is leased under the request's label, if there is one."""
+    for slot, seen in site.slots():
+        if not seen or not seen.lease or seen.lease.holder != request.holder:
+            continue
+        with slot.lock():
+            record = slot.read()
+            if record and not record.intent and record.lease and record.lease.id == seen.lease.id:
+                _require_checkout(site, slot, record)
+                lease = _joined(slot, record.lease, request)
+                record = slot.write(record._replace(lease=lease, recovery_reason=""))
+                return Grant(slot, record, lease, resumed=True)
+    return None
+
+
+def _joined(slot: Slot, lease: Holding, request: Request) -> Holding:
+    living = [each for each in lease.processes if identity.liveness(each) != identity.GONE]
+    if living and (lease.supervised or request.supervised):  # a run resets the slot when it ends
+        raise TreewardError(f"cannot resume slot {slot.name}: its holder process is still running")
+    others = [each for each in living if each != request.process] if request.process else []
+    return request.lease()._replace(id=lease.id, since=lease.since, sharers=others)
+
+
+def lease_in_place(site: Site, slot: Slot, holder: str) -> Grant:
+    with slot.lock():
+        record = slot.require()
+        if record.intent:
+            raise TreewardError(f"slot {slot.name} is being destroyed or reset; see `treeward status`")
+        if record.lease and not record.lease.subshell:
+            label = f" by {record.lease.holder!r}" if record.lease.holder else ""
+            raise TreewardError(f"worktree {slot.name} is already leased{label}")
+        _require_checkout(site, slot, record)
+        lease = Request(holder).lease()
+        return Grant(slot, slot.write(record._replace(lease=lease, recovery_reason="")), lease)
+
+
+def _require_checkout(site: Site, slot: Slot, record: Record) -> None:
+    if not os.path.isdir(record.path):
+        raise TreewardError(f"the directory of slot {slot.name} is gone: {text.short_path(record.path)}")
+    site.repository.checkout(record.path, record.admin)
