@@ -15,11 +15,10 @@ from tests.support.terminal import Terminal
 
 @pytest.fixture
 def silent_ssh(home, monkeypatch):
-    """Stands in for an ssh that hangs and ignores TERM. Gives the file that its pid is written to."""
+    """Stands in for an ssh that hangs. Gives the file that its pid is written to."""
     pid_file = home / "ssh.pid"
-    monkeypatch.setenv(
-        "GIT_SSH", str(script(home / "ssh", f"trap '' TERM; echo $$ > {pid_file}; exec sleep 170"))
-    )
+    body = f"[ $STUBBORN ] && trap '' TERM; echo $$ > {pid_file}; exec sleep 170"
+    monkeypatch.setenv("GIT_SSH", str(script(home / "ssh", body)))
     git(home, "config", "--global", "protocol.ssh.allow", "always")
     return pid_file
 
@@ -49,6 +48,7 @@ def locked_origin(repo):
 def test_a_hanging_fetch_fails_in_time_and_leaves_nothing_running(repo, home, silent_ssh, monkeypatch):
     git(repo, "remote", "set-url", "origin", "stand-in:app")
     monkeypatch.setenv("TREEWARD_FETCH_TIMEOUT", "1.5")
+    monkeypatch.setenv("STUBBORN", "1")
     message = treeward("get", "--lease", status=1).stderr
     assert "no answer in 1.5 s" in message and "fetch_timeout" in message
     wait_until(lambda: not is_running(read_pid(silent_ssh)), 10)
@@ -56,7 +56,8 @@ def test_a_hanging_fetch_fails_in_time_and_leaves_nothing_running(repo, home, si
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_fetch_leaves_nothing_running(repo, silent_ssh, spawn, number):
+def test_an_interrupted_fetch_leaves_nothing_running(repo, silent_ssh, spawn, monkeypatch, number):
+    monkeypatch.setenv("STUBBORN", "1" if number == signal.SIGKILL else "")
     git(repo, "remote", "set-url", "origin", "stand-in:app")
     process = spawn("treeward", "get", "--lease", stderr=subprocess.DEVNULL)
     pid = read_pid(silent_ssh)
@@ -102,7 +103,6 @@ def test_the_limit_holds_while_a_partial_clone_judges_what_has_landed(repo, sile
     land(repo, {"README": "theirs\n"})
     git(partial, "fetch", "-q")
     git(partial, "remote", "set-url", "origin", "stand-in:app")
-    script(silent_ssh.with_name("ssh"), "exec sleep 170")
     monkeypatch.setenv("TREEWARD_FETCH_TIMEOUT", "1.5")
     assert (
         "no answer in 1.5 s" in treeward("destroy", slot, "--include-leased", timeout=60, status=None).stdout

@@ -107,8 +107,8 @@ def test_an_ordinary_repository_pays_for_none_of_this(repo, home, monkeypatch):
     log = home / "calls"
     script(home / "bin" / "git", f'echo "$*" >> {log}; exec {shutil.which("git")} "$@"')
     monkeypatch.setenv("PATH", f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}")
-    for command, limit in ((("get", "--lease", "--no-fetch"), 6), (("return", "1"), 8)):
+    for command in (("get", "--lease", "--no-fetch"), ("return", "1")):
         treeward(*command)
         calls = log.read_text().splitlines()
-        assert len(calls) <= limit and sum(" status " in call for call in calls) == 1, calls
+        assert len(calls) <= 6 and sum(" status " in call for call in calls) == 1, calls
         log.unlink()

@@ -65,6 +65,9 @@ def work_in(module):
     git(module, "switch", "-qc", "side")
     commit(module, {"side": "on a branch\n"})
     git(module, "switch", "-q", "--detach", "HEAD^")
+    commit(module, {"tagged": "kept by a tag alone\n"})
+    git(module, "tag", "-am", "annotated", "v1")
+    git(module, "reset", "-q", "--hard", "HEAD^")
     for number in "12":
         write(module, {"README": f"stash {number}\n"})
         git(module, "stash", "push", "-qm", f"number {number}")
@@ -77,7 +80,7 @@ def work_in(module):
 
 def private_state(module):
     stashes = git(module, "stash", "list", "--format=%H %gs")
-    return snapshot(module), stashes, git(module, "for-each-ref", "refs/heads/side")
+    return snapshot(module), stashes, git(module, "for-each-ref", "refs/heads/side", "refs/tags")
 
 
 def test_nested_submodules_follow_their_pins_despite_submodule_recurse(repo, library, nested):

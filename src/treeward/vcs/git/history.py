@@ -49,9 +49,9 @@ def left_by_unborn(git: Git, shared: Git | None) -> list[str]:
     return [commit for commit in git.lines(*listing) if commit not in others]
 
 
-def was_made_here(commit: str, head_log: list[list[str]]) -> bool:
+def made_here(head_log: list[list[str]]) -> set[str]:
     visits = ("checkout: ", "clone: ", "reset: ", "treeward: ")
-    return any(each == commit and message and not message.startswith(visits) for each, message in head_log)
+    return {commit for commit, message in head_log if message and not message.startswith(visits)}
 
 
 def held_by_operations(tree: Tree, *, unfinished: bool, removal: bool) -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Container
+from typing import NamedTuple
 
 from treeward import files
 from treeward.vcs import markers, trees
@@ -12,8 +13,13 @@ from treeward.vcs.git.status import GITLINK, Tree
 
 _ASIDE = "treeward-aside"  # where half of a repository is never mistaken for a whole one
 _STASH = "refs/stash"
-# A fetched tag looks like one made here, and a commit made here is in HEAD's log anyway.
-_NOT_WORK = tuple(f"{space}/" for space in ("refs/remotes", "refs/tags", "refs/prefetch", PINS))
+_TAGS = "refs/tags/"
+_NOT_WORK = tuple(f"{space}/" for space in ("refs/remotes", "refs/prefetch", PINS))
+
+
+class _Ref(NamedTuple):
+    value: str
+    commit: str  # differs for an annotated tag
 
 
 def bare(git_dir: str) -> Git:
@@ -29,21 +35,23 @@ def pin(tree: Tree, commit: str | None, path: str) -> str:
     return words[2] if words[:1] == [GITLINK] else ""
 
 
-def with_private_refs(part: Part, known: str) -> Part:
-    """Adds the branches and stashes that exist nowhere else. The commit `known` is nobody's work."""
+def with_private_refs(part: Part, known: str, made_here: Container[str]) -> Part:
+    """Adds the branches, tags and stashes that exist nowhere else. The commit `known` is nobody's work."""
     git = bare(part.git_dir)
-    lines = git.lines("for-each-ref", "--format=%(refname) %(objectname)")
-    refs = {ref: commit for ref, _, commit in (line.partition(" ") for line in lines)}
-    stashes = (history.log(git, _STASH) or [[refs[_STASH], "stash"]]) if _STASH in refs else []
-    refs = {ref: tip for ref, tip in refs.items() if ref != _STASH and not ref.startswith(_NOT_WORK)}
-    tips = [tip for tip in refs.values() if tip != known]
+    rows = map(str.split, git.lines("for-each-ref", "--format=%(refname) %(objectname) %(*objectname)"))
+    refs = {row[0]: _Ref(row[1], row[-1]) for row in rows if not row[0].startswith(_NOT_WORK)}
+    stash = refs.pop(_STASH, None)
+    stashes = (history.log(git, _STASH) or [[stash.commit, "stash"]]) if stash else []
+    # A fetched tag may be on no remote branch, and looks like any other.
+    refs = {name: ref for name, ref in refs.items() if ref.commit in made_here or not name.startswith(_TAGS)}
+    tips = [ref.commit for ref in refs.values() if ref.commit != known]
     if not part.target and os.path.isdir(f"{part.git_dir}/worktrees"):
         listing = git.fields("worktree", "list", "--porcelain", "-z")
         tips += (field[5:] for field in listing if field.startswith("HEAD ") and field[5:].strip("0"))
     alone = history.unreached(git, tips, history.SUBMODULE_KEEPERS)
     return part._replace(
         commits=list(dict.fromkeys([*part.commits, *alone, *(commit for commit, _ in stashes)])),
-        refs={ref: tip for ref, tip in refs.items() if tip in alone},
+        refs={name: ref.value for name, ref in refs.items() if ref.commit in alone},
         stashes=stashes,
     )
 

@@ -28,7 +28,7 @@ class Part(NamedTuple):
     outer: str = ""  # the path of the part that holds it
     module: str = ""  # its repository's place in the outer git directory; none if that lies among its files
     dormant: bool = False  # the outer index does not have it checked out
-    refs: dict[str, str] = {}  # noqa: RUF012 - branches that no remote has
+    refs: dict[str, str] = {}  # noqa: RUF012 - branches and tags that no remote has
     stashes: list[list[str]] = []  # noqa: RUF012 - commit and message, newest first
     copy: str = ""  # its repository's name in the rescue; none if it holds nothing of the holder's
 

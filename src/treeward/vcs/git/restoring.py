@@ -108,7 +108,7 @@ class Restoration:
         git = modules.bare(git_dir)
         pins = modules.bare(copy).lines("for-each-ref", "--format=%(refname)", PINS)
         if pins:
-            git.run(*FETCH, "--no-tags", "--update-shallow", copy, *pins, settings=FROM_DISK)
+            git.run(*FETCH, "--no-tags", "--update-shallow", copy, *pins, *part.refs, settings=FROM_DISK)
         lfs.restore(copy, git_dir)
         git.update_refs(f"update {ref} {commit}" for ref, commit in part.refs.items())
         for commit, message in reversed(part.stashes):

@@ -93,7 +93,8 @@ class _Survey:
     def _with_commits(self, tree: Tree, part: Part, known: str, *, unfinished: bool) -> Part:
         inner = tree.git_dir != self._root.git_dir
         log = history.log(tree.git, "HEAD") if part.head else []
-        if inner and known != part.target and history.was_made_here(known, log):
+        made_here = history.made_here(log)
+        if inner and known != part.target and known in made_here:
             known = ""  # the base pins a commit that its author never pushed
         shared = None if inner else Git(self._remotes.store, self._remotes.store)
         left = history.left_behind(log) if part.head else history.left_by_unborn(tree.git, shared)
@@ -102,7 +103,7 @@ class _Survey:
         tips = [tip for tip in (part.head, *left, *held) if tip not in ("", known)]
         keepers = history.SUBMODULE_KEEPERS if inner else history.KEEPERS
         part = part._replace(commits=history.unreached(tree.git, tips, keepers), left_behind=left)
-        return modules.with_private_refs(part, known) if inner else part
+        return modules.with_private_refs(part, known, made_here) if inner else part
 
     def _add_submodule(self, tree: Tree, outer: Part, path: str, inspection: Inspection, known: str) -> None:
         inner: Tree = inspection.detail.tree
