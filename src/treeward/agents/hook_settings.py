@@ -1,13 +1,11 @@
 """Adding treeward's hooks to a host's JSON settings, and taking them out. All else there is kept."""
 
 import copy
-import json
-import os
-import stat
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from treeward import files, text
+from treeward import text
+from treeward.agents.json_file import JsonFile
 from treeward.errors import TreewardError
 
 WATCHDOG = 12  # seconds; after the hook's own deadline, and long before the host's
@@ -50,17 +48,10 @@ class Settings:
     def __init__(self, path: str, host: str) -> None:
         self.path = path
         self._host = host
-        try:
-            self.values = json.loads((files.read_bytes(path) or b"").strip() or b"{}")
-        except (ValueError, RecursionError) as error:
-            raise TreewardError(f"{text.short_path(path)} is not valid JSON, and was kept: {error}") from None
-        try:
-            for event in self.values.get("hooks", {}):
-                self.commands(event)
-        except (AttributeError, TypeError):
-            raise TreewardError(
-                f"{text.short_path(path)} has hooks in an unknown form, and was kept"
-            ) from None
+        self._file = JsonFile(path)
+        self.values = self._file.values
+        if not _has_known_form(self.values.get("hooks", {})):
+            raise TreewardError(f"{text.short_path(path)} has hooks in an unknown form, and was kept")
 
     def commands(self, event: str) -> list[str]:
         groups = self.values.get("hooks", {}).get(event, [])
@@ -87,7 +78,7 @@ class Settings:
         if values == self.values:
             return False
         self.values = values
-        self._write()
+        self._file.set("hooks", values.get("hooks"))
         return True
 
     def _replace_ours(self, groups: list[Any], ours: dict[str, Any] | None) -> list[Any]:
@@ -104,12 +95,12 @@ class Settings:
                 ours = None
         return [*result, ours] if ours else result
 
-    def _write(self) -> None:
-        if not self.values and not os.path.islink(self.path):
-            files.remove_file(self.path)
-            return
-        path = os.path.realpath(self.path)  # settings are often a link into a dotfiles repository
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        mode = stat.S_IMODE(os.stat(path).st_mode) if os.path.exists(path) else 0o644
-        content = json.dumps(self.values, indent=2, ensure_ascii=False) + "\n"
-        files.replace_file(path, content.encode(errors="backslashreplace"), mode)
+
+def _has_known_form(events: object) -> bool:
+    def objects(value: object) -> bool:
+        return isinstance(value, list) and all(isinstance(item, dict) for item in value)
+
+    return isinstance(events, dict) and all(
+        objects(groups) and all(objects(group.get("hooks", [])) for group in groups)
+        for groups in events.values()
+    )
