@@ -51,6 +51,25 @@ def test_the_default_spare_list(start, argv, spared):
     assert spare.without_spared([process], spare.SHARED) == ([] if spared else [process])
 
 
+@pytest.mark.parametrize(
+    ("name", "arguments", "spared"),
+    [
+        ("ssh", ["ssh: /home/me/.ssh/control-git@host [mux]"], True),
+        ("ssh", ["ssh", "-N", "-L", "80:localhost:80", "host"], False),
+        ("2.1.358", ["/home/me/.local/share/claude/versions/2.1.358", "daemon", "run"], True),
+        ("claude", ["claude", "-p", "daemon", "run"], False),
+        ("server", ["./server", "daemon", "run"], False),
+    ],
+)
+def test_a_shared_daemon_is_told_from_the_programs_other_processes(
+    start, monkeypatch, name, arguments, spared
+):
+    process = start()
+    process.name = name
+    monkeypatch.setattr(table, "arguments", lambda pid: arguments)
+    assert spare.without_spared([process], spare.SHARED) == ([] if spared else [process])
+
+
 def test_a_headless_browser_is_spared_when_asked_for_by_name(start):
     assert spare.without_spared([start("chrome", "--headless")], [*spare.SHARED, "chrome"]) == []
 

@@ -9,11 +9,13 @@ from treeward.process.family import with_descendants
 
 # A name with this ending spares the program only as a person uses it, and not as a test drives it.
 DESKTOP = " (desktop)"
-# The first Codex terminal starts a daemon that then serves them all. Its other processes bear the same name.
-CODEX_DAEMON = "codex (daemon)"
+# The first terminal that needs one of these starts it, and it then serves them all. Each bears the same name
+# as the program's other processes.
+_CODEX_DAEMON, _CLAUDE_DAEMON, _SSH_MASTER = _DAEMONS = ("codex (daemon)", "claude (daemon)", "ssh (master)")
 _CODEX_DAEMON_WORDS = {"--managed-daemon", "pid-update-loop"}
 
 _SERVERS = ("tmux", "screen", "zellij", "ssh-agent", "gpg-agent", "dirmngr", "keyboxd")
+_CLIPBOARDS = ("xclip", "xsel", "wl-copy")  # what was copied is lost when these end
 _EDITORS = (
     *("code", "code-insiders", "code-oss", "Visual Studio Code", "codium", "VSCodium", "cursor", "windsurf"),
     *("zed", "zed-editor", "sublime_text", "emacs", "gvim", "MacVim", "kate", "gedit", "Xcode"),
@@ -23,7 +25,7 @@ _BROWSERS = (
     *("chrome", "Google Chrome", "chromium", "chromium-browser", "msedge", "Microsoft Edge", "brave"),
     *("Brave Browser", "vivaldi-bin", "opera", "firefox", "firefox-bin", "firefox-esr", "Safari"),
 )
-SHARED: tuple[str, ...] = (*_SERVERS, CODEX_DAEMON, *(name + DESKTOP for name in (*_EDITORS, *_BROWSERS)))
+SHARED = (*_SERVERS, *_DAEMONS, *_CLIPBOARDS, *(name + DESKTOP for name in (*_EDITORS, *_BROWSERS)))
 
 _NOT_DESKTOP = {
     *("headless", "enable-automation", "remote-debugging-pipe", "test-type", "marionette", "juggler-pipe"),
@@ -72,11 +74,19 @@ def _is_named(process: Process, always: set[str], desktop: set[str]) -> bool:
     spellings = [process.name, process.name.partition(":")[0], os.path.basename(bundle) if is_app else ""]
     if " " not in program:  # else it may be a title that the program wrote, ending in any path
         spellings.append(os.path.basename(program))
-    if process.name == "codex" and not _CODEX_DAEMON_WORDS.isdisjoint(arguments):
-        spellings.append(CODEX_DAEMON)
+    spellings.append(_daemon_name(process.name, arguments))
     known_as = {spelling.lower() for spelling in spellings if spelling}
     if known_as & always:
         return True
     # Chrome rewrites its arguments as one string.
     flags = (word.lstrip("-").partition("=")[0] for word in " ".join(arguments).split() if word[0] == "-")
     return bool(known_as & desktop) and _NOT_DESKTOP.isdisjoint(flags)
+
+
+def _daemon_name(name: str, arguments: list[str]) -> str:
+    if name == "codex" and not _CODEX_DAEMON_WORDS.isdisjoint(arguments):
+        return _CODEX_DAEMON
+    # Claude Code's installer names the program's file for its version.
+    if arguments[1:3] == ["daemon", "run"] and "claude" in arguments[0]:
+        return _CLAUDE_DAEMON
+    return _SSH_MASTER if name == "ssh" and " ".join(arguments).strip().endswith(" [mux]") else ""
