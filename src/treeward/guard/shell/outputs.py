@@ -47,4 +47,5 @@ def _git(verb: str, options: list[str], operands: list[str]) -> str:
         return TEXT
     if verb in NEED_A_FORMAT and not any(option.startswith("--") for option in options):
         return TEXT
+    options = ["-1" if option[1:].isdecimal() else option for option in options]
     return TOKEN if all({option, option.partition("=")[0]} & set(allowed) for option in options) else TEXT

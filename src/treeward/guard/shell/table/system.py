@@ -27,6 +27,7 @@ PROGRAMS = spread(
         "shuf": Rule(valued="-n -i", outputs="-o --output"),
         "base64 iconv": Rule(outputs="-o --output"),
         "xxd": Rule(valued="-c -g -l -n -o -s -cols -len -seek", whole=True, limit=1, changes=SECOND),
+        "diffstat": Rule(outputs="-o -e"),
         "tree": Rule(outputs="-o", writes="-R"),
         "file": Rule(writes="-C --compile"),
         "nm": Rule(unknown="--plugin"),
