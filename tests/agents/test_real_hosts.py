@@ -1,6 +1,8 @@
 """The guard in the real Claude Code and Codex."""
 
+import contextlib
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,7 @@ import pytest
 from tests.support import git, make_repo, treeward, wait_until, write
 from tests.support.agents import program
 from tests.support.model import Hold, shell, tool, write_file
+from tests.support.sandbox import inner_pid
 from treeward.writers import who_writes
 
 HOSTS = ("claude-code", "codex")
@@ -25,6 +28,25 @@ def finish(agents, host, *steps, flags=(), **options):
     script = agents.model.script(*steps)
     start(agents, host, script, *flags, **options).wait()
     return [result.text for result in script.results]
+
+
+def press_until(terminal, key, done):
+    """A dialog drops keys that come just after it is drawn, or in quick succession."""
+    for _ in range(20):
+        terminal.press(key)
+        with contextlib.suppress(AssertionError):
+            return wait_until(done, timeout=3)
+    pytest.fail(f"{key} had no effect")
+
+
+def the_process(agents, word):
+    """Between fork and exec, a daemon's child has the same arguments as the daemon."""
+
+    def only():
+        found = [pid for pid, arguments in agents.processes().items() if word in arguments]
+        return len(found) == 1 and found[0]
+
+    return wait_until(only)
 
 
 @pytest.mark.parametrize(("first", "second"), [HOSTS, HOSTS[::-1]])
@@ -81,6 +103,33 @@ def test_claude_codes_own_plan_mode_counts_and_its_plan_file_stays_writable(agen
     assert "Claude Code's plan mode" in result and not (repo / "new").exists()
     [result] = finish(agents, "claude-code", write_file(home / ".claude/plans/plan.md"), env=PLAN)
     assert "treeward: " not in result
+
+
+def test_a_claude_code_subagent_carries_out_an_approved_plan(agents, repo):
+    treeward("setup", "claude-code")
+    terminal = agents.interactive("claude-code", "--permission-mode", "plan")
+    child = agents.model.script(write_file(repo / "new"))
+    task = tool("Agent", prompt=child.prompt, description="write", subagent_type="general-purpose")
+    terminal.type(agents.model.script(tool("ExitPlanMode"), task).prompt)
+    terminal.wait_for("1. Yes")
+    press_until(terminal, "Enter", lambda: "1. Yes" not in terminal.screen())
+    assert not child.wait()[0].failed and (repo / "new").exists()
+
+
+@pytest.mark.parametrize("command", ["/branch", "/background"])
+def test_plan_mode_outlasts_a_claude_code_fork(agents, repo, command):
+    treeward("setup", "claude-code")
+    terminal = agents.interactive("claude-code")
+    first, forked = agents.model.script(), agents.model.script(write_file(repo / "new"))
+    terminal.type(first.prompt)
+    terminal.wait_for(first.last_words)
+    terminal.type("/treeward:plan")
+    terminal.wait_for("in plan mode")
+    if command == "/branch":
+        terminal.type(command)
+        terminal.wait_for("Branched")
+    terminal.type(forked.prompt if command == "/branch" else f"{command} {forked.prompt}")
+    assert "plan mode" in forked.wait()[0].text and not (repo / "new").exists()
 
 
 @pytest.mark.parametrize("start_in", ["plan", "implement"])
@@ -195,18 +244,17 @@ def test_codex_patches_are_judged_by_every_path_as_codex_reads_it(agents, repo, 
 def test_two_codex_terminals_on_one_daemon_are_two_sessions(agents, repo, home):
     treeward("setup", "codex")
     first = agents.interactive("codex", ready="Trust all")
-    first.press("Down")
-    first.wait_for("\u203a 2. Trust all")
-    first.press("Enter")
-    wait_until(lambda: "trusted_hash" in (home / ".codex/config.toml").read_text())
+    press_until(first, "Down", lambda: "\u203a 2. Trust all" in first.screen())
+    press_until(first, "Enter", lambda: "trusted_hash" in (home / ".codex/config.toml").read_text())
     first.wait_for("default \u00b7")
     second = agents.interactive("codex")
     scripts = [agents.model.script(write_file(repo / name)) for name in ("first", "second")]
     for terminal, script in zip((first, second), scripts, strict=True):
         terminal.type(script.prompt)
         terminal.wait_for(script.last_words)
-    assert sum("--managed-daemon" in arguments for arguments in agents.processes().values()) == 1
+    daemon = inner_pid(the_process(agents, "--managed-daemon"))
     assert "is held by Codex session" in scripts[1].results[0].text
+    assert f"(pid {daemon})" in scripts[1].results[0].text
     assert git(repo, "status", "--porcelain") == "?? first"
 
 
@@ -215,10 +263,26 @@ def test_a_run_spares_the_codex_daemon_that_it_started(agents, repo):
     first = agents.terminal("treeward", "run", "--", *program("codex"), "-m", "gpt-6-sol")
     first.wait_for("default \u00b7")
     second = agents.interactive("codex")
-    (daemon,) = (pid for pid, arguments in agents.processes().items() if "--managed-daemon" in arguments)
+    daemon = the_process(agents, "--managed-daemon")
     first.type("/quit")
     first.wait_for("Worktree returned")
     script = agents.model.script(write_file(repo / "second"))
     second.type(script.prompt)
     second.wait_for(script.last_words)
     assert daemon in agents.processes() and (repo / "second").exists()
+
+
+def test_a_run_spares_the_claude_code_daemon_that_it_started(agents, repo):
+    agents.trust(treeward("warm", "1").stdout.strip())
+    holds = Hold(), Hold()
+    scripts = [agents.model.script(hold, shell("true")) for hold in holds]
+    start_then_wait = ("sh", "-c", '"$0" --bg "$1"; cat', *program("claude-code"), scripts[0].prompt)
+    run = agents.start("treeward", "run", "--", *start_then_wait, stdin=subprocess.PIPE)
+    holds[0].wait()
+    agents.start(*program("claude-code"), "--bg", scripts[1].prompt)
+    holds[1].wait()
+    daemon = the_process(agents, "daemon")
+    run.wait(None)
+    assert daemon in agents.processes()
+    holds[1].release()
+    assert scripts[1].wait()

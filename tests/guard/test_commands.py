@@ -108,10 +108,11 @@ def test_overwriting_a_handoff_needs_a_yes_about_that_very_content(home):
         path.write_text("edited")
         return "y"
 
-    assert at_terminal("env", "CLAUDECODE=1", *overwrite, answer="y")[0] == 1
+    assert at_terminal("env", "CLAUDE_CODE_CHILD_SESSION=1", *overwrite, answer="y")[0] == 1
     assert (at_terminal(*overwrite, answer="n")[0], path.read_text()) == (1, "old")
     assert (at_terminal(*overwrite, answer=edit_then_agree)[0], path.read_text()) == (1, "edited")
-    assert (at_terminal(*overwrite, answer="y")[0], path.read_text()) == (0, "new")
+    in_an_editor = ("env", "CLAUDECODE=1", *overwrite)
+    assert (at_terminal(*in_an_editor, answer="y")[0], path.read_text()) == (0, "new")
 
 
 @pytest.mark.parametrize(

@@ -104,6 +104,35 @@ def test_clear_ends_the_old_session_even_without_its_end_event(agent, repo):
     assert one.write(repo / "a") == ""
 
 
+def test_a_conflict_gives_the_command_that_releases_an_idle_session(agent, repo):
+    codex = agent("codex")
+    assert codex.write(repo / "a") == ""
+    codex.session = "after-slash-new"
+    run(*codex.write(repo / "a").split("`")[1].split())
+    assert codex.write(repo / "a") == ""
+
+
+def test_a_fork_keeps_plan_mode_and_inherits_no_authority(agent, repo, other):
+    planner, writer, elsewhere = agent(), agent(), agent(cwd=other)
+    planner.type("/treeward:plan")
+    writer.type(f"/treeward:implement {other}")
+    planner.hook("SessionEnd")
+    elsewhere.hook("SessionStart", source="startup")
+    fork = agent(cwd=repo / "src")
+    assert "it is a fork" in fork.hook("SessionStart", source="fork")["systemMessage"]
+    assert "plan mode" in fork.write(repo / "a")
+    writer.hook("SessionEnd")
+    assert "holds no worktree yet" in told(agent().hook("SessionStart", source="fork"))
+
+
+@pytest.mark.parametrize("tool", ["Agent", "SendMessage"])
+def test_a_subagent_may_write_as_soon_as_the_plan_is_approved(agent, repo, tool):
+    one = agent()
+    one.hook("UserPromptSubmit", prompt="plan it", permission_mode="plan")
+    assert one.tool(tool, {"prompt": "do it"}, permission_mode="acceptEdits") == ""
+    assert one.write(repo / "a", permission_mode="acceptEdits", agent_id="sub") == ""
+
+
 def test_a_subagents_own_mode_binds_it_alone(agent, repo):
     one = agent()
     assert one.write(repo / "a", permission_mode="default") == ""

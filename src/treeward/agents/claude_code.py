@@ -23,7 +23,9 @@ _EDITORS = {
 _SHELLS = ("Bash", "Monitor", "PowerShell")
 # These put the model's words where the user's prompts go, now or later.
 _PROMPTERS = ("CronCreate", "ScheduleWakeup", "SendMessage", "SlashCommand")
-TOOLS = (*_EDITORS, *_SHELLS, *_PROMPTERS)
+# A subagent's calls do not show the session's mode, so it must be known before one starts.
+_DELEGATORS = ("Agent", "Task", "Skill", "Workflow")
+TOOLS = (*_EDITORS, *_SHELLS, *_PROMPTERS, *_DELEGATORS)
 
 switched_off = events.switched_off
 
@@ -47,7 +49,7 @@ def answer(event: events.Event) -> "dict[str, Any] | str | None":
     elif event.name == "UserPromptSubmit":
         return link.tell(host_plan)
     elif event.name == "SessionStart":
-        if event.fields.get("source") in ("clear", "resume"):
+        if event.fields.get("source") in ("clear", "resume", "fork"):
             _end_predecessors(link, pid)
         return link.tell()
     elif event.name == "SessionEnd":
@@ -71,6 +73,9 @@ def _check(event: events.Event, link: events.Link, host_plan: bool | None, plann
         link.call("check_writes", [path and os.path.normpath(path)], event.cwd, host_plan, planning)
     elif tool in _PROMPTERS:
         _refuse_forged_command(event)
+        link.follow(host_plan)
+    elif tool in _DELEGATORS:
+        link.follow(host_plan)
     elif tool == "PowerShell":
         found = ["unknown", "PowerShell", "only POSIX shell commands can be judged", [], []]
         link.call("check_shell", found, event.cwd, host_plan, planning)

@@ -57,7 +57,8 @@ class Link:
         try:
             return remote.call(self.address, request, *arguments)
         except remote.NoKeeper:
-            opening = {"cwd": self._event.cwd, "unset": [], **self._opening()}
+            forked = self._event.fields.get("source") == "fork"
+            opening = {"cwd": self._event.cwd, "unset": [], "forked": forked, **self._opening()}
             off = switched_off() and "TREEWARD_GUARD" not in opening["unset"]
             session = {"session_id": self._event.string("session_id"), "pid": self._pid}
             remote.start(self.address, {**opening, **session, "mode": UNGUARDED if off else ""})
@@ -78,9 +79,14 @@ class Link:
         if found.effect != shell.READS or found.controls:
             fields = [found.effect, found.culprit, found.reason, found.targets, found.controls]
             self.call("check_shell", fields, self._event.cwd, host_plan, planning)
-        elif host_plan is not None:
+        else:
+            self.follow(host_plan)  # so that planning frees the worktree at once
+
+    def follow(self, host_plan: bool | None) -> None:
+        """Pass on the host's own mode, from a call that needs no check and so must not fail."""
+        if host_plan is not None:
             try:  # noqa: SIM105
-                remote.call(self.address, "follow", host_plan)  # so that planning frees the worktree at once
+                remote.call(self.address, "follow", host_plan)
             except (TreewardError, OSError):
                 pass
 

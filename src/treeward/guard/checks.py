@@ -109,7 +109,7 @@ def _take(session: Session, needed: dict[str, str], cwd: str) -> None:
     try:
         session.take_for_write(list(needed), next(iter(needed)))
     except writers.Contended as error:
-        raise TreewardError(f"{error}. {reports.CONFLICT_ADVICE}") from None
+        raise TreewardError(reports.with_advice(str(error))) from None
 
 
 def _check_foreign(session: Session, root: str, target: str, cwd: str, held: list[str]) -> None:
@@ -119,7 +119,7 @@ def _check_foreign(session: Session, root: str, target: str, cwd: str, held: lis
     session.tenant.require_may_enter(root, target, cwd)
     seen = writers.observe(root)
     if seen.state == writers.HELD:
-        raise TreewardError(f"{writers.Contended(root, seen.holder)}. {reports.CONFLICT_ADVICE}")
+        raise TreewardError(reports.with_advice(str(writers.Contended(root, seen.holder))))
     nested = any(files.within(root, ours) for ours in held)
     if seen.state == writers.FREE and (nested or places.is_temporary(root) or session.tenant.owns(root)):
         return

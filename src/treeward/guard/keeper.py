@@ -28,12 +28,14 @@ class Keeper:
         cwd: str,
         mode: str,
         unset: list[str],
+        forked: bool,
     ) -> None:
         """`unset` names variables that did not come from this session's own launch."""
         for variable in unset:
             os.environ.pop(variable, None)
         self._name = name
         self._mode = mode
+        self._forked = forked
         self._session = Session(Host(**host), session_id, pid, cwd)
         self._service = Service(self._session)
         self._saved = Saved(name.partition(".")[2])
@@ -73,6 +75,10 @@ class Keeper:
         if after_crash and saved and (saved.mode == IMPLEMENT or saved.files) and self._mode != UNGUARDED:
             session.start(PLAN, saved)
             session.lose("its keeper was killed, so another agent may have written since")
+        elif self._forked and not (saved or self._mode) and self._saved.follows_plan(session.origin):
+            # Hosts do not say what a fork came from, so it is given no authority by this guess.
+            session.start(PLAN)
+            session.reason = "it is a fork, and the session last used here was in plan mode"
         else:
             session.start(self._mode, saved)
         self._save()
@@ -103,6 +109,8 @@ class Keeper:
             protocol, request, arguments = json.loads(message)
             if protocol != remote.PROTOCOL:
                 return "failed", "treeward was updated under this session; restart the agent"
+            if request in ("news", "end"):
+                self._saved.note_use()
             if request == "end":
                 self._close()
                 self._listener.close()

@@ -5,13 +5,21 @@ from typing import Any
 
 from treeward import text, writers
 from treeward.errors import TreewardError
-from treeward.guard import CONFLICT, LAZY, LOST, PLAN, UNGUARDED, places
+from treeward.guard import CONFLICT, LAZY, LOST, PLAN, UNGUARDED, places, remote
 from treeward.guard.session import Session
 
-CONFLICT_ADVICE = (
-    "Reading is fine, and writing can go ahead once that writer is done. To work at the same time, the user "
-    "can start this agent in a worktree of its own: treeward run -- AGENT"
-)
+
+def with_advice(contention: str) -> str:
+    """A message that names another writer, followed by the ways out."""
+    # A session holds on while it is idle, as does the one that Codex's /new leaves behind.
+    ids = (address.split(".", 2)[-1] for address in remote.addresses())
+    steerable = next((one for one in ids if f" session {one} " in contention), "")
+    release = f" If it is idle, the user can release it: `treeward guard plan --session {steerable}`."
+    return (
+        f"{contention}. Reading is fine, and writing can go ahead once that writer is done."
+        f"{release if steerable else ''} To work at the same time, the user can start this agent in a "
+        "worktree of its own: treeward run -- AGENT"
+    )
 
 
 def situation(session: Session) -> str:
@@ -21,7 +29,7 @@ def situation(session: Session) -> str:
     if session.state == UNGUARDED:
         return f"This session is unguarded: {reason}."
     if session.state == CONFLICT:
-        return f"This session is in conflict: {reason}. {CONFLICT_ADVICE}"
+        return f"This session is in conflict: {with_advice(reason)}"
     if session.state == LOST:
         return f"This session has lost its lease, so it may only read: {reason}. {way_out}"
     if session.in_host_plan:

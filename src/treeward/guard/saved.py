@@ -6,9 +6,10 @@ import time
 
 from treeward import files, writers
 from treeward.errors import TreewardError
+from treeward.guard import PLAN
 from treeward.guard.selection import Selection
 
-KEPT_FOR = 180 * 86400  # seconds since the session was last open
+KEPT_FOR = 180 * 86400  # seconds since the session was last used
 
 
 class Saved:
@@ -38,11 +39,36 @@ class Saved:
             raise TreewardError(f"cannot save the session's state: {error}") from None
         self._written = selection
 
-    def forget_old_sessions(self) -> None:
-        for name in files.names_in(self._directory):
-            path = f"{self._directory}/{name}"
+    def note_use(self) -> None:
+        try:  # noqa: SIM105 - importing contextlib costs start-up time
+            os.utime(self._path)
+        except OSError:
+            pass  # an unguarded session saves nothing
+
+    def follows_plan(self, cwd: str) -> bool:
+        """Whether the session of this host that was last used in `cwd`'s worktree was in plan."""
+        host = os.path.basename(self._path).partition(".")[0]
+        for _, name in sorted(self._last_uses(), reverse=True):
+            if not (name.startswith(f"{host}.") and name.endswith(".json")):
+                continue
             try:
-                if path != self._path and time.time() - os.stat(path).st_mtime > KEPT_FOR:
-                    os.unlink(path)
+                other = Saved(name.removesuffix(".json")).read()
+                if other and files.within(cwd, writers.root_of(other.origin or "/") or other.origin):
+                    return other.mode == PLAN
+            except (TreewardError, OSError):
+                continue
+        return False
+
+    def forget_old_sessions(self) -> None:
+        for used, name in self._last_uses():
+            if time.time() - used > KEPT_FOR and (path := f"{self._directory}/{name}") != self._path:
+                files.remove_file(path)
+
+    def _last_uses(self) -> list[tuple[float, str]]:
+        uses = []
+        for name in files.names_in(self._directory):
+            try:
+                uses.append((os.stat(f"{self._directory}/{name}").st_mtime, name))
             except FileNotFoundError:
-                continue  # another keeper got there first
+                continue  # another keeper has just removed it
+        return uses

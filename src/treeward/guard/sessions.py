@@ -9,7 +9,8 @@ from treeward.guard import remote
 
 # What the hosts set in the model's shell. They outlast a break in the line of parents.
 _SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID", "CODEX_THREAD_ID", "PI_SESSION_ID")
-_AGENT_VARIABLES = (*_SESSION_VARIABLES, "CLAUDE_PID", "CLAUDECODE")
+# Not CLAUDECODE, which Claude Code's editor extensions set in the user's own terminals too.
+_AGENT_VARIABLES = (*_SESSION_VARIABLES, "CLAUDE_PID", "CLAUDE_CODE_CHILD_SESSION")
 
 
 def own() -> list[str]:
