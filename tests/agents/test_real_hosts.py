@@ -286,3 +286,13 @@ def test_a_run_spares_the_claude_code_daemon_that_it_started(agents, repo):
     assert daemon in agents.processes()
     holds[1].release()
     assert scripts[1].wait()
+
+
+def test_claude_codes_daemon_does_not_lend_one_terminals_off_switch(agents, repo, home):
+    treeward("setup", "claude-code")
+    write(home, {".config/treeward/config.toml": '[guard]\nstart = "plan"\n'})
+    first, second = agents.model.script(), agents.model.script(shell("touch new"))
+    for script, env in ((first, {"TREEWARD_GUARD": "0"}), (second, {})):
+        agents.start(*program("claude-code"), "--bg", script.prompt, "--permission-mode=acceptEdits", env=env)
+        script.wait()
+    assert "plan mode" in second.results[0].text and not (repo / "new").exists()

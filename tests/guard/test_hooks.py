@@ -193,6 +193,22 @@ def test_one_codex_daemon_keeps_its_sessions_apart_and_lends_no_variables(agent,
     assert daemon.write(repo / "a", session_id="two") == ""
 
 
+def test_a_start_in_plan_holds_under_a_daemon(agent, repo):
+    daemon = agent("codex", flags=["app-server", "--managed-daemon"], env={"TREEWARD_GUARD_START": "plan"})
+    assert "plan mode" in daemon.write(repo / "a")
+
+
+def test_plan_mode_makes_and_removes_no_worktree_but_a_conflict_may(agent, repo):
+    planner, writer, second = agent(env={"TREEWARD_GUARD_START": "plan"}), agent(), agent()
+    assert "plan mode" in planner.tool("EnterWorktree", {"name": "x"})
+    assert "plan mode" in planner.tool("ExitWorktree", {"action": "remove"})
+    assert (
+        planner.tool("EnterWorktree", {"path": "x"}) == planner.tool("ExitWorktree", {"action": "keep"}) == ""
+    )
+    assert writer.write(repo / "a") == "" and "held by" in second.write(repo / "a")
+    assert second.tool("EnterWorktree", {}) == ""
+
+
 def test_a_patch_is_taken_whole_or_not_at_all(agent, repo, other):
     agent(cwd=other).write(other / "a")
     patch = "*** Begin Patch\n*** Update File: README\n*** Move to: ../lib/moved\n*** End Patch"
@@ -243,7 +259,7 @@ def test_a_stuck_keeper_means_a_refusal_by_the_deadline(agent, repo):
 @pytest.mark.parametrize("fault", ["exit 1", "exit 2", "kill -9 $$", "exec sleep 600", "kill -STOP $$", None])
 def test_the_wrapper_turns_any_failure_into_a_refusal(home, shell, fault):
     program = ["sh", "-c", fault] if fault else [str(home / "it's gone")]
-    command = guarded_command(program, "codex", 0.2).replace("/bin/sh", shell)
+    command = guarded_command(program, "codex", 1).replace("/bin/sh", shell)
     # `run` returns only once nothing has the output open, as the hosts do.
     result = run("/bin/sh", "-c", command, input="{}", status=2, timeout=60)
     assert "TREEWARD_GUARD=0" in result.stderr

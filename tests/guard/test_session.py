@@ -211,6 +211,40 @@ def test_one_lost_lease_guards_the_session_and_releases_the_rest(session, repo, 
     assert one.roots == [str(repo)]
 
 
+def test_a_writer_cannot_remove_the_folder_above_another_writer(session, repo):
+    inner = repo / ".claude/worktrees/fix"
+    git(repo, "worktree", "add", "--detach", inner)
+    ours, theirs = session(mode="implement"), session(inner, "implement")
+    removals = (
+        "rm -rf .claude/worktrees/",
+        "rm -rf .claude/*/f*",
+        "mv .claude old",
+        "cd .. && rm -r app/.c*",
+    )
+    for command in removals:
+        with pytest.raises(TreewardError, match="fix is held by"):
+            check_shell(ours, command, str(repo))
+    for command in (
+        "rm -rf *",
+        "ls .claude/*; rm .claude/*.log",
+        "mkdir -p .claude",
+        "mv a .claude",
+        "rm .cl",
+    ):
+        check_shell(ours, command, str(repo))
+    theirs.plan()
+    check_shell(ours, removals[0], str(repo))
+
+
+def test_a_target_that_cannot_be_looked_into_is_judged_by_its_folder(session, repo, other):
+    ours = session(mode="implement")
+    for root in (repo, other):
+        (root / "loop").symlink_to("loop")
+    check_shell(ours, f"ln -sf README loop; touch {'x' * 300}", str(repo))
+    with pytest.raises(TreewardError, match="does not hold"):
+        check_shell(ours, f"ln -sf README {other}/loop", str(repo))
+
+
 def test_deleting_an_extra_worktree_is_no_loss(session, repo, other):
     one = session(repo, "implement")
     writes(one, other / "file")

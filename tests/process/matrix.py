@@ -3,6 +3,7 @@
 python matrix.py reaped|bare ENDING KIND...     prints {"status": ..., "survivors": [kinds]}
 """
 
+import contextlib
 import json
 import os
 import shlex
@@ -49,6 +50,11 @@ def living():
     return found
 
 
+def group_of(pid):
+    with contextlib.suppress(ProcessLookupError):
+        return os.getpgid(pid)
+
+
 def set_up(wrapper, kinds):
     """False if the wrapper ended before every leak was in place."""
     wrapper.stdout.readline()
@@ -80,7 +86,8 @@ def main(mode, ending, *kinds):
         assert ending == "timeout" and timeout < 30, "the command ended early"
         timeout *= 2  # a slow machine: the time-out must find the leaks in place
         for pid in living():
-            os.kill(pid, signal.SIGKILL)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
     if ending in ("pass", "fail"):
         os.write(wrapper.stdin.fileno(), b"0\n" if ending == "pass" else b"7\n")
     elif ending == "kill-group":
@@ -93,7 +100,7 @@ def main(mode, ending, *kinds):
     if ending.startswith("kill"):
         wrapper.stdout.read()  # the guardian keeps it open until it has finished
     if mode == "bare" and ending == "kill-group":
-        while any(os.getpgid(pid) == wrapper.pid for pid in living()):
+        while any(group_of(pid) == wrapper.pid for pid in living()):
             time.sleep(0.005)
     names = {sleep_of(kind): kind for kind in kinds}
     lines = [line for _, line in living().values() if line]  # empty once a process is exiting

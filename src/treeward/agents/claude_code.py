@@ -25,17 +25,15 @@ _SHELLS = ("Bash", "Monitor", "PowerShell")
 _PROMPTERS = ("CronCreate", "ScheduleWakeup", "SendMessage", "SlashCommand")
 # A subagent's calls do not show the session's mode, so it must be known before one starts.
 _DELEGATORS = ("Agent", "Task", "Skill", "Workflow")
-TOOLS = (*_EDITORS, *_SHELLS, *_PROMPTERS, *_DELEGATORS)
-
-switched_off = events.switched_off
+_MOVERS = ("EnterWorktree", "ExitWorktree")
+TOOLS = (*_EDITORS, *_SHELLS, *_PROMPTERS, *_DELEGATORS, *_MOVERS)
 
 
 def answer(event: events.Event) -> "dict[str, Any] | str | None":
     if event.name == "PreToolUse" and event.string("tool_name") not in TOOLS:
         return None
     _refuse_own_shell(event)
-    pid = int(os.environ["CLAUDE_PID"]) if os.environ.get("CLAUDE_PID", "").isdecimal() else 0
-    pid = pid or events.ancestor_agent()
+    pid = _agent()
     link = events.Link(event, HOST, pid, lambda: _opening(event))
     in_plan = event.fields.get("permission_mode") == "plan"
     # A subagent has a permission mode of its own, which binds it alone.
@@ -76,6 +74,10 @@ def _check(event: events.Event, link: events.Link, host_plan: bool | None, plann
         link.follow(host_plan)
     elif tool in _DELEGATORS:
         link.follow(host_plan)
+    elif tool in _MOVERS:
+        given = event.fields["tool_input"]
+        if given.get("action") == "remove" or (tool == "EnterWorktree" and not given.get("path")):
+            link.call("check_worktree_change", host_plan, planning)
     elif tool == "PowerShell":
         found = ["unknown", "PowerShell", "only POSIX shell commands can be judged", [], []]
         link.call("check_shell", found, event.cwd, host_plan, planning)
@@ -105,6 +107,22 @@ def _end_predecessors(link: events.Link, pid: int) -> None:
             events.end(address)
 
 
+def switched_off() -> bool:
+    return events.switched_off() and not _is_in_background()
+
+
+def _agent() -> int:
+    given = os.environ.get("CLAUDE_PID", "")
+    return (int(given) if given.isdecimal() else 0) or events.ancestor_agent()
+
+
+def _is_in_background() -> bool:
+    """Whether Claude Code's daemon started this session, and not a terminal."""
+    from treeward.process import table
+
+    return any("--bg-pty-host" in table.arguments(process.pid) for process in table.lineage(_agent())[1:2])
+
+
 def directory() -> str:
     return os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
 
@@ -119,7 +137,7 @@ def _opening(event: events.Event) -> "dict[str, Any]":
         "grant": f"treeward guard grant --session {text.command(event.string('session_id'))}",
         "own_files": _own_files(os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd),
     }
-    return {"host": host}
+    return {"host": host, "unset": events.borrowed_variables() if _is_in_background() else []}
 
 
 def _own_files(project: str) -> list[str]:

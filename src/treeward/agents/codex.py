@@ -42,7 +42,7 @@ def switched_off() -> bool:
 
 
 def _is_daemon(pid: int) -> bool:
-    """Whether this Codex serves many terminals, and so has the variables of whichever came first."""
+    """Whether this Codex serves many terminals."""
     from treeward.process import table
 
     return "--managed-daemon" in table.arguments(pid)
@@ -63,5 +63,4 @@ def _opening(event: events.Event, pid: int) -> "dict[str, Any]":
         **{action: f"treeward guard {action} {session}" for action in ("plan", "implement", "grant")},
         "own_files": [f"{glob.escape(os.path.realpath(f'{directory()}/memories'))}/*"],
     }
-    borrowed = ["TREEWARD_GUARD", "TREEWARD_GUARD_START", "TREEHOUSE_GUARD_START"]
-    return {"host": host, "unset": borrowed if _is_daemon(pid) else []}
+    return {"host": host, "unset": events.borrowed_variables() if _is_daemon(pid) else []}

@@ -47,7 +47,7 @@ class Link:
     """The way from one event to its session, whose keeper is started when it is first needed."""
 
     def __init__(self, event: Event, host: str, agent_pid: int, opening: "Callable[[], dict[str, Any]]"):
-        """`opening` gives the keeper's `host` and `unset`, and its `cwd` if that is not the event's."""
+        """`opening` gives the keeper's `host` and `unset`."""
         self._event = event
         self._pid = agent_pid
         self._opening = opening
@@ -58,7 +58,7 @@ class Link:
             return remote.call(self.address, request, *arguments)
         except remote.NoKeeper:
             forked = self._event.fields.get("source") == "fork"
-            opening = {"cwd": self._event.cwd, "unset": [], "forked": forked, **self._opening()}
+            opening = {"cwd": self._event.cwd, "forked": forked, **self._opening()}
             off = switched_off() and "TREEWARD_GUARD" not in opening["unset"]
             session = {"session_id": self._event.string("session_id"), "pid": self._pid}
             remote.start(self.address, {**opening, **session, "mode": UNGUARDED if off else ""})
@@ -77,7 +77,14 @@ class Link:
             ) from None
         # A reader is right in every state, so it needs no keeper, and works even when that is broken.
         if found.effect != shell.READS or found.controls:
-            fields = [found.effect, found.culprit, found.reason, found.targets, found.controls]
+            fields = [
+                found.effect,
+                found.culprit,
+                found.reason,
+                found.targets,
+                found.controls,
+                found.removals,
+            ]
             self.call("check_shell", fields, self._event.cwd, host_plan, planning)
         else:
             self.follow(host_plan)  # so that planning frees the worktree at once
@@ -111,6 +118,15 @@ def end(address: str) -> None:
 
 def switched_off() -> bool:
     return os.environ.get("TREEWARD_GUARD", "").lower() in ("0", "f", "false")
+
+
+def borrowed_variables() -> list[str]:
+    """What to ignore under a daemon, which has the variables of whichever terminal came first.
+
+    A start in plan stands, since this terminal may have asked for it too.
+    """
+    names = ("TREEWARD_GUARD", "TREEWARD_GUARD_START", "TREEHOUSE_GUARD_START")
+    return [name for name in names if os.environ.get(name) != PLAN]
 
 
 def ancestor_agent() -> int:

@@ -31,8 +31,9 @@ class JsonFile:
                 self._text = "{}\n"
             self.values = json.loads(self._text.removeprefix(_BOM))
         except (ValueError, RecursionError) as error:
-            commented = isinstance(error, json.JSONDecodeError) and error.doc.startswith("/", error.pos)
-            cause = f"line {error.lineno} has a comment" if commented else error  # type: ignore[attr-defined]
+            cause = str(error)
+            if isinstance(error, json.JSONDecodeError) and error.doc.startswith("/", error.pos):
+                cause = f"line {error.lineno} has a comment"
             raise TreewardError(f"{text.short_path(path)} is not valid JSON, and was kept: {cause}") from None
         if not isinstance(self.values, dict):
             raise TreewardError(f"{text.short_path(path)} is not a JSON object, and was kept")

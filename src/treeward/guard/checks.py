@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from treeward import files, text, writers
 from treeward.errors import TreewardError
-from treeward.guard import IMPLEMENT, UNGUARDED, places, reports, shell, wandering
+from treeward.guard import IMPLEMENT, LOST, PLAN, UNGUARDED, places, reports, shell, wandering
 from treeward.guard.session import Session
 
 MAX_TARGETS = 4096
@@ -42,6 +42,13 @@ def check_writes(session: Session, paths: Sequence[str], cwd: str, *, planning: 
     return targets
 
 
+def check_worktree_change(session: Session, *, planning: bool = False) -> None:
+    """The host would make or remove a worktree of its own. In a conflict, making one is the way out."""
+    session.refresh()
+    if planning or session.state in (PLAN, LOST):
+        raise TreewardError(f"No worktree may be made or removed. {_why_guarded(session)}")
+
+
 def check_shell(session: Session, command: str, cwd: str, *, planning: bool = False) -> None:
     if session.state != UNGUARDED or planning:
         check_classified(session, wandering.classify(command, cwd), cwd, planning=planning)
@@ -61,14 +68,31 @@ def check_classified(
     if planning or not (session.roots or session.awaits_first_write):
         raise TreewardError(f"{_fault(found)} {_why_guarded(session)}{_offer_readonly(found)}")
     try:
+        _check_removals(session, found.removals)
         _check_targets(session, found.targets, os.path.realpath(cwd))
     except TreewardError as error:
         raise TreewardError(f"{error}{_offer_readonly(found)}") from None
 
 
+def _check_removals(session: Session, patterns: Sequence[str]) -> None:
+    """Removing or moving a directory takes along the worktrees below it."""
+    if not patterns:
+        return
+    resolved = [os.path.join(places.reachable(folder), name) for folder, name in map(os.path.split, patterns)]
+    ours = filter(None, [*session.roots, writers.root_of(session.origin)])
+    for root in {root for one in ours for root in places.worktrees_of(one)}.difference(session.roots):
+        if any(places.covers(pattern, root) for pattern in resolved):
+            _require_no_writer(writers.observe(root))
+
+
+def _require_no_writer(seen: writers.Observation) -> None:
+    if seen.state == writers.HELD:
+        raise TreewardError(reports.with_advice(str(writers.Contended(seen.root, seen.holder))))
+
+
 def _check_targets(session: Session, targets: Sequence[str], cwd: str) -> None:
     wanted = _first_worktree(session, cwd) if session.awaits_first_write else {}
-    for target in map(os.path.realpath, targets):
+    for target in map(places.reachable, targets):
         root = _owner(target)
         if root is None or root in session.roots or root in wanted:
             continue
@@ -118,13 +142,12 @@ def _check_foreign(session: Session, root: str, target: str, cwd: str, held: lis
         return  # git's own files are shared among worktrees, and no lease covers them
     session.tenant.require_may_enter(root, target, cwd)
     seen = writers.observe(root)
-    if seen.state == writers.HELD:
-        raise TreewardError(reports.with_advice(str(writers.Contended(root, seen.holder))))
+    _require_no_writer(seen)
     nested = any(files.within(root, ours) for ours in held)
     if seen.state == writers.FREE and (nested or places.is_temporary(root) or session.tenant.owns(root)):
         return
     raise TreewardError(
-        f"{text.printable(target)} is in the worktree {text.printable(root)}, which this session does not "
+        f"this command may write in the worktree {text.printable(root)}, which this session does not "
         "hold, and a shell command cannot add one. Change a file there with the edit tool first, or ask the "
         f"user to run: {session.host.implement} {text.command(root)}"
     )

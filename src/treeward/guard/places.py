@@ -1,5 +1,6 @@
 """What a path is: which worktree owns it, whether it is scratch space, whether it can be granted."""
 
+import errno
 import os
 import stat
 
@@ -31,6 +32,18 @@ def resolve(path: str, cwd: str) -> str:
     if not os.path.exists(existing):
         raise TreewardError(f"{text.short_path(existing)} is a symlink that leads nowhere")
     return os.path.realpath(whole)
+
+
+def reachable(path: str) -> str:
+    """The real path, cut short where it cannot be looked into, as in `sudo rm -r data/owned-by-root`."""
+    while True:
+        try:
+            writers.root_of(real := os.path.realpath(path))
+            return real
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.ELOOP, errno.ENAMETOOLONG) or path == "/":
+                raise
+            path = os.path.dirname(path)
 
 
 def typed(path: str, cwd: str) -> str:
@@ -98,6 +111,22 @@ def matches(path: str, patterns: tuple[str, ...]) -> bool:
     from fnmatch import fnmatchcase
 
     return any(fnmatchcase(path, pattern) for pattern in patterns)
+
+
+def covers(pattern: str, path: str) -> bool:
+    """Whether a shell's glob matches `path` or a directory above it."""
+    parts, names = pattern.rstrip("/").split("/"), path.split("/")
+    return len(parts) <= len(names) and all(
+        part == name or (matches(name, (part,)) and (part.startswith(".") or not name.startswith(".")))
+        for part, name in zip(parts, names, strict=False)
+    )
+
+
+def worktrees_of(root: str) -> list[str]:
+    """The main checkout of `root`'s repository, and the linked worktrees that git has registered."""
+    registry = f"{store_of(root)}/worktrees"
+    pointers = (markers.read_path(f"{registry}/{name}/gitdir") for name in files.names_in(registry))
+    return [main_checkout(root), *(os.path.dirname(pointer) for pointer in pointers if pointer)]
 
 
 def store_of(root: str) -> str:

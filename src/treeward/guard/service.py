@@ -20,6 +20,10 @@ class Service:
         self.follow(host_plan)
         checks.check_classified(self._session, shell.Classification(*found), cwd, planning=planning)
 
+    def check_worktree_change(self, host_plan: bool | None, planning: bool) -> None:
+        self.follow(host_plan)
+        checks.check_worktree_change(self._session, planning=planning)
+
     def follow(self, host_plan: bool | None) -> None:
         """`host_plan` is whether the host is in its own plan mode, or None if the event does not say."""
         if host_plan is not None:

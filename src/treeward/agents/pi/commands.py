@@ -50,8 +50,8 @@ def _implement(session: Session, paths: list[str]) -> None:
         session.implement(paths)
     except TreewardError as error:
         if session.reason != str(error) or (session.state, session.reason) == before:
-            advice = f". {reports.CONFLICT_ADVICE}" if session.state == CONFLICT else ""
-            raise TreewardError(f"{error}{advice}") from None
+            message = reports.with_advice(str(error)) if session.state == CONFLICT else str(error)
+            raise TreewardError(message) from None
 
 
 def _grant(session: Session, link: Link, paths: list[str]) -> None:

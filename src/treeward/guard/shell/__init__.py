@@ -12,9 +12,10 @@ class Classification:
     `culprit` is the part at fault as it was typed, and `reason` says why. Both are empty for a reader.
     `targets` are the absolute paths that the command is seen to change. Their symlinks are not resolved.
     `controls` holds the arguments of each call of treeward itself, with None for a computed word.
+    `removals` are the absolute paths, or globs, that it removes or moves with all that lies below them.
     """
 
-    __slots__ = ("controls", "culprit", "effect", "reason", "targets")
+    __slots__ = ("controls", "culprit", "effect", "reason", "removals", "targets")
 
     def __init__(
         self,
@@ -23,15 +24,17 @@ class Classification:
         reason: str = "",
         targets: tuple[str, ...] = (),
         controls: tuple[list[str | None], ...] = (),
+        removals: tuple[str, ...] = (),
     ) -> None:
         self.effect = effect
         self.culprit = culprit
         self.reason = reason
         self.targets = targets
         self.controls = controls
+        self.removals = removals
 
     def __repr__(self) -> str:
-        fields = (self.effect, self.culprit, self.reason, self.targets, self.controls)
+        fields = (self.effect, self.culprit, self.reason, self.targets, self.controls, self.removals)
         return f"Classification{fields!r}"
 
 
@@ -45,4 +48,5 @@ def classify(command: str, cwd: str) -> Classification:
     shell = walk(command, cwd)
     found = shell.findings
     controls = tuple(map(list, shell.controls))
-    return Classification(found.effect, found.culprit, found.reason, tuple(found.targets), controls)
+    targets, removals = tuple(found.targets), tuple(found.removals)
+    return Classification(found.effect, found.culprit, found.reason, targets, controls, removals)

@@ -42,6 +42,8 @@ def write(shell: Shell, reason: str, paths: list[str], follow: bool = True) -> N
     shell.runs(WRITES, reason)
     for path in paths:
         shell.target(path, follow)
+        if not follow:
+            shell.removal(path)
 
 
 def run_verb(shell: Shell, name: str, rule: Rule, operands: list[str]) -> None:

@@ -150,7 +150,9 @@ class Expander(Shell):
         if WORDS in field:
             return prefix + WORDS
         # A match is an option only if some file here has a name like one.
-        return prefix + (WORDS if not prefix and self.may_hold("-") else NAME + MANY)
+        value = prefix + (WORDS if not prefix and self.may_hold("-") else NAME + MANY)
+        self.globs.setdefault(value, []).append(field.translate(DEACTIVATE))
+        return value
 
 
 def _braces(field: str, start: int) -> tuple[list[str] | None, int]:

@@ -17,6 +17,7 @@ class Findings:
         self.culprit = ""
         self.reason = ""
         self.targets: dict[str, None] = {}
+        self.removals: dict[str, None] = {}
 
     def note(self, effect: str, culprit: str, reason: str) -> None:
         """Keep the first part that has the worst effect."""
@@ -44,6 +45,7 @@ class Shell:
         self.findings = Findings()
         self.controls: dict[tuple[str | None, ...], None] = {}
         self.source = ""  # the command that is being judged
+        self.globs: dict[str, list[str]] = {}  # the patterns behind each value that its globs gave
         self.input: str | None = None  # its standard input, where the text shows it
         self.place = Place(cwd, chosen=False)
         self.previous = Place(None)
@@ -90,6 +92,12 @@ class Shell:
         tidy = os.path.normpath(path)
         crosses_link = ".." in path.split("/") and os.path.realpath(tidy) != os.path.realpath(path)
         self.findings.targets[path if crosses_link else tidy] = None
+
+    def removal(self, value: str) -> None:
+        for pattern in self.globs.get(value, [value]):
+            if pattern and (path := self.absolute(pattern)):
+                self.budget.spend()
+                self.findings.removals[os.path.normpath(path)] = None
 
     def absolute(self, value: str) -> str | None:
         base = "/" if value.startswith("/") else self.place.path

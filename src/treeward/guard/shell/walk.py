@@ -181,10 +181,11 @@ class Walker(Expander):
         self.functions.setdefault(name, []).append(function.body)
         self.remember(name + "()", DEFINED)
         # The body is judged even if no call is seen, but where it writes is known only at a call.
-        targets, self.findings.targets = self.findings.targets, {}
+        found = self.findings
+        kept, found.targets, found.removals = (found.targets, found.removals), {}, {}
         with self.subshell():
             self._call_function(name)
-        self.findings.targets = targets
+        found.targets, found.removals = kept
 
     def _call_function(self, name: str) -> None:
         if name in self.calling:
@@ -201,7 +202,7 @@ class Walker(Expander):
 
     def _simple(self, command: Simple, piped: str | None = None) -> str | None:
         """Gives the text that the command passes down a pipe, where that is plain to see."""
-        self.source = command.source
+        self.source, self.globs = command.source, {}
         count = next((at for at, word in enumerate(command.words) if not _assigned(word)), len(command.words))
         declares = count < len(command.words) and command.words[count].source in builtins.DECLARATIONS
         argv: list[str] = []
