@@ -39,6 +39,13 @@ def press_until(terminal, key, done):
     pytest.fail(f"{key} had no effect")
 
 
+def trust_hooks(codex, home):
+    codex.wait_for("Trust all")
+    press_until(codex, "Down", lambda: "\u203a 2. Trust all" in codex.screen())
+    press_until(codex, "Enter", lambda: "trusted_hash" in (home / ".codex/config.toml").read_text())
+    codex.wait_for("default \u00b7")
+
+
 def the_process(agents, word):
     """Between fork and exec, a daemon's child has the same arguments as the daemon."""
 
@@ -244,9 +251,7 @@ def test_codex_patches_are_judged_by_every_path_as_codex_reads_it(agents, repo, 
 def test_two_codex_terminals_on_one_daemon_are_two_sessions(agents, repo, home):
     treeward("setup", "codex")
     first = agents.interactive("codex", ready="Trust all")
-    press_until(first, "Down", lambda: "\u203a 2. Trust all" in first.screen())
-    press_until(first, "Enter", lambda: "trusted_hash" in (home / ".codex/config.toml").read_text())
-    first.wait_for("default \u00b7")
+    trust_hooks(first, home)
     second = agents.interactive("codex")
     scripts = [agents.model.script(write_file(repo / name)) for name in ("first", "second")]
     for terminal, script in zip((first, second), scripts, strict=True):
@@ -258,18 +263,21 @@ def test_two_codex_terminals_on_one_daemon_are_two_sessions(agents, repo, home):
     assert git(repo, "status", "--porcelain") == "?? first"
 
 
-def test_a_run_spares_the_codex_daemon_that_it_started(agents, repo):
+def test_a_run_spares_the_codex_daemon_that_it_started_and_other_sessions_keepers(agents, repo, home):
+    treeward("setup", "codex")
     agents.trust(treeward("warm", "1").stdout.strip())
     first = agents.terminal("treeward", "run", "--", *program("codex"), "-m", "gpt-6-sol")
-    first.wait_for("default \u00b7")
-    second = agents.interactive("codex")
+    trust_hooks(first, home)
+    second, hold = agents.interactive("codex"), Hold()
     daemon = the_process(agents, "--managed-daemon")
+    script = agents.model.script(write_file(repo / "before"), hold, write_file(repo / "after"))
+    second.type(script.prompt)
+    hold.wait()
     first.type("/quit")
     first.wait_for("Worktree returned")
-    script = agents.model.script(write_file(repo / "second"))
-    second.type(script.prompt)
+    hold.release()
     second.wait_for(script.last_words)
-    assert daemon in agents.processes() and (repo / "second").exists()
+    assert daemon in agents.processes() and (repo / "after").exists()
 
 
 def test_a_run_spares_the_claude_code_daemon_that_it_started(agents, repo):

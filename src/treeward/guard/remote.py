@@ -85,7 +85,11 @@ def start(keeper: str, opening: "dict[str, Any]") -> None:
     # -P keeps the working directory, which is the user's repository, off the module path.
     command = [sys.executable, "-P", "-m", "treeward.guard.keeper", keeper]
     pipe, null = subprocess.PIPE, subprocess.DEVNULL
-    child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=null, cwd="/", start_new_session=True)
+    # By this variable, a reaper that spares the agent spares its keeper too.
+    environment = {**os.environ, "TREEWARD_AGENT_PID": str(opening["pid"])}
+    child = subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=null, cwd="/", env=environment, start_new_session=True
+    )
     assert child.stdin and child.stdout
     with child.stdin:
         child.stdin.write(json.dumps(opening).encode())

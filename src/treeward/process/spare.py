@@ -49,17 +49,20 @@ def without_spared(selected: list[Process], names: Iterable[str]) -> list[Proces
     roots = [process for process in selected if _is_named(process, always, desktop)]
     if not roots:
         return list(selected)
-    roots += [process for process in selected if _was_started_inside(process, roots)]
     # The whole table, since the line from a server to a selected process may pass through unselected ones.
-    spared = set(with_descendants(roots, table.snapshot()))
+    everyone = table.snapshot()
+    family = with_descendants(roots, everyone)
+    orphans = [process for process in selected if _was_started_inside(process, family)]
+    spared = set(with_descendants([*family, *orphans], everyone))
     return [process for process in selected if process not in spared]
 
 
 def _was_started_inside(process: Process, servers: list[Process]) -> bool:
-    """A job whose pane has closed is no longer its server's child, but its environment still names it."""
+    """An orphan is no longer below its tmux, screen or agent, but its environment still names that."""
     tmux = table.variable(process.pid, "TMUX") or ""  # socket,pid,session
     screen = table.variable(process.pid, "STY") or ""  # pid.terminal.host
-    named = (*tmux.split(",")[-2:-1], screen.partition(".")[0])
+    agents = (table.variable(process.pid, name) for name in ("CLAUDE_PID", "TREEWARD_AGENT_PID"))
+    named = (*tmux.split(",")[-2:-1], screen.partition(".")[0], *agents)
     return any(str(server.pid) in named and server.start <= process.start for server in servers)
 
 
