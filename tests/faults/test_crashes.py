@@ -14,7 +14,7 @@ from tests.support.pool import assert_clean, configure, get, land, rescues, snap
 
 INJECTORS = Path(__file__).parent / "injectors"
 SIGNALS = ("INT", "KILL", "GROUP")
-TRIALS_IN_CI = 8
+TRIALS_IN_CI = 6
 pytestmark = pytest.mark.timeout(3600 if SOAK else 300)
 
 
@@ -49,6 +49,20 @@ def forced_return(repo):
     work = work_in(path)
     move_base(repo)
     return ["return", "--force", path], work
+
+
+def clean_return(repo):
+    path = get("-b", "task")
+    commit(path, {"committed": "work: commit\n"})
+    return ["return", path], ["work: commit\n"]
+
+
+def prune_return(repo):
+    path = get()
+    treeward("return", path)
+    git(repo, "merge", "-q", "--squash", commit(path, {"squashed": "x"}, "work: message"))
+    move_base(repo)
+    return ["prune", "--return", "--yes"], ["work: message\n"]
 
 
 def reclaim(repo):
@@ -109,7 +123,10 @@ def interruptions(repo, home, command, record_property):
     record_property("interruptions", landed)
 
 
-@pytest.mark.parametrize("scenario", [cold_get, warm_get, forced_return, reclaim, destroy, prune, restore])
+@pytest.mark.parametrize(
+    "scenario",
+    [cold_get, warm_get, clean_return, forced_return, reclaim, destroy, prune, prune_return, restore],
+)
 def test_the_next_command_repairs_any_interruption(repo, home, scenario, record_property):
     land(repo, {".worktreeinclude": ".env\n"})
     write(repo, {".env": "seed\n"})

@@ -128,3 +128,12 @@ def test_orphans_need_their_flag_and_are_saved_whole(repo, monkeypatch):
     assert path.exists()
     treeward("prune", "--all", "--yes", "--prune-orphans")
     assert not os.path.exists(path.parent) and rescued_files()["README"] == "edited"
+
+
+def test_a_large_file_that_only_the_task_ignores_is_no_cache(repo):
+    path = get()
+    commit(path, {".gitignore": "cache/\nresults/\n"})
+    large = dict.fromkeys(("results/data", "cache/blob", "venv/lib/blob"), "x" * (10 << 20))
+    write(path, {**large, "venv/.gitignore": "# made by venv\n*\n"})
+    treeward("destroy", "--yes", "--include-leased", "--include-unlanded", path)
+    assert set(rescued_files()) == {"results/data", "venv/.gitignore"}

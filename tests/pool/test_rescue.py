@@ -277,3 +277,14 @@ def test_the_hint_works_under_another_root(repo):
     write(path, {"note": "x"})
     hint = treeward("return", "--force", path).stderr.splitlines()[0].partition(": ")[2]
     assert run("sh", "-c", hint).stdout == f"{path}\n" and (path / "note").exists()
+
+
+@pytest.mark.parametrize("ending", ["return --force", "destroy --yes --include-leased --include-unlanded"])
+def test_the_commits_of_a_worktree_inside_the_slot_are_pinned(repo, ending):
+    path = get()
+    git(path, "worktree", "add", "-q", "--detach", "trees/inner")
+    made = commit(path / "trees/inner", {"work": "x"})
+    treeward(*ending.split(), path)
+    git(repo, "worktree", "prune")
+    git(repo, "gc", "-q", "--prune=now")
+    assert git(repo, "show", f"{made}:work") == "x"

@@ -228,7 +228,11 @@ def sort_ignored(record: Record, checkout: Checkout, inspection: Inspection) -> 
             ignored.saved.append(path)
         else:
             ignored.dropped[path] = size
-    return ignored
+    # What only the task's own rules hide is more likely its results than a cache.
+    base = record.base_commit or inspection.head
+    caches = checkout.ignored_by(base, list(ignored.dropped)) if ignored.dropped and base else []
+    hidden = [path for path in ignored.dropped if path not in caches]
+    return Ignored([*ignored.saved, *hidden], {path: ignored.dropped[path] for path in caches})
 
 
 def undo_saving(site: Site, record: Record, entry: Entry) -> None:

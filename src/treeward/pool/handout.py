@@ -8,7 +8,7 @@ from treeward.errors import TreewardError
 from treeward.pool import clearing, hooks, seeding
 from treeward.pool.clearing import Clearing
 from treeward.pool.locate import slot_at
-from treeward.pool.record import PREPARING, Record
+from treeward.pool.record import CREATING, PREPARING, Record
 from treeward.pool.repair import repair
 from treeward.pool.request import Grant, Request
 from treeward.pool.site import Site
@@ -48,7 +48,11 @@ def hand_out(
         created = checkout is None
         if checkout is None:
             checkout = site.repository.checkout(record.path, record.admin)
-            checkout.populate(start.commit)
+            # A crowd of parallel checkouts is no faster, and starves every other command.
+            making = (
+                each for _, each in site.slots() if each and each.intent and each.intent.stage == CREATING
+            )
+            checkout.populate(start.commit, alone=len(list(making)) < 2)
         record = _prepare(site, request, start, slot, record, checkout, created)
         return Grant(slot, slot.write(record._replace(intent=None, ready=True)), lease, new)
     except BaseException:

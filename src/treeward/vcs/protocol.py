@@ -70,6 +70,9 @@ class Checkout(Protocol):
 
     def ignored_among(self, paths: Sequence[str]) -> list[str]: ...
 
+    def ignored_by(self, commit: str, paths: Sequence[str]) -> list[str]:
+        """Of these ignored paths, the ones that are not hidden only by rules added since `commit`."""
+
     def committed_among(self, paths: Sequence[str], commits: Sequence[str]) -> set[str]:
         """The files whose content is that of the same path in one of the commits."""
 
@@ -82,8 +85,8 @@ class Checkout(Protocol):
     def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> None:
         """Make tracked files match `target`, on no branch. Leave all other files alone."""
 
-    def populate(self, commit: str) -> None:
-        """Write the files of a checkout that was just registered."""
+    def populate(self, commit: str, *, alone: bool) -> None:
+        """Write the files of a checkout that was just registered. If `alone`, it may use every core."""
 
     def follow_caller(self) -> bool:
         """Before a reuse, take on the caller's sparse patterns. True if even a clean slot needs a reset."""

@@ -8,7 +8,8 @@ from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs.git import parts, resetting, sparse, status
 from treeward.vcs.git import salvage as salvaging
-from treeward.vcs.git.command import Git, joined
+from treeward.vcs.git.command import Git
+from treeward.vcs.git.ignores import ignored_among, ignored_by_commit
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.status import Tree
 from treeward.vcs.protocol import Inspection, Salvage
@@ -45,6 +46,9 @@ class GitCheckout:
             paths = [path for path in paths if not path.startswith(inner)]
         return ignored_among(self._git, paths)
 
+    def ignored_by(self, commit: str, paths: Sequence[str]) -> list[str]:
+        return ignored_by_commit(self._tree.git_dir, self.path, commit, paths)
+
     def committed_among(self, paths: Sequence[str], commits: Sequence[str]) -> set[str]:
         import tempfile
 
@@ -73,9 +77,9 @@ class GitCheckout:
     def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> None:
         resetting.reset(inspection, parts.load(salvage.state), self._remotes)
 
-    def populate(self, commit: str) -> None:
+    def populate(self, commit: str, *, alone: bool) -> None:
         self.follow_caller()
-        resetting.check_out(self._tree, commit, self._remotes)
+        resetting.check_out(self._tree, commit, self._remotes, workers=resetting.WORKERS if alone else 1)
 
     def follow_caller(self) -> bool:
         return self._caller is not None and sparse.follow(self._tree, self._caller)
@@ -134,11 +138,3 @@ class Remains(GitCheckout):
         staged = [change for change in found.detail.changes if change.staged != "."]
         detail = found.detail._replace(changes=staged, flagged={})
         return found._replace(changed=[change.path for change in staged], detail=detail)
-
-
-def ignored_among(git: Git, paths: Sequence[str]) -> list[str]:
-    if not paths:
-        return []
-    # The prefix keeps a leading colon from being read as pathspec magic.
-    asked = joined(f"./{path}" for path in paths)
-    return [path[2:] for path in git.fields("check-ignore", "-z", "--stdin", stdin=asked, ok=(0, 1))]

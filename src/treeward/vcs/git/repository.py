@@ -9,8 +9,9 @@ from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.vcs import markers, trees
 from treeward.vcs.git import parts, remotes
-from treeward.vcs.git.checkout import GitCheckout, Remains, ignored_among
+from treeward.vcs.git.checkout import GitCheckout, Remains
 from treeward.vcs.git.command import Git
+from treeward.vcs.git.ignores import ignored_among
 from treeward.vcs.git.status import Tree
 from treeward.vcs.protocol import Base, Damaged, NoRepository, Registration
 from treeward.vcs.runner import outputs

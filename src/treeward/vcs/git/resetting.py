@@ -9,6 +9,8 @@ from treeward.vcs.git.status import Detail, Tree
 from treeward.vcs.protocol import Inspection
 from treeward.vcs.runner import TimedOut
 
+WORKERS = 4
+
 
 def reset(inspection: Inspection, saved: list[Part], remotes: Remotes) -> None:
     private = inspection.detail.tree.git_dir
@@ -49,10 +51,12 @@ def _reset(
     modules.forget_private_refs(tree.git, part)
 
 
-def check_out(tree: Tree, commit: str, remotes: Remotes) -> None:
+def check_out(tree: Tree, commit: str, remotes: Remotes, workers: int = WORKERS) -> None:
     """Make the index and the tracked files match `commit`. HEAD stays."""
     limits = remotes.checkout_limits()
-    call = tree.git.start("read-tree", "--reset", "-u", commit, settings=["checkout.workers=4"], **limits)
+    call = tree.git.start(
+        "read-tree", "--reset", "-u", commit, settings=[f"checkout.workers={workers}"], **limits
+    )
     try:
         call.output()
     except VcsError as error:

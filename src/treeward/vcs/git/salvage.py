@@ -16,6 +16,7 @@ from treeward.vcs.protocol import Inspection, Salvage
 def plan(inspection: Inspection, target: str | None, known: str, remotes: Remotes) -> Salvage:
     survey = _Survey(inspection.detail.tree, remotes, removal=target is None)
     survey.add_tree(inspection, Part("", "", "", [], target=target or ""), known)
+    survey.add_nested_worktrees()
     commits = dict.fromkeys(commit for part in survey.parts for commit in part.commits)
     return Salvage(
         trees.outermost(survey.paths),
@@ -89,6 +90,17 @@ class _Survey:
                     f"cannot tell what the unused submodule repository {text.short_path(git_dir)} holds; "
                     f"mend it or move it away: {error}"
                 ) from None
+
+    def add_nested_worktrees(self) -> None:
+        """A worktree made inside the slot keeps its HEAD in the shared store, which git will prune."""
+        registry, heads = f"{self._remotes.store}/worktrees", []
+        going = [self._root.path] if self._removal else [f"{self._root.path}/{path}" for path in self.paths]
+        for name in files.names_in(registry) if going else ():
+            place = os.path.dirname(markers.read_path(f"{registry}/{name}/gitdir"))
+            if place != self._root.path and any(files.within(place, path) for path in going):
+                heads.append(self._root.git.resolve(f"worktrees/{name}/HEAD"))
+        commits = history.unreached(self._root.git, list(filter(None, heads)), history.KEEPERS)
+        self.parts[0] = self.parts[0]._replace(commits=[*self.parts[0].commits, *commits])
 
     def _with_commits(self, tree: Tree, part: Part, known: str, *, unfinished: bool) -> Part:
         inner = tree.git_dir != self._root.git_dir

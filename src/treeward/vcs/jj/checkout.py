@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from treeward.vcs import trees
+from treeward.vcs.git.ignores import ignored_by_commit
 from treeward.vcs.jj import bookmarks, changes, disk, status, workspace
 from treeward.vcs.jj import salvage as salvaging
 from treeward.vcs.jj.changes import NAMED, Change
@@ -54,6 +55,9 @@ class JjCheckout:
         with disk.view(self.path, self._store.git_dir, commit) as view:
             return view.ignored_among([path for path in paths if not path.startswith(inner)])
 
+    def ignored_by(self, commit: str, paths: Sequence[str]) -> list[str]:
+        return ignored_by_commit(self._store.git_dir, self.path, commit, paths)
+
     def committed_among(self, paths: Sequence[str], commits: Sequence[str]) -> set[str]:
         same: set[str] = set()
         for commit in commits if paths else ():
@@ -93,7 +97,7 @@ class JjCheckout:
         outgoing = [*(name for name, letter in letters.items() if letter != "A"), *on_disk.conflicts]
         disk.remove_files(self.path, outgoing)
 
-    def populate(self, commit: str) -> None:
+    def populate(self, commit: str, *, alone: bool) -> None:
         self._jj.record("new", commits([commit]))
         self._jj.update_files()
         self.inspect(exclusive=True)  # or each `status` during the first lease would read every file
