@@ -93,6 +93,37 @@ def test_ctrl_c_that_kills_the_command_ends_the_run(shell, sleepers):
     assert shell.expect(r"status (\d+)\.")[1] == "130" and not sleepers.alive("a")
 
 
+SLOW_TO_WAKE = """
+import os, sys, time
+from treeward.cli.reap import supervise
+from treeward.process.signals import Inbox
+def suspend(inbox, number, real=Inbox.suspend):
+    real(inbox, number)
+    open("woken", "w").close()
+    while not os.path.exists("go"):
+        time.sleep(0.01)
+Inbox.suspend = suspend
+sys.exit(supervise(sys.argv[1:], None))
+"""
+
+
+@pytest.mark.parametrize("backend", ["native"], indirect=True)
+def test_a_second_ctrl_z_holds_though_the_front_is_slow_to_wake(shell):
+    Path("front.py").write_text(SLOW_TO_WAKE)
+    agent = start_agent(shell, "python front.py python agent.py")
+    shell.type("\x1a")
+    shell.expect(r"(?s)Stopped.*outer> ")
+    shell.type("fg\n")
+    wait_until(lambda: Path("woken").exists() and not table.is_stopped(agent))
+    shell.type("\x1a")
+    wait_until(lambda: table.is_stopped(agent))
+    Path("go").touch()
+    shell.expect(r"(?s)Stopped.*outer> ")
+    shell.type("fg\n")
+    wait_until(lambda: not table.is_stopped(agent))
+    finish(shell)
+
+
 @pytest.mark.parametrize("keys", ["\x1a", "suspend\n"], ids=["ctrl-z", "by-itself"])
 @pytest.mark.parametrize("outer", ["", "treeward reap -- "], ids=["alone", "nested"])
 def test_suspend_and_fg(shell, keys, outer):

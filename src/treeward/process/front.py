@@ -97,8 +97,7 @@ class Front:
         owner = self.owner
         watched = [self._inbox.fileno(), self._news, *(owner.descriptors if owner else ())]
         ready = select.select(watched, [], [], owner.interval if owner else None)[0]
-        for number in self._inbox.take():
-            self._on_signal(number)
+        self._take_signals()
         if owner and owner.has_ended():
             self.owner = None
             self._end(signals.HUP)
@@ -122,6 +121,12 @@ class Front:
             case _:
                 return False
         return True
+
+    def _take_signals(self) -> bytes:
+        arrived = self._inbox.take()
+        for number in arrived:
+            self._on_signal(number)
+        return arrived
 
     def _on_signal(self, number: int) -> None:
         if number in (*_KEYBOARD, signals.TSTP) and self._terminal and self._terminal.is_ours():
@@ -149,16 +154,16 @@ class Front:
         group = terminal.foreground() if terminal.is_held_by_run(self._job.tag) else None
         if self._own_group:
             group = command.pid
+        arrived = b""
         if not (wants_terminal and terminal.is_ours()):
             self._inbox.suspend(number if wants_terminal else signals.TSTP)
-            arrived = self._inbox.take()
-            for other in arrived:
-                self._on_signal(other)
+            arrived = self._take_signals()
             if signals.CONT not in arrived and number != signals.TSTP:
                 return  # there is no shell, and whoever stopped the command can continue it
         if group and terminal.is_ours():
             terminal.give(group)
-        if table.is_stopped(command.pid):
+        # In our group, `fg` has reached the command too, and a Ctrl-Z since then must not be undone.
+        if table.is_stopped(command.pid) and (group or signals.TSTP not in arrived + self._take_signals()):
             channel.send(self._orders, guardian.PASS_ON, signals.CONT)
 
     def _conclude(self, guardian_status: int) -> None:
