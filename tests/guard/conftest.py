@@ -7,7 +7,7 @@ from tests.support import make_repo
 from treeward.guard.host import Host
 from treeward.guard.session import Session
 
-HOST = Host("Test", plan="/plan", implement="/implement", grant="/grant")
+HOST = Host("Test", implement="/implement", grant="/grant")
 
 
 @pytest.fixture

@@ -136,7 +136,7 @@ def test_a_write_is_judged_by_where_it_lands(session, repo, other):
 
 
 def test_plan_releases_everything_and_allows_only_scratch_files(session, repo, other, home):
-    host = Host("Test", plan="", implement="/implement", grant="", own_files=(f"{home}/plans/*",))
+    host = Host("Test", implement="/implement", grant="", own_files=(f"{home}/plans/*",))
     one = session(repo, "implement", host=host)
     writes(one, other / "file")
     one.grant([str(home / "notes")])

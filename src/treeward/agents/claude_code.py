@@ -132,7 +132,6 @@ def _opening(event: events.Event) -> "dict[str, Any]":
 
     host = {
         "name": "Claude Code",
-        "plan": f"{PREFIX}plan",
         "implement": f"{PREFIX}implement",
         "grant": f"treeward guard grant --session {text.command(event.string('session_id'))}",
         "own_files": _own_files(os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd),

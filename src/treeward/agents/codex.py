@@ -60,7 +60,7 @@ def _opening(event: events.Event, pid: int) -> "dict[str, Any]":
     session = f"--session {text.command(event.string('session_id'))}"
     host = {
         "name": "Codex",
-        **{action: f"treeward guard {action} {session}" for action in ("plan", "implement", "grant")},
+        **{action: f"treeward guard {action} {session}" for action in ("implement", "grant")},
         "own_files": [f"{glob.escape(os.path.realpath(f'{directory()}/memories'))}/*"],
     }
     return {"host": host, "unset": events.borrowed_variables() if _is_daemon(pid) else []}

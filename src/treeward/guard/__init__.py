@@ -5,7 +5,7 @@ a long-lived child uses it directly; for hosts with one process per hook, `keepe
 Every refusal and every expected failure is a TreewardError whose message is fit for the model or the user.
 An adapter must also refuse on any other exception. Nothing here is thread-safe.
 
-host.Host(name, plan=, implement=, grant=, own_files=())     how a host is named and steered, for messages
+host.Host(name, implement=, grant=, own_files=())            how a host is named and steered, for messages
 session.Session(host, session_id, agent_pid, cwd)            starts in PLAN, holding nothing
     .start(mode="", saved=None)     `mode` (LAZY, PLAN, IMPLEMENT or UNGUARDED), else `saved`, else the config
     .state, .reason, .guarded       `guarded`: the shell may only read, as in a session with only files

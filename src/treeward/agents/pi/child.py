@@ -14,7 +14,7 @@ from treeward.guard.host import Host
 from treeward.guard.selection import Selection
 from treeward.guard.session import Session
 
-HOST = Host("Pi", plan="/plan", implement="/implement", grant="/grant-file")
+HOST = Host("Pi", implement="/implement", grant="/grant-file")
 _WIDGET_FILES = 5
 _WIDEST_NAME = 100
 

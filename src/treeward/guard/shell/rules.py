@@ -8,7 +8,6 @@ NONE = slice(0)
 ALL = slice(None)
 FIRST = slice(1)
 SECOND = slice(1, 2)
-LAST = slice(-1, None)
 AFTER_FIRST = slice(1, None)
 
 
