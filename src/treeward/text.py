@@ -70,5 +70,7 @@ def failure(error: Exception) -> str:
     """An error's message. For the system's errors that is the file and the cause, without the number."""
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)
+    if isinstance(error, FileNotFoundError) and error.filename is None and not os.stat(".").st_nlink:
+        return "the working directory no longer exists"
     named = isinstance(error.filename, (str, bytes, os.PathLike))
     return f"{short_path(os.fsdecode(error.filename))}: {error.strerror}" if named else error.strerror

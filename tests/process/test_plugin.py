@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -120,7 +121,9 @@ def test_leaks():
 
 def test_multiprocessings_helpers_are_not_leaks_but_its_workers_are(backend, suite):
     suite(MULTIPROCESSING)
-    result = run(*PYTEST, "--reap", "-W", "error::UserWarning")
+    # The fork server's socket needs a shorter path than the scratch directory may have.
+    with tempfile.TemporaryDirectory(dir="/tmp") as short:
+        result = run("env", f"TMPDIR={short}", *PYTEST, "--reap", "-W", "error::UserWarning")
     assert list(blamed(result.stdout + result.stderr).values()) == ["test_it.py::test_leaks"]
 
 
