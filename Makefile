@@ -10,7 +10,7 @@ try: .venv/installed
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh scripts/try.sh
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -23,7 +23,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m bench $(ARGS)
 
 soak: .venv/installed-dev
-	SOAK=1 $(BIN)/pytest -n auto tests/faults $(ARGS)
+	SOAK=1 $(BIN)/pytest -n auto --dist worksteal tests/faults $(ARGS)
 
 picture: .venv/installed
 	$(BIN)/python scripts/picture.py

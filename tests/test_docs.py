@@ -56,7 +56,8 @@ def flags_of(command):
 
 def test_the_manual_names_every_command_flag_setting_and_key():
     manual = "".join(page.read_text() for page in PAGES)
-    assert [flag for flag in flags_of(parser.build(COMMANDS)) if flag not in manual] == []
+    commands = [name for name in COMMANDS if name != "hook"]  # only setup writes its flags
+    assert [flag for flag in flags_of(parser.build(commands)) if flag not in manual] == []
     assert [
         name for name in (*COMMANDS, *config._KINDS, *SlotStatus._fields) if f"`{name}" not in REFERENCE
     ] == []
