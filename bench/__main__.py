@@ -32,7 +32,7 @@ def main() -> int:
                 over = row.limit is not None and row.value > row.limit
                 missed |= over
                 verdict = "" if row.limit is None else f"{'OVER' if over else 'ok'}, limit {row.limit:g}"
-                print(f"{row.work:<46}{row.value:>8.2f} {row.unit:<3} {verdict:<18}{row.detail}", flush=True)
+                print(f"{row.work:<56}{row.value:>8.2f} {row.unit:<3} {verdict:<18}{row.detail}", flush=True)
             os.chdir("/")
     return int(missed)
 

@@ -92,6 +92,8 @@ def fleet(tool: Tool) -> Iterator[Row]:
             time.sleep(1)
         took = time.perf_counter() - began
     yield ratio("slowest status during 16 cold gets, 50,000", [max(looks)], [took], "those gets", 0.05)
+    as_json = seconds(lambda: tool("status", "--json"))
+    yield ratio("status --json straight after them", [as_json], [took], "those gets", None)
     paths = gets.result()
     settle(*paths)
     tool.give_back(paths)

@@ -70,6 +70,14 @@ def test_work_comes_back_exactly_as_it_was(repo, work, ending):
     assert snapshot(restore_latest()) == before
 
 
+def test_an_edit_is_found_when_hidden_after_an_earlier_look(repo):
+    for _ in range(3):
+        treeward("return", get())
+    path = get()
+    hidden_edits(path)
+    treeward("return", path, status=3)
+
+
 def test_a_restored_merge_can_be_finished(repo):
     path = get()
     conflicted_merge(path)

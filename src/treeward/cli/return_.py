@@ -51,7 +51,7 @@ def _return_all(site: Site, force: bool) -> int:
 
     reclaim.sweep(site)
     records = {slot.name: (slot, record) for slot, record in site.slots() if record}
-    listed = survey.survey(site)
+    listed = survey.survey(site, work=False)
     held = [
         records[each.name]
         for each in listed

@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
     pools = []
     for site in naming.everywhere(arguments) if arguments.all else [naming.here(arguments)]:
         reclaim.sweep(site)
-        pools.append((site, survey(site)))
+        pools.append((site, survey(site, work=arguments.json or os.isatty(1))))
     if arguments.json:
         output.emit_json([_as_json(slot) for _, slots in pools for slot in slots])
         return 0

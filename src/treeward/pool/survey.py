@@ -68,10 +68,11 @@ def side_by_side(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> li
         return list(threads.map(work, items))
 
 
-def survey(site: Site) -> list[SlotStatus]:
+def survey(site: Site, *, work: bool = True) -> list[SlotStatus]:
+    """Without `work`, the files of leased slots are not read, so their changes are not reported."""
     scan = Scan()
     listed = [each for each in site.slots() if not _stage(each[1], REMOVING)]
-    return side_by_side(lambda each: _describe(site, *each, scan), listed)
+    return side_by_side(lambda each: _describe(site, *each, scan, work), listed)
 
 
 def describe_full(site: Site) -> str:
@@ -93,7 +94,7 @@ def _stage(record: Record | None, *stages: str) -> bool:
     return bool(record and record.intent and record.intent.stage in stages)
 
 
-def _describe(site: Site, slot: Slot, record: Record | None, scan: Scan) -> SlotStatus:
+def _describe(site: Site, slot: Slot, record: Record | None, scan: Scan, work: bool = True) -> SlotStatus:
     if record is None:
         try:
             record = slot.require()
@@ -119,7 +120,10 @@ def _describe(site: Site, slot: Slot, record: Record | None, scan: Scan) -> Slot
     if record.intent and not record.recovery_reason:
         doing = "set up" if _stage(record, CREATING, PREPARING) else "reset"
         return status._replace(reason=f"it is being {doing}")
-    verdict = verdicts.judge(site, slot, record, scan, history=not record.lease)
+    if record.lease and not work:
+        verdict = verdicts.glance(site, slot, record, scan)
+    else:
+        verdict = verdicts.judge(site, slot, record, scan, history=not record.lease)
     status = status._replace(
         status=_word(verdict),
         processes=tuple((each.pid, each.name) for each in verdict.processes),

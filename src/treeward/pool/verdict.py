@@ -79,6 +79,19 @@ def judge(
     return verdict
 
 
+def glance(site: Site, slot: Slot, record: Record, scan: Scan) -> Verdict:
+    """For listing a leased slot without its work. Never a ground for acting."""
+    obstacles: dict[str, str] = {}
+    checkout = _prove(site, slot, record, obstacles)
+    verdict = Verdict(slot, record, obstacles, _find_users(record, scan, True, obstacles))
+    try:
+        seen = checkout.glance() if checkout else None
+    except (TreewardError, OSError) as error:
+        seen, obstacles[UNVERIFIED] = None, f"it cannot be verified: {error}"
+    obstacles.update(_unfinished(seen) if seen else {})
+    return verdict._replace(inspection=seen)
+
+
 def _prove(site: Site, slot: Slot, record: Record, obstacles: dict[str, str]) -> Checkout | None:
     try:
         repository = site.repository

@@ -14,7 +14,7 @@ from treeward.pool.site import Site
 def shortfall(site: Site, wanted: int) -> int:
     """How many slots must be made for `wanted` to be available."""
     reclaim.sweep(site)
-    missing = max(0, wanted - sum(each.status == "available" for each in survey.survey(site)))
+    missing = max(0, wanted - sum(each.status == "available" for each in survey.survey(site, work=False)))
     if missing > (room := max(0, growth.room(site))):
         raise PoolFull(
             f"that needs {missing} more, and max_trees = {site.config.max_trees} leaves room for {room}"

@@ -60,6 +60,9 @@ class Checkout(Protocol):
     def inspect(self, *, exclusive: bool) -> Inspection:
         """Changes nothing that a user could see. May refresh caches only if `exclusive`."""
 
+    def glance(self) -> Inspection:
+        """For display only: the branch and the locks, which may need no look at the files."""
+
     def loose_paths(self, inspection: Inspection) -> list[str]:
         """The untracked files, as few paths as cover them all and no ignored file."""
 

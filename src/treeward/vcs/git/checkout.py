@@ -28,6 +28,9 @@ class GitCheckout:
     def inspect(self, *, exclusive: bool) -> Inspection:
         return status.inspect(self._tree, exclusive=exclusive)
 
+    def glance(self) -> Inspection:
+        return status.glance(self._tree)
+
     def loose_paths(self, inspection: Inspection) -> list[str]:
         return salvaging.loose_paths(inspection)
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from treeward import files
@@ -26,6 +27,7 @@ SPARSE_PENDING = "treeward-sparse-pending"  # the patterns have changed, and the
 _RESIDUE = (*OPERATIONS, *PSEUDO_REFS, "MERGE_", "BISECT_", "SQUASH_MSG", SPARSE_PENDING)
 # Writing a split index, even a scratch one, may expire the shared part that the real one needs.
 SCRATCH_INDEX = ("core.splitIndex=false",)
+_UNFLAGGED = "treeward-unflagged"  # names the last index that was found to have no flags
 _STATUS = ("status", "--porcelain=v2", "-z", "--no-renames")
 
 
@@ -82,10 +84,17 @@ def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
         # Refreshing the index takes its lock, which would fail the holder's own git call.
         variables={"GIT_OPTIONAL_LOCKS": str(int(exclusive))},
     )
-    listing = tree.git.start("ls-files", "-z", "-v", "--sparse", *(["--stage"] if has_submodules else []))
-    index, report = outputs(listing, status)
+    edition = _index_edition(tree)
+    if not has_submodules and edition and files.read_bytes(f"{tree.git_dir}/{_UNFLAGGED}") == edition:
+        index, report, flagged = b"", status.output(), {}
+    else:
+        listing = tree.git.start("ls-files", "-z", "-v", "--sparse", *(["--stage"] if has_submodules else []))
+        index, report = outputs(listing, status)
+        flagged = _flagged(tree, index, staged_form=has_submodules)
+        if exclusive and _is_plain(index):
+            with suppress(OSError), open(f"{tree.git_dir}/{_UNFLAGGED}", "wb") as note:
+                note.write(edition)  # from before the listing, so it cannot vouch for a later index
     head, branch, changes, untracked, _ = parse(report)
-    flagged = _flagged(tree, index, staged_form=has_submodules)
     if flagged:
         changes = _changes_with_flags_cleared(tree, flagged, flags_for_submodules)
     if suspects := [change.path for change in changes if change.only_content]:
@@ -99,8 +108,7 @@ def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
     changed = [change.path for change in changes]
     untracked += strays
     operation = next((name for file, name in OPERATIONS.items() if file in residue), "")
-    locks = [f"{tree.git_dir}/{name}" for name in ("index.lock", "HEAD.lock", "reftable/tables.list.lock")]
-    locks = list(filter(os.path.lexists, locks))
+    locks = _locks(tree)
     for path, inner in submodules.items():
         changed += (f"{path}/{name}" for name in inner.changed)
         untracked += (f"{path}/{name}" for name in inner.untracked)
@@ -110,6 +118,29 @@ def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
     pristine = pristine and all(inner.pristine for inner in submodules.values())
     detail = Detail(tree, changes, flagged, residue, submodules)
     return Inspection(head, branch, changed, untracked, operation, locks, pristine, detail)
+
+
+def glance(tree: Tree) -> Inspection:
+    branch = tree.git.line("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).removeprefix("refs/heads/")
+    return Inspection("", branch, [], [], "", _locks(tree), pristine=False)
+
+
+def _locks(tree: Tree) -> list[str]:
+    paths = (f"{tree.git_dir}/{name}" for name in ("index.lock", "HEAD.lock", "reftable/tables.list.lock"))
+    return list(filter(os.path.lexists, paths))
+
+
+def _index_edition(tree: Tree) -> bytes:
+    """Differs after any change to the index, since git writes a new file each time."""
+    try:
+        found = os.stat(f"{tree.git_dir}/index")
+    except FileNotFoundError:
+        return b""
+    return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}".encode()
+
+
+def _is_plain(index: bytes) -> bool:
+    return index.count(b"\0H ") + index.startswith(b"H ") == index.count(b"\0")
 
 
 def parse(report: bytes) -> tuple[str, str, list[Change], list[str], list[str]]:
@@ -149,7 +180,7 @@ def clear_flags(tree: Tree, paths: Iterable[str], **options: Any) -> None:
 
 
 def _flagged(tree: Tree, index: bytes, *, staged_form: bool) -> dict[str, str]:
-    if index.count(b"\0H ") + index.startswith(b"H ") == index.count(b"\0"):
+    if _is_plain(index):
         return {}
     # In a sparse checkout git itself clears the flag of any file that is present.
     harmless = "HMS" if tree.is_sparse() else "HM"

@@ -24,6 +24,9 @@ class JjCheckout:
     def inspect(self, *, exclusive: bool) -> Inspection:
         return status.inspect(self._store, self.path, exclusive=exclusive)
 
+    def glance(self) -> Inspection:
+        return self.inspect(exclusive=False)
+
     def _on_disk(self) -> Change:
         seen = changes.parse(status.ask_on_disk(self._jj, self.path).output())
         return (seen or changes.read(self._jj, "@"))[0]
