@@ -9,7 +9,6 @@ from treeward import files
 from treeward.vcs import markers, trees
 from treeward.vcs.git.command import Git, joined, split
 from treeward.vcs.protocol import Damaged, Inspection
-from treeward.vcs.runner import outputs
 
 GITLINK = "160000"
 OPERATIONS = {
@@ -76,7 +75,7 @@ def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
     has_submodules = any(map(os.path.lexists, (f"{tree.path}/.gitmodules", f"{tree.git_dir}/modules")))
     flags = ("--branch", "--no-ahead-behind", "--untracked-files=normal")
     flags_for_submodules = f"--ignore-submodules={'dirty' if has_submodules else 'none'}"
-    status = tree.git.start(
+    report = tree.git.run(
         *_STATUS,
         *flags,
         flags_for_submodules,
@@ -84,16 +83,9 @@ def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
         # Refreshing the index takes its lock, which would fail the holder's own git call.
         variables={"GIT_OPTIONAL_LOCKS": str(int(exclusive))},
     )
-    edition = _index_edition(tree)
-    if not has_submodules and edition and files.read_bytes(f"{tree.git_dir}/{_UNFLAGGED}") == edition:
-        index, report, flagged = b"", status.output(), {}
-    else:
-        listing = tree.git.start("ls-files", "-z", "-v", "--sparse", *(["--stage"] if has_submodules else []))
-        index, report = outputs(listing, status)
-        flagged = _flagged(tree, index, staged_form=has_submodules)
-        if exclusive and _is_plain(index):
-            with suppress(OSError), open(f"{tree.git_dir}/{_UNFLAGGED}", "wb") as note:
-                note.write(edition)  # from before the listing, so it cannot vouch for a later index
+    # After the status, which may have written a new index.
+    index = _list_index(tree, staged_form=has_submodules, remember=exclusive)
+    flagged = _flagged(tree, index, staged_form=has_submodules)
     head, branch, changes, untracked, _ = parse(report)
     if flagged:
         changes = _changes_with_flags_cleared(tree, flagged, flags_for_submodules)
@@ -128,6 +120,18 @@ def glance(tree: Tree) -> Inspection:
 def _locks(tree: Tree) -> list[str]:
     paths = (f"{tree.git_dir}/{name}" for name in ("index.lock", "HEAD.lock", "reftable/tables.list.lock"))
     return list(filter(os.path.lexists, paths))
+
+
+def _list_index(tree: Tree, *, staged_form: bool, remember: bool) -> bytes:
+    """`ls-files -v`, or nothing if only flags are sought and this very index is known to have none."""
+    edition, note = _index_edition(tree), f"{tree.git_dir}/{_UNFLAGGED}"
+    if not staged_form and edition and files.read_bytes(note) == edition:
+        return b""
+    index = tree.git.run("ls-files", "-z", "-v", "--sparse", *(["--stage"] if staged_form else []))
+    if remember and _is_plain(index):
+        with suppress(OSError), open(note, "wb") as file:
+            file.write(edition)  # from before the listing, so it cannot vouch for a later index
+    return index
 
 
 def _index_edition(tree: Tree) -> bytes:
