@@ -296,3 +296,19 @@ def test_the_commits_of_a_worktree_inside_the_slot_are_pinned(repo, ending):
     git(repo, "worktree", "prune")
     git(repo, "gc", "-q", "--prune=now")
     assert git(repo, "show", f"{made}:work") == "x"
+
+
+def test_gits_cache_of_untracked_files_misleads_neither_way(repo):
+    def age(path):  # git trusts its cache only for directories older than the index
+        for directory in (path, path / "notes"):
+            os.utime(directory, (1e9, 1e9))
+
+    path = get()
+    write(path, {"notes/plan.md": "first", "notes/build.log": "cache"})
+    age(path)
+    treeward("return", "--force", path)
+    assert_clean(path, git(repo, "rev-parse", "main"))
+    age(path)
+    assert get() == path
+    write(path, {"notes/later.md": "second"})
+    treeward("return", path, status=3)

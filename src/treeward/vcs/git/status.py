@@ -73,16 +73,11 @@ class Detail(NamedTuple):
 
 def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
     has_submodules = any(map(os.path.lexists, (f"{tree.path}/.gitmodules", f"{tree.git_dir}/modules")))
-    flags = ("--branch", "--no-ahead-behind", "--untracked-files=normal")
     flags_for_submodules = f"--ignore-submodules={'dirty' if has_submodules else 'none'}"
-    report = tree.git.run(
-        *_STATUS,
-        *flags,
-        flags_for_submodules,
-        settings=("core.untrackedCache=true", "status.showUntrackedFiles=normal"),
-        # Refreshing the index takes its lock, which would fail the holder's own git call.
-        variables={"GIT_OPTIONAL_LOCKS": str(int(exclusive))},
-    )
+    report = _walk(tree, flags_for_submodules, exclusive=exclusive, cached=True)
+    # The cache goes on listing an untracked directory after only ignored files are left in it.
+    if b"/\0" in report:
+        report = _walk(tree, flags_for_submodules, exclusive=exclusive, cached=False)
     # After the status, which may have written a new index.
     index = _list_index(tree, staged_form=has_submodules, remember=exclusive)
     flagged = _flagged(tree, index, staged_form=has_submodules)
@@ -110,6 +105,16 @@ def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
     pristine = pristine and all(inner.pristine for inner in submodules.values())
     detail = Detail(tree, changes, flagged, residue, submodules)
     return Inspection(head, branch, changed, untracked, operation, locks, pristine, detail)
+
+
+def _walk(tree: Tree, submodule_flag: str, *, exclusive: bool, cached: bool) -> bytes:
+    return tree.git.run(
+        *_STATUS,
+        *("--branch", "--no-ahead-behind", "--untracked-files=normal", submodule_flag),
+        settings=(f"core.untrackedCache={str(cached).lower()}", "status.showUntrackedFiles=normal"),
+        # Refreshing the index takes its lock, which would fail the holder's own git call.
+        variables={"GIT_OPTIONAL_LOCKS": str(int(exclusive))},
+    )
 
 
 def glance(tree: Tree) -> Inspection:
