@@ -108,6 +108,8 @@ def _guess_pipeline(ours: list[Process], group: list[Process]) -> set[Process]:
     """Where pipes have no names: a shell starts the commands of a pipeline in order, within a moment."""
     members = []
     for each in ours:
+        if each.parent <= 1:  # the other children of init are orphans, not a pipeline
+            continue
         # Only the caller's own streams can be looked at.
         fed, feeds = (_is_pipe(0), _is_pipe(1) or _is_pipe(2)) if each is ours[0] else (True, True)
         for other in (other for other in group if other.parent == each.parent and other != each):
