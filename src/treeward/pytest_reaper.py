@@ -22,6 +22,7 @@ class Reaper:
         self._spare: list[str] = config.getini("reap_spare")
         self._fixtures: dict[pytest.FixtureDef[Any], int] = {}
         self._ended: list[tuple[int, str]] = []  # scopes to clear, and who to blame for each
+        self._unchecked = False  # whether a test has ended while the process table was hidden
         self._unreported: list[str] = []
         self._summary: list[str] = []
 
@@ -93,6 +94,11 @@ class Reaper:
     def _clear_ended(self) -> None:
         while self._ended:
             scope, culprit = self._ended.pop(0)
+            if not self._scopes.can_look():
+                self._unchecked |= scope == scopes.TEST
+                continue  # a later test's check finds its processes, or the session's
+            if scope == scopes.TEST and self._unchecked:
+                culprit, self._unchecked = f"{culprit} or an earlier test", False
             if self._scopes.members(scope):
                 self._unreported += self._clear(partial(self._scopes.members, scope), culprit)
             self._scopes.close(scope)

@@ -204,3 +204,39 @@ def test_the_hosts_earlier_children_and_spared_names_are_left(suite, sleepers):
 def test_a_bad_grace_is_a_usage_error(suite):
     suite("", "reap_grace = soon")
     assert "reap_grace" in run(*PYTEST, "--reap", status=4).stderr
+
+
+MOCKED = """
+from unittest import mock
+
+@pytest.fixture(scope="class")
+def mocked():
+    with {patch}:
+        yield
+
+@pytest.mark.usefixtures("mocked")
+class TestMocked:
+    def test_leaks(self):
+        leak("a")
+
+    def test_clean(self):
+        pass
+
+def test_afterwards():
+    assert not alive("a")
+"""
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        '"os.getpid", return_value=2**22',
+        '"os.listdir", side_effect=OSError',
+        '"builtins.open", mock.mock_open()',
+    ],
+)
+def test_a_wider_fixtures_mocks_only_put_the_check_off(suite, sleepers, patch):
+    suite(MOCKED.format(patch=f"mock.patch({patch})"))
+    output = run(*PYTEST, "--reap").stdout
+    (culprit,) = blamed(output).values()
+    assert "3 passed" in output and (culprit.endswith("::test_leaks") or "or an earlier test" in culprit)

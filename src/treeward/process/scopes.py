@@ -7,6 +7,7 @@ mark. A label is the run's random number, the worker's number and the scope's.
 import os
 from collections.abc import Iterable
 
+from treeward.errors import ProcessUnknown
 from treeward.process import marks, table, tags
 from treeward.process.entry import Process
 from treeward.process.family import with_descendants
@@ -54,9 +55,10 @@ class Scopes:
 
     def __init__(self, run: int, worker: int) -> None:
         self._run = run
+        self._pid = os.getpid()  # a test may mock the call
         self._worker = worker % (1 << _WORKER_BITS)
         self._old_tags = os.environ.get(tags.VARIABLE)
-        self._old_mark = marks.read(os.getpid())
+        self._old_mark = marks.read(self._pid)
         self._owners: dict[Process, int] = {}
         self._helpers: set[Process] = set()
         self._open = {SESSION, TEST}
@@ -72,9 +74,17 @@ class Scopes:
 
     def switch(self, scope: int) -> None:
         """From now on, new processes are this scope's."""
-        self._take_census()
+        self.can_look()
         self.current = scope
         self._put_on_label()
+
+    def can_look(self) -> bool:
+        """False while a fixture's mocks of `os` or `open` hide the process table."""
+        try:
+            self._take_census()
+        except Exception:  # a mock can make any call fail in any way
+            return False
+        return True
 
     def members(self, scope: int) -> list[Process]:
         self._take_census()
@@ -97,17 +107,19 @@ class Scopes:
         if self._old_tags is not None:
             os.environ[tags.VARIABLE] = self._old_tags
         if self._old_mark is not None:
-            marks.put(os.getpid(), self._old_mark)
+            marks.put(self._pid, self._old_mark)
 
     def _put_on_label(self) -> None:
         label = (self._run << _WORKER_BITS | self._worker) << _SCOPE_BITS | self.current
         os.environ.update(tags.tagged({tags.VARIABLE: self._old_tags or ""}, f"{_TAG_PREFIX}{label}"))
-        marks.put(os.getpid(), label)
+        marks.put(self._pid, label)
 
     def _take_census(self, any_worker: bool = False) -> None:
         # Skipping known strangers keeps a test's cost apart from the size of the table. A number reused
         # between two censuses is missed until `everything`.
         pids = set(table.pids())
+        if self._pid not in pids:
+            raise ProcessUnknown("the process table lacks this process")
         self._strangers &= pids
         read = map(table.read_if_possible, sorted(pids - self._strangers))
         recent = [process for process in read if process and process not in self._earlier]
@@ -115,7 +127,7 @@ class Scopes:
         ours = [
             process
             for process in recent
-            if process.parent == os.getpid() or process in self._owners or labels[process] is not None
+            if process.parent == self._pid or process in self._owners or labels[process] is not None
         ]
         family = with_descendants(ours, recent)
         self._assign(family, labels)
