@@ -137,3 +137,18 @@ def test_a_large_file_that_only_the_task_ignores_is_no_cache(repo):
     write(path, {**large, "venv/.gitignore": "# made by venv\n*\n"})
     treeward("destroy", "--yes", "--include-leased", "--include-unlanded", path)
     assert set(rescued_files()) == {"results/data", "venv/.gitignore"}
+
+
+@pytest.mark.parametrize("present", [True, False])
+def test_a_slot_that_its_user_locked_with_git_is_not_removed(repo, present):
+    (path,) = idle()
+    git(repo, "worktree", "lock", "--reason", "on the other disk", path)
+    if not present:
+        path.rename(path.parent / "unmounted")
+        assert "git worktree unlock" in treeward("return", path, status=3).stderr
+    assert "on the other disk" in treeward("prune", "--yes", "-v").stdout
+    everything = ("--include-unlanded", "--include-leased", "--include-in-use", "--yes")
+    assert f"git worktree unlock {path}" in treeward("destroy", path, *everything, status=1).stderr
+    assert path.exists() == present and str(path) in git(repo, "worktree", "list")
+    git(repo, "worktree", "unlock", path)
+    assert treeward("prune", "--yes").stdout.startswith("Pruned 1 ")

@@ -16,6 +16,7 @@ _SKIPS = {
     verdict.UNSEEN: "cannot check processes",
     verdict.IN_USE: "in use",
     removal.UNREACHABLE: "origin unreachable (cannot verify)",
+    removal.KEPT: "locked with git worktree lock",
     removal.FAILED: "remove failed",
 }
 

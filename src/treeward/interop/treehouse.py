@@ -6,3 +6,4 @@ STATE_FILE = "treehouse-state.json"
 MARKER = b'{"version": 1000, "worktrees": [], "managed_by": "treeward"}\n'
 
 RECOVERED_LABEL = "recovered: state file was corrupt or truncated; verify before reuse"
+FENCE_LABEL = "adopted by treeward"

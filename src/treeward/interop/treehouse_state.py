@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 from treeward import files, locks, text
 from treeward.errors import TreewardError
-from treeward.interop.treehouse import MARKER, RECOVERED_LABEL, STATE_FILE
+from treeward.interop.treehouse import FENCE_LABEL, MARKER, RECOVERED_LABEL, STATE_FILE
 
 NEWEST = 4
-FENCE_LABEL = "adopted by treeward"
 # What each entry said before it was fenced. treehouse drops any field of its own file that it does not know.
 JOURNAL = "treeward-import.json"
 JOURNAL_VERSION = 1

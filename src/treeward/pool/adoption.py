@@ -72,7 +72,7 @@ def _take(site: Site, finding: Finding) -> None:
     private = markers.git_dir_of(finding.path) if site.flavor == "git" else ""
     # treehouse's `destroy` passes the fence if it is told to, but it leaves the deleting to git.
     if private and not os.path.lexists(f"{private}/locked"):
-        files.replace_file(f"{private}/locked", treehouse_state.FENCE_LABEL.encode())
+        files.replace_file(f"{private}/locked", treehouse.FENCE_LABEL.encode())
     if finding.record is None:
         return
     slot = Slot(f"{site.directory}/{finding.name}")

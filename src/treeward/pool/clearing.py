@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from treeward import text, vcs
 from treeward.errors import TreewardError, VcsError
+from treeward.interop import treehouse
 from treeward.pool import record as records
 from treeward.pool import rescue, seeding
 from treeward.pool.record import REMOVING, RESETTING, SAVING, Intent, Record
@@ -208,6 +209,18 @@ class Clearing:
             flag = () if self.site.rescues == f"{home('', None)}/rescue" else ("--root", root)
             way_back = text.command("treeward", *flag, "rescue", "restore", self.entry.id)
             self.site.notify(f"Rescued {saved} from slot {self.slot.name}: {way_back}")
+
+
+def users_lock(site: Site, record: Record) -> str:
+    """Why the slot may not be removed, if its user has locked it with git. Else ""."""
+    try:
+        reason = site.repository.lock_reason(record.admin)
+    except NoRepository:
+        return ""
+    if reason is None or reason == treehouse.FENCE_LABEL:
+        return ""
+    unlock = text.command("git", "worktree", "unlock", record.path)
+    return f"it is locked against removal{reason and f' ({text.printable(reason)})'}; to allow it: {unlock}"
 
 
 def _worth_saving(salvage: Salvage) -> bool:

@@ -7,7 +7,7 @@ from treeward import text
 from treeward.errors import TreewardError, VcsError, WorkKept
 from treeward.pool import eviction, holders, hooks
 from treeward.pool import verdict as verdicts
-from treeward.pool.clearing import Clearing
+from treeward.pool.clearing import Clearing, users_lock
 from treeward.pool.record import Record
 from treeward.pool.repair import repair
 from treeward.pool.site import Site
@@ -74,6 +74,8 @@ def release(
         scan = Scan()
         verdict = look(site, slot, record, scan)
         if MISSING in verdict.obstacles:
+            if lock := users_lock(site, record):  # its disk may only be unmounted
+                raise WorkKept(f"worktree not returned: its directory is gone, and {lock}")
             Clearing(site, slot, record, "return").remove_unseen()
             return
         require_known(verdict)

@@ -30,6 +30,7 @@ from treeward.vcs.protocol import NoRepository
 LEASED = "leased"
 UNREACHABLE = "unreachable"
 FAILED = "failed"
+KEPT = "kept"  # by `git worktree lock`, which no flag overrides
 UNFINISHED = frozenset({DIRTY, UNTRACKED, UNLANDED, UNVERIFIED, LOCKED, ORPHANED})
 
 
@@ -38,7 +39,7 @@ class Outcome(NamedTuple):
 
     slot: Slot
     path: str
-    found: dict[str, str]  # a verdict's obstacles, with LEASED, UNREACHABLE or FAILED
+    found: dict[str, str]  # a verdict's obstacles, with LEASED, KEPT, UNREACHABLE or FAILED
     blocking: dict[str, str]  # those of them that keep it standing
     pids: tuple[int, ...] = ()
     size: int = 0
@@ -55,6 +56,8 @@ def destroy(
             if record is None:
                 return Outcome(slot, slot.directory, {}, {})
             verdict = verdicts.judge(site, slot, record, Scan(), locked=True, caller_counts=caller_counts)
+            if lock := clearing.users_lock(site, record):
+                verdict.obstacles[KEPT] = lock
             outcome = _assess(verdict, allowed)
             if outcome.blocking:
                 return outcome

@@ -147,6 +147,9 @@ class Repository(Protocol):
     def registrations(self, known: Iterable[str] = ()) -> list[Registration]:
         """Every linked checkout whose admin name is not in `known`."""
 
+    def lock_reason(self, admin: str) -> str | None:
+        """None unless the checkout has been locked against removal."""
+
     def relink(self, path: str, admin: str, slot: str) -> None:
         """Point a checkout and its registration at each other, after the repository was moved."""
 

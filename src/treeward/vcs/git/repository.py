@@ -224,6 +224,10 @@ class GitRepository:
                 found.append(Registration(admin, os.path.dirname(pointer), slot))
         return found
 
+    def lock_reason(self, admin: str) -> str | None:
+        reason = files.read_bytes(f"{self._admin_dir(admin)}/locked") if self._is_ours(admin) else None
+        return None if reason is None else os.fsdecode(reason).strip()
+
     def relink(self, path: str, admin: str, slot: str) -> None:
         from treeward.vcs.git import modules
 

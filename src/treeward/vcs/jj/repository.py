@@ -123,6 +123,9 @@ class JjRepository:
         names = sorted(set(files.names_in(self._registry)).difference(known))
         return [found for name in names if ".tmp-" not in name and (found := self._registration(name))]
 
+    def lock_reason(self, admin: str) -> str | None:
+        return None
+
     def relink(self, path: str, admin: str, slot: str) -> None:
         self._enter(path, admin, slot)
         files.replace_file(f"{path}/.jj/repo", os.fsencode(self.store))
