@@ -145,3 +145,30 @@ def test_claude_codes_worktrees_come_from_the_pool_and_go_back_only_if_safe(agen
     assert send(one, "WorktreeRemove", worktree_path=slot).returncode == 0
     assert one.write(repo / "file") == ""
     assert send(stranger, "WorktreeCreate", name="next").stdout.strip() == slot
+
+
+def test_a_slot_that_two_agents_share_is_each_ones_until_both_are_done(session, agent, repo):
+    first, second, third = agent(), agent(), agent()
+
+    def send(sender, name, /, **fields):
+        return sender.run("treeward", "hook", "claude-code", input=sender.event(name, **fields))
+
+    (slot,) = {send(each, "WorktreeCreate", name="fix").stdout.strip() for each in (first, second, third)}
+    write(slot, {"draft": "x"})
+    assert "still running" in send(second, "WorktreeRemove", worktree_path=slot).stderr
+    assert Path(slot, "draft").exists()
+    third.kill()
+    with refused(f"leased to .*pid {first.process.pid}"):
+        writes(session(repo, pid=second.process.pid), f"{slot}/file")
+    assert send(first, "WorktreeRemove", worktree_path=slot).returncode == 0
+    assert not Path(slot, "draft").exists()
+
+
+def test_an_earlier_holder_may_still_enter_a_slot_that_was_resumed(session, agent, repo):
+    first, second = agent(), agent()
+    for each in (first, second):
+        event = each.event("WorktreeCreate", name="fix")
+        slot = each.run("treeward", "hook", "claude-code", input=event).stdout.strip()
+    one = session(repo, pid=first.process.pid)
+    writes(one, f"{slot}/file")
+    assert slot in one.roots

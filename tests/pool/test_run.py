@@ -10,12 +10,14 @@ import pytest
 import treeward as library
 from tests.support import commit, git, require, run, treeward, wait_until, write
 from tests.support.pool import (
+    Holder,
     configure,
     configure_user,
     get,
     is_running,
     read_pid,
     rescued_files,
+    start_ready,
     status_of,
     statuses,
 )
@@ -223,3 +225,25 @@ def test_the_variables_of_an_ended_lease_return_nothing(repo):
     assert get() == lease.path
     assert "does not match" in treeward("return", "--force", env=inherited, status=1).stderr
     assert words() == ["leased"]
+
+
+@pytest.mark.parametrize("theirs_first", [True, False])
+def test_leaving_a_resumed_slot_leaves_it_to_its_other_holder(repo, spawn, theirs_first):
+    other = Holder(spawn, "--lease-holder", "A") if theirs_first else None
+    with library.Pool(repo).lease(holder="A", resume=True) as lease:
+        other = other or Holder(spawn, "--resume", "--lease-holder", "A")
+        write(other.path, {"draft": "x"})
+        server = start_ready(spawn, "echo; exec sleep 100", cwd=other.path)
+    assert f"process {other.process.pid} is still running" in lease.kept
+    assert (words(), server.poll(), (lease.path / "draft").exists()) == (["leased"], None, True)
+    server.kill()
+    server.wait()
+    other.die()
+    assert words() == ["available"]
+
+
+def test_leaving_a_slot_that_was_resumed_for_good_leaves_it_leased(repo):
+    with library.Pool(repo).lease(holder="A") as lease:
+        write(get("--resume", "--lease-holder", "A"), {"draft": "x"})
+    assert "resumed" in lease.kept
+    assert (words(), (lease.path / "draft").exists()) == (["leased"], True)

@@ -8,7 +8,7 @@ from treeward import text
 from treeward.agents import events
 from treeward.errors import TreewardError
 from treeward.guard import places, remote
-from treeward.pool import reclaim
+from treeward.pool import holders, reclaim
 from treeward.pool.api import Pool
 from treeward.pool.locate import slot_at
 from treeward.process import identity
@@ -31,17 +31,13 @@ def remove(event: events.Event, keeper: str, agent_pid: int) -> None:
         raise TreewardError(f"{text.short_path(path)} is not a slot of the pool, so it was left in place")
     if record.lease is None:
         return
-    if not record.lease.holder.startswith(_LABEL) or not _is_for(record.lease.process, agent_pid):
+    agent = identity.identify(agent_pid)
+    # With no live holder, the lease was that of the run which this agent has resumed.
+    ours = agent in record.lease.processes or holders.are_gone(record.lease)
+    if not (ours and record.lease.holder.startswith(_LABEL)):
         raise TreewardError(f"{text.short_path(path)} is leased to another holder, so it was left in place")
     with contextlib.suppress(remote.NoKeeper):
         remote.call(keeper, "leave", path, record.repo or places.main_checkout(path))
     os.chdir("/")  # or this process would count as a user of the slot
-    if kept := reclaim.finish(slot, record.lease.id, logging.getLogger("treeward").warning):
+    if kept := reclaim.finish(slot, record.lease.id, agent, logging.getLogger("treeward").warning):
         raise TreewardError(f"kept {text.short_path(path)}: {kept}; {reclaim.way_out(record)}")
-
-
-def _is_for(holder: identity.Identity | None, agent_pid: int) -> bool:
-    """Whether the lease is this agent's, or was that of the run which it has resumed."""
-    if holder is None:
-        return False
-    return holder == identity.identify(agent_pid) or identity.liveness(holder) == identity.GONE

@@ -52,7 +52,7 @@ def _give_back(site: Site, grant: Grant, discard: bool) -> None:
     record = grant.record
     if discard:
         release.release(site, grant.slot, release.pinned(record), force=True)
-    elif reason := reclaim.finish(grant.slot, grant.lease.id, output.say):
+    elif reason := reclaim.finish(grant.slot, grant.lease.id, grant.lease.process, output.say):
         release.stand_down(grant.slot, grant.lease.id, keep_lease=True)
         raise WorkKept(
             f"Kept {text.short_path(record.path)}: {reason}.\n"

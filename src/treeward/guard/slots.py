@@ -6,6 +6,7 @@ import time
 from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.guard import places
+from treeward.pool import holders
 from treeward.pool import record as records
 from treeward.pool.locate import slot_at
 from treeward.pool.record import Holding, Record
@@ -59,9 +60,10 @@ class Tenant:
             # Such a lease names no process, so the only link is that we asked for one just then.
             taken = time.time() - records.seconds_since(lease.since)
             return any(-2 < taken - asked < _LONGEST_COMMAND for asked in self._requests)
-        if identity.liveness(lease.process) != identity.ALIVE:
-            return False
-        holder = identity.pid_of(lease.process)
+        alive = (each for each in lease.processes if identity.liveness(each) == identity.ALIVE)
+        return any(self._answers_to(identity.pid_of(each), through_ancestor) for each in alive)
+
+    def _answers_to(self, holder: int, through_ancestor: bool) -> bool:
         if any(process.pid == self.pid for process in table.lineage(holder)):
             return True
         # An orchestrator is the ancestor of many agents, and the slot that each starts in is its share.
@@ -81,17 +83,14 @@ class Tenant:
                 f"{text.printable(home.path)}, so use {text.printable(own)} instead."
             )
         record = record_of(root)
-        if record and record.lease and _may_live(record.lease):
+        if record and record.lease and not holders.are_gone(record.lease):
             raise TreewardError(
                 f"{text.printable(target)} is in a slot that is leased to {_name(record.lease)}. "
                 "Work in this session's own worktree."
             )
 
 
-def _may_live(lease: Holding) -> bool:
-    return lease.process is None or identity.liveness(lease.process) != identity.GONE
-
-
 def _name(lease: Holding) -> str:
     name = text.printable(lease.holder) or "another holder"
-    return f"{name} (pid {identity.pid_of(lease.process)})" if lease.process else name
+    living = holders.living(lease)
+    return f"{name} (pid {identity.pid_of(living[0])})" if living else name

@@ -43,8 +43,9 @@ class Lease:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        slot, lease = self._grant.slot, self._grant.lease
         with suppress(release.ConditionFailed):  # it was returned inside the block
-            self.kept = reclaim.finish(self._grant.slot, self.id, _notify, end_processes=True)
+            self.kept = reclaim.finish(slot, lease.id, lease.process, _notify, end_processes=True)
         if self.kept:
             _notify(
                 f"Kept {text.short_path(str(self.path))}: {self.kept}; {reclaim.way_out(self._grant.record)}"

@@ -14,9 +14,14 @@ def own() -> Identity:
     return found
 
 
+def living(lease: Holding) -> list[Identity]:
+    """The holder processes that are not provably dead."""
+    return [each for each in lease.processes if identity.liveness(each) != identity.GONE]
+
+
 def are_gone(lease: Holding | None) -> bool:
     """Whether the lease has holder processes, and each is provably dead."""
-    return {identity.liveness(each) for each in (lease.processes if lease else ())} == {identity.GONE}
+    return bool(lease and lease.process and not living(lease))
 
 
 def ancestor(pid: int) -> Identity:

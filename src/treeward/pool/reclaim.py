@@ -14,6 +14,7 @@ from treeward.pool.site import Notify, Site
 from treeward.pool.slot import Slot
 from treeward.pool.verdict import IN_USE, LOCKED, UNTRACKED
 from treeward.process import identity
+from treeward.process.identity import Identity
 from treeward.process.residents import Scan
 from treeward.vcs import markers
 from treeward.vcs.protocol import NoRepository
@@ -141,7 +142,7 @@ def _reclaim(site: Site, slot: Slot, record: Record, lease: Holding, scan: Scan)
         reset = Clearing(site, slot, record, "reclaim")
         reset.reset(checkout, inspection, inspection.head or record.base_commit, in_place=True)
     except TreewardError as error:
-        _explain(slot, slot.require(), f"{event}, but {error}; {way_out(record)}")
+        _explain(slot, slot.require(), f"{event}, but {str(error).removesuffix('.')}; {way_out(record)}")
         return
     freed = reset.record._replace(lease=None, intent=None, recovery_reason="", reclaimed=lease.id)
     slot.write(freed._replace(recovery_backup=reset.entry.files if reset.entry.exists() else ""))
@@ -152,7 +153,9 @@ def way_out(record: Record) -> str:
     return f"to rescue its work and free it: {text.command('treeward', 'return', '--force', record.path)}"
 
 
-def finish(slot: Slot, lease_id: str, notify: Notify, *, end_processes: bool = False) -> str:
+def finish(
+    slot: Slot, lease_id: str, holder: Identity | None, notify: Notify, *, end_processes: bool = False
+) -> str:
     """Give a slot back for a holder that is done, judged as if it had died.
 
     Returns why it was kept, or "". Raises ConditionFailed if the lease has ended already.
@@ -163,6 +166,8 @@ def finish(slot: Slot, lease_id: str, notify: Notify, *, end_processes: bool = F
     with slot.lock():
         record = slot.require()
         release.Condition(lease_id).check(record)
+        if record.lease and (reason := _leave_to_others(slot, record, record.lease, holder)):
+            return reason
         scan = Scan()
         verdict = release.look(site, slot, record, scan, history=True)
         hooked = not verdict.besides(IN_USE, LOCKED, UNTRACKED) and hooks.run_pre_return(site, slot, record)
@@ -179,3 +184,14 @@ def finish(slot: Slot, lease_id: str, notify: Notify, *, end_processes: bool = F
         if not reason:
             release.give_back(site, verdict)
         return reason
+
+
+def _leave_to_others(slot: Slot, record: Record, lease: Holding, leaver: Identity | None) -> str:
+    """Why a lease that has several holders outlasts this one, or ""."""
+    if lease.process is None:
+        return "it was resumed with no holder process, so it lasts until it is returned"
+    staying = [each for each in holders.living(lease) if each != leaver]
+    if not staying:
+        return ""
+    slot.write(record._replace(lease=lease._replace(process=staying[0], sharers=staying[1:])))
+    return f"its holder process {identity.pid_of(staying[0])} is still running"

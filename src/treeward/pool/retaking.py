@@ -4,11 +4,11 @@ import os
 
 from treeward import text
 from treeward.errors import TreewardError
+from treeward.pool import holders
 from treeward.pool.record import Holding, Record
 from treeward.pool.request import Grant, Request
 from treeward.pool.site import Site
 from treeward.pool.slot import Slot
-from treeward.process import identity
 
 
 def resume(site: Site, request: Request) -> Grant | None:
@@ -27,7 +27,7 @@ def resume(site: Site, request: Request) -> Grant | None:
 
 
 def _joined(slot: Slot, lease: Holding, request: Request) -> Holding:
-    living = [each for each in lease.processes if identity.liveness(each) != identity.GONE]
+    living = holders.living(lease)
     if living and (lease.supervised or request.supervised):  # a run resets the slot when it ends
         raise TreewardError(f"cannot resume slot {slot.name}: its holder process is still running")
     others = [each for each in living if each != request.process] if request.process else []
