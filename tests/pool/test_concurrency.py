@@ -148,7 +148,7 @@ def test_a_wait_ends(repo):
     get()
     assert "all 1 worktrees are in use" in treeward("get", "--lease", "--wait", "0.2", status=1).stderr
     for bad in ("-1", "nan", "soon"):
-        assert "invalid argument" in treeward("get", "--lease", f"--wait={bad}", status=1).stderr
+        assert "number of seconds" in treeward("get", "--lease", f"--wait={bad}", status=1).stderr
 
 
 def test_resume_gives_the_same_slot_untouched(repo, spawn):

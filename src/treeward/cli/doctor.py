@@ -42,16 +42,16 @@ def _examine(root: str | None) -> Iterator[Check]:
     yield from machine.treehouse_link()
     repository = None
     try:
-        repository = vcs.discover(naming.working_directory())
+        repository = vcs.discover(os.getcwd())
     except (TreewardError, OSError) as error:
-        yield Check("repository", NOTE if isinstance(error, NoRepository) else BROKEN, output.describe(error))
+        yield Check("repository", NOTE if isinstance(error, NoRepository) else BROKEN, text.failure(error))
     try:
         settings = config.load(repository.root if repository else None)
         yield Check(
             "config", OK, ", ".join(map(text.short_path, settings.sources)) or "no file; the defaults"
         )
     except (TreewardError, OSError) as error:
-        yield Check("config", BROKEN, output.describe(error))
+        yield Check("config", BROKEN, text.failure(error))
         settings = config.Config()
     yield from (Check("config", WARNING, warning) for warning in settings.warnings)
     if settings.vcs == "jj" or (repository and repository.flavor == "jj"):
@@ -87,7 +87,7 @@ def _attempt(name: str, checks: Iterable[Check]) -> Iterator[Check]:
     try:
         yield from checks
     except (TreewardError, OSError) as error:
-        yield Check(name, BROKEN, output.describe(error))
+        yield Check(name, BROKEN, text.failure(error))
 
 
 def _words(check: Check) -> str:

@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    root = vcs.discover(naming.working_directory()).root
+    root = vcs.discover(os.getcwd()).root
     if root is None:
         raise TreewardError("a bare repository has no place for a treeward.toml; run this in a checkout")
     paths = [os.path.join(root, name) for name in config.FILE_NAMES]

@@ -57,9 +57,10 @@ def main(argv: list[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python complains again as it exits
         return 141
     except (TreewardError, OSError) as error:
+        from treeward import text
         from treeward.cli import output
 
-        output.say(output.describe(error))
+        output.say(text.failure(error))
         return error.exit_code if isinstance(error, TreewardError) else 1
 
 

@@ -21,22 +21,15 @@ def add_root(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--root", metavar="DIR", default=argparse.SUPPRESS, help=help_text)
 
 
-def working_directory() -> str:
-    try:
-        return os.getcwd()
-    except FileNotFoundError:
-        raise TreewardError("the working directory no longer exists") from None
-
-
 def here(arguments: argparse.Namespace) -> Site:
-    return Site.at(working_directory(), arguments.root, output.say)
+    return Site.at(os.getcwd(), arguments.root, output.say)
 
 
 def root_home(arguments: argparse.Namespace) -> str:
     """The directory of all pools: this repository's, or outside one the user's."""
     try:
         return here(arguments).home
-    except TreewardError:
+    except (TreewardError, FileNotFoundError):
         return sites.home(arguments.root or config.load(None).root, None)
 
 
@@ -47,9 +40,9 @@ def everywhere(arguments: argparse.Namespace) -> list[Site]:
 def slot(arguments: argparse.Namespace, word: str | None) -> tuple[Site, Slot]:
     if word is None:
         inherited = config.variable("DIR")
-        found = slot_at(working_directory())
+        found = slot_at(os.getcwd())
         if found is None and not inherited:
-            raise TreewardError(f"{_unmanaged(working_directory())}; name a slot, or run this inside one")
+            raise TreewardError(f"{_unmanaged(os.getcwd())}; name a slot, or run this inside one")
         return _with_site(found) if found else _by_path(arguments, inherited)
     if word.isascii() and word.isdigit():
         if os.path.isdir(word) and (found := slot_at(word)) and found.directory == os.path.realpath(word):
@@ -71,7 +64,7 @@ def _by_path(arguments: argparse.Namespace, word: str) -> tuple[Site, Slot]:
         return _with_site(found)
     try:  # a checkout outside its pool, whose directory or marker is gone
         site = here(arguments)
-    except TreewardError:
+    except (TreewardError, FileNotFoundError):
         raise TreewardError(_unmanaged(path)) from None
     for each, known in site.slots():
         if known and known.path == path:

@@ -5,8 +5,6 @@ import sys
 
 from treeward import text
 
-describe = text.failure
-
 
 def say(message: str) -> None:
     """A message for people, on stderr."""

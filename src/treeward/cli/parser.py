@@ -26,6 +26,21 @@ def _formatter(prog: str) -> argparse.HelpFormatter:
     return argparse.HelpFormatter(prog, width=width - 2)
 
 
+def command_in(arguments: argparse.Namespace) -> list[str]:
+    """The command that follows the flags. argparse leaves the `--` in."""
+    words: list[str] = arguments.command
+    return words[1:] if words[:1] == ["--"] else words
+
+
+def seconds(word: str) -> float:
+    try:
+        if 0 <= float(word) < float("inf"):
+            return float(word)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a number of seconds, such as 30 or 0.5, not {word!r}")
+
+
 def build(configured: Iterable[str], listed: Iterable[str] = COMMANDS) -> Parser:
     """A parser that names the `listed` commands and knows the flags of the `configured` ones."""
     parser = Parser(

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 
 from treeward import text
 from treeward.cli import output
+from treeward.cli.parser import command_in
 from treeward.errors import TreewardError
 from treeward.process import landlock
 
@@ -30,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    argv: list[str] = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    argv = command_in(arguments)
     if not argv:
         raise TreewardError("Name a command: treeward readonly -- COMMAND")
     landlock.require()

@@ -50,7 +50,7 @@ def main(folder: str, mark: str, action: str, *words: str) -> int:
     except KeyboardInterrupt:
         return 130
     except (TreewardError, OSError) as error:
-        output.say(f"treeward_reap: {output.describe(error)}")
+        output.say(f"treeward_reap: {text.failure(error)}")
         return 1
 
 

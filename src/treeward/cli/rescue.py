@@ -126,7 +126,7 @@ def _restore(arguments: argparse.Namespace, stores: list[str]) -> None:
     manifest = entry.read()
     # If its repository is gone, a new clone can take the commits from the entry's bundle.
     places = (manifest.repo, manifest.store) if os.path.isdir(manifest.store) else ()
-    place = next(filter(os.path.isdir, places), naming.working_directory())
+    place = next(filter(os.path.isdir, places), "") or os.getcwd()
     site = Site.at(place, arguments.root, output.say, manifest.flavor if manifest.state else "")
     taking.hand_over(restore(site, entry, request), arguments.json)
 

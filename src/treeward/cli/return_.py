@@ -3,6 +3,7 @@
 import argparse
 import os
 
+from treeward import text
 from treeward.cli import naming, output
 from treeward.errors import TreewardError, WorkKept
 from treeward.pool import reclaim, release
@@ -29,7 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
             raise TreewardError("--all takes no slot, --if-lease-id or --if-lease-holder")
         return _return_all(naming.here(arguments), arguments.force)
     site, slot = naming.slot(arguments, arguments.slot)
-    if arguments.slot is None and condition.lease_id is None and not slot_at(naming.working_directory()):
+    if arguments.slot is None and condition.lease_id is None and not slot_at(os.getcwd()):
         # An editor or tmux that was started in a lease hands its variables on long after that has ended.
         condition = condition._replace(lease_id=os.environ.get("TREEWARD_LEASE_ID") or None)
     try:
@@ -67,7 +68,7 @@ def _return_all(site: Site, force: bool) -> int:
         except release.ConditionFailed:
             output.say(f"Slot {slot.name} has changed hands since it was listed.")
         except (TreewardError, OSError) as error:
-            output.say(output.describe(error))
+            output.say(text.failure(error))
             statuses.add(getattr(error, "exit_code", 1))
     skipped, idle = len(held) - returned, len(listed) - len(held)
     output.say(f"Returned {returned} of {len(held)} held worktree(s); {skipped} skipped; {idle} not held.")

@@ -6,7 +6,8 @@ Unfinished work keeps the lease. The exit status is the command's, or 3 if it pa
 import argparse
 
 from treeward import text
-from treeward.cli import output, reap, taking
+from treeward.cli import output, reap, reap_flags, taking
+from treeward.cli.parser import command_in
 from treeward.errors import TreewardError, WorkKept
 from treeward.pool import eviction, holders, hooks, reclaim, release
 from treeward.pool.acquire import acquire
@@ -18,12 +19,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] -- CMD..."
     parser.add_argument("--discard", action="store_true", help="rescue unfinished work, and return it anyway")
     taking.add_flags(parser)
-    reap.add_flags(parser)
+    reap_flags.add(parser)
     parser.add_argument("command", nargs="...", metavar="CMD", help="the command and its arguments")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    command = command_in(arguments)
     if not command:
         raise TreewardError("run needs a command: treeward run -- CMD...")
     site, request = taking.request(arguments)

@@ -5,6 +5,7 @@ import os
 
 from treeward import config, text
 from treeward.cli import naming, output
+from treeward.cli.parser import seconds
 from treeward.errors import TreewardError
 from treeward.pool import seeding
 from treeward.pool.request import Grant, Request
@@ -35,7 +36,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add_holder(parser)
     flag = parser.add_argument
     flag("-b", "--branch", metavar="NAME", help="stand on this branch, making it if it does not exist")
-    flag("--wait", type=_seconds, default=0, metavar="SECONDS", help="queue this long if the pool is full")
+    flag("--wait", type=seconds, default=0, metavar="SECONDS", help="queue this long if the pool is full")
     flag("--resume", action="store_true", help="if --lease-holder has a slot already, take it back untouched")
     add_making_flags(parser)
 
@@ -60,15 +61,6 @@ def _pid(word: str) -> int:
     if not word.removeprefix("-").isdecimal() or len(word) > 18:
         raise argparse.ArgumentTypeError(f"invalid argument {word!r}: a process id is a whole number")
     return int(word)
-
-
-def _seconds(word: str) -> float:
-    try:
-        if 0 <= float(word) < float("inf"):
-            return float(word)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"invalid argument {word!r}: give a number of seconds, 0 or more")
 
 
 def holder(arguments: argparse.Namespace) -> str:

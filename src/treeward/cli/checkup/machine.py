@@ -9,13 +9,12 @@ import tempfile
 from collections.abc import Iterator
 
 from treeward import __version__, files, locks, text
-from treeward.cli import output
 from treeward.cli.checkup import BROKEN, NOTE, OK, WARNING, Check
 from treeward.errors import TreewardError
 from treeward.interop import treehouse_command
 from treeward.process import adoption, landlock, table
 from treeward.vcs import git
-from treeward.vcs.runner import Call
+from treeward.vcs.jj.command import version as jj_version
 
 OLDEST_GIT = "2.39"
 OLDEST_GIT_FOR_JJ = "2.41"  # jj fetches through git, with a flag that came then
@@ -28,7 +27,7 @@ def programs() -> Iterator[Check]:
     try:
         said = _git_version()
     except (TreewardError, OSError) as error:
-        yield Check("git", BROKEN, output.describe(error), advice)
+        yield Check("git", BROKEN, text.failure(error), advice)
         return
     if _is_older(said, OLDEST_GIT):
         yield Check("git", BROKEN, f"{said} is too old", advice)
@@ -37,9 +36,8 @@ def programs() -> Iterator[Check]:
 
 
 def jj() -> Iterator[Check]:
-    argv = ("jj", "--version")
     try:
-        said = os.fsdecode(Call(argv, argv, os.environ, timeout=_PATIENCE).output()).strip()
+        said = jj_version(_PATIENCE)
     except TreewardError as error:
         yield Check("jj", BROKEN, str(error), "install Jujutsu")
         return

@@ -16,6 +16,17 @@ def ignored_among(git: Git, paths: Sequence[str], *flags: str) -> list[str]:
     return [path[2:] for path in git.fields("check-ignore", "-z", "--stdin", *flags, stdin=asked, ok=(0, 1))]
 
 
+def ignored_and_listed(git: Git, manifest: bytes) -> list[str]:
+    """The ignored files that the patterns in `manifest` select, other than those of nested repositories."""
+    import tempfile
+
+    with tempfile.NamedTemporaryFile() as patterns:
+        patterns.write(manifest)
+        patterns.flush()
+        chosen = git.fields("ls-files", "-z", "--others", "--ignored", f"--exclude-from={patterns.name}")
+    return ignored_among(git, [path for path in chosen if {"", ".jj"}.isdisjoint(path.split("/"))])
+
+
 def ignored_by_commit(git_dir: str, checkout: str, commit: str, paths: Sequence[str]) -> list[str]:
     """Of the checkout's ignored `paths`, those that `commit` would ignore too, or that ignore themselves."""
     import tempfile

@@ -11,7 +11,7 @@ from treeward.vcs import markers, trees
 from treeward.vcs.git import parts, remotes
 from treeward.vcs.git.checkout import GitCheckout, Remains
 from treeward.vcs.git.command import Git
-from treeward.vcs.git.ignores import ignored_among
+from treeward.vcs.git.ignores import ignored_and_listed
 from treeward.vcs.git.status import Tree
 from treeward.vcs.protocol import Base, Damaged, NoRepository, Registration
 from treeward.vcs.runner import outputs
@@ -252,16 +252,7 @@ class GitRepository:
         return Remains(empty, private, self._remotes, None) if registered else None
 
     def seed_paths(self, manifest: bytes) -> list[str]:
-        if not self.root:
-            return []
-        import tempfile
-
-        git = Git(self.root)
-        with tempfile.NamedTemporaryFile() as patterns:
-            patterns.write(manifest)
-            patterns.flush()
-            chosen = git.fields("ls-files", "-z", "--others", "--ignored", f"--exclude-from={patterns.name}")
-        return ignored_among(git, [path for path in chosen if not path.endswith("/")])
+        return ignored_and_listed(Git(self.root), manifest) if self.root else []
 
     def recover(self, state: Any, directory: str) -> tuple[str, str]:
         from treeward.vcs.git import restoring

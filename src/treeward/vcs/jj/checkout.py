@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from treeward.vcs import trees
-from treeward.vcs.git.ignores import ignored_by_commit
+from treeward.vcs.git.ignores import ignored_among, ignored_by_commit
 from treeward.vcs.jj import bookmarks, changes, disk, status, workspace
 from treeward.vcs.jj import salvage as salvaging
 from treeward.vcs.jj.changes import NAMED, Change
@@ -56,7 +56,7 @@ class JjCheckout:
         # git refuses to answer for a path in a submodule.
         inner = tuple(f"{name}/" for name in disk.entries(self._store.git, commit)[1])
         with disk.view(self.path, self._store.git_dir, commit) as view:
-            return view.ignored_among([path for path in paths if not path.startswith(inner)])
+            return ignored_among(view.git, [path for path in paths if not path.startswith(inner)])
 
     def ignored_by(self, commit: str, paths: Sequence[str]) -> list[str]:
         return ignored_by_commit(self._store.git_dir, self.path, commit, paths)

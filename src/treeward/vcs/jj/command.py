@@ -75,6 +75,11 @@ class Jj:
         return self.start("config", "get", name, settings=(), ok=(0, 1))
 
 
+def version(timeout: float) -> str:
+    argv = ("jj", "--version")
+    return os.fsdecode(Call(argv, argv, os.environ, timeout=timeout).output()).strip()
+
+
 def quoted(value: str) -> str:
     """A string in any of jj's languages."""
     escaped = (f"\\x{ord(char):02x}" if char < " " or char in '"\\' else char for char in value)

@@ -6,21 +6,21 @@ jj can answer only by taking a snapshot, which writes to the store and rewrites 
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from treeward import files
 from treeward.errors import VcsError
 from treeward.vcs import trees
-from treeward.vcs.git.command import Git, joined
+from treeward.vcs.git.command import Git
+from treeward.vcs.git.status import GITLINK
 
 # jj heeds no .gitattributes, so git must not either.
 _ATTRIBUTES = "* !text !eol !crlf !filter !ident !working-tree-encoding\n"
 _AUTOCRLF = {"input": "input", "input-output": "true"}
 _SETTINGS = ("core.sparseCheckout", "core.splitIndex", "core.untrackedCache", "core.safecrlf", "index.sparse")
 _STATUS = ("status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=dirty")
-_GITLINK = "160000"
 # What a commit with conflicts carries in its git tree, beside the files.
 _CONFLICT_DATA = (".jjconflict-", "JJ-CONFLICT-README")
 
@@ -36,21 +36,18 @@ class View:
     def __init__(self, path: str, scratch: str, line_endings: str) -> None:
         self._path = path
         self._index = f"{scratch}/index"
-        self._git = Git(path, scratch, work_tree=True)
         autocrlf = f"core.autocrlf={_AUTOCRLF.get(line_endings, 'false')}"
-        self._settings = (autocrlf, *(f"{name}=false" for name in _SETTINGS))
-
-    def fields(self, *arguments: str, stdin: bytes | None = None, ok: Sequence[int] = (0,)) -> list[str]:
-        return self._git.fields(*arguments, settings=self._settings, stdin=stdin, ok=ok)
+        settings = (autocrlf, *(f"{name}=false" for name in _SETTINGS))
+        self.git = Git(path, scratch, work_tree=True, settings=settings)
 
     def _status(self, *flags: str) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {"?": [], "!": [], "D": [], "M": []}
-        for line in self.fields(*_STATUS, *flags):
+        for line in self.git.fields(*_STATUS, *flags):
             if line[0] in "?!" and not line.startswith(".jj/", 2):
                 found[line[0]].append(line[2:])
             elif line[0] == "1":
                 _, letters, _, _, mode, mode_on_disk, _, _, path = line.split(" ", 8)
-                submodule = mode == _GITLINK and mode_on_disk in (_GITLINK, "000000")
+                submodule = mode == GITLINK and mode_on_disk in (GITLINK, "000000")
                 if not submodule and not (letters[1] == "D" and path.startswith(_CONFLICT_DATA)):
                     found["D" if letters[1] == "D" else "M"].append(path)
         return found
@@ -66,11 +63,6 @@ class View:
             untracked = trees.cover(whole, untracked, ignored)
         untracked += [".git"] if os.path.lexists(f"{self._path}/.git") else []
         return Files(found["M"], found["D"], untracked, ignored)
-
-    def ignored_among(self, paths: Sequence[str]) -> list[str]:
-        # The prefix keeps a leading colon from being read as pathspec magic.
-        asked = joined(f"./{path}" for path in paths)
-        return [path[2:] for path in self.fields("check-ignore", "-z", "--stdin", stdin=asked, ok=(0, 1))]
 
     def remember(self) -> None:
         """Keep the files' stat data, so that the next look need not read them all."""
@@ -94,10 +86,10 @@ def view(path: str, git_dir: str, commit: str, line_endings: str = "") -> Iterat
             shutil.copy2(_cache(path), f"{scratch}/index")
         opened = View(path, scratch, line_endings)
         try:
-            opened.fields("read-tree", "--reset", commit)
+            opened.git.run("read-tree", "--reset", commit)
         except VcsError:  # a crash may have cut the cache short
             files.remove_file(f"{scratch}/index")
-            opened.fields("read-tree", commit)
+            opened.git.run("read-tree", commit)
         yield opened
 
 

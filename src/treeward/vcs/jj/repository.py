@@ -1,7 +1,6 @@
 """A jj repository: its remotes, bookmarks and the workspaces that are slots."""
 
 import os
-import tempfile
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +8,7 @@ from treeward import files
 from treeward.errors import TreewardError
 from treeward.vcs import markers, trees
 from treeward.vcs.git.command import Git
+from treeward.vcs.git.ignores import ignored_and_listed
 from treeward.vcs.git.repository import GitRepository
 from treeward.vcs.jj import bookmarks, changes, disk, salvage, workspace
 from treeward.vcs.jj.checkout import JjCheckout, Remains
@@ -147,14 +147,8 @@ class JjRepository:
 
     def seed_paths(self, manifest: bytes) -> list[str]:
         commit = next(iter(self._jj.ids("present(@)")), "") or self.base("", "").commit
-        with (
-            disk.view(self._store.main, self._store.git_dir, commit) as view,
-            tempfile.NamedTemporaryFile() as patterns,
-        ):
-            patterns.write(manifest)
-            patterns.flush()
-            chosen = view.fields("ls-files", "-z", "--others", "--ignored", f"--exclude-from={patterns.name}")
-            return view.ignored_among([path for path in chosen if {"", ".jj"}.isdisjoint(path.split("/"))])
+        with disk.view(self._store.main, self._store.git_dir, commit) as view:
+            return ignored_and_listed(view.git, manifest)
 
     def recover(self, state: Any, directory: str) -> tuple[str, str]:
         return salvage.recover(self._store, state, directory), salvage.Saved(**state).branch

@@ -4,22 +4,20 @@ What jj has recorded is kept as its commits, with their change ids, descriptions
 not is moved by the pool, and never enters the store.
 """
 
-import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from treeward import files, text
 from treeward.errors import TreewardError, VcsError
 from treeward.vcs import trees
-from treeward.vcs.git.command import joined
+from treeward.vcs.git.parts import BUNDLE, PINS
+from treeward.vcs.git.restoring import unbundle
 from treeward.vcs.jj import changes, disk
 from treeward.vcs.jj.changes import NAMED, Change
 from treeward.vcs.jj.command import commits
 from treeward.vcs.jj.status import Detail
 from treeward.vcs.jj.store import Store
 from treeward.vcs.protocol import Inspection, Salvage
-
-_PINS = "refs/treeward/rescue"
 
 
 class Saved(NamedTuple):
@@ -78,30 +76,24 @@ def preserve(store: Store, state: Any, rescue_id: str, directory: str) -> None:
     pins = Saved(**state).pins
     if not pins:
         return
-    refs = {f"{_PINS}/{rescue_id}/commit-{number}": commit for number, commit in enumerate(pins)}
-    updates = joined((f"update {ref} {commit}" for ref, commit in refs.items()), "\n")
-    store.git.run("update-ref", "--stdin", stdin=updates, settings=("core.fsync=reference",))
+    refs = {f"{PINS}/rescue/{rescue_id}/commit-{number}": commit for number, commit in enumerate(pins)}
+    store.git.update_refs(f"update {ref} {commit}" for ref, commit in refs.items())
     kept = store.reader.ids(f"heads(::{commits(pins)} & ::{NAMED}) ~ root()")
     if store.git.run("rev-list", "-n", "1", *pins, "--not", *kept, "--"):
         # The pins go with the repository. The bundle stays.
-        store.git.run("bundle", "create", "--quiet", _bundle(directory), *refs, "--not", *kept)
-        files.sync(_bundle(directory))
+        store.git.run("bundle", "create", "--quiet", f"{directory}/{BUNDLE}", *refs, "--not", *kept)
+        files.sync(f"{directory}/{BUNDLE}")
 
 
 def is_pinned(store: Store, commit: str) -> bool:
-    return bool(store.git.run("for-each-ref", "--count=1", f"--points-at={commit}", _PINS))
-
-
-def _bundle(directory: str) -> str:
-    return f"{directory}/commits-0.bundle"
+    return bool(store.git.run("for-each-ref", "--count=1", f"--points-at={commit}", PINS))
 
 
 def recover(store: Store, state: Any, directory: str) -> str:
     """The commit whose files a restore starts from."""
     saved = Saved(**state)
     start = saved.change or saved.head
-    if os.path.exists(_bundle(directory)):
-        store.git.run("bundle", "unbundle", _bundle(directory))
+    unbundle(store.git, store.git_dir, directory)
     if start and not store.git.resolve(f"{start}^{{commit}}"):
         raise TreewardError(f"this repository lacks the commit {start} that the rescue stood on")
     if start and not store.reader.ids(f"present({commits([start])})"):
