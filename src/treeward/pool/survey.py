@@ -1,8 +1,7 @@
 """Describing the pool as it stands, with no lock taken."""
 
 import os
-from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from treeward import files, text
 from treeward.errors import TreewardError
@@ -28,8 +27,6 @@ from treeward.process.residents import Scan
 
 HERE = "you're here"
 _WORDS = {ORPHANED: DAMAGED, MISSING: DAMAGED, UNSEEN: UNVERIFIED, UNTRACKED: DIRTY}
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 
 class SlotStatus(NamedTuple):
@@ -58,21 +55,16 @@ class SlotStatus(NamedTuple):
     next_step: str = ""
 
 
-def side_by_side(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
-    items = list(items)
-    if len(items) < 2:
-        return list(map(work, items))
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(min(os.cpu_count() or 2, 4) + 1) as threads:
-        return list(threads.map(work, items))
-
-
 def survey(site: Site, *, work: bool = True) -> list[SlotStatus]:
     """Without `work`, the files of leased slots are not read, so their changes are not reported."""
     scan = Scan()
     listed = [each for each in site.slots() if not _stage(each[1], REMOVING)]
-    return side_by_side(lambda each: _describe(site, *each, scan, work), listed)
+    if sum(not (record and record.intent) for _, record in listed) < 2:  # no git calls to overlap
+        return [_describe(site, *each, scan, work) for each in listed]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 2, 4) + 1) as threads:
+        return list(threads.map(lambda each: _describe(site, *each, scan, work), listed))
 
 
 def describe_full(site: Site) -> str:
