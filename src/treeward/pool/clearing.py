@@ -8,7 +8,7 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-from treeward import text, vcs
+from treeward import mounts, text, vcs
 from treeward.errors import TreewardError, VcsError
 from treeward.interop import treehouse
 from treeward.pool import record as records
@@ -60,6 +60,7 @@ class Clearing:
         if inspection.pristine and inspection.head == target and not (_worth_saving(salvage) or intact):
             checkout.reset(inspection, salvage, target)
         else:
+            mounts.require_none(before.path, intact)
             self._save(checkout, inspection, salvage)
             self._intend(RESETTING, commit=target)
             seeding.remove(before, intact)
@@ -83,6 +84,7 @@ class Clearing:
             self._announce()
 
     def remove(self, checkout: Checkout, inspection: Inspection) -> None:
+        mounts.require_none(self.record.path)
         salvage = checkout.plan(inspection, None, self.record.base_commit)
         paths = [*salvage.paths, *sort_ignored(self.record, checkout, inspection).saved]
         self._save(checkout, inspection, salvage._replace(paths=trees.outermost(paths)))

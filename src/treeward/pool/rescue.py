@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from treeward import files, text
+from treeward import files, mounts, text
 from treeward.errors import TreewardError
 from treeward.pool import record as records
 from treeward.vcs import trees
@@ -65,8 +65,9 @@ class Entry(NamedTuple):
         content = json.dumps({"version": VERSION, **manifest._asdict()}).encode()
         files.replace_file(f"{self.directory}/{MANIFEST}", content, 0o600)
 
-    def take(self, checkout: str, paths: Iterable[str]) -> None:
+    def take(self, checkout: str, paths: list[str]) -> None:
         """Move files in. The manifest must name them already, so that a crash can be undone."""
+        mounts.require_none(checkout, paths)
         for path in paths:
             if trees.exists(checkout, path):
                 _move(f"{checkout}/{path}", f"{self.files}/{path}", keep_both=True)

@@ -88,6 +88,9 @@ def remove(path: str) -> None:
         return
     import shutil
 
+    from treeward import mounts
+
+    mounts.require_none(os.path.dirname(path), [os.path.basename(path)])
     try:
         shutil.rmtree(path)
     except PermissionError:

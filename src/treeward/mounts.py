@@ -1,0 +1,36 @@
+"""Mount points. What lies behind one belongs to another place, so nothing is deleted or moved through it."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+
+from treeward import files, text
+from treeward.errors import TreewardError
+
+
+def require_none(directory: str, paths: Iterable[str] = ("",)) -> None:
+    """Raise if something is mounted inside `directory` at, above or below one of its `paths`."""
+    directory = os.path.realpath(directory)
+    inside = [point for point in _points() if point != directory and files.within(point, directory)]
+    for path in paths if inside else ():
+        place = f"{directory}/{path}"
+        for point in inside:
+            if files.within(point, place) or files.within(place, point):
+                raise TreewardError(f"{text.short_path(point)} is a mount point; unmount it first")
+
+
+def _points() -> list[str]:
+    # Comparing devices would miss a bind mount from the same filesystem.
+    if sys.platform == "linux":
+        with open("/proc/self/mountinfo", "rb") as table:
+            escaped = [line.split(b" ")[4] for line in table]
+        return [os.fsdecode(re.sub(rb"\\([0-7]{3})", _unescape, point)) for point in escaped]
+    else:  # noqa: RET505 - mypy skips other platforms' branches only in this form
+        import psutil
+
+        return [partition.mountpoint for partition in psutil.disk_partitions(all=True)]
+
+
+def _unescape(match: re.Match[bytes]) -> bytes:
+    return bytes([int(match[1], 8)])
