@@ -60,11 +60,11 @@ def survey(site: Site, *, work: bool = True) -> list[SlotStatus]:
     scan = Scan()
     listed = [each for each in site.slots() if not _stage(each[1], REMOVING)]
     if sum(not (record and record.intent) for _, record in listed) < 2:  # no git calls to overlap
-        return [_describe(site, *each, scan, work) for each in listed]
+        return [_describe(site, slot, record, scan, work) for slot, record in listed]
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(min(os.cpu_count() or 2, 4) + 1) as threads:
-        return list(threads.map(lambda each: _describe(site, *each, scan, work), listed))
+        return list(threads.map(lambda each: _describe(site, each[0], each[1], scan, work), listed))
 
 
 def describe_full(site: Site) -> str:
