@@ -259,3 +259,12 @@ def test_cleanup_by_lease_id_succeeds_if_another_command_reclaimed_first(repo, s
     treeward(*cleanup)
     get()
     treeward(*cleanup, status=1)
+
+
+def test_resuming_with_no_holder_does_not_hide_one_that_lives(repo, spawn):
+    holder = Holder(spawn, "--lease-holder", "A")
+    assert get("--resume", "--lease-holder", "A") == holder.path
+    assert f"process {holder.process.pid} is still running" in treeward("return", "1", status=3).stderr
+    holder.die()
+    assert status_of(holder.path)["status"] == "leased"
+    treeward("return", "1")

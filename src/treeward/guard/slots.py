@@ -59,7 +59,8 @@ class Tenant:
         if lease.process is None:
             # Such a lease names no process, so the only link is that we asked for one just then.
             taken = time.time() - records.seconds_since(lease.since)
-            return any(-2 < taken - asked < _LONGEST_COMMAND for asked in self._requests)
+            if any(-2 < taken - asked < _LONGEST_COMMAND for asked in self._requests):
+                return True
         alive = (each for each in lease.processes if identity.liveness(each) == identity.ALIVE)
         return any(self._answers_to(identity.pid_of(each), through_ancestor) for each in alive)
 

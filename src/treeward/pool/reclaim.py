@@ -188,9 +188,10 @@ def finish(
 
 def _leave_to_others(slot: Slot, record: Record, lease: Holding, leaver: Identity | None) -> str:
     """Why a lease that has several holders outlasts this one, or ""."""
-    if lease.process is None:
-        return "it was resumed with no holder process, so it lasts until it is returned"
     staying = [each for each in holders.living(lease) if each != leaver]
+    if lease.process is None:
+        slot.write(record._replace(lease=lease._replace(sharers=staying)))
+        return "it was resumed with no holder process, so it lasts until it is returned"
     if not staying:
         return ""
     slot.write(record._replace(lease=lease._replace(process=staying[0], sharers=staying[1:])))

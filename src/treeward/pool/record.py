@@ -41,7 +41,7 @@ class Holding(NamedTuple):
 
     @property
     def processes(self) -> list[Identity]:
-        return [self.process, *self.sharers] if self.process else []
+        return [self.process, *self.sharers] if self.process else self.sharers
 
 
 class Intent(NamedTuple):

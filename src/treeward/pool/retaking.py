@@ -30,7 +30,7 @@ def _joined(slot: Slot, lease: Holding, request: Request) -> Holding:
     living = holders.living(lease)
     if living and (lease.supervised or request.supervised):  # a run resets the slot when it ends
         raise TreewardError(f"cannot resume slot {slot.name}: its holder process is still running")
-    others = [each for each in living if each != request.process] if request.process else []
+    others = [each for each in living if each != request.process]
     return request.lease()._replace(id=lease.id, since=lease.since, sharers=others)
 
 
