@@ -3,14 +3,16 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from treeward import files, text
 from treeward.errors import TreewardError
 
 
-def require_none(directory: str, paths: Iterable[str] = ("",)) -> None:
+def require_none(directory: str, paths: Sequence[str] = ("",)) -> None:
     """Raise if something is mounted inside `directory` at, above or below one of its `paths`."""
+    if not paths:
+        return
     directory = os.path.realpath(directory)
     inside = [point for point in _points() if point != directory and files.within(point, directory)]
     for path in paths if inside else ():

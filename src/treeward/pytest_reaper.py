@@ -94,12 +94,12 @@ class Reaper:
     def _clear_ended(self) -> None:
         while self._ended:
             scope, culprit = self._ended.pop(0)
-            if not self._scopes.can_look():
+            if not self._scopes.look():
                 self._unchecked |= scope == scopes.TEST
                 continue  # a later test's check finds its processes, or the session's
             if scope == scopes.TEST and self._unchecked:
                 culprit, self._unchecked = f"{culprit} or an earlier test", False
-            if self._scopes.members(scope):
+            if self._scopes.had_members(scope):
                 self._unreported += self._clear(partial(self._scopes.members, scope), culprit)
             self._scopes.close(scope)
 

@@ -74,17 +74,21 @@ class Scopes:
 
     def switch(self, scope: int) -> None:
         """From now on, new processes are this scope's."""
-        self.can_look()
+        self.look()
         self.current = scope
         self._put_on_label()
 
-    def can_look(self) -> bool:
-        """False while a fixture's mocks of `os` or `open` hide the process table."""
+    def look(self) -> bool:
+        """Take a census. False while a fixture's mocks of `os` or `open` hide the process table."""
         try:
             self._take_census()
         except Exception:  # a mock can make any call fail in any way
             return False
         return True
+
+    def had_members(self, scope: int) -> bool:
+        """As of the last census."""
+        return scope in self._owners.values()
 
     def members(self, scope: int) -> list[Process]:
         self._take_census()

@@ -38,7 +38,9 @@ def _merged_by_content(git: Git, head: str, tip: str) -> bool:
     # An empty commit leaves no trace by which to tell that it was merged.
     if not paths or not (last_is_merge or git.run("diff-tree", *flags, f"{head}^", head)):
         return False
-    if _holds(git, tip, head, last_is_merge):
+    # A merge driver may keep one side and drop the other, which would pass for having merged it.
+    drivers = git.fields("config", "-z", "--name-only", "--get-regexp", r"^merge\..*\.driver$", ok=(0, 1))
+    if _holds(git, tip, head, last_is_merge, drivers):
         return True
 
     # The base may have edited the same lines since, so look for the commit that brought the work in.
@@ -52,7 +54,7 @@ def _merged_by_content(git: Git, head: str, tip: str) -> bool:
     our_patches = _patch_ids(git, ours[-MAX_COMMITS:], limit)
     wanted = {patch for patch, _ in (*_patch_ids(git, [f"{head} {fork}"], limit), *our_patches[-1:])}
     candidates = [commit for patch, commit in their_patches if patch in wanted][:MAX_CANDIDATES]
-    if any(_holds(git, commit, head, last_is_merge) for commit in candidates):
+    if any(_holds(git, commit, head, last_is_merge, drivers) for commit in candidates):
         return True
     # Picked one by one, with other edits between. That proves nothing for a merge, or for unseen paths.
     everything = git.lines("rev-list", f"{fork}..{head}")
@@ -60,21 +62,19 @@ def _merged_by_content(git: Git, head: str, tip: str) -> bool:
     return len(paths) <= MAX_PATHS and len(our_patches) == len(everything) and not missing
 
 
-def _holds(git: Git, commit: str, head: str, last_is_merge: bool) -> bool:
+def _holds(git: Git, commit: str, head: str, last_is_merge: bool, drivers: list[str]) -> bool:
     """Whether merging `head` into `commit` would change nothing."""
     tree = git.resolve(f"{commit}^{{tree}}")
-    if not _merges_to(git, commit, head, tree):
+
+    def changes_nothing(onto: str) -> bool:
+        merge = ("merge-tree", "--write-tree", "--no-messages", onto, head)
+        call = git.start(*merge, settings=[f"{driver}=false" for driver in drivers], ok=(0, 1))
+        return call.output().strip() == tree.encode() and call.status == 0
+
+    if not changes_nothing(commit):
         return False
     # A last commit that takes back part of the merged work passes that test, so it is also tried alone.
-    return last_is_merge or _merges_to(git, git.commit_tree(tree, "treeward: probe", f"{head}^"), head, tree)
-
-
-def _merges_to(git: Git, commit: str, head: str, tree: str) -> bool:
-    # A merge driver may keep one side and drop the other, which would pass for having merged it.
-    drivers = git.fields("config", "-z", "--name-only", "--get-regexp", r"^merge\..*\.driver$", ok=(0, 1))
-    merge = ("merge-tree", "--write-tree", "--no-messages", commit, head)
-    call = git.start(*merge, settings=[f"{driver}=false" for driver in drivers], ok=(0, 1))
-    return call.output().strip() == tree.encode() and call.status == 0
+    return last_is_merge or changes_nothing(git.commit_tree(tree, "treeward: probe", f"{head}^"))
 
 
 def _patch_ids(git: Git, commits: list[str], limit: list[str]) -> list[tuple[str, str]]:
