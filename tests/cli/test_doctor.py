@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.interop.pools import TreehousePool
-from tests.support import commit, make_repo, require, require_pid_namespace, run, treeward, write
+from tests.support import commit, contents, make_repo, require, require_pid_namespace, run, treeward, write
 from tests.support.pool import Holder, configure, configure_user, get, record_file
 from tests.support.terminal import Terminal
 
@@ -16,10 +16,6 @@ def doctor(*flags, **options):
 
 def findings(checks, status):
     return [(each["name"], each["detail"], each["next_step"]) for each in checks if each["status"] == status]
-
-
-def contents(directory):
-    return {path: path.is_file() and path.read_bytes() for path in directory.rglob("*")}
 
 
 def test_a_healthy_machine_outside_a_repository(home):

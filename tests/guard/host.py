@@ -37,9 +37,12 @@ class StandIn:
         event = {"hook_event_name": name, "session_id": self.session, "cwd": self.cwd, **fields}
         return json.dumps(event, default=str)
 
+    def send(self, name, /, **fields):
+        return self.run("treeward", "hook", self.host, input=self.event(name, **fields))
+
     def hook(self, name, **fields):
         """The hook's JSON answer, or None if it printed nothing."""
-        result = self.run("treeward", "hook", self.host, input=self.event(name, **fields))
+        result = self.send(name, **fields)
         assert (result.returncode, result.stderr) == (0, "")
         return json.loads(result.stdout) if result.stdout else None
 

@@ -130,45 +130,36 @@ def test_an_unreadable_slot_record_permits_no_write(session, lease, repo):
 
 def test_claude_codes_worktrees_come_from_the_pool_and_go_back_only_if_safe(agent, repo):
     one, stranger = agent(), agent()
-
-    def send(sender, name, /, **fields):
-        return sender.run("treeward", "hook", "claude-code", input=sender.event(name, **fields))
-
-    slot = send(one, "WorktreeCreate", name="fix").stdout.strip()
-    assert send(one, "WorktreeCreate", name="fix").stdout.strip() == slot
+    slot = one.send("WorktreeCreate", name="fix").stdout.strip()
+    assert one.send("WorktreeCreate", name="fix").stdout.strip() == slot
     assert one.write(f"{slot}/README", cwd=slot) == ""
     write(slot, {"README": "edited"})
-    assert "another holder" in send(stranger, "WorktreeRemove", worktree_path=slot).stderr
-    assert "kept" in send(one, "WorktreeRemove", worktree_path=slot).stderr
+    assert "another holder" in stranger.send("WorktreeRemove", worktree_path=slot).stderr
+    assert "kept" in one.send("WorktreeRemove", worktree_path=slot).stderr
     assert Path(slot, "README").read_text() == "edited"
     write(slot, {"README": "one\n"})
-    assert send(one, "WorktreeRemove", worktree_path=slot).returncode == 0
+    assert one.send("WorktreeRemove", worktree_path=slot).returncode == 0
     assert one.write(repo / "file") == ""
-    assert send(stranger, "WorktreeCreate", name="next").stdout.strip() == slot
+    assert stranger.send("WorktreeCreate", name="next").stdout.strip() == slot
 
 
 def test_a_slot_that_two_agents_share_is_each_ones_until_both_are_done(session, agent, repo):
     first, second, third = agent(), agent(), agent()
-
-    def send(sender, name, /, **fields):
-        return sender.run("treeward", "hook", "claude-code", input=sender.event(name, **fields))
-
-    (slot,) = {send(each, "WorktreeCreate", name="fix").stdout.strip() for each in (first, second, third)}
+    (slot,) = {each.send("WorktreeCreate", name="fix").stdout.strip() for each in (first, second, third)}
     write(slot, {"draft": "x"})
-    assert "still running" in send(second, "WorktreeRemove", worktree_path=slot).stderr
+    assert "still running" in second.send("WorktreeRemove", worktree_path=slot).stderr
     assert Path(slot, "draft").exists()
     third.kill()
     with refused(f"leased to .*pid {first.process.pid}"):
         writes(session(repo, pid=second.process.pid), f"{slot}/file")
-    assert send(first, "WorktreeRemove", worktree_path=slot).returncode == 0
+    assert first.send("WorktreeRemove", worktree_path=slot).returncode == 0
     assert not Path(slot, "draft").exists()
 
 
 def test_an_earlier_holder_may_still_enter_a_slot_that_was_resumed(session, agent, repo):
     first, second = agent(), agent()
     for each in (first, second):
-        event = each.event("WorktreeCreate", name="fix")
-        slot = each.run("treeward", "hook", "claude-code", input=event).stdout.strip()
+        slot = each.send("WorktreeCreate", name="fix").stdout.strip()
     one = session(repo, pid=first.process.pid)
     writes(one, f"{slot}/file")
     assert slot in one.roots

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.interop.pools import LEASE, TreehousePool, passes_layout_test
-from tests.support import commit, git, make_repo, require, run, treeward, write
+from tests.support import commit, contents, git, make_repo, require, run, treeward, write
 from tests.support.pool import configure_user, get, rescued_files, snapshot, status_of, statuses
 
 
@@ -21,10 +21,6 @@ def adopt(*flags, **options):
 
 def lease_of(status):
     return {"leased": status["status"] == "leased", **{key: status[key] for key in list(LEASE)[1:]}}
-
-
-def contents(directory):
-    return {path: path.is_file() and path.read_bytes() for path in directory.rglob("*")}
 
 
 def second_clone(repo):

@@ -38,6 +38,10 @@ def write(directory, files):
         path.write_text(content)
 
 
+def contents(directory):
+    return {path: path.is_file() and path.read_bytes() for path in directory.rglob("*")}
+
+
 def commit(directory, files, message="change"):
     """Write and commit `files`, and return the commit's id."""
     write(directory, files)

@@ -77,15 +77,7 @@ class Link:
             ) from None
         # A reader is right in every state, so it needs no keeper, and works even when that is broken.
         if found.effect != shell.READS or found.controls:
-            fields = [
-                found.effect,
-                found.culprit,
-                found.reason,
-                found.targets,
-                found.controls,
-                found.removals,
-            ]
-            self.call("check_shell", fields, self._event.cwd, host_plan, planning)
+            self.call("check_shell", found.fields(), self._event.cwd, host_plan, planning)
         else:
             self.follow(host_plan)  # so that planning frees the worktree at once
 

@@ -124,9 +124,7 @@ def covers(pattern: str, path: str) -> bool:
 
 def worktrees_of(root: str) -> list[str]:
     """The main checkout of `root`'s repository, and the linked worktrees that git has registered."""
-    registry = f"{store_of(root)}/worktrees"
-    pointers = (markers.read_path(f"{registry}/{name}/gitdir") for name in files.names_in(registry))
-    return [main_checkout(root), *(os.path.dirname(pointer) for pointer in pointers if pointer)]
+    return [main_checkout(root), *markers.linked_checkouts(store_of(root)).values()]
 
 
 def store_of(root: str) -> str:

@@ -20,6 +20,7 @@ from treeward.pool.record import Holding, Record
 from treeward.pool.site import Site
 from treeward.pool.slot import Slot
 from treeward.vcs import markers
+from treeward.vcs.jj import workspace
 from treeward.vcs.protocol import Registration
 
 ADOPT = "adopt"
@@ -143,8 +144,7 @@ def _workspace(site: Site, entry: Entry, path: str) -> Registration | None:
     if site.flavor != "jj" or markers.pointer_of(path) != site.store:
         return None
     name = treehouse_state.workspace_name(entry)
-    named = name.encode() in (files.read_bytes(f"{path}/.jj/working_copy/checkout") or b"")
-    return Registration(name, path, "") if named else None
+    return Registration(name, path, "") if workspace.is_named(path, name) else None
 
 
 def _why_unregistered(site: Site, path: str) -> str:

@@ -63,7 +63,7 @@ class Clearing:
             mounts.require_none(before.path, intact)
             self._save(checkout, inspection, salvage)
             self._intend(RESETTING, commit=target)
-            seeding.remove(before, intact)
+            trees.remove_files(before.path, intact)
             trees.remove_empty_parents(before.path, salvage.paths)
             try:
                 checkout.reset(inspection, salvage, target)

@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Iterable
 
-from treeward import files, text
+from treeward import text
 from treeward.errors import TreewardError
 from treeward.pool.record import Record
 from treeward.pool.site import HOME_NAME, Site
@@ -71,13 +71,6 @@ def sort_out(record: Record, checkout: Checkout) -> tuple[list[str], list[str]]:
         if _signature(f"{record.path}/{path}") == record.seeds[path] or _same_as_source(record, path)
     }
     return sorted(intact), [path for path in present if path not in intact]
-
-
-def remove(record: Record, paths: list[str]) -> None:
-    for path in paths:
-        if trees.exists(record.path, path):
-            files.remove_file(f"{record.path}/{path}")
-    trees.remove_empty_parents(record.path, paths)
 
 
 def _signature(path: str) -> list[int]:

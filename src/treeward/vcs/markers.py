@@ -1,6 +1,7 @@
 """Reading what a directory is from the files in it, with no program started."""
 
 import os
+from collections.abc import Iterable
 
 from treeward import files
 
@@ -20,6 +21,13 @@ def read_path(file: str, prefix: str = "") -> str:
 def git_dir_of(checkout: str) -> str:
     """Where the checkout's `.git` file points, or ""."""
     return read_path(os.path.join(checkout, ".git"), "gitdir: ")
+
+
+def linked_checkouts(store: str, known: Iterable[str] = ()) -> dict[str, str]:
+    """Where git believes each linked worktree to be, by admin name, leaving out the `known` ones."""
+    admins = sorted(set(files.names_in(f"{store}/worktrees")).difference(known))
+    pointers = {admin: read_path(f"{store}/worktrees/{admin}/gitdir") for admin in admins}
+    return {admin: os.path.dirname(pointer) for admin, pointer in pointers.items() if pointer}
 
 
 def pointer_of(checkout: str) -> str:

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 
-from treeward import files
+from treeward import files, mounts
 from treeward.vcs import markers
 
 
@@ -88,8 +88,6 @@ def remove(path: str) -> None:
         return
     import shutil
 
-    from treeward import mounts
-
     mounts.require_none(os.path.dirname(path), [os.path.basename(path)])
     try:
         shutil.rmtree(path)
@@ -99,6 +97,14 @@ def remove(path: str) -> None:
             for child in filter(files.is_directory, (os.path.join(directory, name) for name in names)):
                 os.chmod(child, 0o700)
         shutil.rmtree(path)
+
+
+def remove_files(root: str, paths: list[str]) -> None:
+    """Delete those that are files or links, and the directories that this leaves empty."""
+    for path in paths:
+        if exists(root, path) and not files.is_directory(f"{root}/{path}"):
+            files.remove_file(f"{root}/{path}")
+    remove_empty_parents(root, paths)
 
 
 def remove_empty_parents(root: str, paths: Iterable[str]) -> None:

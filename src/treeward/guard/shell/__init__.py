@@ -33,9 +33,12 @@ class Classification:
         self.controls = controls
         self.removals = removals
 
+    def fields(self) -> tuple[object, ...]:
+        """In the constructor's order."""
+        return self.effect, self.culprit, self.reason, self.targets, self.controls, self.removals
+
     def __repr__(self) -> str:
-        fields = (self.effect, self.culprit, self.reason, self.targets, self.controls, self.removals)
-        return f"Classification{fields!r}"
+        return f"Classification{self.fields()!r}"
 
 
 def classify(command: str, cwd: str) -> Classification:

@@ -5,7 +5,7 @@ import os
 from treeward import files
 from treeward.vcs.git import history, lfs, modules
 from treeward.vcs.git.command import Git, joined
-from treeward.vcs.git.parts import BUNDLE, PINS, Part
+from treeward.vcs.git.parts import BUNDLE, RESCUE_PINS, Part
 from treeward.vcs.git.status import GITLINK
 
 
@@ -38,6 +38,6 @@ def _pin(git: Git, part: Part, rescue_id: str) -> dict[str, str]:
         # A flat tree keeps every staged blob, conflict stages too, which no ordinary tree could hold.
         tree = git.line("mktree", stdin=joined((f"100644 blob {blob}\t{blob}" for blob in staged), "\n"))
         pins["staged"] = git.commit_tree(tree, f"treeward: staged content of rescue {rescue_id}")
-    refs = {f"{PINS}/rescue/{rescue_id}/{name}": commit for name, commit in pins.items()}
+    refs = {f"{RESCUE_PINS}/{rescue_id}/{name}": commit for name, commit in pins.items()}
     git.update_refs(f"update {ref} {commit}" for ref, commit in refs.items())
     return refs

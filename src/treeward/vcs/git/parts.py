@@ -7,6 +7,7 @@ the object store.
 from typing import Any, NamedTuple
 
 PINS = "refs/treeward"
+RESCUE_PINS = f"{PINS}/rescue"
 BUNDLE = "commits-0.bundle"
 MERGE_FILES = ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "SQUASH_MSG")
 

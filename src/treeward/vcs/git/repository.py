@@ -104,9 +104,12 @@ class GitRepository:
                 raise TreewardError(f"base branch {name!r} does not exist {where}; give a plain branch name")
         else:
             name, tips = self._default_branch(remote)
-        # The remote's commit, unless the local branch is strictly ahead of it.
+        return Base(name, self.newer_tip(tips))
+
+    def newer_tip(self, tips: list[str]) -> str:
+        """The remote's commit, unless the local branch is strictly ahead of it."""
         ahead = len(tips) == 2 and self._git.succeeds("merge-base", "--is-ancestor", tips[1], tips[0])
-        return Base(name, tips[0] if ahead else tips[-1])
+        return tips[0] if ahead else tips[-1]
 
     def _default_branch(self, remote: str) -> tuple[str, list[str]]:
         prefix = f"refs/remotes/{remote}/"
@@ -216,13 +219,10 @@ class GitRepository:
         trees.remove_if_empty(f"{self.store}/worktrees")
 
     def registrations(self, known: Iterable[str] = ()) -> list[Registration]:
-        found = []
-        for admin in sorted(set(files.names_in(f"{self.store}/worktrees")).difference(known)):
-            private = self._admin_dir(admin)
-            if pointer := markers.read_path(f"{private}/gitdir"):
-                slot = markers.read_path(f"{private}/{markers.SLOT_MARKER}")
-                found.append(Registration(admin, os.path.dirname(pointer), slot))
-        return found
+        return [
+            Registration(admin, path, markers.read_path(f"{self._admin_dir(admin)}/{markers.SLOT_MARKER}"))
+            for admin, path in markers.linked_checkouts(self.store, known).items()
+        ]
 
     def lock_reason(self, admin: str) -> str | None:
         reason = files.read_bytes(f"{self._admin_dir(admin)}/locked") if self._is_ours(admin) else None
@@ -265,7 +265,7 @@ class GitRepository:
         return part.head, part.branch
 
     def unpin(self, rescue_id: str) -> None:
-        refs = self._git.lines("for-each-ref", "--format=%(refname)", f"{parts.PINS}/rescue/{rescue_id}")
+        refs = self._git.lines("for-each-ref", "--format=%(refname)", f"{parts.RESCUE_PINS}/{rescue_id}")
         self._git.update_refs(f"delete {ref}" for ref in refs)
 
 

@@ -55,10 +55,7 @@ class Restoration:
             unborn = part.branch and not tree.git.resolve(f"refs/heads/{part.branch}")
             name = part.branch if unborn else f"restored-{os.path.basename(self._directory)}"
             tree.git.run("symbolic-ref", "HEAD", f"refs/heads/{name}")
-        for path in part.deleted:
-            if trees.exists(tree.path, path) and not files.is_directory(f"{tree.path}/{path}"):
-                os.unlink(f"{tree.path}/{path}")
-        trees.remove_empty_parents(tree.path, part.deleted)
+        trees.remove_files(tree.path, part.deleted)
         if part.deleted and tree.is_sparse():  # outside the patterns, a missing file is no deletion
             indexed = set(tree.git.fields("ls-files", "-z"))
             status.clear_flags(tree, indexed.intersection(part.deleted))

@@ -93,10 +93,9 @@ class _Survey:
 
     def add_nested_worktrees(self) -> None:
         """A worktree made inside the slot keeps its HEAD in the shared store, which git will prune."""
-        registry, heads = f"{self._remotes.store}/worktrees", []
+        heads = []
         going = [self._root.path] if self._removal else [f"{self._root.path}/{path}" for path in self.paths]
-        for name in files.names_in(registry) if going else ():
-            place = os.path.dirname(markers.read_path(f"{registry}/{name}/gitdir"))
+        for name, place in markers.linked_checkouts(self._remotes.store).items() if going else ():
             if place != self._root.path and any(files.within(place, path) for path in going):
                 heads.append(self._root.git.resolve(f"worktrees/{name}/HEAD"))
         commits = history.unreached(self._root.git, list(filter(None, heads)), history.KEEPERS)

@@ -98,7 +98,7 @@ class JjCheckout:
         """Once jj has forgotten the files, it would leave these behind as untracked."""
         letters = disk.differences(self._store.git, on_disk.commit, target)
         outgoing = [*(name for name, letter in letters.items() if letter != "A"), *on_disk.conflicts]
-        disk.remove_files(self.path, outgoing)
+        trees.remove_files(self.path, outgoing)
 
     def populate(self, commit: str, *, alone: bool) -> None:
         self._jj.record("new", commits([commit]))

@@ -108,13 +108,6 @@ def differences(git: Git, old: str, new: str) -> dict[str, str]:
     return {path: letter for path, letter in pairs if not path.startswith(_CONFLICT_DATA)}
 
 
-def remove_files(path: str, names: list[str]) -> None:
-    for name in names:
-        if trees.exists(path, name) and not files.is_directory(f"{path}/{name}"):
-            os.unlink(f"{path}/{name}")
-    trees.remove_empty_parents(path, names)
-
-
 def entries(git: Git, commit: str) -> tuple[set[str], list[str]]:
     """The commit's files, and its submodules."""
     listed = [line.partition("\t") for line in git.fields("ls-tree", "-r", "-z", commit)]

@@ -60,9 +60,7 @@ class JjRepository:
         elif not (tips := bookmarks.tips(self._jj, name, remote)):
             where = f"here or on {remote}" if remote else "here"
             raise TreewardError(f"base branch {name!r} does not exist {where}; give a plain bookmark name")
-        # The remote's commit, unless the local bookmark is strictly ahead of it.
-        ahead = len(tips) == 2 and self._store.git.succeeds("merge-base", "--is-ancestor", tips[1], tips[0])
-        return Base(name, tips[0] if ahead else tips[-1])
+        return Base(name, self._backing.newer_tip(tips))
 
     def landed(self, head: str, base: str, remote: str) -> bool:
         from treeward.vcs.git.landed import landed

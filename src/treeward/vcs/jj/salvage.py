@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from treeward import files, text
 from treeward.errors import TreewardError, VcsError
 from treeward.vcs import trees
-from treeward.vcs.git.parts import BUNDLE, PINS
+from treeward.vcs.git.parts import BUNDLE, RESCUE_PINS
 from treeward.vcs.git.restoring import unbundle
 from treeward.vcs.jj import changes, disk
 from treeward.vcs.jj.changes import NAMED, Change
@@ -76,7 +76,7 @@ def preserve(store: Store, state: Any, rescue_id: str, directory: str) -> None:
     pins = Saved(**state).pins
     if not pins:
         return
-    refs = {f"{PINS}/rescue/{rescue_id}/commit-{number}": commit for number, commit in enumerate(pins)}
+    refs = {f"{RESCUE_PINS}/{rescue_id}/commit-{number}": commit for number, commit in enumerate(pins)}
     store.git.update_refs(f"update {ref} {commit}" for ref, commit in refs.items())
     kept = store.reader.ids(f"heads(::{commits(pins)} & ::{NAMED}) ~ root()")
     if store.git.run("rev-list", "-n", "1", *pins, "--not", *kept, "--"):
@@ -86,7 +86,7 @@ def preserve(store: Store, state: Any, rescue_id: str, directory: str) -> None:
 
 
 def is_pinned(store: Store, commit: str) -> bool:
-    return bool(store.git.run("for-each-ref", "--count=1", f"--points-at={commit}", PINS))
+    return bool(store.git.run("for-each-ref", "--count=1", f"--points-at={commit}", RESCUE_PINS))
 
 
 def recover(store: Store, state: Any, directory: str) -> str:
@@ -120,7 +120,7 @@ def restore(
 ) -> None:
     if saved.change:
         _resume(store, path, saved.change)
-    disk.remove_files(path, saved.deleted)
+    trees.remove_files(path, saved.deleted)
     put(paths)
 
 

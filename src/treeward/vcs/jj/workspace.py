@@ -38,6 +38,10 @@ def forget_files(path: str) -> None:
     files.remove_file(f"{path}/.jj/working_copy/tree_state")
 
 
+def is_named(path: str, name: str) -> bool:
+    return name.encode() in (files.read_bytes(_checkout_file(path)) or b"")
+
+
 def is_unborn(path: str, name: str) -> bool:
     """Whether `path` holds just what an unfinished `jj workspace add` of that name leaves."""
     state = files.read_bytes(_checkout_file(path))
