@@ -5,8 +5,11 @@ import sys
 
 import pytest
 
+from tests.support import wait_until
 from tests.support.agents import HOSTS
 from tests.support.model import Hold, shell, write_file
+
+FORMAT = {"claude-code": "output_config", "codex": "text"}
 
 
 def test_the_hosts_write_side_by_side_and_one_can_be_killed(agents, repo):
@@ -40,6 +43,20 @@ def test_a_host_writes_from_its_terminal(agents, repo, host):
     terminal.wait_for(script.last_words)
     assert (repo / "new").read_text() == "written\n"
     assert terminal.pid in agents.processes()
+
+
+@pytest.mark.parametrize("host", ["claude-code", "codex"])
+def test_a_request_for_a_title_does_not_play_the_script(agents, repo, host):
+    script = agents.model.script(write_file(repo / "new"))
+    terminal = agents.interactive(host)
+    terminal.type(script.prompt)
+    terminal.wait_for(script.last_words)
+
+    def titles(requests):
+        return [each for each in requests if '"required": ["title"]' in json.dumps(each.get(FORMAT[host]))]
+
+    wait_until(lambda: titles(agents.model.requests))
+    assert not titles(script.requests) and len(script.requests) == 2
 
 
 def test_nothing_outside_is_in_reach(agents, monkeypatch):

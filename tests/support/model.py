@@ -114,8 +114,7 @@ class Model(ThreadingHTTPServer):
         """The calls to make, or else the words to say."""
         self.requests.append(request)
         numbers = re.findall(r"script-(\d+)-go", " ".join(_user_texts(request)))
-        # Hosts also ask for titles and summaries, quoting the prompt but offering no tools.
-        if not numbers or not _offers_tools(request):
+        if not numbers or _is_aside(request):
             return [], "ok"
         script = self._scripts[int(numbers[-1])]
         return script.next_calls(host, request), script.last_words
@@ -155,8 +154,13 @@ def _items(request):
     return request.get("messages") or request.get("input") or []
 
 
-def _offers_tools(request):
-    return any(part.get("tools") for part in (request, *_items(request)))
+def _is_aside(request):
+    """Hosts also ask for titles and summaries, in conversations of their own that quote the prompt.
+
+    Those offer no tools, or ask for JSON. Codex's offer tools, and would run a script's calls a second time.
+    """
+    offers_tools = any(part.get("tools") for part in (request, *_items(request)))
+    return not offers_tools or any("format" in request.get(key, {}) for key in ("text", "output_config"))
 
 
 def _text(content):
