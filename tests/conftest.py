@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support import ROOT, make_repo
+from tests.support import ROOT, git, make_repo, script
 
 GIT_CONFIG = """\
 [user]
@@ -87,3 +87,13 @@ def pytest_runtest_makereport(item, call):
         report.outcome = "failed"
         report.longrepr = f"CI must have every component, but this test skipped: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def silent_ssh(home, monkeypatch):
+    """Stands in for an ssh that hangs. Gives the file that its pid is written to."""
+    pid_file = home / "ssh.pid"
+    body = f"[ $STUBBORN ] && trap '' TERM; echo $$ > {pid_file}; exec sleep 170"
+    monkeypatch.setenv("GIT_SSH", str(script(home / "ssh", body)))
+    git(home, "config", "--global", "protocol.ssh.allow", "always")
+    return pid_file

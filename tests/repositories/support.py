@@ -23,12 +23,6 @@ def clone(repo, name, *flags):
     return repo.parent / name
 
 
-def script(path, body):
-    write(path.parent, {path.name: f"#!/bin/sh\n{body}\n"})
-    path.chmod(0o755)
-    return path
-
-
 def assert_no_debris(repo, home):
     assert git(repo, "worktree", "list", "--porcelain", "-z").count("\0worktree ") == 0
     assert not Path(

@@ -7,20 +7,10 @@ import threading
 
 import pytest
 
-from tests.repositories.support import assert_no_debris, clone, script
+from tests.repositories.support import assert_no_debris, clone
 from tests.support import commit, git, treeward, wait_until
 from tests.support.pool import get, is_running, land, read_pid
 from tests.support.terminal import Terminal
-
-
-@pytest.fixture
-def silent_ssh(home, monkeypatch):
-    """Stands in for an ssh that hangs. Gives the file that its pid is written to."""
-    pid_file = home / "ssh.pid"
-    body = f"[ $STUBBORN ] && trap '' TERM; echo $$ > {pid_file}; exec sleep 170"
-    monkeypatch.setenv("GIT_SSH", str(script(home / "ssh", body)))
-    git(home, "config", "--global", "protocol.ssh.allow", "always")
-    return pid_file
 
 
 @pytest.fixture
@@ -107,3 +97,18 @@ def test_the_limit_holds_while_a_partial_clone_judges_what_has_landed(repo, sile
     assert (
         "no answer in 1.5 s" in treeward("destroy", slot, "--include-leased", timeout=60, status=None).stdout
     )
+
+
+@pytest.mark.parametrize("kind", ["tags", "notes"])
+def test_a_fetch_changes_no_ref_of_the_users_own(repo, kind):
+    git(repo, "config", "fetch.prune", "true")
+    git(repo, "config", "--add", "remote.origin.fetch", f"+refs/{kind}/*:refs/{kind}/*")
+    git(repo, "config", "--add", "remote.origin.fetch", "^refs/heads/unwanted")
+    other = clone(repo, "other")
+    newest = land(other, {"README": "two\n"})
+    git(other, "push", "-q", "origin", f"HEAD:refs/{kind}/both", "HEAD:refs/heads/unwanted")
+    for name in ("both", "unpushed"):
+        git(repo, "update-ref", f"refs/{kind}/{name}", "HEAD")
+    before = git(repo, "for-each-ref", f"refs/{kind}")
+    assert git(get(), "rev-parse", "HEAD") == newest
+    assert git(repo, "for-each-ref", f"refs/{kind}", "refs/remotes/origin/unwanted") == before

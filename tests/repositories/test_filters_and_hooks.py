@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
-from tests.repositories.support import assert_no_debris, destroy, force_return, script
-from tests.support import commit, git, require, treeward, write
+from tests.repositories.support import assert_no_debris, destroy, force_return
+from tests.support import commit, git, require, script, treeward, write
 from tests.support.pool import (
     assert_clean,
     get,

@@ -4,8 +4,8 @@ import os
 import shutil
 import time
 
-from tests.repositories.support import assert_round_trip, destroy, force_return, script
-from tests.support import commit, git, treeward, wait_until, write
+from tests.repositories.support import assert_round_trip, destroy, force_return
+from tests.support import commit, git, script, treeward, wait_until, write
 from tests.support.pool import get, land, rescued_files, rescues, status_of
 
 

@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
-from tests.repositories.support import destroy, force_return, script
-from tests.support import commit, git, make_repo, treeward, write
+from tests.repositories.support import destroy, force_return
+from tests.support import commit, git, make_repo, script, treeward, write
 from tests.support.pool import (
     Holder,
     assert_clean,

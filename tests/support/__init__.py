@@ -42,6 +42,12 @@ def contents(directory):
     return {path: path.is_file() and path.read_bytes() for path in directory.rglob("*")}
 
 
+def script(path, body):
+    write(path.parent, {path.name: f"#!/bin/sh\n{body}\n"})
+    path.chmod(0o755)
+    return path
+
+
 def commit(directory, files, message="change"):
     """Write and commit `files`, and return the commit's id."""
     write(directory, files)

@@ -73,21 +73,23 @@ class Remotes:
         return promised or "extensions.partialclone" in self.settings
 
     def fetches_every_branch(self, remote: str) -> bool:
-        return not self._tracks(remote) or any("*" in spec for spec in self._refspecs(remote))
+        return any("*" in spec.partition(":")[2] for spec in self._refspecs(remote))
 
     def _refspecs(self, remote: str) -> list[str]:
-        return self.settings.get(f"remote.{remote}.fetch", [])
+        """Only those for remote-tracking refs: any other may overwrite or prune what the user has not pushed.
 
-    def _tracks(self, remote: str) -> bool:
-        """False for a bare clone, whose fetch updates nothing, and a mirror, whose fetch loses commits."""
-        places = [spec.partition(":")[2] for spec in self._refspecs(remote)]
-        tracking = any(place.startswith("refs/remotes/") for place in places)
-        return tracking and not any(place.startswith(("refs/heads/", "refs/*")) for place in places)
+        A bare clone and a mirror have none.
+        """
+        specs = self.settings.get(f"remote.{remote}.fetch", [])
+        tracking = [spec for spec in specs if spec.partition(":")[2].startswith("refs/remotes/")]
+        excluding = [spec for spec in specs if spec.startswith("^")]
+        return [*(tracking or [f"+refs/heads/*:refs/remotes/{remote}/*"]), *excluding]
 
-    def fetch(self, remote: str, timeout: float) -> None:
-        arguments = ["--end-of-options", remote]
-        if not self._tracks(remote):
-            arguments = ["--refmap=", *arguments, f"+refs/heads/*:refs/remotes/{remote}/*"]
+    def fetch(self, remote: str, timeout: float, *flags: str) -> None:
+        arguments, specs = [*flags, "--end-of-options", remote], self._refspecs(remote)
+        # Named only if need be, since git then no longer records the remote's default branch.
+        if specs != self.settings.get(f"remote.{remote}.fetch"):
+            arguments = ["--refmap=", *arguments, *specs]
         for pause in (0.05, 0.3, None):
             call = self._git.start(*FETCH, *arguments, foreign=True, hooks=True, **self.limits(timeout))
             try:

@@ -9,13 +9,13 @@ from treeward.errors import TreewardError
 from treeward.vcs import markers, trees
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.ignores import ignored_and_listed
+from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.repository import GitRepository
 from treeward.vcs.jj import bookmarks, changes, disk, salvage, workspace
 from treeward.vcs.jj.checkout import JjCheckout, Remains
 from treeward.vcs.jj.command import commits, quoted
 from treeward.vcs.jj.store import Store
 from treeward.vcs.protocol import Base, Damaged, Registration
-from treeward.vcs.runner import has_terminal
 
 
 class JjRepository:
@@ -40,15 +40,15 @@ class JjRepository:
 
     def fetch(self, remote: str, timeout: float) -> None:
         """git does the slow part, since `jj git fetch` forks the log from whatever is done meanwhile."""
-        jj, git = self._store.writer, Git(self._store.main, self._store.git_dir)
-        options: dict[str, Any] = {"terminal": True} if has_terminal() else {"timeout": timeout}
-        flags = ("--quiet", "--prune", "--no-write-fetch-head", "--no-recurse-submodules", "--end-of-options")
-        git.run("fetch", *flags, remote, foreign=True, **options)
+        jj, git_dir = self._store.writer, self._store.git_dir
+        remotes = Remotes(Git(self._store.main, git_dir), git_dir)
+        remotes.fetch(remote, timeout, "--prune")
         before = jj.ids("remote_bookmarks()")
         if self._store.may_import():
             jj.record("git", "import")
         else:
-            jj.record("git", "fetch", f"--remote=exact:{quoted(remote)}", foreign=True, **options)
+            chosen = f"--remote=exact:{quoted(remote)}"
+            jj.record("git", "fetch", chosen, foreign=True, **remotes.limits(timeout))
         # Of the commits that jj would now drop, those that nothing builds on.
         gone = set(before).difference(jj.ids("remote_bookmarks()"))
         if gone and jj.setting("git.abandon-unreachable-commits").output().strip() == b"true":
