@@ -164,6 +164,18 @@ def test_resume_gives_the_same_slot_untouched(repo, spawn):
     assert "--lease-holder" in treeward("get", "--lease", "--resume", status=1).stderr
 
 
+def test_resume_refuses_another_branch_or_base(repo):
+    git(repo, "branch", "develop")
+    resume = ("--resume", "--lease-holder", "A")
+    path = get(*resume, "--branch", "task", "--base", "main")
+    git(path, "switch", "-qc", "side")
+    for flag, value in (("--branch", "other"), ("--base", "develop")):
+        assert f"leave out {flag}" in treeward("get", "--lease", *resume, flag, value, status=1).stderr
+    for flags in ([], ["--branch", "side"], ["--branch", "task", "--base", "main"]):
+        assert get(*resume, *flags) == path
+    assert git(path, "branch", "--show-current") == "side" and len(statuses()) == 1
+
+
 def test_resumes_at_once_share_one_slot(repo):
     results = at_once(4, "get", "--lease", "--resume", "--lease-holder", "A")
     assert {result.stdout for result in results} == {statuses()[0]["path"] + "\n"}

@@ -38,6 +38,7 @@ class Holding(NamedTuple):
     spare: list[str] = []  # noqa: RUF012 - never changed in place
     recovered: bool = False  # stands in for whatever lease a lost record held
     sharers: list[Identity] = []  # noqa: RUF012 - earlier holders that still lived when it was resumed
+    branch: str = ""  # the one that was asked for, which the holder may since have left
 
     @property
     def processes(self) -> list[Identity]:

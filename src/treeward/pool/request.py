@@ -34,7 +34,7 @@ class Request(NamedTuple):
         if len(self.holder) > MAX_LABEL:
             raise TreewardError(f"a lease holder's label is at most {MAX_LABEL} characters")
         flags = (self.process, self.supervised, self.subshell, list(self.spare))
-        return Holding(os.urandom(16).hex(), self.holder, records.now(), *flags)
+        return Holding(os.urandom(16).hex(), self.holder, records.now(), *flags, branch=self.branch)
 
 
 class Grant(NamedTuple):

@@ -9,6 +9,7 @@ from treeward.pool.record import Holding, Record
 from treeward.pool.request import Grant, Request
 from treeward.pool.site import Site
 from treeward.pool.slot import Slot
+from treeward.vcs.protocol import Checkout
 
 
 def resume(site: Site, request: Request) -> Grant | None:
@@ -19,11 +20,27 @@ def resume(site: Site, request: Request) -> Grant | None:
         with slot.lock():
             record = slot.read()
             if record and not record.intent and record.lease and record.lease.id == seen.lease.id:
-                _require_checkout(site, slot, record)
+                checkout = _require_checkout(site, slot, record)
+                _require_same_task(slot, record, checkout, request)
                 lease = _joined(slot, record.lease, request)
                 record = slot.write(record._replace(lease=lease, recovery_reason=""))
                 return Grant(slot, record, lease, resumed=True)
     return None
+
+
+def _require_same_task(slot: Slot, record: Record, checkout: Checkout, request: Request) -> None:
+    """A resumed slot is not touched, so its taker would otherwise work on a branch that it did not mean."""
+    asked = record.lease.branch if record.lease else ""
+    if record.base and request.base not in ("", record.base):
+        flag, value = "--base", request.base
+    elif request.branch not in ("", asked) and request.branch != checkout.glance().branch:
+        flag, value = "--branch", request.branch
+    else:
+        return
+    raise TreewardError(
+        f"{request.holder!r} holds slot {slot.name}, which was not leased with {flag} {value!r}. "
+        f"To resume it, leave out {flag}; to take another slot, use another --lease-holder."
+    )
 
 
 def _joined(slot: Slot, lease: Holding, request: Request) -> Holding:
@@ -31,7 +48,7 @@ def _joined(slot: Slot, lease: Holding, request: Request) -> Holding:
     if living and (lease.supervised or request.supervised):  # a run resets the slot when it ends
         raise TreewardError(f"cannot resume slot {slot.name}: its holder process is still running")
     others = [each for each in living if each != request.process]
-    return request.lease()._replace(id=lease.id, since=lease.since, sharers=others)
+    return request.lease()._replace(id=lease.id, since=lease.since, sharers=others, branch=lease.branch)
 
 
 def lease_in_place(site: Site, slot: Slot, holder: str) -> Grant:
@@ -47,7 +64,7 @@ def lease_in_place(site: Site, slot: Slot, holder: str) -> Grant:
         return Grant(slot, slot.write(record._replace(lease=lease, recovery_reason="")), lease)
 
 
-def _require_checkout(site: Site, slot: Slot, record: Record) -> None:
+def _require_checkout(site: Site, slot: Slot, record: Record) -> Checkout:
     if not os.path.isdir(record.path):
         raise TreewardError(f"the directory of slot {slot.name} is gone: {text.short_path(record.path)}")
-    site.repository.checkout(record.path, record.admin)
+    return site.repository.checkout(record.path, record.admin)
