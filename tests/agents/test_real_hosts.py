@@ -280,6 +280,22 @@ def test_a_run_spares_the_codex_daemon_that_it_started_and_other_sessions_keeper
     assert daemon in agents.processes() and (repo / "after").exists()
 
 
+def test_a_run_ends_its_own_orphans_under_the_codex_daemon_and_no_other_terminals(agents, repo):
+    agents.trust(treeward("warm", "1").stdout.strip())
+    flags = ("-s", "danger-full-access")
+    first = agents.terminal("treeward", "run", "--", *program("codex"), "-m", "gpt-6-sol", *flags)
+    first.wait_for("default \u00b7")
+    orphans = []
+    for terminal, seconds in ((first, "171"), (agents.interactive("codex", *flags), "172")):
+        script = agents.model.script(shell(f"setsid -w sh -c 'sleep {seconds} &' >/dev/null 2>&1"))
+        terminal.type(script.prompt)
+        terminal.wait_for(script.last_words)
+        orphans.append(the_process(agents, seconds))
+    first.type("/quit")
+    first.wait_for("Worktree returned")
+    assert [pid in agents.processes() for pid in orphans] == [False, True]
+
+
 def test_a_run_spares_the_claude_code_daemon_that_it_started(agents, repo):
     agents.trust(treeward("warm", "1").stdout.strip())
     holds = Hold(), Hold()

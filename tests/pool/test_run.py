@@ -113,6 +113,41 @@ def test_a_tmux_server_started_in_a_run_is_spared(repo, home):
         run(*tmux, "kill-server", status=None)
 
 
+@pytest.mark.parametrize(("shared", "launches"), [("code", True), ("zellij", True), ("ssh-agent", False)])
+@pytest.mark.parametrize("ending", ["run", "return"])
+def test_what_a_spared_program_may_have_launched_elsewhere_is_spared(repo, home, shared, launches, ending):
+    (home / shared).symlink_to(require("sleep"))
+    script = f"""
+        orphan() {{ (cd $2; $3 100 >/dev/null 2>&1 & echo $! > {home}/$1.pid; await $! $3); sleep 0.02; }}
+        await() {{ until [ $(ps -o comm= -p $1) = $(basename $2) ]; do :; done; }}
+        orphan earlier / sleep; orphan shared / {home}/{shared}; orphan inside . sleep; orphan outside / sleep
+    """
+    if ending == "run":
+        treeward("run", "--", "sh", "-c", script)
+    else:
+        lease = library.Pool(repo).lease()
+        run("sh", "-c", script, cwd=lease.path, env=lease.environment)
+        treeward("return", lease.path)
+    pids = {name: read_pid(home / f"{name}.pid") for name in ("earlier", "shared", "inside", "outside")}
+    living = [name for name, pid in pids.items() if is_running(pid)]
+    for name in living:
+        os.kill(pids[name], signal.SIGKILL)
+    assert living == (["shared", "outside"] if launches else ["shared"])
+
+
+def test_the_commands_own_child_is_not_taken_for_an_editors(repo, home, spawn):
+    (home / "code").symlink_to(require("sleep"))
+    script = f"{home}/code 100 & echo $! > {home}/editor; cd /; sleep 100 & echo $! > {home}/child; wait"
+    process = spawn("treeward", "run", "--", "sh", "-c", script)
+    editor, child = read_pid(home / "editor"), read_pid(home / "child")
+    wait_until(lambda: run("ps", "-o", "comm=", "-p", editor).stdout.strip() == "code")
+    process.terminate()
+    process.wait(60)
+    assert is_running(editor)
+    os.kill(editor, signal.SIGKILL)
+    assert not is_running(child)
+
+
 def test_bare_treeward_opens_a_subshell_and_reaps_it(repo, home):
     script = f'{DAEMON}; echo "$TREEHOUSE_DIR"; cd /; treeward status --all --json; exit 9\n'
     result = treeward(input=script)

@@ -24,7 +24,7 @@ def targets(site: Site, record: Record, scan: Scan, *, inside: bool = True) -> l
         return []
     from treeward.process import spare
 
-    return spare.without_spared(found, spared_names(site, record))
+    return spare.without_spared(found, spared_names(site, record), record.path)
 
 
 def spared_names(site: Site, record: Record) -> list[str]:

@@ -80,7 +80,9 @@ class Guardian:
         ending, status = self._wait()
         channel.send(self._news, ENDING, ending, status)
         job = self._job
-        found = leaks.clear(tree.members, job.grace, job.spare, command=command, settle=ending == EXITED)
+        found = leaks.clear(
+            tree.members, job.grace, job.spare, slot=job.directory, command=command, settle=ending == EXITED
+        )
         self._wake_front()
         channel.send(self._news, CLEARED, [leak.fields() for leak in found])
         adoption.has_children()  # collects the anchor and the last of the dead

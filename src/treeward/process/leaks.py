@@ -51,6 +51,7 @@ def clear(
     grace: float,
     spare: Sequence[str] = (),
     *,
+    slot: str | None = None,
     command: Process | None = None,
     settle: bool = False,
 ) -> list[Leak]:
@@ -67,8 +68,7 @@ def clear(
         if spare and found:
             from treeward.process.spare import without_spared
 
-            others = [process for process in found if process != command]
-            spared.update(set(others).difference(without_spared(others, spare)))
+            spared.update(set(found).difference(without_spared(found, spare, slot, command)))
         return [process for process in found if process not in spared]
 
     if settle and (remaining := targets()):

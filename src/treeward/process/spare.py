@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 
+from treeward import files
 from treeward.process import table
 from treeward.process.entry import Process
 from treeward.process.family import with_descendants
@@ -26,6 +27,8 @@ _BROWSERS = (
     *("Brave Browser", "vivaldi-bin", "opera", "firefox", "firefox-bin", "firefox-esr", "Safari"),
 )
 SHARED = (*_SERVERS, *_DAEMONS, *_CLIPBOARDS, *(name + DESKTOP for name in (*_EDITORS, *_BROWSERS)))
+# These start programs for other work too, and leave nothing in them that says who did.
+_LAUNCHERS = ("zellij", _CODEX_DAEMON, *_EDITORS, *_BROWSERS)
 
 _NOT_DESKTOP = {
     *("headless", "enable-automation", "remote-debugging-pipe", "test-type", "marionette", "juggler-pipe"),
@@ -36,8 +39,10 @@ _NOT_DESKTOP = {
 _NAME_LIMIT = 15  # bytes of a name that Linux keeps
 
 
-def without_spared(selected: list[Process], names: Iterable[str]) -> list[Process]:
-    """`selected` less the processes of those names and their descendants.
+def without_spared(
+    selected: list[Process], names: Iterable[str], slot: str | None = None, command: Process | None = None
+) -> list[Process]:
+    """`selected` less the processes of those names and what they started. `command` is never spared.
 
     Only a selected process spares its descendants: the tmux above a user's every command spares nothing.
     """
@@ -46,15 +51,35 @@ def without_spared(selected: list[Process], names: Iterable[str]) -> list[Proces
         return list(selected)
     always = _with_truncations(name for name in wanted if not name.endswith(DESKTOP))
     desktop = _with_truncations(name.removesuffix(DESKTOP) for name in wanted if name.endswith(DESKTOP))
-    roots = [process for process in selected if _is_named(process, always, desktop)]
+    others = [process for process in selected if process != command]
+    roots = [process for process in others if _is_named(process, always, desktop)]
     if not roots:
         return list(selected)
     # The whole table, since the line from a server to a selected process may pass through unselected ones.
     everyone = table.snapshot()
     family = with_descendants(roots, everyone)
-    orphans = [process for process in selected if _was_started_inside(process, family)]
-    spared = set(with_descendants([*family, *orphans], everyone))
+    orphans = [process for process in others if _was_started_inside(process, family)]
+    if slot:
+        orphans += _launched_elsewhere(selected, roots, slot, command)
+    spared = set(with_descendants([*family, *orphans], everyone)) - {command}
     return [process for process in selected if process not in spared]
+
+
+def _launched_elsewhere(
+    selected: list[Process], roots: list[Process], slot: str, command: Process | None
+) -> list[Process]:
+    """The orphans that may be another window's or terminal's: newer than a launcher, and not in the slot."""
+    launchers = _with_truncations(name.lower() for name in _LAUNCHERS)
+    starts = [root.start for root in roots if _is_named(root, launchers, set())]
+    if not starts:
+        return []
+    since, parents = min(starts), {process.pid for process in selected}
+    orphans = (each for each in selected if each.parent not in parents and each != command)
+    return [
+        each
+        for each in orphans
+        if each.start >= since and not files.within(table.directory(each.pid) or "", slot)
+    ]
 
 
 def _was_started_inside(process: Process, servers: list[Process]) -> bool:
