@@ -9,17 +9,21 @@ from treeward import files, text
 from treeward.errors import TreewardError
 
 
+class Mounted(TreewardError):
+    pass
+
+
+def inside(directory: str) -> list[str]:
+    """The mount points below `directory`, relative to it."""
+    top = os.path.realpath(directory)
+    return [os.path.relpath(point, top) for point in _points() if point != top and files.within(point, top)]
+
+
 def require_none(directory: str, paths: Sequence[str] = ("",)) -> None:
     """Raise if something is mounted inside `directory` at, above or below one of its `paths`."""
-    if not paths:
-        return
-    directory = os.path.realpath(directory)
-    inside = [point for point in _points() if point != directory and files.within(point, directory)]
-    for path in paths if inside else ():
-        place = f"{directory}/{path}"
-        for point in inside:
-            if files.within(point, place) or files.within(place, point):
-                raise TreewardError(f"{text.short_path(point)} is a mount point; unmount it first")
+    for point in inside(directory) if paths else ():
+        if any(files.within(f"/{point}", f"/{path}") or files.within(path, point) for path in paths):
+            raise Mounted(f"{text.short_path(f'{directory}/{point}')} is a mount point; unmount it first")
 
 
 def _points() -> list[str]:

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.support import require_pid_namespace, run, write
-from tests.support.pool import configure_user, get, rescues
+from tests.repositories.support import clone
+from tests.support import git, require_pid_namespace, run, write
+from tests.support.pool import configure_user, get, land, rescues
 
 
 @pytest.fixture
@@ -42,6 +43,14 @@ def test_an_ignored_mount_stays_through_a_return(repo, shared):
     assert with_mount(shared, path / "cache", "return --force 1").returncode == 0
 
 
+def test_an_empty_ignored_mount_stays_through_a_return(repo, home):
+    path = get()
+    write(path, {"README": "edited"})
+    script = 'mkdir "$1/cache" && mount -t tmpfs none "$1/cache" || exit 9; treeward return --force 1'
+    run(*require_pid_namespace(), "sh", "-c", script, "sh", path)
+    assert (path / "README").read_text() == "one\n"
+
+
 def test_a_hook_can_unmount_in_time(repo, home, shared):
     configure_user(home, '[hooks]\npre_destroy = ["umount cache"]')
     path = get()
@@ -63,3 +72,13 @@ def test_a_seed_is_not_removed_through_a_mount_of_its_source(repo):
     script = 'mount --bind cache "$1/cache" || exit 9; treeward return 1'
     result = run(*require_pid_namespace(), "sh", "-c", script, "sh", path, status=None)
     assert (repo / "cache/.env").exists() and "is a mount point" in result.stderr
+
+
+def test_a_reuse_passes_over_a_slot_whose_tracked_files_are_a_mount(repo):
+    path = get()
+    run("treeward", "return", path)
+    land(clone(repo, "other"), {"src/app.py": "newer\n"})
+    script = 'mount --bind src "$1/src" || exit 9; treeward get --lease'
+    result = run(*require_pid_namespace(), "sh", "-c", script, "sh", path)
+    assert git(repo, "status", "--porcelain") == ""
+    assert "src is a mount point" in result.stderr and result.stdout.strip() != str(path)

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 
 from treeward.errors import PoolFull, TreewardError
+from treeward.mounts import Mounted
 from treeward.pool import eviction, fetching, growth, placement, reclaim, retaking
 from treeward.pool import verdict as verdicts
 from treeward.pool.clearing import Clearing
@@ -100,7 +101,7 @@ def _take(site: Site, request: Request, start: Start, queue: Queue) -> tuple[Gra
                 continue
             try:
                 return _reuse(site, request, start, verdict, queue), False
-            except Unsuitable as error:
+            except (Unsuitable, Mounted) as error:
                 site.notify(f"Passing over slot {slot.name}: {error}")
     if added := growth.add(site, start.commit, reserved):
         queue.leave()

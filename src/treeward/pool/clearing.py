@@ -8,7 +8,7 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-from treeward import mounts, text, vcs
+from treeward import files, mounts, text, vcs
 from treeward.errors import TreewardError, VcsError
 from treeward.interop import treehouse
 from treeward.pool import record as records
@@ -60,7 +60,7 @@ class Clearing:
         if inspection.pristine and inspection.head == target and not (_worth_saving(salvage) or intact):
             checkout.reset(inspection, salvage, target)
         else:
-            mounts.require_none(before.path, intact)
+            mounts.require_none(before.path, [*intact, *_mounts_in_reach(checkout, inspection)])
             self._save(checkout, inspection, salvage)
             self._intend(RESETTING, commit=target)
             trees.remove_files(before.path, intact)
@@ -223,6 +223,13 @@ def users_lock(site: Site, record: Record) -> str:
         return ""
     unlock = text.command("git", "worktree", "unlock", record.path)
     return f"it is locked against removal{reason and f' ({text.printable(reason)})'}; to allow it: {unlock}"
+
+
+def _mounts_in_reach(checkout: Checkout, inspection: Inspection) -> list[str]:
+    """A checkout would write through any that is not ignored."""
+    points = mounts.inside(checkout.path)
+    ignored = [path.rstrip("/") for path in checkout.ignored_paths(inspection)] if points else []
+    return [point for point in points if not any(files.within(point, path) for path in ignored)]
 
 
 def _worth_saving(salvage: Salvage) -> bool:
