@@ -12,7 +12,7 @@ from treeward.pool import slot as slots
 from treeward.pool.record import CREATING, Record
 from treeward.pool.site import Site
 from treeward.pool.slot import Slot
-from treeward.vcs import trees
+from treeward.vcs import runner, trees
 
 
 def room(site: Site) -> int:
@@ -35,6 +35,7 @@ def add(site: Site, commit: str, reserved: int) -> tuple[Slot, Record, locks.Loc
             os.makedirs(os.path.dirname(path), exist_ok=True)
             site.repository.register(path, admin, slot.directory, commit)
         except BaseException as error:
+            runner.abandon_all()
             failure = error
         else:
             return slot, record, lock

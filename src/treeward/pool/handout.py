@@ -13,7 +13,7 @@ from treeward.pool.repair import repair
 from treeward.pool.request import Grant, Request
 from treeward.pool.site import Site
 from treeward.pool.slot import Slot
-from treeward.vcs import trees
+from treeward.vcs import runner, trees
 from treeward.vcs.protocol import Base, Checkout
 
 
@@ -56,6 +56,7 @@ def hand_out(
         record = _prepare(site, request, start, slot, record, checkout, created)
         return Grant(slot, slot.write(record._replace(intent=None, ready=True)), lease, new)
     except BaseException:
+        runner.abandon_all()
         with suppress(TreewardError, OSError):  # else the intent stays, for the next command
             repair(site, slot, slot.require())
         raise

@@ -4,8 +4,10 @@ import os
 import selectors
 import signal
 import subprocess
+import threading
 import time
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from treeward import text
 from treeward.errors import VcsError
@@ -58,15 +60,18 @@ class Call:
             import tempfile
 
             self._log = tempfile.TemporaryFile()  # noqa: SIM115 - a daemon would die of a closed pipe
+        _started.calls = [call for call in _started.calls if call._process.poll() is None]
         try:
-            self._process = subprocess.Popen(
-                argv,
-                env=environment if foreign else {**environment, **residents.worker_mark()},
-                stdin=subprocess.DEVNULL if stdin is None and not tethered else subprocess.PIPE,
-                stdout=self._log or subprocess.PIPE,
-                stderr=self._log or subprocess.PIPE,
-                start_new_session=not terminal,
-            )
+            with _interrupt_deferred():
+                self._process: subprocess.Popen[bytes] = subprocess.Popen(
+                    argv,
+                    env=environment if foreign else {**environment, **residents.worker_mark()},
+                    stdin=subprocess.DEVNULL if stdin is None and not tethered else subprocess.PIPE,
+                    stdout=self._log or subprocess.PIPE,
+                    stderr=self._log or subprocess.PIPE,
+                    start_new_session=not terminal,
+                )
+                _started.calls.append(self)
         except FileNotFoundError:
             raise VcsError(f"{argv[0]} is not installed, or not on PATH") from None
 
@@ -135,6 +140,37 @@ class Call:
             process.poll()
         for stream in filter(None, (process.stdin, process.stdout, process.stderr, self._log)):
             stream.close()
+
+
+class _Started(threading.local):
+    def __init__(self) -> None:
+        self.calls: list[Call] = []
+
+
+_started = _Started()
+
+
+def abandon_all() -> None:
+    """End this thread's calls, before undoing their work. Ctrl-C can come before one is waited for."""
+    for call in _started.calls:
+        call.abandon()
+
+
+@contextmanager
+def _interrupt_deferred() -> Iterator[None]:
+    """Raised inside Popen, KeyboardInterrupt would lose the id of a process that has started."""
+    in_main = threading.current_thread() is threading.main_thread()
+    if not in_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    arrived: list[int] = []
+    signal.signal(signal.SIGINT, lambda number, _: arrived.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if arrived:
+            raise KeyboardInterrupt
 
 
 def _send(descriptor: int, unsent: memoryview) -> memoryview:
