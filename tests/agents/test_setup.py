@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support import git, run, treeward, write
+from tests.support import git, run, script, treeward, write
 
 FILES = {"claude-code": ".claude/settings.json", "codex": ".codex/hooks.json"}
 THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "audit caf\xe9"}]}
@@ -71,8 +71,7 @@ def test_a_projects_settings_name_no_path_of_this_machine(repo, home):
 
 
 def test_hooks_that_fail_their_check_are_not_installed(repo, home):
-    write(home, {"bin/treeward": "#!/bin/sh\nexit 0\n"})
-    (home / "bin/treeward").chmod(0o755)
+    script(home / "bin/treeward", "exit 0")
     shadowed = os.environ | {"PATH": f"{home}/bin:{os.environ['PATH']}"}
     result = run(sys.executable, "-m", "treeward", "setup", "codex", "--project", env=shadowed, status=1)
     assert "did not refuse" in result.stderr and not (repo / ".codex").exists()

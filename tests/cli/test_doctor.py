@@ -5,7 +5,17 @@ import shutil
 import pytest
 
 from tests.interop.pools import TreehousePool
-from tests.support import commit, contents, make_repo, require, require_pid_namespace, run, treeward, write
+from tests.support import (
+    commit,
+    contents,
+    make_repo,
+    require,
+    require_pid_namespace,
+    run,
+    script,
+    treeward,
+    write,
+)
 from tests.support.pool import Holder, configure, configure_user, get, record_file
 from tests.support.terminal import Terminal
 
@@ -91,9 +101,7 @@ def test_missing_and_old_programs_are_broken(home, monkeypatch):
     assert "not installed" in broken["git"] and "not installed" in broken["jj"]
     (tools / "jj").symlink_to(jj)
     for version, too_old_for in (("2.9.5", ["git", "jj"]), ("2.39.5 (Apple Git-154)", ["jj"]), ("3.0.0", [])):
-        script = f'case "$*" in *version) echo "git version {version}";; *) exit 128; esac'
-        write(tools, {"git": f"#!/bin/sh\n{script}\n"})
-        (tools / "git").chmod(0o755)
+        script(tools / "git", f'case "$*" in *version) echo "git version {version}";; *) exit 128; esac')
         assert [name for name, _, _ in findings(doctor(status=None), "broken")] == too_old_for
 
 

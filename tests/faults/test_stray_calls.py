@@ -1,4 +1,4 @@
-"""Ctrl-C at the instant that git starts, which a signal from outside hits about once in a thousand tries."""
+"""Ctrl-C at the instant that git starts, which a signal from outside only rarely hits."""
 
 import os
 import signal

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import commit, git, require, treeward, wait_until, write
+from tests.support import commit, git, require, script, treeward, wait_until, write
 from tests.support.pool import Holder, assert_clean, configure, configure_user, get, get_json, land, statuses
 
 
@@ -71,8 +71,7 @@ def test_another_commands_git_calls_are_not_residents(repo, spawn):
     treeward("return", path)
     os.mkfifo(repo.parent / "gate")
     stall = f'case "$*" in *status*) cd {path}; touch {repo.parent}/waiting; cat {repo.parent}/gate;; esac'
-    write(repo.parent, {"shim/git": f'#!/bin/sh\n{stall}\nexec {require("git")} "$@"\n'})
-    (repo.parent / "shim/git").chmod(0o755)
+    script(repo.parent / "shim/git", f'{stall}\nexec {require("git")} "$@"')
     looking = spawn(
         "treeward", "status", env={**os.environ, "PATH": f"{repo.parent}/shim:{os.environ['PATH']}"}
     )

@@ -1,6 +1,5 @@
 """Telling how a run ended and what it leaked: on stderr, and as JSON."""
 
-import json
 import os
 
 from treeward import files, text
@@ -29,6 +28,8 @@ def tell(job: Job, result: Result) -> None:
 
 
 def write(path: str, job: Job, result: Result) -> None:
+    import json
+
     def described(*fates: str) -> list[dict[str, object]]:
         return [
             {"pid": leak.pid, "name": leak.name, "command": leak.command, "age": round(leak.age, 2)}

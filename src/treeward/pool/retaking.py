@@ -21,19 +21,18 @@ def resume(site: Site, request: Request) -> Grant | None:
             record = slot.read()
             if record and not record.intent and record.lease and record.lease.id == seen.lease.id:
                 checkout = _require_checkout(site, slot, record)
-                _require_same_task(slot, record, checkout, request)
+                _require_same_task(slot, record.base, record.lease, checkout, request)
                 lease = _joined(slot, record.lease, request)
                 record = slot.write(record._replace(lease=lease, recovery_reason=""))
                 return Grant(slot, record, lease, resumed=True)
     return None
 
 
-def _require_same_task(slot: Slot, record: Record, checkout: Checkout, request: Request) -> None:
+def _require_same_task(slot: Slot, base: str, lease: Holding, checkout: Checkout, request: Request) -> None:
     """A resumed slot is not touched, so its taker would otherwise work on a branch that it did not mean."""
-    asked = record.lease.branch if record.lease else ""
-    if record.base and request.base not in ("", record.base):
+    if base and request.base not in ("", base):
         flag, value = "--base", request.base
-    elif request.branch not in ("", asked) and request.branch != checkout.glance().branch:
+    elif request.branch not in ("", lease.branch) and request.branch != checkout.glance().branch:
         flag, value = "--branch", request.branch
     else:
         return

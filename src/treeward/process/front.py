@@ -172,9 +172,7 @@ class Front:
             if result.ending == KILLED:
                 result.status = guardian_status
             tree = Tree(self._command, job.tag, adopting=self._adopting)
-            result.leaks = leaks.clear(
-                tree.members, job.grace, job.spare, slot=job.directory, command=self._command
-            )
+            result.leaks = job.clear(tree.members, self._command)
         if result.error:
             result.ending = UNSTARTED
         elif self._told_to_end and result.ending == EXITED:  # a signal to the group reached the command first

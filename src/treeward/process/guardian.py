@@ -16,7 +16,7 @@ import os
 import select
 import time
 
-from treeward.process import adoption, channel, leaks, signals, table
+from treeward.process import adoption, channel, signals, table
 from treeward.process.job import (
     CANNOT_RUN_STATUS,
     EXITED,
@@ -79,10 +79,7 @@ class Guardian:
 
         ending, status = self._wait()
         channel.send(self._news, ENDING, ending, status)
-        job = self._job
-        found = leaks.clear(
-            tree.members, job.grace, job.spare, slot=job.directory, command=command, settle=ending == EXITED
-        )
+        found = self._job.clear(tree.members, command, settle=ending == EXITED)
         self._wake_front()
         channel.send(self._news, CLEARED, [leak.fields() for leak in found])
         adoption.has_children()  # collects the anchor and the last of the dead

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 
-from treeward.process import terminate
+from treeward.process import leaks, terminate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
 
+    from treeward.process.entry import Process
     from treeward.process.leaks import Leak
 
 # How a run ended.
@@ -39,6 +40,12 @@ class Job:
         self.grace = grace
         self.spare = spare
         self.tag = f"reap-{os.urandom(8).hex()}"
+
+    def clear(
+        self, find: Callable[[], list[Process]], command: Process | None, *, settle: bool = False
+    ) -> list[Leak]:
+        """End what the run left, on the same terms whichever process is alive to do it."""
+        return leaks.clear(find, self.grace, self.spare, slot=self.directory, command=command, settle=settle)
 
 
 class Result:

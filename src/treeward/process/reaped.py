@@ -99,4 +99,4 @@ def _read_leaks(exchange: IO[bytes]) -> list[Leak]:
 def _sweep(job: Job, command: Process | None) -> list[Leak]:
     """The front and the guardian were both killed, which leaves the tag to go by."""
     table.place()
-    return leaks.clear(Tree(command, job.tag, adopting=False).members, job.grace, job.spare, command=command)
+    return job.clear(Tree(command, job.tag, adopting=False).members, command)

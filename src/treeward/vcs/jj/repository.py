@@ -41,7 +41,7 @@ class JjRepository:
     def fetch(self, remote: str, timeout: float) -> None:
         """git does the slow part, since `jj git fetch` forks the log from whatever is done meanwhile."""
         jj, git_dir = self._store.writer, self._store.git_dir
-        remotes = Remotes(Git(self._store.main, git_dir), git_dir)
+        remotes = Remotes(Git(self._store.main, git_dir), git_dir)  # a relative URL starts from there
         remotes.fetch(remote, timeout, "--prune")
         before = jj.ids("remote_bookmarks()")
         if self._store.may_import():
