@@ -6,6 +6,7 @@ claimant marks a byte and then asks the kernel whether anybody else has marked i
 open-file-description locks, which, unlike flock, can be seen without being taken.
 """
 
+import errno
 import fcntl
 import os
 import struct
@@ -20,6 +21,8 @@ HELD, FREE, UNAVAILABLE = "held", "free", "unavailable"
 
 # Each lock has a band of offsets. Its first byte is the claim; the holder adds the byte at its pid.
 _BAND = 1 << 32
+# How a kernel or filesystem says that it has no such locks. ENOLCK is not here, since that can pass.
+_NO_SUCH_LOCKS = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY)
 
 if sys.platform == "darwin":
     _SET, _GET, _LAYOUT, _FIELDS = 90, 92, "qqihh", ("start", "length", "pid", "kind", "whence")
@@ -28,11 +31,17 @@ else:
 
 
 class Observation:
-    """Whether a worktree has a writer. `holder` describes it, or is ""; `pid` is its agent's, or 0."""
+    """Whether a worktree has a writer. `holder` describes it, or is ""; `pid` is its agent's, or 0.
 
-    __slots__ = ("holder", "pid", "root", "state")
+    `supported` is false where the lock cannot work at all, so that nobody can be holding it.
+    """
 
-    def __init__(self, root: str, state: str, holder: str = "", pid: int = 0) -> None:
+    __slots__ = ("holder", "pid", "root", "state", "supported")
+
+    def __init__(
+        self, root: str, state: str, holder: str = "", pid: int = 0, *, supported: bool = True
+    ) -> None:
+        self.supported = supported
         self.root = root
         self.state = state
         self.holder = holder
@@ -40,6 +49,13 @@ class Observation:
 
     def __repr__(self) -> str:
         return f"Observation({self.root!r}, {self.state!r}, {self.holder!r})"
+
+
+class Unsupported(OSError):
+    """The kernel or the filesystem has no locks of this kind."""
+
+    def __str__(self) -> str:
+        return f"this kernel or filesystem has no open-file-description locks ({self.strerror})"
 
 
 class Contended(TreewardError):
@@ -92,18 +108,24 @@ class WriterLock:
 def observe(root: str, *, file: bool = False) -> Observation:
     """The writer of the canonical worktree `root`. Takes no lock, creates nothing, starts no process."""
     directory, band = _place(root, file)
+    holder, pid, supported = "", 0, True
     try:
         descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
         try:
             holder, pid = _holder(descriptor, band)
-            holder = holder or pi_session_mode.holder(root, file=file)
+        except Unsupported:
+            supported = False
         finally:
             os.close(descriptor)
+        # Its lock is of another kind, and may hold where ours cannot.
+        holder = holder or pi_session_mode.holder(root, file=file)
     except (FileNotFoundError, NotADirectoryError):
         return Observation(root, FREE)
     except OSError:
         return Observation(root, UNAVAILABLE)
-    return Observation(root, HELD if holder else FREE, holder, pid)
+    if holder:
+        return Observation(root, HELD, holder, pid)
+    return Observation(root, FREE if supported else UNAVAILABLE, supported=supported)
 
 
 def who_writes(path: str | os.PathLike[str] = ".") -> Observation:
@@ -198,5 +220,10 @@ def _marked(descriptor: int, start: int, length: int) -> int | None:
 
 def _control(descriptor: int, command: int, kind: int, start: int, length: int = 1) -> dict[str, int]:
     values = {"kind": kind, "whence": os.SEEK_SET, "start": start, "length": length, "pid": 0}
-    answer = fcntl.fcntl(descriptor, command, struct.pack(_LAYOUT, *(values[name] for name in _FIELDS)))
+    try:
+        answer = fcntl.fcntl(descriptor, command, struct.pack(_LAYOUT, *(values[name] for name in _FIELDS)))
+    except OSError as error:
+        if error.errno in _NO_SUCH_LOCKS:
+            raise Unsupported(error.errno, error.strerror) from None
+        raise
     return dict(zip(_FIELDS, struct.unpack(_LAYOUT, answer), strict=True))

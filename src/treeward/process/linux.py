@@ -1,6 +1,7 @@
 """The process table, read from /proc. `table` states the contract."""
 
 import os
+import stat
 import sys
 import time
 
@@ -78,6 +79,43 @@ def arguments(pid: int) -> list[str]:
     except OSError:
         return []
     return os.fsdecode(line).split("\0") if line else []
+
+
+def open_files(pid: int) -> list[str]:
+    return [target for target in _targets(pid) if _is_file(target)]
+
+
+def written_files(pid: int) -> list[str]:
+    return [target for target in _targets(pid, writable=True) if _is_file(target)]
+
+
+def _is_file(target: str) -> bool:
+    # The kernel appends this to a deleted file's name, but a real name may end in it too.
+    return target.startswith("/") and (not target.endswith(" (deleted)") or os.path.lexists(target))
+
+
+def _targets(pid: int, *, writable: bool = False) -> list[str]:
+    """What its descriptors lead to. Only the links are read, so a hung mount cannot stall this."""
+    try:
+        folder = os.open(f"/proc/{pid}/fd", os.O_RDONLY | os.O_DIRECTORY)
+    except OSError:
+        return []
+    found = []
+    try:
+        for name in os.listdir(folder):
+            try:
+                # A link's own mode bits are its descriptor's access mode.
+                if not writable or os.lstat(name, dir_fd=folder).st_mode & stat.S_IWUSR:
+                    found.append(os.readlink(name, dir_fd=folder))
+            except PermissionError:
+                break  # the kernel hides all of a process's links or none
+            except OSError:
+                continue  # closed since the listing
+    except OSError:
+        pass  # it has exited
+    finally:
+        os.close(folder)
+    return found
 
 
 def pipe(pid: int, descriptor: int) -> str | None:

@@ -91,6 +91,22 @@ def arguments(pid: int) -> list[str]:
         return []
 
 
+def open_files(pid: int) -> list[str]:
+    return [path for path, _ in _files(pid)]
+
+
+def written_files(pid: int) -> list[str]:
+    return [path for path, mode in _files(pid) if mode != "r"]
+
+
+def _files(pid: int) -> list[tuple[str, str]]:
+    """Each path with its mode, which is "" on macOS."""
+    try:
+        return [(file.path, getattr(file, "mode", "")) for file in psutil.Process(pid).open_files()]
+    except (psutil.Error, OSError):
+        return []
+
+
 def pipe(pid: int, descriptor: int) -> str | None:
     raise ProcessUnknown("psutil cannot name another process's pipes")
 

@@ -1,8 +1,7 @@
-"""Which processes stand in a directory, and which of them are the caller's own."""
+"""Which processes stand or write in a directory, and which of them are the caller's own."""
 
 import os
 import stat
-from contextlib import suppress
 from functools import cache, cached_property
 
 from treeward import files
@@ -42,6 +41,13 @@ class Scan:
         return [(pid, directory) for pid in table.pids() if (directory := table.directory(pid))]
 
     @cached_property
+    def _open_files(self) -> list[tuple[int, str]]:
+        # One string for each process, so that a question costs one search and not one for each file.
+        return [
+            (pid, "\0" + "/\0".join(paths) + "/") for pid in table.pids() if (paths := table.open_files(pid))
+        ]
+
+    @cached_property
     def _lineage(self) -> list[Process]:
         return table.lineage(os.getpid())
 
@@ -57,6 +63,20 @@ class Scan:
                 # Asked again, since the number may have changed hands after the pass.
                 still_there = files.within(table.directory(pid) or "", directory)
                 if still_there and not _is_worker(process):
+                    found.append(process)
+        return found
+
+    def writing(self, directory: str) -> list[Process]:
+        """Every process that has a file there or below open for writing. Raises ProcessUnknown.
+
+        psutil gives no access mode on macOS, so there a reader counts too: unknown must not permit a reset.
+        """
+        found, prefix = [], f"\0{directory.rstrip('/')}/"
+        for pid, paths in self._open_files:
+            if prefix in paths and (process := table.read(pid)):
+                # Modes are read only for these few, which also proves that the number has not changed hands.
+                writes = any(files.within(path, directory) for path in table.written_files(pid))
+                if writes and not _is_worker(process):
                     found.append(process)
         return found
 
@@ -128,21 +148,5 @@ def _is_pipe(descriptor: int) -> bool:
 
 def have_open(path: str) -> list[Process]:
     """The processes that hold this file open, as far as can be seen."""
-    pids = (pid for pid in table.pids() if path in _open_files(pid))
+    pids = (pid for pid in table.pids() if path in table.open_files(pid))
     return [process for pid in pids if (process := table.read_if_possible(pid))]
-
-
-def _open_files(pid: int) -> list[str]:
-    if table.PORTABLE:
-        import psutil
-
-        try:
-            return [file.path for file in psutil.Process(pid).open_files()]
-        except (psutil.Error, OSError):
-            return []
-    found = []
-    with suppress(OSError):
-        for name in os.listdir(f"/proc/{pid}/fd"):
-            with suppress(OSError):
-                found.append(os.readlink(f"/proc/{pid}/fd/{name}"))
-    return found

@@ -8,6 +8,8 @@ is_stopped(pid)         whether a signal has stopped it
 directory(pid)          its working directory, or None if that cannot be read
 variable(pid, name)     a variable that it started with, or None if unset or unreadable
 arguments(pid)          its command line, or [] if that cannot be read
+open_files(pid)         the paths that it has open, less deleted ones, or [] if that cannot be read
+written_files(pid)      those open for writing; all of them, where the platform does not tell
 pipe(pid, descriptor)   a name for the pipe on that descriptor; raises ProcessUnknown if the platform has none
 send(process, signal)   signal it only if it is still that very process; true if delivered
 TICKS_PER_SECOND        the unit of Process.start
@@ -35,6 +37,8 @@ is_stopped = _platform.is_stopped
 directory = _platform.directory
 variable = _platform.variable
 arguments = _platform.arguments
+open_files = _platform.open_files
+written_files = _platform.written_files
 pipe = _platform.pipe
 send = _platform.send
 
