@@ -59,16 +59,16 @@ def clear(
     seen: dict[Process, Leak] = {}
     spared: set[Process] = set()
 
-    def targets() -> list[Process]:
+    def targets(*, patient: bool = False) -> list[Process]:
         found = find()
         for process in found:
             if process not in seen:  # described now, since the dead have no command line
                 arguments, age = table.arguments(process.pid), table.age(process)
                 seen[process] = Leak(process.pid, process.name, arguments, age, SPARED)
-        if spare and found:
+        if (spare or slot) and found:
             from treeward.process.spare import without_spared
 
-            spared.update(set(found).difference(without_spared(found, spare, slot, command)))
+            spared.update(set(found).difference(without_spared(found, spare, slot, command, patient=patient)))
         return [process for process in found if process not in spared]
 
     if settle and (remaining := targets()):
@@ -77,6 +77,10 @@ def clear(
         tidying = [process for process in remaining if helper.is_one(seen[process].command)]
         terminate.wait_for(tidying, _HELPER_SETTLE)
         terminate.wait_for(remaining, SETTLE)
+        seen.clear()
+    if slot:
+        # Only once: waiting would use up the grace, and let a process that keeps forking stay ahead.
+        targets(patient=True)
         seen.clear()
     outcome = terminate.end_all(targets, grace)
     for fate, processes in ((ENDED, outcome.ended), (SURVIVED, outcome.survivors)):

@@ -10,6 +10,7 @@ from treeward.errors import ProcessUnknown
 from treeward.process.entry import Process
 
 TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
+_TCP_LISTEN, _UNIX_LISTEN = b"0A", b"00010000"
 
 
 def place() -> tuple[str, str, str]:
@@ -79,6 +80,32 @@ def arguments(pid: int) -> list[str]:
     except OSError:
         return []
     return os.fsdecode(line).split("\0") if line else []
+
+
+def executable(pid: int) -> str | None:
+    try:
+        return os.readlink(f"/proc/{pid}/exe").removesuffix(" (deleted)")
+    except OSError:
+        return None
+
+
+def listening(pid: int) -> list[str]:
+    inodes = {os.fsencode(target[8:-1]) for target in _targets(pid) if target.startswith("socket:[")}
+    if not inodes:
+        return []
+    tcp = [*_sockets(pid, "tcp", 11), *_sockets(pid, "tcp6", 11)]
+    found = ["" for row in tcp if row[3] == _TCP_LISTEN and row[9] in inodes]
+    unix = (row for row in _sockets(pid, "unix", 8) if row[3] == _UNIX_LISTEN and row[6] in inodes)
+    return found + [os.fsdecode(b"".join(row[7:])) for row in unix]
+
+
+def _sockets(pid: int, family: str, columns: int) -> list[list[bytes]]:
+    """The sockets of its own network namespace. The last column may be absent."""
+    try:
+        lines = _read(f"/proc/{pid}/net/{family}").split(b"\n")[1:]
+    except OSError:
+        return []
+    return [row for line in lines if len(row := line.split(None, columns - 1)) >= columns - 1]
 
 
 def open_files(pid: int) -> list[str]:

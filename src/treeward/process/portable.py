@@ -91,6 +91,27 @@ def arguments(pid: int) -> list[str]:
         return []
 
 
+def executable(pid: int) -> str | None:
+    try:
+        return psutil.Process(pid).exe() or None
+    except (psutil.Error, OSError):
+        return None
+
+
+def listening(pid: int) -> list[str]:
+    import socket
+
+    try:
+        streams = [
+            each for each in psutil.Process(pid).net_connections("all") if each.type == socket.SOCK_STREAM
+        ]
+    except (psutil.Error, OSError):
+        return []
+    # psutil gives a unix socket no state, but a client's end has no name.
+    named = [str(each.laddr) for each in streams if each.family == socket.AF_UNIX and each.laddr]
+    return named + ["" for each in streams if each.status == psutil.CONN_LISTEN]
+
+
 def open_files(pid: int) -> list[str]:
     return [path for path, _ in _files(pid)]
 

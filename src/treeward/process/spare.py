@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 
 from treeward import files
-from treeward.process import table
+from treeward.process import services, table
 from treeward.process.entry import Process
 from treeward.process.family import with_descendants
 
@@ -12,10 +12,14 @@ from treeward.process.family import with_descendants
 DESKTOP = " (desktop)"
 # The first terminal that needs one of these starts it, and it then serves them all. Each bears the same name
 # as the program's other processes.
-_CODEX_DAEMON, _CLAUDE_DAEMON, _SSH_MASTER = _DAEMONS = ("codex (daemon)", "claude (daemon)", "ssh (master)")
+_DAEMONS = ("codex (daemon)", "claude (daemon)", "ssh (master)", "sccache (server)")
+_CODEX_DAEMON, _CLAUDE_DAEMON, _SSH_MASTER, _SCCACHE_SERVER = _DAEMONS
 _CODEX_DAEMON_WORDS = {"--managed-daemon", "pid-update-loop"}
 
-_SERVERS = ("tmux", "screen", "zellij", "ssh-agent", "gpg-agent", "dirmngr", "keyboxd")
+_SERVERS = (
+    *("tmux", "screen", "zellij", "herdr", "ssh-agent", "gpg-agent", "dirmngr", "keyboxd"),
+    *("lima", "limactl", "colima", "no-mistakes"),
+)
 _CLIPBOARDS = ("xclip", "xsel", "wl-copy")  # what was copied is lost when these end
 _EDITORS = (
     *("code", "code-insiders", "code-oss", "Visual Studio Code", "codium", "VSCodium", "cursor", "windsurf"),
@@ -28,7 +32,7 @@ _BROWSERS = (
 )
 SHARED = (*_SERVERS, *_DAEMONS, *_CLIPBOARDS, *(name + DESKTOP for name in (*_EDITORS, *_BROWSERS)))
 # These start programs for other work too, and leave nothing in them that says who did.
-_LAUNCHERS = ("zellij", _CODEX_DAEMON, *_EDITORS, *_BROWSERS)
+_LAUNCHERS = ("zellij", "herdr", _CODEX_DAEMON, *_EDITORS, *_BROWSERS)
 
 _NOT_DESKTOP = {
     *("headless", "enable-automation", "remote-debugging-pipe", "test-type", "marionette", "juggler-pipe"),
@@ -40,19 +44,30 @@ _NAME_LIMIT = 15  # bytes of a name that Linux keeps
 
 
 def without_spared(
-    selected: list[Process], names: Iterable[str], slot: str | None = None, command: Process | None = None
+    selected: list[Process],
+    names: Iterable[str],
+    slot: str | None = None,
+    command: Process | None = None,
+    *,
+    patient: bool = True,
 ) -> list[Process]:
     """`selected` less the processes of those names and what they started. `command` is never spared.
+
+    With a slot, shared services are spared too. If `patient`, a daemon that has only just started is given
+    a moment to become one.
 
     Only a selected process spares its descendants: the tmux above a user's every command spares nothing.
     """
     wanted = {name.lower() for name in names}
-    if not wanted or not selected:
+    if not (wanted or slot) or not selected:
         return list(selected)
     always = _with_truncations(name for name in wanted if not name.endswith(DESKTOP))
     desktop = _with_truncations(name.removesuffix(DESKTOP) for name in wanted if name.endswith(DESKTOP))
     others = [process for process in selected if process != command]
     roots = [process for process in others if _is_named(process, always, desktop)]
+    if slot:
+        unnamed = [process for process in selected if process not in roots]
+        roots += services.among(unnamed, slot, command, patient=patient)
     if not roots:
         return list(selected)
     # The whole table, since the line from a server to a selected process may pass through unselected ones.
@@ -102,7 +117,7 @@ def _is_named(process: Process, always: set[str], desktop: set[str]) -> bool:
     spellings = [process.name, process.name.partition(":")[0], os.path.basename(bundle) if is_app else ""]
     if " " not in program:  # else it may be a title that the program wrote, ending in any path
         spellings.append(os.path.basename(program))
-    spellings.append(_daemon_name(process.name, arguments))
+    spellings.append(_daemon_name(process, arguments))
     known_as = {spelling.lower() for spelling in spellings if spelling}
     if known_as & always:
         return True
@@ -111,7 +126,11 @@ def _is_named(process: Process, always: set[str], desktop: set[str]) -> bool:
     return bool(known_as & desktop) and _NOT_DESKTOP.isdisjoint(flags)
 
 
-def _daemon_name(name: str, arguments: list[str]) -> str:
+def _daemon_name(process: Process, arguments: list[str]) -> str:
+    name = process.name
+    # It opens a slot's files while it compiles them, so its conduct alone would not always spare it.
+    if name == "sccache" and table.variable(process.pid, "SCCACHE_START_SERVER") == "1":
+        return _SCCACHE_SERVER
     if name == "codex" and not _CODEX_DAEMON_WORDS.isdisjoint(arguments):
         return _CODEX_DAEMON
     # Claude Code's installer names the program's file for its version.
