@@ -21,6 +21,7 @@ HELD, FREE, UNAVAILABLE = "held", "free", "unavailable"
 
 # Each lock has a band of offsets. Its first byte is the claim; the holder adds the byte at its pid.
 _BAND = 1 << 32
+_SPARE_BYTE = (1 + (1 << 30)) * _BAND  # past the last band
 # How a kernel or filesystem says that it has no such locks. ENOLCK is not here, since that can pass.
 _NO_SUCH_LOCKS = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY)
 
@@ -126,6 +127,16 @@ def observe(root: str, *, file: bool = False) -> Observation:
     if holder:
         return Observation(root, HELD, holder, pid)
     return Observation(root, FREE if supported else UNAVAILABLE, supported=supported)
+
+
+def probe(directory: str) -> None:
+    """Raise OSError unless the lock works there. It disturbs no writer, and creates nothing."""
+    descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        _marked(descriptor, _SPARE_BYTE, 1)
+        _control(descriptor, _SET, fcntl.F_RDLCK, _SPARE_BYTE)
+    finally:
+        os.close(descriptor)
 
 
 def who_writes(path: str | os.PathLike[str] = ".") -> Observation:

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 
-from treeward import __version__, files, locks, text
+from treeward import __version__, files, locks, text, writers
 from treeward.cli.checkup import BROKEN, NOTE, OK, WARNING, Check
 from treeward.errors import TreewardError
 from treeward.interop import treehouse_command
@@ -109,6 +109,7 @@ def root(home: str, sample: str) -> Iterator[Check]:
             for lock in filter(None, (first, second)):
                 lock.release()
             clones = files.clone(sample or probe, f"{scratch}/clone")
+            writer = _writer_lock(scratch, shown)
     except OSError as error:
         yield Check("root", BROKEN, f"cannot use {shown}: {error.strerror}", "mend it, or set another root")
         return
@@ -116,10 +117,28 @@ def root(home: str, sample: str) -> Iterator[Check]:
         yield Check("root", BROKEN, f"file locks do not hold in {shown}", "set a root on a local filesystem")
     else:
         yield Check("root", OK, f"{shown}, with {text.size(shutil.disk_usage(nearest).free)} free")
+    yield writer
     if clones:
         yield Check("reflink", OK, "seed files are cloned")
     else:
         yield Check("reflink", NOTE, "absent under this root: seed files are copied")
+
+
+def _writer_lock(scratch: str, shown: str) -> Check:
+    """A slot and the checkout that doctor runs in may be on different filesystems."""
+    places = {scratch: shown}
+    if checkout := writers.root_of(os.getcwd()):
+        places[checkout] = text.short_path(checkout)
+    for directory, name in places.items():
+        try:
+            writers.probe(directory)
+        except writers.Unsupported as error:
+            detail = f"in {name}, {error}: the pool works, but the guard lets no agent write there"
+            return Check("writer lock", WARNING, detail, "use a local filesystem for the guard")
+        except OSError as error:
+            detail = f"in {name}, it fails ({error.strerror}), so nobody can tell who writes there"
+            return Check("writer lock", BROKEN, detail, "mend that filesystem's locking, or use another")
+    return Check("writer lock", OK, "a checkout's writer can be seen")
 
 
 def treehouse_link() -> Iterator[Check]:
