@@ -9,7 +9,7 @@ import struct
 import termios
 import time
 
-from tests.support import wait_until
+from tests.support import require, wait_until
 from treeward.process import table, terminate
 
 # It records its identity while it lives, so that a later check cannot mistake an heir to its pid for it.
@@ -36,12 +36,12 @@ class Sleepers:
         return f"{prefix} {self.program} {name} >/dev/null 2>&1 </dev/null & {self.ready(name)}"
 
     def ready(self, name):
-        asleep = f'ps -o args= -p "$(cat {self.folder}/{name})" | grep -q "^/bin/sleep"'
+        asleep = f'{require("ps")} -o args= -p "$(cat {self.folder}/{name})" | grep -q "^/bin/sleep"'
         return f"until [ -s {self.folder}/{name} ] && {asleep}; do sleep 0.01; done"
 
     def orphan(self, name, prefix=""):
         """As `start`, but it leaves the session and loses its parent."""
-        leave = "perl -MPOSIX -e 'setsid; exec @ARGV'"
+        leave = f"{require('perl')} -MPOSIX -e 'setsid; exec @ARGV'"
         return f"({prefix} {leave} {self.program} {name} >/dev/null 2>&1 </dev/null &); {self.ready(name)}"
 
     def pid(self, name):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.process.support import guardian_of
-from tests.support import require_pid_namespace, run, treeward, wait_until
+from tests.support import require, require_pid_namespace, run, treeward, wait_until
 from treeward.process import table
 
 
@@ -115,6 +115,8 @@ def test_a_child_that_was_told_to_stop_is_no_leak(backend, sleepers):
 
 
 def test_the_grace_reaches_deep_and_stopped_processes_and_is_cut_short(backend):
+    require("ps")
+    require("perl")
     Path("deep").write_text('trap "sleep 0.1 && echo tidy >tidied; exit" TERM; echo $$ >pid; kill -STOP $$')
     stopped = "until [ -s pid ] && ps -o stat= -p $(cat pid) | grep -q T; do sleep 0.01; done"
     leave = "perl -MPOSIX -e 'setsid; exec @ARGV'"  # or the kernel would send its group a HUP
@@ -123,6 +125,7 @@ def test_the_grace_reaches_deep_and_stopped_processes_and_is_cut_short(backend):
 
 
 def test_a_chain_of_short_lived_forks_is_caught(native):
+    require("perl")
     Path("hop.pl").write_text('$SIG{TERM} = "IGNORE"; open F, ">up"; while (1) { exit if fork }')
     script = "treeward reap --grace 0.1 sh -c 'perl hop.pl & until [ -e up ]; do sleep 0.01; done' | cat"
     # Every link holds the pipe, so `cat` ends only when the chain does.
@@ -197,6 +200,8 @@ def test_the_command_itself_is_never_spared(sleepers, spawn):
 def test_what_cannot_be_killed_is_reported(native, sleepers):
     if os.geteuid():
         pytest.skip("needs root, to start a process as another user")
+    for program in ("ps", "setpriv", "unshare"):
+        require(program)
     # The reaper gives up the power to kill; the leak changes user. This is how a leak under sudo looks.
     leak = (
         "setpriv --reuid 65534 sleep 170 >/dev/null 2>&1 & until ps -o uid= -p $! | grep -q 65534; do :; done"
@@ -259,5 +264,6 @@ print(status, state() == before, int(parent) != os.getpid())
 
 
 def test_supervise_returns_and_leaves_its_caller_as_it_was(backend, home):
+    require("ps")
     result = run(sys.executable, "-c", CALLER, "pwd; kill -TERM $FRONT; exec sleep 170")
     assert result.stdout == f"{home}\n143 True True\n"

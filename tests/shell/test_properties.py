@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from tests.shell.test_corpus import READERS, WRITERS
 from tests.shell.test_syntax import runs_in
+from tests.support import require
 from treeward.errors import TreewardError
 from treeward.guard.shell import READS, UNKNOWN, WRITES, classify
 from treeward.guard.shell.table import git, system, tools
@@ -121,6 +122,7 @@ def test_a_reader_still_passes_inside_readers(reader, templates):
 @examples(100)
 @given(templates=nesting(COMPOSITIONS))
 def test_the_compositions_really_run_their_command(tmp_path, templates):
+    require("zsh")  # one of the compositions starts it
     command = compose("touch x", templates)
     found = classify(command, str(tmp_path))
     assert found.effect == WRITES
