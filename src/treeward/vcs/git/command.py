@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from treeward.vcs import durable
 from treeward.vcs.runner import DEADLINE, Call
 
 # Set inside hooks and aliases, these would aim a call at another repository or change what paths mean.
@@ -27,7 +28,11 @@ _SETTINGS = (
     "sparse.expectFilesOutsideOfPatterns=false",
     "gc.auto=0",
     "maintenance.auto=false",
+    # One empty ref, object or index, in any worktree, fails `git gc` or `git fetch` in all of them.
+    "core.fsync=all",
 )
+# These make a ref or an index name objects that somebody else's git may have left unsynced.
+_POINTING = ("update-ref", "read-tree")
 # Hooks are files, and in newer gits also settings.
 _NO_HOOKS = (
     f"core.hooksPath={os.devnull}",
@@ -56,6 +61,7 @@ class Git:
         settings: Iterable[str] = (),
     ) -> None:
         self._settings = (*_SETTINGS, *settings)
+        self._git_dir = git_dir
         self._defaults: dict[str, Any] = {}
         self._prefix = ["git", "-C", directory]
         self._prefix += [f"--git-dir={git_dir}"] if git_dir else []
@@ -82,6 +88,8 @@ class Git:
         hooks: bool = False,
         **options: Any,
     ) -> Call:
+        if self._git_dir and arguments[0] in _POINTING and "GIT_INDEX_FILE" not in (variables or {}):
+            durable.settle(self._git_dir)
         chosen = (*self._settings, *settings, *(() if hooks else _NO_HOOKS))
         argv = [*self._prefix, *(word for setting in chosen for word in ("-c", setting)), *arguments]
         environment = {**self._environment, **(variables or {})}
@@ -90,7 +98,19 @@ class Git:
         return Call(argv, ("git", *arguments), environment, **self._defaults | options)
 
     def run(self, *arguments: str, **options: Any) -> bytes:
-        return self.start(*arguments, **options).output()
+        output = self.start(*arguments, **options).output()
+        if arguments[0] == "update-ref" or (arguments[0] == "symbolic-ref" and "--quiet" not in arguments):
+            self._sync_refs(word for word in arguments if word == "HEAD" or word.startswith("refs/"))
+        return output
+
+    def _sync_refs(self, refs: Iterable[str]) -> None:
+        """git syncs no symbolic ref, and no rename: a power cut could leave the lock in the ref's place."""
+        if self._git_dir and (names := list(refs)):
+            store = durable.store_of(self._git_dir)
+            own = [f"{self._git_dir}/HEAD", self._git_dir] if "HEAD" in names else []
+            shared = [name for name in names if name != "HEAD"]
+            tables = (f"{place}/reftable" for place in (self._git_dir, store))
+            durable.sync_all([*own, *(durable.directories_to(store, shared) if shared else ()), *tables])
 
     def line(self, *arguments: str, **options: Any) -> str:
         return os.fsdecode(self.run(*arguments, **options)).removesuffix("\n")
@@ -113,8 +133,14 @@ class Git:
 
     def update_refs(self, orders: Iterable[str]) -> None:
         """Carry out `update-ref --stdin` orders in one durable step, following no symbolic ref."""
-        if script := joined(orders, "\n"):
-            self.run("update-ref", "--no-deref", "--stdin", stdin=script, settings=("core.fsync=reference",))
+        if listed := list(orders):
+            self.run("update-ref", "--no-deref", "--stdin", stdin=joined(listed, "\n"))
+            self._sync_refs(order.split()[1] for order in listed)
+
+    def flat_tree(self, blobs: Iterable[str]) -> str:
+        """A tree that has each blob under its own id. `git mktree` would ignore `core.fsync`."""
+        content = b"".join(f"100644 {blob}\0".encode() + bytes.fromhex(blob) for blob in sorted(set(blobs)))
+        return self.line("hash-object", "-t", "tree", "-w", "--stdin", stdin=content)
 
     def commit_tree(self, tree: str, message: str, *parents: str) -> str:
         flags = [word for parent in parents for word in ("-p", parent)]

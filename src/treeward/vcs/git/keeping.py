@@ -2,9 +2,9 @@
 
 import os
 
-from treeward import files
+from treeward.vcs import durable
 from treeward.vcs.git import history, lfs, modules
-from treeward.vcs.git.command import Git, joined
+from treeward.vcs.git.command import Git
 from treeward.vcs.git.parts import BUNDLE, RESCUE_PINS, Part
 from treeward.vcs.git.status import GITLINK
 
@@ -16,7 +16,6 @@ def preserve(parts: list[Part], store: str, rescue_id: str, directory: str) -> N
     if history.unreached(git, list(refs.values()), history.KEEPERS):
         # The pins go with the repository. The bundle stays.
         git.run("bundle", "create", "--quiet", f"{directory}/{BUNDLE}", *refs, "--not", *history.KEEPERS)
-        files.sync(f"{directory}/{BUNDLE}")
         lfs.save(git, [*refs, "--not", *history.KEEPERS], store, directory)
     for part in inner:
         if part.copy:
@@ -26,6 +25,7 @@ def preserve(parts: list[Part], store: str, rescue_id: str, directory: str) -> N
             for name in filter(lambda name: os.path.exists(f"{copy}/{name}"), ("config", "config.worktree")):
                 modules.bare(copy).run("config", "--file", name, "--unset-all", "core.worktree", ok=(0, 5))
             _pin(modules.bare(copy), part, rescue_id)
+    durable.sync_all(durable.unwritten(directory))
 
 
 def _pin(git: Git, part: Part, rescue_id: str) -> dict[str, str]:
@@ -36,7 +36,7 @@ def _pin(git: Git, part: Part, rescue_id: str) -> dict[str, str]:
         entry.split()[1] for each in part.staged.values() for entry in each if entry[:6] != GITLINK
     }:
         # A flat tree keeps every staged blob, conflict stages too, which no ordinary tree could hold.
-        tree = git.line("mktree", stdin=joined((f"100644 blob {blob}\t{blob}" for blob in staged), "\n"))
+        tree = git.flat_tree(staged)
         pins["staged"] = git.commit_tree(tree, f"treeward: staged content of rescue {rescue_id}")
     refs = {f"{RESCUE_PINS}/{rescue_id}/{name}": commit for name, commit in pins.items()}
     git.update_refs(f"update {ref} {commit}" for ref, commit in refs.items())

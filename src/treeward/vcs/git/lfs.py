@@ -3,7 +3,7 @@
 import os
 import re
 
-from treeward.vcs import trees
+from treeward.vcs import durable, trees
 from treeward.vcs.git.command import Git, joined
 
 _OBJECTS = "lfs/objects"
@@ -24,5 +24,7 @@ def save(git: Git, revisions: list[str], store: str, directory: str) -> None:
 
 
 def restore(directory: str, store: str) -> None:
-    for path in trees.leaves(directory, _OBJECTS) if os.path.isdir(f"{directory}/{_OBJECTS}") else ():
+    paths = list(trees.leaves(directory, _OBJECTS)) if os.path.isdir(f"{directory}/{_OBJECTS}") else []
+    for path in paths:
         trees.duplicate(f"{directory}/{path}", f"{store}/{path}", link=True)
+    durable.sync_all(durable.directories_to(store, paths) if paths else [])

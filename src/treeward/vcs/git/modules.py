@@ -5,7 +5,7 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from treeward import files
-from treeward.vcs import markers, trees
+from treeward.vcs import durable, markers, trees
 from treeward.vcs.git import history
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.parts import PINS, Part
@@ -117,6 +117,7 @@ def install(source: str, git_dir: str, private: str) -> None:
     aside = f"{private}/{_ASIDE}"
     trees.remove(aside)
     copy(source, aside)
+    durable.sync_all(durable.unwritten(aside))
     os.makedirs(os.path.dirname(git_dir), exist_ok=True)
     os.rename(aside, git_dir)
 

@@ -2,11 +2,13 @@
 
 import os
 import time
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from treeward import text
 from treeward.errors import VcsError
+from treeward.vcs import durable
 from treeward.vcs.git.command import Git, split
 from treeward.vcs.protocol import Unsuitable
 from treeward.vcs.runner import TimedOut, has_terminal
@@ -90,10 +92,12 @@ class Remotes:
         # Named only if need be, since git then no longer records the remote's default branch.
         if specs != self.settings.get(f"remote.{remote}.fetch"):
             arguments = ["--refmap=", *arguments, *specs]
+        began = time.time()
         for pause in (0.05, 0.3, None):
             call = self._git.start(*FETCH, *arguments, foreign=True, hooks=True, **self.limits(timeout))
             try:
                 call.output()
+                self._sync_fetched(remote, began - 1)
                 return
             except TimedOut:
                 raise TimedOut(f"no answer in {timeout:g} s (the limit is fetch_timeout)") from None
@@ -102,6 +106,19 @@ class Remotes:
                 if pause is None or call.status != 1:
                     raise VcsError(call.errors or f"git exited with status {call.status}") from None
                 time.sleep(pause)
+
+    def _sync_fetched(self, remote: str, since: float) -> None:
+        """git has synced the content, but not the renames that release the refs' locks, nor a new HEAD."""
+        tracking = f"{self.store}/refs/remotes/{remote}"
+        places = [
+            f"{tracking}/HEAD",
+            *(place for place, _, _ in os.walk(tracking)),
+            f"{self.store}/refs/tags",
+        ]
+        with suppress(FileNotFoundError):  # a gc has packed them
+            durable.sync_all(
+                each for each in places if os.path.exists(each) and os.stat(each).st_ctime > since
+            )
 
     def obtain_pin(self, git: Git, pin: str, path: str, module: str) -> None:
         """Make sure that the submodule at `path` has the commit. `module` is its place in a git directory."""

@@ -7,8 +7,8 @@ from typing import Any
 
 from treeward import files, text
 from treeward.errors import TreewardError
-from treeward.vcs import markers, trees
-from treeward.vcs.git import parts, remotes
+from treeward.vcs import durable, markers, trees
+from treeward.vcs.git import branch_names, parts, remotes
 from treeward.vcs.git.checkout import GitCheckout, Remains
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.ignores import ignored_and_listed
@@ -17,9 +17,6 @@ from treeward.vcs.protocol import Base, Damaged, NoRepository, Registration
 from treeward.vcs.runner import outputs
 
 _PREFIX = "treeward-"
-# Relative paths would add an extension to the shared config. HEAD's log, once begun, is kept whatever the
-# settings, and is the only trace of commits that a holder walked away from.
-_REGISTERING = ("worktree.useRelativePaths=false", "core.logAllRefUpdates=true")
 
 
 class GitRepository:
@@ -139,10 +136,10 @@ class GitRepository:
         """The branch's distinct commits: the local one first, then the remote's."""
         return list(dict.fromkeys(self._refs(name, remote).values()))
 
-    def _refs(self, name: str, remote: str) -> dict[str, str]:
+    def _refs(self, name: str, remote: str, *others: str) -> dict[str, str]:
         if name in ("", "HEAD") or "\0" in name:
             return {}
-        refs = [f"refs/heads/{name}", *([f"refs/remotes/{remote}/{name}"] if remote else [])]
+        refs = [f"refs/heads/{name}", *([f"refs/remotes/{remote}/{name}"] if remote else []), *others]
         lines = self._git.lines("for-each-ref", "--format=%(objectname) %(refname)", *refs)
         found = {ref: commit for commit, _, ref in (line.partition(" ") for line in lines)}
         return {ref: found[ref] for ref in refs if ref in found}
@@ -157,10 +154,12 @@ class GitRepository:
         return int(self._git.line("rev-list", "--count", head, "--not", base, "--"))
 
     def find_branch(self, name: str, remote: str) -> str:
-        plain = name not in ("", "HEAD", "@") and name[0] != "-" and "\0" not in name
-        if not plain or not self._git.succeeds("check-ref-format", f"refs/heads/{name}"):
-            raise TreewardError(f"{name!r} is not a valid branch name")
-        return next(iter(self._tips(name, remote)), "")
+        branch_names.require_valid(self._git, name)
+        found = self._refs(name, remote, *branch_names.rivals(name))
+        if f"refs/heads/{name}" not in found:
+            rivals = [ref for ref in branch_names.rivals(name) if ref in found]
+            branch_names.require_unambiguous(name, self._remotes.names(), rivals)
+        return next(iter(found.values()), "")
 
     def drop_branch(self, name: str, commit: str) -> None:
         if self._git.resolve(f"refs/heads/{name}") == commit and not self.branch_checkout(name):
@@ -184,6 +183,7 @@ class GitRepository:
         return ""
 
     def new_admin(self, token: str) -> str:
+        """Never used again, which keeps a stale checkout from sharing an index with a live one."""
         return _PREFIX + token
 
     def _is_ours(self, admin: str) -> bool:
@@ -196,25 +196,20 @@ class GitRepository:
         return f"{self.store}/worktrees/{admin}"
 
     def register(self, path: str, admin: str, slot: str, commit: str) -> None:
-        # git names the registration after the directory. A name that is never reused keeps a stale
-        # checkout from ever sharing an index with a live one.
-        staging = _staging(path, admin)
-        add = ("worktree", "add", "--quiet", "--no-checkout", "--detach", "--", staging, commit)
-        self._git.run(*add, settings=_REGISTERING)
-        markers.mark(self._admin_dir(admin), slot)
-        if remotes.shares_bareness(self._remotes.settings):
-            self._git.run(
-                "config", "--file", f"{self._admin_dir(admin)}/config.worktree", "core.bare", "false"
-            )
-        self._git.run("worktree", "move", "--", staging, path, settings=_REGISTERING)
+        from treeward.vcs.git import registering
+
+        registering.register(self._git, self.store, self._remotes.settings, path, admin, slot, commit)
 
     def unregister(self, path: str, admin: str) -> None:
+        from treeward.vcs.git import registering
+
         if not self._is_ours(admin):
             return
-        if admin.startswith(_PREFIX):
-            trees.remove(_staging(path, admin))
         private = self._admin_dir(admin)
+        if admin.startswith(_PREFIX):
+            registering.discard_drafts(self.store, path, admin)
         files.remove_file(f"{private}/gitdir")  # from here on git passes over the rest
+        durable.sync_all([private])
         trees.remove(private)
         trees.remove_if_empty(f"{self.store}/worktrees")
 
@@ -264,10 +259,8 @@ class GitRepository:
             raise TreewardError(f"this repository lacks the commit {part.head} that the rescue stood on")
         return part.head, part.branch
 
-    def unpin(self, rescue_id: str) -> None:
-        refs = self._git.lines("for-each-ref", "--format=%(refname)", f"{parts.RESCUE_PINS}/{rescue_id}")
-        self._git.update_refs(f"delete {ref}" for ref in refs)
-
-
-def _staging(path: str, admin: str) -> str:
-    return f"{os.path.dirname(path)}/{admin}"
+    def unpin(self, *rescue_ids: str) -> None:
+        chosen = set(rescue_ids)
+        space = f"{parts.RESCUE_PINS}/{rescue_ids[0]}" if len(chosen) == 1 else parts.RESCUE_PINS
+        refs = self._git.lines("for-each-ref", "--format=%(refname)", space)
+        self._git.update_refs(f"delete {ref}" for ref in refs if ref.split("/")[3] in chosen)

@@ -51,7 +51,7 @@ class Restoration:
 
     def _clear_the_way(self, tree: Tree, part: Part) -> None:
         if not part.head:
-            resetting.check_out(tree, tree.git.line("mktree", stdin=b""), self._remotes)
+            resetting.check_out(tree, tree.git.flat_tree(()), self._remotes)
             unborn = part.branch and not tree.git.resolve(f"refs/heads/{part.branch}")
             name = part.branch if unborn else f"restored-{os.path.basename(self._directory)}"
             tree.git.run("symbolic-ref", "HEAD", f"refs/heads/{name}")

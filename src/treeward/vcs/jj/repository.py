@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from treeward import files
+from treeward import files, text
 from treeward.errors import TreewardError
-from treeward.vcs import markers, trees
+from treeward.vcs import durable, markers, trees
+from treeward.vcs.git import branch_names
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.ignores import ignored_and_listed
 from treeward.vcs.git.remotes import Remotes
@@ -72,10 +73,17 @@ class JjRepository:
         return self._backing.commits_ahead(head, base)
 
     def find_branch(self, name: str, remote: str) -> str:
-        self._backing.find_branch(name, "")  # a name that git refuses could never be pushed
+        branch_names.require_valid(self._store.git, name)  # a name that git refuses could never be pushed
         if not name.isprintable():
             raise TreewardError(f"{name!r} is not a valid branch name")
-        return bookmarks.position(self._jj, name, remote)
+        local = bookmarks.position(self._jj, name, "")
+        if not local:
+            self._backing.find_branch(name, "")  # refuses a name that git would misread
+            meant, at, source = name.rpartition("@")
+            if at and meant and source in ("git", *Remotes(self._store.git, self._store.git_dir).names()):
+                advice = f"give the bookmark's own name: {text.command('-b', meant)}"
+                raise TreewardError(f"jj would confuse a bookmark named {name!r} with a remote's; {advice}")
+        return local or (bookmarks.position(self._jj, name, remote) if remote else "")
 
     def drop_branch(self, name: str, commit: str) -> None:
         if bookmarks.position(self._jj, name, "") == commit and not self.branch_checkout(name):
@@ -105,6 +113,8 @@ class JjRepository:
     def register(self, path: str, admin: str, slot: str, commit: str) -> None:
         flags = (f"--name={admin}", "--revision=root()", "--sparse-patterns=full")
         self._store.writer.record("workspace", "add", *flags, path, touch=True)
+        durable.settle(self._store.git_dir)
+        durable.sync_all([*durable.unwritten(path), os.path.dirname(path)])
         self._enter(path, admin, slot)
 
     def unregister(self, path: str, admin: str) -> None:
@@ -151,8 +161,8 @@ class JjRepository:
     def recover(self, state: Any, directory: str) -> tuple[str, str]:
         return salvage.recover(self._store, state, directory), salvage.Saved(**state).branch
 
-    def unpin(self, rescue_id: str) -> None:
-        self._backing.unpin(rescue_id)
+    def unpin(self, *rescue_ids: str) -> None:
+        self._backing.unpin(*rescue_ids)
 
 
 def _working_copy(admin: str) -> str:

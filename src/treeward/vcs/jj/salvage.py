@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from treeward import files, text
 from treeward.errors import TreewardError, VcsError
-from treeward.vcs import trees
+from treeward.vcs import durable, trees
 from treeward.vcs.git.parts import BUNDLE, RESCUE_PINS
 from treeward.vcs.git.restoring import unbundle
 from treeward.vcs.jj import changes, disk
@@ -82,7 +82,7 @@ def preserve(store: Store, state: Any, rescue_id: str, directory: str) -> None:
     if store.git.run("rev-list", "-n", "1", *pins, "--not", *kept, "--"):
         # The pins go with the repository. The bundle stays.
         store.git.run("bundle", "create", "--quiet", f"{directory}/{BUNDLE}", *refs, "--not", *kept)
-        files.sync(f"{directory}/{BUNDLE}")
+        durable.sync_all([f"{directory}/{BUNDLE}", directory])
 
 
 def is_pinned(store: Store, commit: str) -> bool:

@@ -1,0 +1,89 @@
+"""Registering a worktree in one step, once all of its files are on disk.
+
+`git worktree add` writes them in place and syncs none. After a power cut, one empty `commondir` fails most
+git commands in every checkout of the clone.
+"""
+
+import os
+from contextlib import suppress
+
+from treeward import files
+from treeward.vcs import durable, markers, trees
+from treeward.vcs.git import remotes
+from treeward.vcs.git.command import Git
+
+COMMON_DIR = b"../..\n"
+_NURSERY = "treeward-new"  # beside `worktrees`, so that `commondir` is right in both
+
+
+def register(
+    git: Git, store: str, settings: remotes.Settings, path: str, admin: str, slot: str, commit: str
+) -> None:
+    private, draft, checkout = f"{store}/worktrees/{admin}", _draft(store, admin), _beside(path, admin)
+    contents = {
+        "commondir": COMMON_DIR,
+        "gitdir": os.fsencode(f"{path}/.git\n"),
+        markers.SLOT_MARKER: os.fsencode(f"{slot}\n"),
+        "HEAD": b"0" * len(commit) + b"\n",
+        **_inherited(git, store, settings),
+    }
+    if os.path.isdir(f"{store}/reftable"):
+        contents |= {"HEAD": b"ref: refs/heads/.invalid\n", "refs/heads": b"", "reftable/tables.list": b""}
+    for name, content in contents.items():
+        _write(f"{draft}/{name}", content)
+    _write(f"{checkout}/.git", os.fsencode(f"gitdir: {private}\n"))
+    if "config.worktree" in contents:
+        own = ("config", "--file", f"{draft}/config.worktree")
+        git.run(*own, "--unset-all", "core.worktree", ok=(0, 5))
+        git.run(*own, "--unset-all", "core.bare", ok=(0, 5))
+        if remotes.shares_bareness(settings):
+            git.run(*own, "core.bare", "false")
+    # HEAD's log, once begun, is kept whatever the settings, and is the only trace of commits that a
+    # holder walked away from.
+    Git(checkout, draft, work_tree=True).run("update-ref", "--no-deref", "--create-reflog", "HEAD", commit)
+    durable.sync_all([*durable.unwritten(draft), *durable.unwritten(checkout)])
+    os.rename(checkout, path)
+    files.sync(os.path.dirname(path))
+    while os.path.isdir(draft):
+        os.makedirs(os.path.dirname(private), exist_ok=True)
+        with suppress(FileNotFoundError):  # git removes `worktrees` whenever it finds it empty
+            os.rename(draft, private)
+    durable.sync_all([os.path.dirname(private), store])
+
+
+def discard_drafts(store: str, path: str, admin: str) -> None:
+    """Remove what a `register` that was cut short has left outside the registration."""
+    trees.remove(_beside(path, admin))
+    private = os.path.realpath(f"{store}/worktrees/{admin}")
+    if markers.git_dir_of(path) == private and files.names_in(path) == [".git"]:
+        os.rename(path, _beside(path, admin))
+        trees.remove(_beside(path, admin))
+    trees.remove(_draft(store, admin))
+
+
+def _inherited(git: Git, store: str, settings: remotes.Settings) -> dict[str, bytes]:
+    """What git copies from the main checkout to a new worktree."""
+    found = {}
+    if remotes.is_on(settings, "extensions.worktreeconfig"):
+        config = files.read_bytes(f"{store}/config.worktree")
+        if config is not None or remotes.shares_bareness(settings):
+            found["config.worktree"] = config or b""
+    patterns = files.read_bytes(f"{store}/info/sparse-checkout")
+    sparse = ("config", "--type=bool", "--default=false", "core.sparseCheckout")
+    if patterns is not None and git.line(*sparse) == "true":
+        found["info/sparse-checkout"] = patterns
+    return found
+
+
+def _write(path: str, content: bytes) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(path, "xb") as file:
+        file.write(content)
+
+
+def _draft(store: str, admin: str) -> str:
+    return f"{store}/{_NURSERY}/{admin}"
+
+
+def _beside(path: str, admin: str) -> str:
+    return f"{os.path.dirname(path)}/{admin}"
