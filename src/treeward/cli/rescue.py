@@ -8,7 +8,7 @@ from contextlib import suppress
 from treeward import text
 from treeward.cli import naming, output, taking
 from treeward.errors import TreewardError
-from treeward.pool import clearing, holders, reclaim, rescue
+from treeward.pool import holders, reclaim, rescue
 from treeward.pool import site as sites
 from treeward.pool.record import seconds_since
 from treeward.pool.request import Request
@@ -19,10 +19,16 @@ from treeward.vcs import trees
 from treeward.vcs.protocol import NoRepository
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+# The command comes first, where the help's wrapping cannot split it.
+_PAST = (
+    "`git log --no-walk --oneline --glob=refs/treeward/past` lists the commits that outlived a slot "
+    "without a rescue. They are kept for 90 days."
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(action=_list, json=False)
+    parser.epilog = _PAST
     naming.add_root(parser)
     actions = parser.add_subparsers(title="actions", metavar="ACTION")
     each = {}
@@ -71,26 +77,30 @@ def _readable(stores: list[str]) -> list[tuple[Entry, Manifest]]:
 
 
 def _facts(entry: Entry, manifest: Manifest) -> dict[str, object]:
+    size, unreadable = trees.measure(entry.directory)
     return {
         "id": entry.id,
         "slot": manifest.slot,
         "holder": manifest.holder,
         "time": manifest.time,
-        "size": trees.size(entry.directory),
+        "size": size,
         "summary": rescue.summary(manifest),
         "reason": manifest.reason,
         "repository": manifest.repo or manifest.store,
         "head": manifest.head,
         "branch": manifest.branch,
         "directory": entry.directory,
+        "unreadable": unreadable,
     }
 
 
 def _row(entry: Entry, manifest: Manifest) -> str:
     where = text.printable(f"{sites.repository_name(manifest.store)} slot {manifest.slot}")
     holder = f", held by {text.printable(manifest.holder)}" if manifest.holder else ""
-    size, age = text.size(trees.size(entry.directory)), text.age(seconds_since(manifest.time))
-    return f"{entry.id}  {age:>3} ago  {size:>9}  {where}{holder}: {rescue.summary(manifest)}"
+    byte_count, unreadable = trees.measure(entry.directory)
+    size, age = text.size(byte_count), text.age(seconds_since(manifest.time))
+    closed = f"; not yours to read: {text.some(list(map(text.short_path, unreadable)))}" if unreadable else ""
+    return f"{entry.id}  {age:>3} ago  {size:>9}  {where}{holder}: {rescue.summary(manifest)}{closed}"
 
 
 def _list(arguments: argparse.Namespace, stores: list[str]) -> None:
@@ -99,10 +109,12 @@ def _list(arguments: argparse.Namespace, stores: list[str]) -> None:
     found = _readable(stores)
     if arguments.json:
         output.emit_json([_facts(*each) for each in found])
-    elif found:
+        return
+    if found:
         output.report("\n".join(_row(*each) for each in found))
     else:
         output.say("No rescues.")
+    output.say(_PAST)
 
 
 def _show(arguments: argparse.Namespace, stores: list[str]) -> None:
@@ -112,10 +124,12 @@ def _show(arguments: argparse.Namespace, stores: list[str]) -> None:
     if arguments.json:
         output.emit_json({**facts, "commits": manifest.commits, "files": manifest.paths})
         return
-    facts["size"] = text.size(trees.size(entry.directory))
+    size, unreadable = trees.measure(entry.directory)
+    facts |= {"size": text.size(size), "unreadable": ""}
     lines = [f"{key:<12}{text.printable(str(value))}" for key, value in facts.items() if value]
     lines += (f"{'commit':<12}{commit}" for commit in manifest.commits)
     lines += (f"{'file':<12}{text.printable(path)}" for path in manifest.paths)
+    lines += (f"{'unreadable':<12}{text.printable(path)}" for path in unreadable)
     output.report("\n".join(lines))
 
 
@@ -138,9 +152,11 @@ def _drop(arguments: argparse.Namespace, stores: list[str]) -> None:
         chosen = [(entry := rescue.find(stores, name), entry.read()) for name in dict.fromkeys(arguments.ids)]
     else:
         chosen = [each for each in _readable(stores) if seconds_since(each[1].time) >= arguments.older_than]
-    facts, rows = [_facts(*each) for each in chosen], [_row(*each) for each in chosen]
-    for entry, _ in chosen if arguments.yes else ():
-        clearing.drop(entry)
+    facts = [_facts(*each) for each in chosen if arguments.json]
+    rows = [_row(*each) for each in chosen if not arguments.json]
+    for entry in rescue.drop_all(chosen) if arguments.yes else ():
+        place, remove = text.short_path(entry.directory), text.command("sudo", "rm", "-rf", entry.directory)
+        output.say(f"Some files are not yours to delete. They are left in {place}\nTo delete them: {remove}")
     count = text.count(len(chosen), "rescue")
     if arguments.json:
         output.emit_json([{**each, "done": arguments.yes} for each in facts])

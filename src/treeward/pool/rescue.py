@@ -5,12 +5,14 @@ import json
 import os
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from treeward import files, mounts, text
+from treeward import files, mounts, text, vcs
 from treeward.errors import TreewardError
 from treeward.pool import record as records
-from treeward.vcs import trees
+from treeward.vcs import durable, trees
+from treeward.vcs.protocol import NoRepository
 
 VERSION = 1
 MANIFEST = "rescue.json"
@@ -64,26 +66,58 @@ class Entry(NamedTuple):
         os.makedirs(self.directory, 0o700, exist_ok=True)
         content = json.dumps({"version": VERSION, **manifest._asdict()}).encode()
         files.replace_file(f"{self.directory}/{MANIFEST}", content, 0o600)
+        store = os.path.dirname(self.directory)
+        durable.sync_all([store, os.path.dirname(store)])
 
     def take(self, checkout: str, paths: list[str]) -> None:
-        """Move files in. The manifest must name them already, so that a crash can be undone."""
+        """Move files in, durably. The manifest must name them already, so that a crash can be undone."""
+        if not paths:
+            return
         mounts.require_none(checkout, paths)
-        for path in paths:
-            if trees.exists(checkout, path):
-                _move(f"{checkout}/{path}", f"{self.files}/{path}", keep_both=True)
+        trees.open_way(checkout, paths)
+        trees.open_way(self.files, paths)
+        present = [path for path in paths if trees.exists(checkout, path)]
+        # Their holder may have written them a moment ago, and a rename says nothing about content.
+        durable.sync_all(each for path in present for each in durable.unwritten(f"{checkout}/{path}"))
+        places = {self.directory}
+        for path in present:
+            _move(f"{checkout}/{path}", f"{self.files}/{path}", places, keep_both=True)
+        durable.sync_all([*places, *durable.directories_to(self.files, present)])
 
     def put_back(self, checkout: str) -> bool:
         """Undo `take`, overwriting nothing. False if something had to stay here."""
-        for path in self.read().paths:
+        paths, places = self.read().paths, {checkout}
+        trees.open_way(checkout, paths)
+        trees.open_way(self.files, paths)
+        for path in paths:
             if trees.exists(self.files, path) and trees.occupant(checkout, path) in (None, path):
-                _move(f"{self.files}/{path}", f"{checkout}/{path}", keep_both=False)
-        return not os.path.isdir(self.files) or next(trees.leaves(self.directory, "files"), None) is None
+                _move(f"{self.files}/{path}", f"{checkout}/{path}", places, keep_both=False)
+        durable.sync_all([*places, *durable.directories_to(checkout, paths)])
+        try:
+            return not os.path.isdir(self.files) or next(trees.leaves(self.directory, "files"), None) is None
+        except PermissionError:
+            return False
 
-    def delete(self) -> None:
+    def delete(self) -> bool:
+        """False if files that are not ours to delete are left in the directory, which is no entry then."""
         # The manifest goes last, so that an interrupted deletion still lists and can be repeated.
-        for name in sorted(files.names_in(self.directory), key=lambda name: name == MANIFEST):
-            trees.remove(f"{self.directory}/{name}")
-        trees.remove(self.directory)
+        for name in set(files.names_in(self.directory)) - {MANIFEST}:
+            with suppress(PermissionError):
+                trees.remove(f"{self.directory}/{name}")
+        files.remove_file(f"{self.directory}/{MANIFEST}")
+        trees.remove_if_empty(self.directory)
+        return not os.path.lexists(self.directory)
+
+
+def drop_all(chosen: list[tuple[Entry, Manifest]]) -> list[Entry]:
+    """Delete the entries and their pins. Returns those that left files behind."""
+    pinned: dict[tuple[str, str], list[str]] = {}
+    for entry, manifest in chosen:
+        pinned.setdefault((manifest.flavor, manifest.store), []).append(entry.id)
+    for (flavor, store), ids in pinned.items():
+        with suppress(NoRepository):
+            vcs.reopen(flavor, store, None).unpin(*ids)
+    return [entry for entry, _ in chosen if not entry.delete()]
 
 
 def new_entry(store: str) -> Entry:
@@ -97,8 +131,9 @@ def entries(stores: Iterable[str]) -> list[Entry]:
 
 
 def find(stores: Iterable[str], rescue_id: str) -> Entry:
-    for entry in entries(stores):
-        if entry.id == rescue_id:
+    plain = rescue_id not in ("", ".", "..") and not {"/", "\0"}.intersection(rescue_id)
+    for store in stores if plain else ():
+        if (entry := Entry(f"{store}/{rescue_id}")).exists():
             return entry
     raise TreewardError(f"no rescue has the id {rescue_id!r}; see `treeward rescue list`")
 
@@ -113,11 +148,16 @@ def summary(manifest: Manifest) -> str:
     return ", ".join(text.count(*each) for each in counts if each[0])
 
 
-def _move(source: str, destination: str, *, keep_both: bool) -> None:
-    """Directories merge. A file never replaces another: it takes a numbered name, or stays where it is."""
+def _move(source: str, destination: str, places: set[str], *, keep_both: bool) -> None:
+    """Directories merge. A file never replaces another: it takes a numbered name, or stays where it is.
+
+    `places` gains the directories that the caller must sync.
+    """
     if files.is_directory(source) and files.is_directory(destination):
+        trees.open_up(source)
+        trees.open_up(destination)
         for name in os.listdir(source):
-            _move(f"{source}/{name}", f"{destination}/{name}", keep_both=keep_both)
+            _move(f"{source}/{name}", f"{destination}/{name}", places, keep_both=keep_both)
         trees.remove_if_empty(source)
         return
     wanted, number = destination, 0
@@ -127,22 +167,31 @@ def _move(source: str, destination: str, *, keep_both: bool) -> None:
         number += 1
         destination = f"{wanted}.{number}"
     os.makedirs(os.path.dirname(destination), exist_ok=True)
+    places.add(os.path.dirname(destination))
+    mode = os.lstat(source).st_mode
+    opened = trees.open_up(source)  # moving a directory writes to it
     try:
-        if files.is_directory(source) and not os.access(source, os.W_OK):
-            os.chmod(source, os.stat(source).st_mode | 0o700)  # moving a directory writes to it
         os.rename(source, destination)
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
         _move_across_filesystems(source, destination)
+    if opened:
+        os.chmod(destination, mode)
 
 
 def _move_across_filesystems(source: str, destination: str) -> None:
-    partial = f"{os.path.dirname(destination)}/.treeward-partial-{os.urandom(4).hex()}"
+    parent = os.path.dirname(destination)
+    partial = f"{parent}/.treeward-partial-{os.urandom(4).hex()}"
     try:
         trees.copy(source, partial)
-        os.sync()
-        os.rename(partial, destination)
+        durable.sync_all(durable.unwritten(partial))
+        if os.path.lexists(partial):  # a socket or a pipe has no copy
+            os.rename(partial, destination)
     finally:
         trees.remove(partial)
+    # The two filesystems keep no order between them, so the new name must be on disk before the old goes.
+    made = os.stat(parent).st_dev
+    above = (each for each in durable.directories_to("", [destination[1:]]) if each)
+    durable.sync_all(each for each in above if os.stat(each).st_dev == made)
     trees.remove(source)

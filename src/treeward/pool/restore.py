@@ -2,7 +2,8 @@
 
 import os
 
-from treeward.errors import TreewardError
+from treeward import text
+from treeward.errors import TreewardError, VcsError
 from treeward.pool.acquire import acquire
 from treeward.pool.clearing import Clearing
 from treeward.pool.record import Record
@@ -10,7 +11,7 @@ from treeward.pool.request import Grant, Request
 from treeward.pool.rescue import Entry
 from treeward.pool.site import Site
 from treeward.pool.slot import Slot
-from treeward.vcs import trees
+from treeward.vcs import durable, trees
 from treeward.vcs.protocol import Checkout
 
 
@@ -22,16 +23,14 @@ def restore(site: Site, entry: Entry, request: Request) -> Grant:
             f"this rescue was made with {manifest.flavor}, and the pool here uses {site.flavor}"
         )
     head, branch = repository.recover(manifest.state, entry.directory) if manifest.state else ("", "")
-    if (
-        not (head and branch)
-        or repository.find_branch(branch, "") != head
-        or repository.branch_checkout(branch)
-    ):
+    if not (head and branch and _is_free_at(site, branch, head)):
         branch = ""
     try:
         base = site.base(manifest.base).name
     except TreewardError:
         base = ""
+
+    unreadable: list[str] = []
 
     def fill(slot: Slot, record: Record, checkout: Checkout) -> None:
         def put(paths: list[str]) -> None:
@@ -39,15 +38,36 @@ def restore(site: Site, entry: Entry, request: Request) -> Grant:
             # The slot is warm, so an ignored file of an earlier holder may be in the way.
             ignored = checkout.untracked_among(trees.in_the_way(checkout.path, paths))
             Clearing(site, slot, record, "restore").set_aside(checkout, ignored)
+            trees.open_way(checkout.path, paths)
             for path in paths:
                 if occupant := trees.occupant(checkout.path, path):
                     trees.remove(f"{checkout.path}/{occupant}")
                 os.makedirs(os.path.dirname(f"{checkout.path}/{path}"), exist_ok=True)
-                trees.copy(f"{entry.files}/{path}", f"{checkout.path}/{path}")
+                trees.copy(f"{entry.files}/{path}", f"{checkout.path}/{path}", unreadable)
+            # The entry may be dropped next, and then these are the only copies.
+            copies = (each for path in paths for each in durable.unwritten(f"{checkout.path}/{path}"))
+            durable.sync_all([*copies, *durable.directories_to(checkout.path, paths)])
 
         if manifest.state:
             checkout.restore(manifest.state, entry.directory, manifest.paths, put)
         else:
             put(manifest.paths)
 
-    return acquire(site, request._replace(fetch=False, base=base, commit=head, branch=branch, fill=fill))
+    grant = acquire(site, request._replace(fetch=False, base=base, commit=head, branch=branch, fill=fill))
+    for path in unreadable:
+        place = grant.record.path + path.removeprefix(entry.files)
+        copy = text.command("sudo", "cp", "-a", path, place)
+        site.notify(
+            f"Not restored, since it is not yours to read: {text.short_path(path)}\nTo copy it: {copy}"
+        )
+    return grant
+
+
+def _is_free_at(site: Site, branch: str, commit: str) -> bool:
+    try:
+        tip = site.repository.find_branch(branch, "")
+    except VcsError:
+        raise
+    except TreewardError:  # it is gone, and no new branch may have its name
+        return False
+    return tip == commit and not site.repository.branch_checkout(branch)

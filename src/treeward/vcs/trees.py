@@ -92,15 +92,42 @@ def remove(path: str) -> None:
     try:
         shutil.rmtree(path)
     except PermissionError:
-        os.chmod(path, 0o700)
-        for directory, names, _ in os.walk(path):
-            for child in filter(files.is_directory, (os.path.join(directory, name) for name in names)):
-                os.chmod(child, 0o700)
-        shutil.rmtree(path)
+        open_all(path)
+        shutil.rmtree(path, ignore_errors=True)  # all that is ours, whatever else is in it
+        if os.path.lexists(path):
+            shutil.rmtree(path)
+
+
+def open_up(directory: str) -> bool:
+    """Let a directory of our own be listed and changed. True if that took a change of its mode."""
+    with suppress(OSError):  # if it matters, what follows fails and names the file
+        mode = os.lstat(directory).st_mode
+        if stat.S_ISDIR(mode) and mode & stat.S_IRWXU != stat.S_IRWXU:
+            os.chmod(directory, mode | stat.S_IRWXU)
+            return True
+    return False
+
+
+def open_way(root: str, paths: Iterable[str]) -> bool:
+    """Open up the directories that lead to `paths`. They stay open, since git writes there next."""
+    opened = open_up(root)
+    for parent in sorted({parent for path in paths for parent in parents(path)}):
+        with suppress(PermissionError):
+            opened |= exists(root, parent) and open_up(f"{root}/{parent}")
+    return opened
+
+
+def open_all(top: str) -> None:
+    open_up(top)
+    for directory, names, _ in os.walk(top):
+        for name in names:
+            open_up(f"{directory}/{name}")
 
 
 def remove_files(root: str, paths: list[str]) -> None:
     """Delete those that are files or links, and the directories that this leaves empty."""
+    if paths:
+        open_way(root, paths)
     for path in paths:
         if exists(root, path) and not files.is_directory(f"{root}/{path}"):
             files.remove_file(f"{root}/{path}")
@@ -120,15 +147,22 @@ def remove_if_empty(directory: str) -> None:
         pass
 
 
-def copy(source: str, destination: str) -> None:
-    """Copy a file, a link or a tree with its modes and times. Sockets and pipes hold nothing to copy."""
+def copy(source: str, destination: str, unreadable: list[str] | None = None) -> None:
+    """Copy a file, a link or a tree with its modes and times. Sockets and pipes hold nothing to copy.
+
+    Given the list `unreadable`, it notes there what it may not read, and goes on.
+    """
     import shutil
 
+    if unreadable is not None and not _is_readable(source):
+        unreadable.append(source)
+        return
     mode = os.lstat(source).st_mode
     if stat.S_ISDIR(mode):
         os.makedirs(destination, exist_ok=True)
+        open_up(destination)
         for name in os.listdir(source):
-            copy(f"{source}/{name}", f"{destination}/{name}")
+            copy(f"{source}/{name}", f"{destination}/{name}", unreadable)
     elif stat.S_ISLNK(mode):
         os.symlink(os.readlink(source), destination)
     elif not stat.S_ISREG(mode):
@@ -136,6 +170,11 @@ def copy(source: str, destination: str) -> None:
     elif not files.clone(source, destination):
         shutil.copyfile(source, destination)
     shutil.copystat(source, destination, follow_symlinks=False)
+
+
+def _is_readable(path: str) -> bool:
+    needed = os.R_OK | os.X_OK if files.is_directory(path) else os.R_OK
+    return os.path.islink(path) or os.access(path, needed)
 
 
 def duplicate(source: str, destination: str, *, link: bool) -> None:
@@ -159,5 +198,20 @@ def duplicate(source: str, destination: str, *, link: bool) -> None:
 
 
 def size(path: str) -> int:
-    directory, name = os.path.split(path)
-    return sum(os.lstat(f"{directory}/{leaf}").st_size for leaf in leaves(directory, name))
+    return measure(path)[0]
+
+
+def measure(top: str) -> tuple[int, list[str]]:
+    """The bytes in a tree, as far as can be seen, and the paths in it that we may not read."""
+    total, unreadable, pending = 0, [], [top]
+    while pending:
+        path = pending.pop()
+        with suppress(FileNotFoundError, PermissionError):
+            found = os.lstat(path)
+            if not _is_readable(path) and os.path.lexists(path):
+                unreadable.append(path)
+            if not stat.S_ISDIR(found.st_mode):
+                total += found.st_size
+            else:
+                pending += (f"{path}/{name}" for name in os.listdir(path))
+    return total, sorted(unreadable)
