@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
-from tests.support import git
+from tests.support import git, run
 
 SOAK = bool(os.environ.get("SOAK"))
 
@@ -20,6 +21,12 @@ def survivors(repo, home):
 
 def assert_nothing_lost(repo, home, work):
     assert set(work) - survivors(repo, home) == set()
+
+
+def assert_clone_works(repo):
+    for command in ("fsck --connectivity-only", "fetch", "log --all", "branch", "worktree list", "gc"):
+        result = run("git", "-C", repo, *command.split())
+        assert not re.search("^(error|warning|fatal)", result.stderr, re.MULTILINE), result.stderr
 
 
 def assert_in_order(repo, home, listed):

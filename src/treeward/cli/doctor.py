@@ -1,4 +1,4 @@
-"""Check git, the config, the platform and every pool. Changes nothing; exits 1 if something is broken."""
+"""Check git, the config, the platform and every pool. Exits 1 if one is broken. Only --repair writes."""
 
 import argparse
 import os
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from treeward import config, text, vcs
 from treeward.cli import naming, output
-from treeward.cli.checkup import BROKEN, NOTE, OK, WARNING, Check, machine, pools
+from treeward.cli.checkup import BROKEN, NOTE, OK, WARNING, Check, clone, machine, pools
 from treeward.errors import TreewardError
 from treeward.pool import site as sites
 from treeward.pool.site import Site
@@ -17,10 +17,17 @@ _COLOURS = {OK: "green", NOTE: "dim", WARNING: "yellow", BROKEN: "bold red"}
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print an array with an object for each check")
+    parser.add_argument(
+        "--repair", action="store_true", help="first mend what a power cut left in this clone"
+    )
     naming.add_root(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    for flaw in clone.flaws(vcs.discover(os.getcwd())) if arguments.repair else ():
+        if flaw.mend:
+            flaw.mend()
+            output.say(f"Mended: {flaw.what}.")
     checks = list(_examine(arguments.root))
     if arguments.json:
         output.emit_json([check._asdict() for check in checks])
@@ -45,6 +52,8 @@ def _examine(root: str | None) -> Iterator[Check]:
         repository = vcs.discover(os.getcwd())
     except (TreewardError, OSError) as error:
         yield Check("repository", NOTE if isinstance(error, NoRepository) else BROKEN, text.failure(error))
+    if repository:
+        yield from _attempt("clone", clone.check(repository))
     try:
         settings = config.load(repository.root if repository else None)
         yield Check(

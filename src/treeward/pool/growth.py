@@ -6,13 +6,13 @@ from contextlib import suppress
 
 from treeward import locks, text
 from treeward.errors import TreewardError
-from treeward.pool import clearing, placement, ports
+from treeward.pool import clearing, placement, ports, restart
 from treeward.pool import record as records
 from treeward.pool import slot as slots
 from treeward.pool.record import CREATING, Record
 from treeward.pool.site import Site
 from treeward.pool.slot import Slot
-from treeward.vcs import runner, trees
+from treeward.vcs import durable, runner, trees
 
 
 def room(site: Site) -> int:
@@ -32,6 +32,8 @@ def add(site: Site, commit: str, reserved: int) -> tuple[Slot, Record, locks.Loc
         try:
             with ports.reserved(site, slot) as port:
                 record = clearing.intend(slot, record._replace(port=port), CREATING)
+            restart.vouch_for(slot)
+            durable.sync_all([site.directory, site.home])  # the names that lead to the record
             os.makedirs(os.path.dirname(path), exist_ok=True)
             site.repository.register(path, admin, slot.directory, commit)
         except BaseException as error:

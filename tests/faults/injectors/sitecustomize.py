@@ -15,6 +15,8 @@ def count(event, arguments):
     seen += 1
     with open(f"{os.environ['FAULT_COUNTS']}/write-{seen}", "w"):
         pass
+    if "FAULT_IMAGE" in os.environ:
+        assert os.system(f"power-cut write-{seen}") == 0
     if os.environ["FAULT_POINT"] == f"write-{seen}":
         how = os.environ["FAULT_SIGNAL"]
         os.kill(0 if how == "GROUP" else os.getpid(), signal.SIGINT if how == "INT" else signal.SIGKILL)

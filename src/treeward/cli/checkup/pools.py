@@ -48,6 +48,9 @@ def treehouse(site: Site) -> Iterator[Check]:
 def every_pool(home: str, seen_warnings: Iterable[str]) -> Iterator[Check]:
     notices: list[str] = []
     found = sites.every_site(home, notices.append)
+    if notices:  # a slot that was being removed is gone by now
+        notices.clear()
+        found = sites.every_site(home, notices.append)
     misspelt = {warning for site in found for warning in site.config.warnings}
     yield from (Check("config", WARNING, each) for each in sorted(misspelt.difference(seen_warnings)))
     yield from (Check("pool", BROKEN, notice) for notice in notices if notice not in misspelt)
@@ -59,6 +62,10 @@ def _pool(site: Site) -> Iterator[Check]:
     place = text.short_path(site.repo or site.store)
     records = {slot.name: record for slot, record in site.slots()}
     listed = {each.name: each for each in survey.survey(site)}
+    # A command states its intent first, so a slot that it touched meanwhile has another record by now.
+    after = {slot.name: record for slot, record in site.slots() if os.path.lexists(slot.record_file)}
+    records = {name: record for name, record in records.items() if name in after and after[name] == record}
+    listed = {name: each for name, each in listed.items() if name in records}
     words = [each.status for each in listed.values()]
     tally = ", ".join(f"{words.count(word)} {word}" for word in sorted(set(words)))
     troubles = [
@@ -92,7 +99,8 @@ def rescues(homes: Iterable[str]) -> Iterator[Check]:
         try:
             entry.read()
         except TreewardError as error:
-            yield Check("rescues", WARNING, str(error), f"look in {text.short_path(entry.directory)}")
+            if entry.exists():  # else it has just been dropped
+                yield Check("rescues", WARNING, str(error), f"look in {text.short_path(entry.directory)}")
     if not entries:
         yield Check("rescues", OK, "none")
         return

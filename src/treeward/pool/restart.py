@@ -1,0 +1,74 @@
+"""A second look at each slot after the machine has restarted, since that may have been a power cut.
+
+Syncing a checkout's files would cost every hand-out, and this costs one look for each boot.
+"""
+
+import os
+from contextlib import suppress
+
+from treeward import files, text
+from treeward.errors import TreewardError
+from treeward.pool import seeding
+from treeward.pool.record import CREATING, REMOVING, Record
+from treeward.pool.site import Site
+from treeward.pool.slot import RECORD, Slot
+from treeward.process import table
+from treeward.vcs import markers, trees
+
+
+def _stamp(slot: Slot) -> str:
+    return f"{slot.directory}/{RECORD}.boot"
+
+
+def _boot() -> bytes:
+    return f"{table.place()[1]}\n".encode()
+
+
+def vouch_for(slot: Slot) -> None:
+    """Say that no power cut lies between the slot's files and this boot. If lost, that costs one look."""
+    with suppress(TreewardError, OSError), open(_stamp(slot), "wb") as file:
+        file.write(_boot())
+
+
+def look_again(site: Site, listed: list[tuple[Slot, Record | None]]) -> None:
+    """A failure is left for the slot's verdict to find and explain."""
+    for slot, _ in listed:
+        with suppress(TreewardError, OSError):
+            if files.read_bytes(_stamp(slot)) == _boot() or not (lock := slot.try_lock()):
+                continue
+            with lock:
+                record = slot.require()
+                if record.intent and record.intent.stage in (CREATING, REMOVING):
+                    continue
+                mended = _mend_checkout(site, record) + _mend_seeds(slot, record)
+                vouch_for(slot)
+            if mended:
+                count = text.count(mended, "file")
+                site.notify(f"Wrote {count} of slot {slot.name} again, which had not reached the disk.")
+
+
+def _mend_checkout(site: Site, record: Record) -> int:
+    site.repository.checkout(record.path, record.admin)  # raises unless it is provably ours
+    if record.flavor != "git":
+        return 0
+    from treeward.vcs.git import soundness, unwritten
+    from treeward.vcs.git.status import Tree
+
+    private, count = markers.git_dir_of(record.path), 0
+    for flaw in soundness.of_registration(record.store, private, record.start or "HEAD"):
+        if flaw.mend:
+            flaw.mend()
+            count += 1
+    return count + unwritten.rewrite(Tree(record.path, private))
+
+
+def _mend_seeds(slot: Slot, record: Record) -> int:
+    def is_lost(path: str) -> bool:
+        found, noted = os.lstat(f"{record.path}/{path}"), record.seeds[path]
+        untouched = noted[1:] == [found.st_mtime_ns, found.st_ctime_ns]
+        return untouched and found.st_size == 0 < noted[0] and os.path.lexists(f"{record.repo}/{path}")
+
+    if lost := [path for path in record.seeds if trees.exists(record.path, path) and is_lost(path)]:
+        trees.remove_files(record.path, lost)
+        slot.write(record._replace(seeds=record.seeds | seeding.plant(record, lost)))
+    return len(lost)

@@ -1,0 +1,143 @@
+"""Finding what keeps git from reading a clone, with no walk of its history, and mending what we can."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from treeward import files, text
+from treeward.errors import VcsError
+from treeward.vcs import markers, trees
+from treeward.vcs.git import history
+from treeward.vcs.git.command import Git, joined
+from treeward.vcs.git.parts import PINS
+from treeward.vcs.git.registering import COMMON_DIR
+
+# A fetch brings back the second kind, and a rescue's bundle has what the first kind pinned.
+_REPLACEABLE = (f"{PINS}/", "refs/remotes/", "refs/jj/keep/")
+_NO_FETCH = {"GIT_NO_LAZY_FETCH": "1"}
+_UPTIME = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # on macOS the second counts sleep too
+
+
+class Flaw(NamedTuple):
+    what: str
+    mend: Callable[[], object] | None = None  # none where only the user can tell what is right
+    advice: str = ""
+
+
+def flaws(store: str) -> Iterator[Flaw]:
+    """Lazy, so that a caller who mends each one as it comes also sees those that it hid."""
+    git = Git(store, store)
+    if empty := [path for path in _loose_objects(store) if _is_blank(path)]:
+        # git takes such a file for the object, so it would never write or fetch that again.
+        yield Flaw(f"it has {text.count(len(empty), 'empty object')}", partial(_remove_all, empty))
+    for ref in trees.leaves(store, "refs") if os.path.isdir(f"{store}/refs/heads") else ():
+        if ref.endswith(".lock"):
+            yield from _stranded(store, ref)
+        elif _is_blank(f"{store}/{ref}"):
+            yield Flaw(f"the ref {text.printable(ref)} is empty", partial(_revive, git, store, ref, ""))
+    for lock in ("packed-refs.lock", "reftable/tables.list.lock"):
+        yield from _stranded(store, lock)
+    for admin in sorted(files.names_in(f"{store}/worktrees")):
+        if os.path.exists(f"{store}/worktrees/{admin}/gitdir"):
+            yield from of_registration(store, f"{store}/worktrees/{admin}")
+    yield from _dangling(git, store)
+
+
+def of_registration(store: str, private: str, fallback: str = "HEAD") -> Iterator[Flaw]:
+    """`fallback` is the commit for a HEAD of which no trace is left."""
+    git, name = Git(store, store), os.path.basename(private)
+    ours = name.startswith("treeward-") or os.path.exists(f"{private}/{markers.SLOT_MARKER}")
+    menders: dict[str, Callable[[], object]] = {
+        "commondir": partial(files.replace_file, f"{private}/commondir", COMMON_DIR),
+        "HEAD": partial(_revive, git, private, "HEAD", fallback),
+        "index": partial(_rebuild_index, private),
+    }
+    for file, mend in menders.items():
+        if _is_blank(f"{private}/{file}"):
+            what = f"the {file} of its worktree {text.printable(name)} is empty"
+            yield Flaw(what, mend) if ours else Flaw(what, None, f"look in {text.short_path(private)}")
+
+
+def _stranded(store: str, lock: str) -> Iterator[Flaw]:
+    """git holds a ref's lock for an instant. One that is older than this boot has no owner."""
+    with suppress(FileNotFoundError):
+        if os.lstat(f"{store}/{lock}").st_mtime < time.time() - time.clock_gettime(_UPTIME):
+            what = f"the lock {text.printable(lock)} is from before the last restart"
+            yield Flaw(what, partial(files.remove_file, f"{store}/{lock}"))
+
+
+def _dangling(git: Git, store: str) -> Iterator[Flaw]:
+    listing = git.lines(
+        "for-each-ref", "--format=%(refname) %(objectname)", variables={"GIT_REF_PARANOIA": "1"}
+    )
+    refs = dict(line.split(" ") for line in listing)
+    missing = _missing(git, list(refs.values()))
+    pins = {ref: name for ref, name in refs.items() if ref.startswith(f"{PINS}/") and name not in missing}
+    for ref in (ref for ref, name in refs.items() if name in missing):
+        what = f"the ref {text.printable(ref)} names a missing or empty object"
+        if not ref.startswith(_REPLACEABLE):
+            move = text.command("git", "-C", store, "update-ref", ref, "COMMIT")
+            yield Flaw(
+                what, None, f"find its last good commit in {text.short_path(store)}/logs, then: {move}"
+            )
+        else:
+            yield Flaw(what, partial(git.update_refs, [f"delete {ref}"]))
+    # With another ref broken, every walk fails, and says nothing about a pin.
+    if pins and not _is_whole(git, list(pins.values())) and _is_whole(git, []):
+        for ref in (ref for ref, name in pins.items() if not _is_whole(git, [name])):
+            what = f"the ref {text.printable(ref)} ({pins[ref][:12]}) leads to a missing or empty object"
+            yield Flaw(what, partial(git.update_refs, [f"delete {ref}"]))
+
+
+def _missing(git: Git, names: list[str]) -> set[str]:
+    answers = git.lines("cat-file", "--batch-check", stdin=joined(set(names), "\n"), variables=_NO_FETCH)
+    return {answer.split()[0] for answer in answers if answer.endswith(" missing")}
+
+
+def _is_whole(git: Git, commits: list[str]) -> bool:
+    walk = ("rev-list", "--objects", "--quiet", "--missing=allow-promisor", "--stdin")
+    call = git.start(*walk, "--not", *history.KEEPERS, stdin=joined(commits, "\n"), ok=(0, 128))
+    call.output()
+    return call.status == 0
+
+
+def _loose_objects(store: str) -> Iterator[str]:
+    for fan in (name for name in files.names_in(f"{store}/objects") if len(name) == 2):
+        names = files.names_in(f"{store}/objects/{fan}")
+        yield from (f"{store}/objects/{fan}/{name}" for name in names if not name.startswith("tmp"))
+
+
+def _is_blank(path: str) -> bool:
+    """No file of git's starts with zeros, but one whose content never reached the disk may."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return not file.read(64).strip(b"\0")
+    except OSError:
+        return False
+
+
+def _remove_all(paths: list[str]) -> None:
+    for path in paths:
+        files.remove_file(path)
+
+
+def _revive(git: Git, directory: str, ref: str, fallback: str) -> None:
+    """Give an empty ref the last commit in its log that still exists, or remove it if there is none."""
+    entries = (line.split(b" ") for line in (files.read_bytes(f"{directory}/logs/{ref}") or b"").splitlines())
+    logged = [words[1].decode() for words in entries if len(words) > 2 and words[1].isalnum()]
+    for name in filter(None, [*reversed(logged), fallback]):
+        with suppress(VcsError):
+            if commit := git.resolve(f"{name}^{{commit}}"):
+                files.replace_file(f"{directory}/{ref}", f"{commit}\n".encode())
+                return
+    if not fallback:
+        files.remove_file(f"{directory}/{ref}")
+
+
+def _rebuild_index(private: str) -> None:
+    draft = f"{private}/index.tmp-{os.urandom(4).hex()}"
+    Git(private, private).run("read-tree", "HEAD", variables={"GIT_INDEX_FILE": draft})
+    os.replace(draft, f"{private}/index")
