@@ -7,8 +7,8 @@ import os
 from contextlib import suppress
 
 from treeward import files, text
-from treeward.errors import TreewardError
-from treeward.pool import seeding
+from treeward.errors import TreewardError, VcsError
+from treeward.pool import eviction, seeding
 from treeward.pool.record import CREATING, REMOVING, Record
 from treeward.pool.site import Site
 from treeward.pool.slot import RECORD, Slot
@@ -48,7 +48,7 @@ def look_again(site: Site, listed: list[tuple[Slot, Record | None]]) -> None:
 
 
 def _mend_checkout(site: Site, record: Record) -> int:
-    site.repository.checkout(record.path, record.admin)  # raises unless it is provably ours
+    checkout = site.repository.checkout(record.path, record.admin)  # raises unless it is provably ours
     if record.flavor != "git":
         return 0
     from treeward.vcs.git import soundness, unwritten
@@ -59,6 +59,9 @@ def _mend_checkout(site: Site, record: Record) -> int:
         if flaw.mend:
             flaw.mend()
             count += 1
+    # git syncs a lock file's content, and not the rename that releases it.
+    with suppress(VcsError):  # a process of this boot may own it
+        eviction.clear_abandoned(record, checkout.glance().locks)
     return count + unwritten.rewrite(Tree(record.path, private))
 
 
