@@ -25,11 +25,15 @@ class Config(NamedTuple):
     vcs: str = "git"
     fetch_timeout: float = 120
     spare: tuple[str, ...] = ()
+    caches: tuple[str, ...] = ()
     guard_start: str = "lazy"
     user_hooks: Hooks | None = None
     repo_hooks: Hooks | None = None
     sources: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    def has_hook(self, hook: str) -> bool:
+        return any((hooks or {}).get(hook) for hooks in (self.user_hooks, self.repo_hooks))
 
 
 class _Kind(NamedTuple):
@@ -69,6 +73,11 @@ _KINDS = {
         float,
     ),
     "spare": _TEXTS,
+    "caches": _Kind(
+        "a list of patterns such as out/ or *.bin, none of which starts with !",
+        lambda value: _TEXTS.accepts(value) and not any(each.startswith("!") for each in value),
+        _TEXTS.parse,
+    ),
     "guard.start": _one_of("lazy", "plan", "implement"),
     **{f"hooks.{hook}": _TEXTS for hook in HOOKS},
 }
@@ -104,7 +113,7 @@ def load(repo_root: str | None) -> Config:
             elif value != "":
                 values[key.replace(".", "_")] = value
     values |= _variables()
-    values["spare"] = tuple(values.get("spare", ()))
+    values |= {key: tuple(values.get(key, ())) for key in ("spare", "caches")}
     return Config(**values, sources=tuple(sources), warnings=tuple(warnings))
 
 

@@ -152,8 +152,16 @@ def test_a_slot_that_two_agents_share_is_each_ones_until_both_are_done(session, 
     third.kill()
     with refused(f"leased to .*pid {first.process.pid}"):
         writes(session(repo, pid=second.process.pid), f"{slot}/file")
+    assert "draft" in first.send("WorktreeRemove", worktree_path=slot).stderr
+    Path(slot, "draft").unlink()
     assert first.send("WorktreeRemove", worktree_path=slot).returncode == 0
-    assert not Path(slot, "draft").exists()
+
+
+def test_a_new_file_keeps_an_agents_worktree_after_it_exits(agent, repo):
+    one = agent()
+    write(slot := one.send("WorktreeCreate", name="fix").stdout.strip(), {"feature.py": "x"})
+    one.kill()
+    assert status_of(slot)["status"] == "leased" and Path(slot, "feature.py").exists()
 
 
 def test_an_earlier_holder_may_still_enter_a_slot_that_was_resumed(session, agent, repo):

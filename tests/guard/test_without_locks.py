@@ -56,3 +56,16 @@ def test_the_guard_refuses_a_write_and_says_why(repo, spawn):
     for reason in (agent.write(repo / "new"), agent.shell("touch new")):
         assert "has no open-file-description locks" in reason
     assert agent.shell("cat README") == ""
+
+
+def test_the_pool_returns_and_reuses_a_slot(repo):
+    command = (*failing(errno.EINVAL), "treeward")
+    slot = run(*command, "get", "--lease").stdout.strip()
+    run(*command, "return", slot)
+    assert run(*command, "get", "--lease").stdout.strip() == slot
+
+
+def test_the_pool_keeps_a_slot_whose_lock_cannot_be_read(repo):
+    slot = run("treeward", "get", "--lease").stdout.strip()
+    assert run(*failing(errno.ENOLCK), "treeward", "return", slot, status=None).returncode
+    assert run("treeward", "get", "--lease").stdout.strip() != slot

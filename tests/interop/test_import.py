@@ -12,7 +12,7 @@ import pytest
 
 from tests.interop.pools import LEASE, TreehousePool, passes_layout_test
 from tests.support import commit, contents, git, make_repo, require, run, treeward, write
-from tests.support.pool import configure_user, get, rescued_files, snapshot, status_of, statuses
+from tests.support.pool import build_cache, configure_user, get, rescued_files, snapshot, status_of, statuses
 
 
 def adopt(*flags, **options):
@@ -71,13 +71,14 @@ def test_an_adopted_slot_lives_a_whole_life(pool, repo, home):
     seeds = [".env", "cache/key", "../../outside", ".git"]
     path = pool.add(2, **LEASE, base_branch="develop", seeded_paths=seeds, seed_backend="git")
     write(repo, {".env": "secret\n", "cache/key": "original\n"})
-    write(path, {".env": "secret\n", "cache/key": "edited\n", "cache/warm": "kept\n"})
+    write(path, {".env": "secret\n", "cache/key": "edited\n"})
+    build_cache(path)
     write(pool.directory, {"outside": "", "2/.fm-slot-owner": "task=7\n"})
     adopt()
     assert passes_layout_test(path, repo) and status_of(path)["base_branch"] == "develop"
     treeward("return", "--if-lease-id", LEASE["lease_id"], path, cwd=home)
     assert not (path / ".env").exists() and rescued_files() == {"cache/key": "edited\n"}
-    assert get() == path and (path / "cache/warm").exists() and (pool.directory / "outside").exists()
+    assert get() == path and (path / "cache/built").exists() and (pool.directory / "outside").exists()
     assert passes_layout_test(path, repo)
     treeward("destroy", "2", "--include-leased", "--yes")
     assert not path.exists() and str(path) not in git(repo, "worktree", "list")

@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.jj.support import assert_clean, commit, contents, jj, log, operations
 from tests.support import commit as git_commit
 from tests.support import git, run, treeward, write
-from tests.support.pool import Holder, get, land, rescued_files, rescues, status_of, statuses
+from tests.support.pool import Holder, build_cache, get, land, rescued_files, rescues, status_of, statuses
 
 
 def test_a_slot_is_reused_warm_at_the_fetched_base(repo, upstream):
@@ -16,7 +16,7 @@ def test_a_slot_is_reused_warm_at_the_fetched_base(repo, upstream):
     git_commit(upstream, {"dos.txt": "a\r\n"})
     land(upstream, {".gitattributes": "*.txt text eol=lf\n"})
     path = get()
-    write(path, {"cache/built": "warm"})
+    build_cache(path)
     untouched = (path / "src/app.py").stat().st_mtime_ns
     treeward("return", cwd=path / "src")
     moved = land(upstream, {"README": "two\n"})

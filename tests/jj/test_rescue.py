@@ -6,7 +6,7 @@ import pytest
 
 from tests.jj.support import assert_clean, clone, commit, contents, jj, log, snapshot
 from tests.support import git, make_repo, require, treeward, wait_until, write
-from tests.support.pool import get, land, rescued_files, rescues, restore_latest, status_of
+from tests.support.pool import build_cache, get, land, rescued_files, rescues, restore_latest, status_of
 
 DESTROY = "destroy --yes --include-leased --include-unlanded"
 
@@ -80,7 +80,8 @@ def test_what_jj_has_not_recorded_is_saved_outside_the_store(repo):
     assert "? large" in jj(path, "status")
     write(path, {"secret": "untracked", "README": "edited"})
     treeward("return", "--force", path)
-    write(path, {".env": "ignored", "cache/blob": large * 6})
+    write(path, {".env": "ignored"})
+    build_cache(path)
     treeward("destroy", "--yes", path)
     saved = {"large": large, "secret": "untracked", "README": "edited", ".env": "ignored"}
     assert rescued_files() == saved
@@ -93,13 +94,14 @@ def test_ignored_files_that_a_checkout_would_replace_or_uncover_are_saved(repo, 
     path = get("--no-fetch")
     commit(path, {".gitignore": "cache/\n*.log\n/results\n"})
     ours = {"a.log": "1", "b.log": "2", "cache/x": "3", "results/run": "4"}
-    write(path, {**ours, "other.log": "untouched"})
+    write(path, {"results/run": "4"})
     treeward("return", path)
+    write(path, {name: content for name, content in ours.items() if name != "results/run"})
     theirs = {"a.log": "tracked now", "b.log/x": "tracked now", "cache": "tracked now"}
     tip = land(upstream, theirs)
     assert get() == path
     assert_clean(path, tip)
-    assert rescued_files() == ours and (path / "other.log").exists()
+    assert rescued_files() == ours
     assert {name: (path / name).read_text() for name in theirs} == theirs
 
 

@@ -9,6 +9,7 @@ import pytest
 from tests.support import commit, git, make_repo, run, treeward, write
 from tests.support.pool import (
     assert_clean,
+    build_cache,
     configure,
     get,
     get_json,
@@ -23,7 +24,7 @@ from tests.support.pool import (
 
 def test_a_returned_slot_comes_back_warm(repo):
     path = get()
-    write(path, {"cache/built": "costly"})
+    build_cache(path)
     os.utime(path / "README", (1e9, 1e9))
     treeward("return", path)
     newer = land(repo, {"src/app.py": "newer\n"})

@@ -132,14 +132,15 @@ def test_a_process_or_a_shell_in_the_slot_keeps_the_lease(repo, spawn):
 
 def test_untracked_files_are_rescued_before_the_slot_is_freed(repo, spawn):
     git(repo, "config", "status.showUntrackedFiles", "no")
+    write(repo, {".git/info/exclude": "__pycache__"})
     holder = Holder(spawn)
-    write(holder.path, {"notes/plan.md": "idea", "notes/build.log": "cache"})
+    write(holder.path, {"notes/plan.md": "idea", "notes/__pycache__/x.pyc": "cache"})
     holder.die()
     listed = status_of(holder.path)
     assert listed["status"] == "available"
     assert os.listdir(listed["recovery_backup"]) == ["notes"]
     assert rescued_files() == {"notes/plan.md": "idea"}
-    assert (holder.path / "notes/build.log").exists()
+    assert (holder.path / "notes/__pycache__/x.pyc").exists()
 
 
 def test_pushed_work_frees_the_slot_for_reuse(repo, spawn):

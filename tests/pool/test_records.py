@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from tests.support import commit, git, treeward, write
-from tests.support.pool import get, get_json, record_file, rescues, status_of, statuses
+from tests.support.pool import Holder, get, get_json, record_file, rescues, status_of, statuses
 
 DAMAGE = {
     "empty": lambda file: file.write_bytes(b""),
@@ -40,12 +40,28 @@ def test_a_slot_with_no_record_can_be_returned(repo):
 
 def test_a_newer_record_is_refused_by_name_and_left_alone(repo):
     path = get()
-    newer = json.dumps({**json.loads(record_file(path).read_text()), "version": 2})
+    newer = json.dumps({**json.loads(record_file(path).read_text()), "version": 3})
     record_file(path).write_text(newer)
-    assert "format version 2" in treeward("return", "--force", path, status=1).stderr
-    assert "format version 2" in treeward("status").stdout
+    assert "format version 3" in treeward("return", "--force", path, status=1).stderr
+    assert "format version 3" in treeward("status").stdout
     assert get() != path
     assert record_file(path).read_text() == newer
+
+
+@pytest.mark.parametrize("part", ["record", "lease", "intent"])
+def test_a_record_that_says_more_than_we_know_is_refused_by_name_and_not_taken_for_lost(repo, spawn, part):
+    holder = Holder(spawn)
+    record = json.loads(record_file(holder.path).read_text())
+    if part == "intent":
+        record["intent"] = {"stage": "novelty", "actor": None}
+    else:
+        record.get(part, record)["novelty"] = 1
+    record_file(holder.path).write_text(newer := json.dumps(record))
+    assert "does not know novelty. Upgrade treeward" in statuses()[0]["reason"]
+    assert get() != holder.path
+    treeward("prune", "--yes")
+    treeward("destroy", "--yes", "--include-leased", "--include-unlanded", "--include-damaged", "1", status=1)
+    assert record_file(holder.path).read_text() == newer and holder.path.exists()
 
 
 def test_a_slot_with_no_git_file_never_reaches_the_enclosing_repository(repo):
@@ -60,6 +76,7 @@ def test_a_slot_with_no_git_file_never_reaches_the_enclosing_repository(repo):
 
 def test_a_stale_checkout_never_shares_a_live_ones_index(repo):
     stale = get()
+    git(repo, "worktree", "unlock", stale)
     stale.rename(repo.parent / "away")
     git(repo, "worktree", "prune")
     live = get()

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import commit, git, make_repo, treeward, write
 from tests.support.pool import (
+    build_cache,
     configure_user,
     get,
     rescued_files,
@@ -68,18 +69,17 @@ def test_destroy_all_leaves_leased_slots(repo, target):
     assert [path.exists() for path in (leased, first, second)] == [True, False, False]
 
 
-def test_removal_saves_ignored_files_but_not_large_caches(repo):
+def test_removal_saves_ignored_files_of_any_size_but_not_caches(repo):
     (path,) = idle()
-    large = "x" * (10 << 20)
-    write(path, {"notes.log": "small", "cache/blob": large, "src/cache/blob": large})
-    write(path, {"logs/big.log": large, "logs/small.log": "kept"})
+    write(path, {"notes.log": "small", "logs/big.log": "x" * (11 << 20), "logs/small.log": "kept"})
+    build_cache(path)
+    build_cache(path, "src/cache")
     make_repo(path / "src/cache/clone", origin=None)
     (path / "cache").chmod(0o555)
-    dry = treeward("destroy", path).stdout
-    assert "not rescued: cache (10.0 MiB)" in dry and "not rescued: logs/big.log" in dry
+    assert "caches, not rescued: src/cache" in treeward("destroy", path).stdout
     treeward("destroy", "--yes", path)
     saved = json.loads(treeward("rescue", "show", rescues()[0]["id"], "--json").stdout)["files"]
-    assert saved == ["logs/small.log", "notes.log", "src/cache"]
+    assert saved == ["logs/big.log", "logs/small.log", "notes.log", "src/cache/clone"]
     assert not path.exists()
 
 
@@ -134,9 +134,10 @@ def test_a_large_file_that_only_the_task_ignores_is_no_cache(repo):
     path = get()
     commit(path, {".gitignore": "cache/\nresults/\n"})
     large = dict.fromkeys(("results/data", "cache/blob", "venv/lib/blob"), "x" * (10 << 20))
-    write(path, {**large, "venv/.gitignore": "# made by venv\n*\n"})
+    write(path, {**large, "venv/.gitignore": "# made by venv\n*\n", "venv/pyvenv.cfg": ""})
+    build_cache(path)
     treeward("destroy", "--yes", "--include-leased", "--include-unlanded", path)
-    assert set(rescued_files()) == {"results/data", "venv/.gitignore"}
+    assert set(rescued_files()) == {"results/data"}
 
 
 @pytest.mark.parametrize("present", [True, False])

@@ -9,9 +9,12 @@ import pytest
 from tests.support import commit, git, make_repo, require_pid_namespace, run, treeward, write
 from tests.support.pool import (
     assert_clean,
+    build_cache,
     configure,
     get,
+    hide_from_the_untracked_cache,
     land,
+    private_directory,
     rescued_files,
     rescues,
     restore_latest,
@@ -184,12 +187,12 @@ def test_a_nested_repository_committed_by_mistake_is_saved(repo):
 @pytest.mark.parametrize(("ours", "theirs"), [("a.log", "a.log"), ("a.log", "a.log/x"), ("cache/x", "cache")])
 def test_ignored_files_that_the_checkout_would_overwrite_are_saved(repo, ours, theirs):
     path = get()
-    write(path, {ours: "mine", "other.log": "untouched"})
     treeward("return", path)
+    write(path, {ours: "mine"})
     land(repo, {theirs: "tracked now"})
     assert get() == path
     assert rescued_files() == {ours: "mine"}
-    assert (path / theirs).read_text() == "tracked now" and (path / "other.log").exists()
+    assert (path / theirs).read_text() == "tracked now"
 
 
 @pytest.mark.parametrize("committed", [False, True])
@@ -197,7 +200,8 @@ def test_files_hidden_only_by_the_tasks_own_gitignore_are_saved(repo, committed)
     path = get()
     rules = {".gitignore": "cache/\n/results\n", "src/.gitignore": "scratch\n"}
     (commit if committed else write)(path, rules)
-    write(path, {"results/run1": "data", "src/scratch": "more", "cache/built": "warm"})
+    write(path, {"results/run1": "data", "src/scratch": "more"})
+    build_cache(path)
     treeward("return", "--force", path)
     assert rescued_files().items() >= {"results/run1": "data", "src/scratch": "more"}.items()
     assert_clean(path, git(repo, "rev-parse", "main"))
@@ -298,17 +302,19 @@ def test_the_commits_of_a_worktree_inside_the_slot_are_pinned(repo, ending):
     assert git(repo, "show", f"{made}:work") == "x"
 
 
-def test_gits_cache_of_untracked_files_misleads_neither_way(repo):
-    def age(path):  # git trusts its cache only for directories older than the index
-        for directory in (path, path / "notes"):
-            os.utime(directory, (1e9, 1e9))
-
+@pytest.mark.parametrize("setting", ["core.untrackedCache", "feature.manyFiles"])
+def test_an_untracked_cache_that_hides_a_file_decides_nothing(repo, setting):
+    git(repo, "config", setting, "true")
     path = get()
-    write(path, {"notes/plan.md": "first", "notes/build.log": "cache"})
-    age(path)
-    treeward("return", "--force", path)
-    assert_clean(path, git(repo, "rev-parse", "main"))
-    age(path)
+    hide_from_the_untracked_cache(path)
+    assert "src/notes.txt" in treeward("return", path, status=3).stderr
+    treeward("destroy", "--yes", "--include-leased", "--include-unlanded", path)
+    assert rescued_files() == {"src/notes.txt": "hidden"}
+
+
+def test_no_untracked_cache_is_left_in_a_holders_index(repo):
+    path = get()
+    git(path, "update-index", "--force-untracked-cache")
+    treeward("return", path)
     assert get() == path
-    write(path, {"notes/later.md": "second"})
-    treeward("return", path, status=3)
+    assert b"UNTR" not in (private_directory(path) / "index").read_bytes()

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.support import git, require_pid_namespace, run, treeward, write
+from tests.support import git, require, require_pid_namespace, run, treeward, write
 from tests.support.pool import (
     Holder,
     assert_clean,
@@ -146,6 +146,7 @@ ps -e -o stat=,comm= > left
 
 
 def test_return_ends_processes_that_resist(repo):
+    require("ps")
     path = get()
     init = (*require_pid_namespace(), "sh", "-c", '"$@"; exit', "init")
     run(*init, "sh", "-c", RESISTERS, "sh", path, repo.parent)
@@ -166,6 +167,7 @@ def test_neighbours_are_not_signalled(repo, spawn):
 
 
 def test_the_caller_and_its_pipeline_are_spared_but_not_its_background_jobs(repo):
+    require("ps")
     path = get()
     script = """
         sleep 100 & echo $! > "$1/job"

@@ -47,10 +47,12 @@ def test_unfinished_work_keeps_the_lease(repo, script, status):
     assert listed["status"] == "leased" and f"cd {listed['path']}" in errors
 
 
-def test_untracked_files_are_rescued_and_discard_rescues_the_rest(repo):
-    treeward("run", "--", "sh", "-c", "echo 1 > note")
-    treeward("run", "--discard", "--", "sh", "-c", "echo 2 > README")
-    assert words() == ["available"] and rescued_files() == {"note": "1\n", "README": "2\n"}
+def test_new_files_keep_the_lease_until_they_are_discarded(repo):
+    flags = ("--resume", "--lease-holder", "A")
+    assert "feature.py" in treeward("run", *flags, "--", "sh", "-c", "echo 1 > feature.py", status=3).stderr
+    assert words() == ["leased"] and rescued_files() == {}
+    treeward("run", *flags, "--discard", "--", "sh", "-c", "echo 2 > README")
+    assert words() == ["available"] and rescued_files() == {"feature.py": "1\n", "README": "2\n"}
 
 
 def test_a_kept_slot_can_be_resumed(repo):
@@ -116,6 +118,7 @@ def test_a_tmux_server_started_in_a_run_is_spared(repo, home):
 @pytest.mark.parametrize(("shared", "launches"), [("code", True), ("zellij", True), ("ssh-agent", False)])
 @pytest.mark.parametrize("ending", ["run", "return"])
 def test_what_a_spared_program_may_have_launched_elsewhere_is_spared(repo, home, shared, launches, ending):
+    require("ps")
     (home / shared).symlink_to(require("sleep"))
     script = f"""
         orphan() {{ (cd $2; $3 100 >/dev/null 2>&1 & echo $! > {home}/$1.pid; await $! $3); sleep 0.02; }}
@@ -136,6 +139,7 @@ def test_what_a_spared_program_may_have_launched_elsewhere_is_spared(repo, home,
 
 
 def test_the_commands_own_child_is_not_taken_for_an_editors(repo, home, spawn):
+    require("ps")
     (home / "code").symlink_to(require("sleep"))
     script = f"{home}/code 100 & echo $! > {home}/editor; cd /; sleep 100 & echo $! > {home}/child; wait"
     process = spawn("treeward", "run", "--", "sh", "-c", script)
@@ -235,12 +239,12 @@ def test_what_post_create_started_ends_with_the_run(repo, home):
     assert words() == ["available"] and not is_running(read_pid(home / "hook"))
 
 
-def test_a_visitor_keeps_the_slot_but_neither_the_lease_nor_the_branch(repo, spawn):
+def test_a_visitor_keeps_the_lease_until_they_leave(repo, spawn):
     with library.Pool(repo).lease(branch="task") as lease:
         visitor = Terminal(spawn, "sh", "-c", "echo here; exec sleep 100", cwd=lease.path)
         visitor.expect("here")
-    assert (words(), visitor.process.poll()) == (["in-use"], None)
-    assert get("-b", "task") != lease.path
+    assert f"({visitor.process.pid})" in lease.kept and visitor.process.poll() is None
+    assert (words(), git(lease.path, "branch", "--show-current")) == (["leased"], "task")
 
 
 def test_a_running_commands_slot_cannot_be_resumed(repo):

@@ -37,8 +37,8 @@ def test_a_slot_moved_with_mv_is_left_alone_and_can_be_moved_back(repo):
 def test_a_slot_moved_with_git_leaves_the_pool_untouched(repo):
     slot, elsewhere = get(), repo.parent / "elsewhere"
     write(slot, {"README": "work\n"})
-    git(repo, "worktree", "move", slot, elsewhere)
-    assert statuses() == []
+    git(repo, "worktree", "move", "--force", "--force", slot, elsewhere)
+    assert statuses() == [] and "locked" not in git(repo, "worktree", "list")
     treeward("return", get())
     treeward("prune", "--yes")
     assert git(elsewhere, "status", "--porcelain") == " M README"

@@ -11,6 +11,7 @@ from tests.support import commit, git, make_repo, script, treeward, write
 from tests.support.pool import (
     Holder,
     assert_clean,
+    build_cache,
     get,
     read_pid,
     rescued_files,
@@ -87,7 +88,7 @@ def test_nested_submodules_follow_their_pins_despite_submodule_recurse(repo, lib
     git(repo, "config", "--global", "submodule.recurse", "true")
     treeward("return", get())
     slot = get_initialised()
-    write(slot, {"lib/deep/cache/warm": "kept"})
+    build_cache(slot, "lib/deep/cache")
     treeward("return", slot)
     deep = commit(nested, {"README": "newer\n"})
     git(nested, "push", "-q", "origin", "main")
@@ -96,7 +97,7 @@ def test_nested_submodules_follow_their_pins_despite_submodule_recurse(repo, lib
     assert get() == slot
     for path, pin in ((".", top), ("lib", middle), ("lib/deep", deep)):
         assert_clean(slot / path, pin)
-    assert (slot / "lib/deep/cache/warm").exists() and rescues() == []
+    assert (slot / "lib/deep/cache/built").exists() and rescues() == []
 
 
 @pytest.mark.parametrize("end", [force_return, destroy])

@@ -4,7 +4,16 @@ import pytest
 
 from tests.repositories.support import assert_no_debris, assert_round_trip, clone, force_return
 from tests.support import commit, git, treeward, write
-from tests.support.pool import Holder, assert_clean, get, land, rescues, restore_latest, status_of
+from tests.support.pool import (
+    Holder,
+    assert_clean,
+    build_cache,
+    get,
+    land,
+    rescues,
+    restore_latest,
+    status_of,
+)
 
 
 def test_a_shallow_clone_keeps_work_that_it_cannot_judge(repo, spawn, monkeypatch):
@@ -63,7 +72,8 @@ def test_a_slot_takes_the_shape_of_the_checkout_that_asks(repo, flags):
     slot = get(cwd=narrow)
     assert present(slot) == ["src/app.py"] and status_of(slot)["changed_files"] == []
     assert ("docs/\n" in git(slot, "ls-files", "--sparse")) == ("--sparse-index" in flags)
-    write(slot, {"docs/guide": "edited outside the patterns\n", "docs/new": "new\n", "cache/warm": "kept"})
+    write(slot, {"docs/guide": "edited outside the patterns\n", "docs/new": "new\n"})
+    built = build_cache(slot)
     assert "docs/guide" in treeward("return", slot, status=3).stderr
     force_return(slot)
     assert present(slot) == ["src/app.py"]
@@ -71,10 +81,9 @@ def test_a_slot_takes_the_shape_of_the_checkout_that_asks(repo, flags):
     assert get() == slot
     assert_clean(slot, base)
     assert present(slot) == ["docs/guide", "docs/more", "src/app.py"] and "sparse" not in git(slot, "status")
-    write(slot, {"docs/build.log": "ignored\n"})
     treeward("return", slot)
-    assert get(cwd=narrow) == slot and present(slot) == ["docs/build.log", "src/app.py"]
-    assert (slot / "cache" / "warm").exists() and (repo / ".git" / "config").read_bytes() == config
+    assert get(cwd=narrow) == slot and present(slot) == ["src/app.py"]
+    assert built.exists() and (repo / ".git" / "config").read_bytes() == config
     assert git(restore_latest(), "status", "--porcelain") == " M docs/guide\n?? docs/new"
 
 

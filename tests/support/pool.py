@@ -2,10 +2,13 @@
 
 import json
 import os
+import shlex
 import subprocess
+import time
 from pathlib import Path
 
-from tests.support import commit, git, run, treeward, wait_until
+from tests.support import commit, git, treeward, wait_until, write
+from treeward.process import table
 
 
 def get(*flags, **options):
@@ -61,6 +64,39 @@ def configure_user(home, content):
     path.write_text(content)
 
 
+def build_cache(path, place="cache"):
+    """Leave an ignored directory that declares itself a cache, and return a file in it."""
+    write(path / place, {"CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55", "built": "costly"})
+    return path / place / "built"
+
+
+def advice(output, start="treeward "):
+    """The last command that `output` recommends, as arguments."""
+    return shlex.split(start + output.rpartition(f": {start}")[2].splitlines()[0])
+
+
+def private_directory(path):
+    return Path(git(path, "rev-parse", "--absolute-git-dir"))
+
+
+def hide_from_the_untracked_cache(path):
+    """Make src/notes.txt in the second in which git has looked, and have the index rewritten later."""
+    for _ in range(3):
+        (path / "src/notes.txt").unlink(missing_ok=True)
+        write(path, {"src/old": ""})
+        (path / "src/old").unlink()
+        git(path, "-c", "core.untrackedCache=true", "status")
+        write(path, {"src/notes.txt": "hidden"})
+        second = int((path / "src").stat().st_mtime)
+        wait_until(lambda second=second: time.time() > second + 1.1)
+        write(path, {"README": "edited"})
+        git(path, "checkout", "--", "README")
+        if not git(path, "--no-optional-locks", "status", "--porcelain"):
+            return
+        git(path, "update-index", "--no-untracked-cache")
+    # A git that compares nanoseconds is not misled, and the file is then simply new.
+
+
 def land(repo, files, message="on main"):
     """Commit to main and push."""
     made = commit(repo, files, message)
@@ -110,8 +146,7 @@ def start_ready(spawn, script, **options):
 
 
 def is_running(pid):
-    state = run("ps", "-o", "stat=", "-p", pid, status=None).stdout.strip()
-    return bool(state) and not state.startswith("Z")
+    return table.read(int(pid)) is not None
 
 
 def read_pid(path):

@@ -8,9 +8,11 @@ from treeward import text
 from treeward.agents import events
 from treeward.errors import TreewardError
 from treeward.guard import places, remote
-from treeward.pool import holders, reclaim
+from treeward.pool import ending, holders
 from treeward.pool.api import Pool
 from treeward.pool.locate import slot_at
+from treeward.pool.site import Site
+from treeward.pool.verdict import IN_USE
 from treeward.process import identity
 
 _LABEL = "claude-code:"
@@ -39,5 +41,10 @@ def remove(event: events.Event, keeper: str, agent_pid: int) -> None:
     with contextlib.suppress(remote.NoKeeper):
         remote.call(keeper, "leave", path, record.repo or places.main_checkout(path))
     os.chdir("/")  # or this process would count as a user of the slot
-    if kept := reclaim.finish(slot, record.lease.id, agent, logging.getLogger("treeward").warning):
-        raise TreewardError(f"kept {text.short_path(path)}: {kept}; {reclaim.way_out(record)}")
+    site = Site.of(slot, logging.getLogger("treeward").warning)
+    objections = ending.end_lease(site, slot, ending.DONE, ending.Condition.of(record), leaver=agent)
+    # Claude Code's own helpers may still stand there. With no work to keep, the slot is freed after them.
+    objections.pop(IN_USE, None)
+    if objections:
+        kept = "; ".join(objections.values())
+        raise TreewardError(f"kept {text.short_path(path)}: {kept}; {ending.way_out(record)}")

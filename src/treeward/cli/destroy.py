@@ -23,8 +23,9 @@ _TAGS = {
 }
 _FLAGS = {
     "--include-leased": {removal.LEASED},
-    "--include-in-use": {verdict.IN_USE},
+    "--include-in-use": {verdict.IN_USE, removal.NEEDED},
     "--include-unlanded": removal.UNFINISHED,
+    "--include-damaged": {verdict.DAMAGED},
 }
 
 
@@ -34,7 +35,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flag("--yes", action="store_true", help="do it")
     flag("--all", action="store_true", help="every slot of the target's pool")
     flag("--include-unlanded", action="store_true", help="also if it is dirty, unmerged or unverified")
-    flag("--include-in-use", action="store_true", help="also if processes are in it; they are ended")
+    flag(
+        "--include-in-use",
+        action="store_true",
+        help="also if processes are in it, which are ended, or git's hooks need it",
+    )
+    flag(
+        "--include-damaged", action="store_true", help="also if it is damaged; its directory is left in place"
+    )
     flag("--include-leased", action="store_true", help="also if it is leased (not with --all)")
     flag("--json", action="store_true", help="print an array with an object for each slot")
     naming.add_root(parser)

@@ -29,5 +29,5 @@ def run(arguments: argparse.Namespace) -> int:
         from treeward.cli.subshell import open_subshell
 
         return open_subshell(site, request)
-    taking.hand_over(acquire(site, request._replace(process=process)), arguments.json)
+    taking.hand_over(acquire(site, request._replace(process=process, declared=bool(process))), arguments.json)
     return 0

@@ -25,6 +25,9 @@ TEMPLATE = """\
 # Seconds that a fetch may take when there is no terminal.
 # fetch_timeout = 120
 
+# Ignored build output that should stay in a worktree for its next user, beyond what treeward knows.
+# caches = ["generated/", "*.bin"]
+
 # More programs that `return` and `run` must not end.
 # spare = ["colima"]
 

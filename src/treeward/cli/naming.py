@@ -56,6 +56,14 @@ def slot(arguments: argparse.Namespace, word: str | None) -> tuple[Site, Slot]:
 
 
 def _by_path(arguments: argparse.Namespace, word: str) -> tuple[Site, Slot]:
+    parent, name = os.path.split(os.path.abspath(os.path.expanduser(word)))
+    # A link in a checkout's place must name that slot, and not whichever one it leads to.
+    if (
+        (beside := slot_at(parent))
+        and (own := beside.peek())
+        and own.path == f"{os.path.realpath(parent)}/{name}"
+    ):
+        return _with_site(beside)
     path = os.path.realpath(os.path.expanduser(word))
     found = slot_at(path)
     record = found and found.peek()

@@ -17,6 +17,7 @@ _SKIPS = {
     verdict.IN_USE: "in use",
     removal.UNREACHABLE: "origin unreachable (cannot verify)",
     removal.KEPT: "locked with git worktree lock",
+    removal.NEEDED: "needed by git's hooks or config (destroy --include-in-use removes it anyway)",
     removal.FAILED: "remove failed",
 }
 
@@ -28,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flag(
         "--prune-orphans",
         action="store_true",
-        help="also slots whose repository is gone; they are saved whole",
+        help="also slots whose repository is gone or no longer knows them; they are saved whole",
     )
     flag("--return", dest="park", action="store_true", help="reset landed slots and keep them warm")
     flag("-v", "--verbose", action="store_true", help="say why each slot was skipped")

@@ -6,10 +6,11 @@ from treeward.pool.removal import Outcome
 
 def row(outcome: Outcome, tags: str = "") -> str:
     line = f"  {outcome.slot.name:<4}{text.size(outcome.size):>10}  {text.short_path(outcome.path)}{tags}"
-    caches = (
-        f"{'':18}not rescued: {text.printable(path)} ({text.size(size)})" for path, size in outcome.dropped
-    )
-    return "\n".join([line, *caches])
+    if not outcome.dropped:
+        return line
+    largest = sorted(outcome.dropped, key=lambda cache: -cache[1])
+    caches = text.some([f"{path} ({text.size(size)})" for path, size in largest], 3)
+    return f"{line}\n{'':18}caches, not rescued: {caches}"
 
 
 def total(outcomes: list[Outcome]) -> str:

@@ -6,7 +6,7 @@ import os
 from treeward import text
 from treeward.cli import naming, output
 from treeward.errors import TreewardError, WorkKept
-from treeward.pool import reclaim, release
+from treeward.pool import ending, reclaim
 from treeward.pool.locate import slot_at
 from treeward.pool.site import Site
 
@@ -22,19 +22,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    condition = release.Condition(arguments.if_lease_id, arguments.if_lease_holder)
+    condition = ending.Condition(arguments.if_lease_id, arguments.if_lease_holder)
     if condition.lease_id == "":
         raise TreewardError("--if-lease-id needs an id")
+    how = ending.FORCE if arguments.force else ending.RETURN
     if arguments.all:
-        if arguments.slot is not None or condition != release.Condition():
+        if arguments.slot is not None or condition != ending.Condition():
             raise TreewardError("--all takes no slot, --if-lease-id or --if-lease-holder")
-        return _return_all(naming.here(arguments), arguments.force)
+        return _return_all(naming.here(arguments), how)
     site, slot = naming.slot(arguments, arguments.slot)
     if arguments.slot is None and condition.lease_id is None and not slot_at(os.getcwd()):
         # An editor or tmux that was started in a lease hands its variables on long after that has ended.
         condition = condition._replace(lease_id=os.environ.get("TREEWARD_LEASE_ID") or None)
     try:
-        release.release(site, slot, condition, force=arguments.force, ask=_ask)
+        ending.end_lease(site, slot, how, condition, ask=_ask)
     except WorkKept:
         reclaim.sweep(site)
         raise
@@ -47,7 +48,7 @@ def _ask(question: str) -> bool:
     return output.confirm(question, default=True)
 
 
-def _return_all(site: Site, force: bool) -> int:
+def _return_all(site: Site, how: ending.Ending) -> int:
     from treeward.pool import survey
 
     reclaim.sweep(site)
@@ -63,9 +64,9 @@ def _return_all(site: Site, force: bool) -> int:
     returned, statuses = 0, set()
     for slot, record in held:
         try:
-            release.release(site, slot, release.pinned(record), force=force, ask=_ask)
+            ending.end_lease(site, slot, how, ending.Condition.of(record), ask=_ask)
             returned += 1
-        except release.ConditionFailed:
+        except ending.ConditionFailed:
             output.say(f"Slot {slot.name} has changed hands since it was listed.")
         except (TreewardError, OSError) as error:
             output.say(text.failure(error))

@@ -9,10 +9,11 @@ from treeward import text
 from treeward.cli import output, reap, reap_flags, taking
 from treeward.cli.parser import command_in
 from treeward.errors import TreewardError, WorkKept
-from treeward.pool import eviction, holders, hooks, reclaim, release
+from treeward.pool import ending, eviction, holders, hooks
 from treeward.pool.acquire import acquire
 from treeward.pool.request import Grant
 from treeward.pool.site import Site
+from treeward.pool.verdict import IN_USE
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     )
     try:
         _give_back(site, grant, arguments.discard)
-    except release.ConditionFailed:
+    except ending.ConditionFailed:
         output.say(f"Not returning {text.short_path(grant.record.path)}: it is no longer this run's.")
     except TreewardError as error:
         output.say(str(error))
@@ -51,13 +52,15 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _give_back(site: Site, grant: Grant, discard: bool) -> None:
     record = grant.record
-    if discard:
-        release.release(site, grant.slot, release.pinned(record), force=True)
-    elif reason := reclaim.finish(grant.slot, grant.lease.id, grant.lease.process, output.say):
-        release.stand_down(grant.slot, grant.lease.id, keep_lease=True)
+    how = ending.DISCARD if discard else ending.DONE
+    objections = ending.end_lease(
+        site, grant.slot, how, ending.Condition.of(record), leaver=grant.lease.process
+    )
+    if objections:
+        when = "they have left" if list(objections) == [IN_USE] else "its work is pushed or merged"
         raise WorkKept(
-            f"Kept {text.short_path(record.path)}: {reason}.\n"
+            f"Kept {text.short_path(record.path)}: {'; '.join(objections.values())}.\n"
             f"To go on with it: {text.command('cd', record.path)}\n"
-            f"It is freed once its work is pushed or merged; {reclaim.way_out(record)}"
+            f"It is freed once {when}; {ending.way_out(record)}"
         )
     output.say("Worktree returned to pool.")

@@ -74,7 +74,8 @@ def _row(slot: SlotStatus) -> str:
             slot.recovery_backup,
             f"(recovered untracked files kept in {text.short_path(slot.recovery_backup)})",
         ),
-        (slot.status == "damaged", f"({'; '.join(filter(None, (slot.reason, slot.next_step)))})"),
+        (slot.status == "damaged", f"({slot.reason})"),
+        (slot.next_step not in slot.recovery_reason, f"({slot.next_step})"),
     )
     shown = "".join(f"  {text.printable(note)}" for present, note in notes if present)
     row = f"{slot.name:<4}  {slot.status:<11}  {text.short_path(slot.path)}{shown}"

@@ -3,9 +3,9 @@
 from treeward import text
 from treeward.cli import output, reap, taking
 from treeward.errors import WorkKept
-from treeward.pool import eviction, holders, hooks, release
+from treeward.pool import ending, eviction, holders, hooks
 from treeward.pool.acquire import acquire
-from treeward.pool.request import Request
+from treeward.pool.request import Grant, Request
 from treeward.pool.site import Site
 
 
@@ -22,16 +22,29 @@ def open_subshell(site: Site, request: Request) -> int:
         spare=eviction.spared_names(site, record),
     )
     try:
-        release.release(site, slot, release.pinned(record), ask=lambda ask: output.confirm(ask, default=True))
-    except release.ConditionFailed:
+        ending.end_lease(site, slot, ending.RETURN, ending.Condition.of(record), ask=_ask)
+    except ending.ConditionFailed:
         output.say(f"Not returning {text.short_path(record.path)}: it is no longer this shell's.")
         return 0
     except WorkKept:
-        # A labelled slot stays its holder's, to resume. Any other is protected by being dirty.
-        release.stand_down(slot, grant.lease.id, keep_lease=bool(grant.lease.holder))
+        _stand_down(grant)
         raise
     output.say("Worktree returned to pool.")
     return int(status in (126, 127) and not _can_run(taking.login_shell()[0]))
+
+
+def _ask(question: str) -> bool:
+    return output.confirm(question, default=True)
+
+
+def _stand_down(grant: Grant) -> None:
+    """A person who declined to return a shell's slot does not want it freed for them."""
+    with grant.slot.lock():
+        record = grant.slot.require()
+        if record.lease and record.lease.id == grant.lease.id:
+            # A labelled slot stays its holder's, to resume. Any other is protected by being dirty.
+            lease = record.lease._replace(process=None, supervised=False, subshell=False)
+            grant.slot.write(record._replace(lease=lease if lease.holder else None))
 
 
 def _can_run(shell: str) -> bool:

@@ -38,6 +38,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag("-b", "--branch", metavar="NAME", help="stand on this branch, making it if it does not exist")
     flag("--wait", type=seconds, default=0, metavar="SECONDS", help="queue this long if the pool is full")
     flag("--resume", action="store_true", help="if --lease-holder has a slot already, take it back untouched")
+    flag("--fresh", action="store_true", help="drop the caches of earlier holders, such as node_modules")
     add_making_flags(parser)
 
 
@@ -85,7 +86,11 @@ def request(arguments: argparse.Namespace) -> tuple[Site, Request]:
         raise TreewardError("--branch needs a name")
     site, made = making(arguments)
     return site, made._replace(
-        holder=holder(arguments), branch=arguments.branch or "", wait=arguments.wait, resume=arguments.resume
+        holder=holder(arguments),
+        branch=arguments.branch or "",
+        wait=arguments.wait,
+        resume=arguments.resume,
+        fresh=arguments.fresh,
     )
 
 

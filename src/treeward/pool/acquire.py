@@ -5,10 +5,11 @@ from contextlib import suppress
 
 from treeward.errors import PoolFull, TreewardError
 from treeward.mounts import Mounted
-from treeward.pool import eviction, fetching, growth, placement, reclaim, retaking
+from treeward.pool import ending, eviction, fetching, growth, ignored, placement, reclaim, retaking
 from treeward.pool import verdict as verdicts
 from treeward.pool.clearing import Clearing
 from treeward.pool.handout import Start, hand_out, require_free_branch
+from treeward.pool.locate import slot_at
 from treeward.pool.record import CREATING, PREPARING, Record
 from treeward.pool.request import Grant, Request
 from treeward.pool.site import Site
@@ -44,8 +45,23 @@ def acquire(site: Site, request: Request) -> Grant:
                 ) from None
         start = start or _starting_point(site, request)
         if request.branch:
-            require_free_branch(site, request.branch)
+            _free_branch(site, request.branch)
         return _take_in_turn(site, request, start)
+
+
+def _free_branch(site: Site, branch: str) -> None:
+    """A slot whose lease ended while a spared program stood in it is still on its branch."""
+    path = site.repository.branch_checkout(branch)
+    if not path:
+        return
+    slot = slot_at(path)
+    if slot and (lock := slot.try_lock()):
+        with lock:
+            record = slot.require()
+            idle = not (record.lease or record.intent)
+            if idle and not verdicts.judge(site, slot, record, Scan(), locked=True).obstacles:
+                ending.end_locked(site, slot, record, ending.DONE)
+    require_free_branch(site, branch)
 
 
 def _starting_point(site: Site, request: Request) -> Start:
@@ -127,7 +143,11 @@ def _reuse(site: Site, request: Request, start: Start, verdict: verdicts.Verdict
     if checkout.follow_caller():
         inspection = inspection._replace(pristine=False)
     reset = Clearing(site, verdict.slot, verdict.record, "reuse")
-    if not inspection.pristine or inspection.head != start.commit or verdict.record.seeds:
-        reset.reset(checkout, inspection, start.commit)
+    found = ignored.sort(site, verdict.slot, verdict.record, checkout, inspection, deep=False)
+    left = found.work or found.disposable or found.undone or inspection.leftovers or verdict.record.seeds
+    if left or not inspection.pristine or inspection.head != start.commit:
+        reset.reset(checkout, inspection, start.commit, found=found)
+    if request.fresh:
+        reset.drop_caches(checkout)
     queue.leave()
     return hand_out(site, request, start, verdict.slot, reset.record, checkout)

@@ -181,7 +181,7 @@ def _examine(site: Site, state: State, entry: Entry, registration: Registration)
         return finding._replace(action=SKIP, note="treehouse is destroying it")
     lease, note = _lease(entry) if entry.get("leased") else (None, "")
     if owner and not lease:
-        lease = Holding(os.urandom(16).hex(), "", records.now(), owner, subshell=True)
+        lease = Holding(os.urandom(16).hex(), "", records.now(), owner, subshell=True, declared=[owner[3]])
         note = f"in use by treehouse's process {owner[3]}, and held until that exits"
     record = Record(
         path=path,
@@ -195,6 +195,7 @@ def _examine(site: Site, state: State, entry: Entry, registration: Registration)
         # With no signature, a seed is deleted only if it equals its source. Any other is rescued.
         seeds={name: [] for name in entry.get("seeded_paths") or () if _is_seed(name)},
         lease=lease,
+        outdated=True,
     )
     return finding._replace(entry=entry, note=note, record=record)
 
@@ -215,7 +216,9 @@ def _lease(entry: Entry) -> tuple[Holding, str]:
     with suppress(ProcessUnknown):
         stamp, age = entry.get("lease_holder_start") or 0, records.seconds_since(lease.since)
         if process := treehouse_holders.lease_holder(pid, stamp, age):
-            return lease._replace(process=process), f"{note}, for as long as process {pid} runs"
+            return lease._replace(
+                process=process, declared=[pid]
+            ), f"{note}, for as long as process {pid} runs"
     return lease, f"{note}; its holder process {pid} is not to be found, so it is kept until returned"
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from treeward import text
-from treeward.pool import holders, hooks, reclaim, release, seeding, survey
+from treeward.pool import ending, holders, hooks, reclaim, seeding, survey
 from treeward.pool.acquire import acquire
 from treeward.pool.request import Grant, Request
 from treeward.pool.site import Site
@@ -36,7 +36,8 @@ class Lease:
     def release(self, *, force: bool = False) -> None:
         """As `treeward return`: raises WorkKept for a dirty slot, unless `force` says to rescue it."""
         slot = self._grant.slot
-        release.release(Site.of(slot, _notify), slot, release.Condition(self.id), force=force)
+        how = ending.FORCE if force else ending.RETURN
+        ending.end_lease(Site.of(slot, _notify), slot, how, ending.Condition(self.id))
         self.kept = ""
 
     def __enter__(self) -> "Lease":
@@ -44,11 +45,15 @@ class Lease:
 
     def __exit__(self, *exception: object) -> None:
         slot, lease = self._grant.slot, self._grant.lease
-        with suppress(release.ConditionFailed):  # it was returned inside the block
-            self.kept = reclaim.finish(slot, lease.id, lease.process, _notify, end_processes=True)
+        if slot.peek() is None:
+            return
+        with suppress(ending.ConditionFailed):  # it was returned inside the block
+            site, condition = Site.of(slot, _notify), ending.Condition(lease.id)
+            objections = ending.end_lease(site, slot, ending.DONE, condition, leaver=lease.process)
+            self.kept = next(iter(objections.values()), "")
         if self.kept:
             _notify(
-                f"Kept {text.short_path(str(self.path))}: {self.kept}; {reclaim.way_out(self._grant.record)}"
+                f"Kept {text.short_path(str(self.path))}: {self.kept}; {ending.way_out(self._grant.record)}"
             )
 
 
@@ -76,6 +81,7 @@ class Pool:
         include_file: str | os.PathLike[str] | None = None,
         wait: float = 0,
         resume: bool = False,
+        fresh: bool = False,
     ) -> Lease:
         """Lease a clean worktree, held by this process or by its ancestor `holder_pid`."""
         request = Request(
@@ -87,6 +93,7 @@ class Pool:
             manifest=None if include_file is None else seeding.read_manifest(os.fspath(include_file)),
             wait=wait,
             resume=resume,
+            fresh=fresh,
         )
         return Lease(acquire(self._site(), request))
 

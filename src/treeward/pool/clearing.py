@@ -3,31 +3,28 @@
 All of it runs under the slot's lock, and states its intent in the record before it touches anything.
 """
 
+import errno
 import json
 import os
 from contextlib import suppress
-from typing import NamedTuple
 
 from treeward import files, mounts, text, vcs
 from treeward.errors import TreewardError, VcsError
 from treeward.interop import treehouse
+from treeward.pool import ignored, rescue
 from treeward.pool import record as records
-from treeward.pool import rescue, seeding
+from treeward.pool.ignored import Ignored
 from treeward.pool.record import REMOVING, RESETTING, SAVING, Intent, Record
 from treeward.pool.rescue import Entry, Manifest
 from treeward.pool.site import Site, home
 from treeward.pool.slot import Slot
+from treeward.pool.verdict import DAMAGED, Verdict
 from treeward.process import identity
 from treeward.vcs import markers, trees
-from treeward.vcs.protocol import Checkout, Inspection, NoRepository, Salvage
+from treeward.vcs.protocol import LEASE_LOCK, Checkout, Inspection, NoRepository, Salvage, Unsuitable
 
-CACHE_SIZE = 10 << 20  # an ignored file or directory this large is taken for a cache
 _SWEEPS = 8
-
-
-class Ignored(NamedTuple):
-    saved: list[str]
-    dropped: dict[str, int]  # with sizes
+LEFTOVERS = "metadata"  # in a rescue: the holder's settings and files from the checkout's own git directory
 
 
 def intend(slot: Slot, record: Record, stage: str, **details: str) -> Record:
@@ -43,27 +40,41 @@ class Clearing:
         self.record = record
         self.reason = reason
         self.entry = rescue.new_entry(site.rescues)
+        self._ignored_work: list[str] = []
 
     def reset(
-        self, checkout: Checkout, inspection: Inspection, target: str, *, in_place: bool = False
+        self,
+        checkout: Checkout,
+        inspection: Inspection,
+        target: str,
+        *,
+        in_place: bool = False,
+        found: Ignored | None = None,
     ) -> None:
         """Leave the checkout clean at `target`. The caller then writes the record without its intent.
 
-        `in_place` is for a slot that stays at its own HEAD, and leaves its seeds and commits to the next use.
+        `in_place` is for a slot that stays at its own HEAD. `found` saves sorting the ignored files again.
         """
         before = self.record
         salvage = checkout.plan(inspection, target, inspection.head if in_place else before.base_commit)
-        intact, edited = ([], []) if in_place else seeding.sort_out(before, checkout)
-        salvage = salvage._replace(paths=trees.outermost([*salvage.paths, *edited]))
+        found = found or self._sort(checkout, inspection)
+        self._ignored_work += found.work
+        salvage = salvage._replace(paths=trees.outermost([*salvage.paths, *found.work]))
         if before.intent:
             salvage = self._without_our_own_changes(checkout, inspection, salvage, before.intent)
-        if inspection.pristine and inspection.head == target and not (_worth_saving(salvage) or intact):
+        if found.undone or (inspection.leftovers and self.site.config.has_hook("post_create")):
+            self.record = self.record._replace(ready=False)
+        safe = [before.base_commit, "" if in_place else target, *salvage.commits]
+        untouched = not (_worth_saving(salvage) or found.disposable or inspection.leftovers)
+        if inspection.pristine and inspection.head == target and untouched:
+            checkout.keep_commits(inspection, safe)
             checkout.reset(inspection, salvage, target)
         else:
-            mounts.require_none(before.path, [*intact, *_mounts_in_reach(checkout, inspection)])
+            mounts.require_none(before.path, [*found.disposable, *_mounts_in_reach(checkout, inspection)])
+            checkout.keep_commits(inspection, safe)
             self._save(checkout, inspection, salvage)
             self._intend(RESETTING, commit=target)
-            trees.remove_files(before.path, intact)
+            trees.remove_files(before.path, found.disposable)
             trees.remove_empty_parents(before.path, salvage.paths)
             try:
                 checkout.reset(inspection, salvage, target)
@@ -72,10 +83,35 @@ class Clearing:
                 raise VcsError(
                     f"{error}\nAll work is saved. The next pool command tries the reset again."
                 ) from None
+            self.record = self.record._replace(seeds={})
             self._verify(checkout, target)
-        if not in_place:
-            self.record = self.record._replace(seeds={}, start=target)
+        self.record = self.record._replace(seeds={}, start=before.start if in_place else target)
         self._announce()
+
+    def drop_caches(self, checkout: Checkout) -> None:
+        """After a reset, leave nothing but tracked files. Raises Unsuitable if something there must stay."""
+        self.record = self.slot.write(self.record._replace(intent=None))
+        inspection = checkout.inspect(exclusive=True)
+        found = ignored.without_caches(checkout.path, self._sort(checkout, inspection))
+        going = [*found.caches, *found.prepared]
+        for needed, user in checkout.dependents().items() if going else ():
+            if any(files.within(needed, path) for path in going):
+                raise Unsuitable(f"{user} needs {text.printable(needed)}")
+        mounts.require_none(checkout.path, going)
+        self.record = self.slot.write(self.record._replace(ready=False))
+        if found.work:
+            self.entry = rescue.new_entry(self.site.rescues)
+            self.set_aside(checkout, found.work)
+        # Half of a cache would pass for a whole one, so each leaves in one step.
+        aside = f"{_trash(self.record)}-caches"
+        os.makedirs(aside, exist_ok=True)
+        for path in filter(lambda path: trees.exists(checkout.path, path), going):
+            try:
+                os.rename(f"{checkout.path}/{path}", f"{aside}/{os.urandom(8).hex()}")
+            except PermissionError:
+                raise Unsuitable(f"{text.printable(path)} is not yours to delete") from None
+        trees.remove_empty_parents(checkout.path, going)
+        _empty_trash(self.site, aside)
 
     def set_aside(self, checkout: Checkout, paths: list[str]) -> None:
         """Rescue ignored files that something else is about to replace."""
@@ -83,41 +119,71 @@ class Clearing:
             self._add(checkout, checkout.inspect(exclusive=True), paths)
             self._announce()
 
-    def remove(self, checkout: Checkout, inspection: Inspection) -> None:
+    def remove(self, verdict: Verdict) -> None:
+        checkout, inspection = verdict.checkout, verdict.inspection
+        if checkout is None or inspection is None:
+            self._remove_unseen(proved=DAMAGED not in verdict.obstacles)
+            return
         mounts.require_none(self.record.path)
         salvage = checkout.plan(inspection, None, self.record.base_commit)
-        paths = [*salvage.paths, *sort_ignored(self.record, checkout, inspection).saved]
-        self._save(checkout, inspection, salvage._replace(paths=trees.outermost(paths)))
+        found = ignored.without_caches(checkout.path, self._sort(checkout, inspection))
+        checkout.keep_commits(inspection, [self.record.base_commit, *salvage.commits])
+        self._save(
+            checkout, inspection, salvage._replace(paths=trees.outermost([*salvage.paths, *found.work]))
+        )
         self._delete()
 
-    def remove_unseen(self) -> None:
-        """Remove a checkout that is gone, or that cannot be inspected, in which case all of it is saved."""
+    def _remove_unseen(self, *, proved: bool) -> None:
+        """Remove a checkout that is gone, or that cannot be inspected, in which case all of it is saved.
+
+        A directory that is not `proved` to be ours stays where it is, and only the slot goes.
+        """
         path = self.record.path
-        names = sorted(set(os.listdir(path)) - {".git", ".jj"}) if os.path.lexists(path) else []
+        names = sorted(set(os.listdir(path)) - {".git", ".jj"}) if proved and os.path.lexists(path) else []
+        if markers.slot_of(path) not in ("", self.slot.directory):  # our record is a copy of that slot's
+            self.slot.forget()
+            return
         empty = f"{self.slot.directory}/.treeward-empty"
         os.makedirs(empty, exist_ok=True)
         try:
             remains = None
             with suppress(NoRepository):
                 remains = self.site.repository.remains(self.record.admin, empty)
-            if remains:
-                inspection = remains.inspect(exclusive=True)
+            try:
+                inspection = remains.inspect(exclusive=True) if remains else None
+            except VcsError:
+                inspection = None
+            if remains and inspection:
                 salvage = remains.plan(inspection, None, self.record.base_commit)
+                remains.keep_commits(inspection, [self.record.base_commit, *salvage.commits])
                 self._save(remains, inspection, salvage._replace(paths=names))
             else:
-                self._save(None, None, Salvage(names, [], 0, 0, None))
+                self._save(remains, None, Salvage(names, [], 0, 0, None))
         finally:
             trees.remove_if_empty(empty)
-        self._delete()
+        self._delete(directory_too=proved)
+        if not proved and os.path.lexists(path):
+            self.site.notify(f"{text.short_path(path)} is left as it was, and is no longer a slot.")
 
-    def _delete(self) -> None:
+    def _delete(self, *, directory_too: bool = True) -> None:
         if not self.record.intent:
-            self._intend(SAVING)
-        if os.path.lexists(self.record.path):
+            self._intend_if_there_is_room(SAVING)
+        if directory_too and os.path.lexists(self.record.path):
             os.rename(self.record.path, _trash(self.record))
-        self._intend(REMOVING)
+        self._intend_if_there_is_room(REMOVING)
         self._announce()
         finish_removal(self.site, self.slot, self.record)
+
+    def _intend_if_there_is_room(self, stage: str) -> None:
+        """Removing a slot is how a full disk is mended. With nothing saved, there is nothing to undo."""
+        try:
+            self._intend(stage)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT) or self.record.intent:
+                raise
+
+    def _sort(self, checkout: Checkout, inspection: Inspection, *, deep: bool = True) -> Ignored:
+        return ignored.sort(self.site, self.slot, self.record, checkout, inspection, deep=deep)
 
     def _intend(self, stage: str, **details: str) -> None:
         earlier = self.record.intent or Intent(stage, None, rescue=self.entry.id)
@@ -125,15 +191,18 @@ class Clearing:
         self.record = intend(self.slot, self.record, stage, rescue=latest, branch=earlier.branch, **details)
 
     def _save(self, checkout: Checkout | None, inspection: Inspection | None, salvage: Salvage) -> None:
-        if not _worth_saving(salvage):
+        if not (_worth_saving(salvage) or (inspection.leftovers if inspection else checkout)):
             return
         resumed = self.record.intent
         if not resumed:  # an unfinished reset must stay one
             self._intend(SAVING)
         try:
             self.entry.write(self._manifest(inspection, salvage))
-            if checkout:
+            if checkout and inspection:
+                checkout.copy_leftovers(inspection, f"{self.entry.directory}/{LEFTOVERS}")
                 checkout.preserve(salvage, self.entry.id, self.entry.directory)
+            elif checkout:
+                checkout.save_unread(f"{self.entry.directory}/registration")
             self.entry.take(self.record.path, salvage.paths)
         except (TreewardError, OSError) as error:
             with suppress(TreewardError, OSError):  # else the intent stays, for the next command
@@ -175,19 +244,23 @@ class Clearing:
     def _verify(self, checkout: Checkout, target: str) -> None:
         inspection = checkout.inspect(exclusive=True)
         for _ in range(_SWEEPS):
-            if not inspection.untracked:
+            # The ignore rules that hid a file, or the manifest that made it a cache, may just have gone.
+            found = self._sort(checkout, inspection, deep=False)
+            trees.remove_files(checkout.path, found.disposable)
+            if not (inspection.untracked or found.work):
                 break
-            # These were hidden by ignore rules that have just gone.
-            self._add(checkout, inspection, trees.outermost(checkout.loose_paths(inspection)))
+            self._ignored_work += found.work
+            self._add(checkout, inspection, trees.outermost([*checkout.loose_paths(inspection), *found.work]))
             inspection = checkout.inspect(exclusive=True)
         if not inspection.pristine or inspection.head != target:
             # Trying again would change nothing, so the next command must not.
             self.record = self.slot.write(self.record._replace(intent=None))
             self._announce()
-            found = text.some([*inspection.changed, *inspection.untracked]) or "HEAD"
+            dirty = text.some([*inspection.changed, *inspection.untracked]) or "HEAD"
             raise TreewardError(
-                f"slot {self.slot.name} is still not clean after its reset: {found}. Something is writing "
-                "there, or the files' line endings or filters do not match what is committed."
+                f"slot {self.slot.name} is still not clean after its reset: {dirty}. Something is writing "
+                "there, or the files' line endings or filters do not match what is committed. "
+                f"To rescue what is there and remove the slot: {text.command(*destroy_command(self.record))}"
             )
 
     def _without_our_own_changes(
@@ -206,11 +279,21 @@ class Clearing:
 
     def _announce(self) -> None:
         if self.entry.exists():
-            saved = rescue.summary(self.entry.read())
+            manifest = self.entry.read()
+            named = text.some(manifest.paths)
+            if self._ignored_work:
+                named += "; to let build output stay in the slot, add it to `caches` in treeward.toml"
             root = os.path.dirname(self.site.home)
             flag = () if self.site.rescues == f"{home('', None)}/rescue" else ("--root", root)
             way_back = text.command("treeward", *flag, "rescue", "restore", self.entry.id)
-            self.site.notify(f"Rescued {saved} from slot {self.slot.name}: {way_back}")
+            saved = f"{rescue.summary(manifest)} from slot {self.slot.name}{named and f' ({named})'}"
+            self.site.notify(f"Rescued {saved}: {way_back}")
+
+
+def destroy_command(record: Record, *flags: str) -> tuple[str, ...]:
+    """The command that clears any slot, after a rescue."""
+    leased = ("--include-leased",) if record.lease else ()
+    return ("treeward", "destroy", record.path, *flags, "--include-unlanded", *leased, "--yes")
 
 
 def users_lock(site: Site, record: Record) -> str:
@@ -219,42 +302,22 @@ def users_lock(site: Site, record: Record) -> str:
         reason = site.repository.lock_reason(record.admin)
     except NoRepository:
         return ""
-    if reason is None or reason == treehouse.FENCE_LABEL:
+    if reason in (None, treehouse.FENCE_LABEL, LEASE_LOCK):
         return ""
     unlock = text.command("git", "worktree", "unlock", record.path)
-    return f"it is locked against removal{reason and f' ({text.printable(reason)})'}; to allow it: {unlock}"
+    why = f" ({text.printable(reason)})" if reason else ""
+    return f"it is locked against removal{why}; to allow it: {unlock}"
 
 
 def _mounts_in_reach(checkout: Checkout, inspection: Inspection) -> list[str]:
     """A checkout would write through any that is not ignored."""
     points = mounts.inside(checkout.path)
-    ignored = [path.rstrip("/") for path in checkout.ignored_paths(inspection)] if points else []
-    return [point for point in points if not any(files.within(point, path) for path in ignored)]
+    untouched = [path.rstrip("/") for path in inspection.ignored] if points else []
+    return [point for point in points if not any(files.within(point, path) for path in untouched)]
 
 
 def _worth_saving(salvage: Salvage) -> bool:
     return bool(salvage.paths or salvage.commits or salvage.staged or salvage.deleted)
-
-
-def sort_ignored(record: Record, checkout: Checkout, inspection: Inspection) -> Ignored:
-    """Which ignored files a removal saves, and which it takes for caches."""
-    intact, edited = seeding.sort_out(record, checkout)
-    copies, ignored = set(intact), Ignored(edited, {})
-    for path in checkout.ignored_paths(inspection):
-        place = f"{checkout.path}/{path}"
-        if all(leaf in copies for leaf in trees.leaves(checkout.path, path)):
-            continue
-        size = trees.size(place)
-        walk = () if os.path.islink(place) else os.walk(place)
-        if size < CACHE_SIZE or any(markers.is_repository([*inner, *names]) for _, inner, names in walk):
-            ignored.saved.append(path)
-        else:
-            ignored.dropped[path] = size
-    # What only the task's own rules hide is more likely its results than a cache.
-    base = record.base_commit or inspection.head
-    caches = checkout.ignored_by(base, list(ignored.dropped)) if ignored.dropped and base else []
-    hidden = [path for path in ignored.dropped if path not in caches]
-    return Ignored([*ignored.saved, *hidden], {path: ignored.dropped[path] for path in caches})
 
 
 def undo_saving(site: Site, record: Record, entry: Entry) -> None:
@@ -283,13 +346,18 @@ def discard_unborn(site: Site, slot: Slot, record: Record) -> None:
 
 
 def finish_removal(site: Site, slot: Slot, record: Record) -> None:
-    try:
-        trees.remove(_trash(record))
-    except PermissionError:  # a container has written there as root, say
-        site.notify(f"Some files are not yours to delete. They are left in {text.short_path(_trash(record))}")
+    for trash in (_trash(record), f"{_trash(record)}-caches"):
+        _empty_trash(site, trash)
     with suppress(NoRepository), site.lock():
         site.repository.unregister(record.path, record.admin)
     slot.forget()
+
+
+def _empty_trash(site: Site, trash: str) -> None:
+    try:
+        trees.remove(trash)
+    except PermissionError:  # a container has written there as root, say
+        site.notify(f"Some files are not yours to delete. They are left in {text.short_path(trash)}")
 
 
 def _trash(record: Record) -> str:

@@ -11,20 +11,37 @@ from treeward.process import residents, table, tags
 from treeward.process.entry import Process
 from treeward.process.residents import Scan
 
+# How far an eviction reaches.
+TAGGED = "tagged"  # whatever carries the lease's tag
+OWN = "own"  # and whatever the calling holder has started in the slot
+EVERYONE = "everyone"  # and whatever else stands in it
 
-def targets(site: Site, record: Record, scan: Scan, *, inside: bool = True) -> list[Process]:
-    """What an eviction would end: whatever carries the lease's tag, and whatever stands inside."""
-    found = scan.inside(record.path) if inside else []
+
+def belonging(record: Record, scan: Scan, reach: str) -> list[Process]:
+    """The processes within that reach, less the caller's own line."""
+    found = scan.inside(record.path) if reach != TAGGED else []
+    if reach == OWN:
+        started = (each for each in found if os.getpid() in [up.pid for up in table.lineage(each.pid)])
+        found = [each for each in started if not scan.on_other_terminals([each])]
     if lease := record.lease:
         tagged = (pid for pid in table.pids() if tags.carries(pid, lease.id))
         # Asked again, since the number may have changed hands before the read.
         found += (each for pid in tagged if (each := table.read(pid)) and tags.carries(pid, lease.id))
-    found = scan.others(list(dict.fromkeys(found)))
-    if not found:
+    return scan.others(list(dict.fromkeys(found)))
+
+
+def less_spared(
+    site: Site, record: Record, processes: list[Process], *, patient: bool = True
+) -> list[Process]:
+    if not processes:
         return []
     from treeward.process import spare
 
-    return spare.without_spared(found, spared_names(site, record), record.path)
+    return spare.without_spared(processes, spared_names(site, record), record.path, patient=patient)
+
+
+def targets(site: Site, record: Record, scan: Scan, reach: str) -> list[Process]:
+    return less_spared(site, record, belonging(record, scan, reach))
 
 
 def spared_names(site: Site, record: Record) -> list[str]:
@@ -33,11 +50,20 @@ def spared_names(site: Site, record: Record) -> list[str]:
     return [*SHARED, *site.config.spare, *(record.lease.spare if record.lease else ())]
 
 
-def evict(site: Site, record: Record, *, inside: bool = True) -> bool:
+def evict(site: Site, record: Record, reach: str) -> bool:
     """Whether there was anything to end. Raises if something survives."""
-    from treeward.process.terminate import end_all
+    found = belonging(record, Scan(), reach)
+    if not found:
+        return False
+    from treeward.process.terminate import end_all, may_live
 
-    outcome = end_all(lambda: targets(site, record, Scan(), inside=inside))
+    less_spared(site, record, found)  # waits for a new daemon to listen, which must not use up the grace
+    outcome = end_all(lambda: less_spared(site, record, belonging(record, Scan(), reach), patient=False))
+    # The reaper has named what it spared, and those in the slot are named when its lease has ended.
+    spared = [each for each in found if each not in outcome.survivors and may_live(each)]
+    elsewhere = [each for each in spared if not files.within(table.directory(each.pid) or "", record.path)]
+    if elsewhere and not (record.lease and record.lease.supervised):
+        site.notify(f"Spared {names(elsewhere)}, which may be serving other work.")
     if outcome.ended:
         site.notify(f"Ended {names(outcome.ended)}.")
     if outcome.survivors:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from treeward import text
 from treeward.errors import TreewardError
-from treeward.pool import clearing, hooks, seeding
+from treeward.pool import clearing, hooks, ignored, seeding
 from treeward.pool.clearing import Clearing
 from treeward.pool.locate import slot_at
 from treeward.pool.record import CREATING, PREPARING, Record
@@ -53,7 +53,9 @@ def hand_out(
                 each for _, each in site.slots() if each and each.intent and each.intent.stage == CREATING
             )
             checkout.populate(start.commit, alone=len(list(making)) < 2)
+            checkout.remember_set_up(None)
         record = _prepare(site, request, start, slot, record, checkout, created)
+        checkout.protect()
         return Grant(slot, slot.write(record._replace(intent=None, ready=True)), lease, new)
     except BaseException:
         runner.abandon_all()
@@ -84,7 +86,26 @@ def _prepare(
             if site.repository.find_branch(request.branch, "") not in ("", start.commit):
                 raise TreewardError(f"branch {request.branch!r} has just moved; try again")
             checkout.switch(request.branch)
-    if (created or request.branch) and (warning := checkout.announce(start.commit)):
+    announces = created or bool(request.branch)
+    restored = _ignored_work(site, slot, record, checkout) if request.fill else []
+    warning = checkout.announce(start.commit) if announces else None
+    if warning:
         site.notify(warning)
     hooks.run(post_create, "post_create", slot, record, new=not record.ready)
+    if not post_create and warning is None:
+        return record
+    # What the hooks have made or changed is part of the slot, and none of its holder's work.
+    copied = (path for path, signature in record.seeds.items() if signature)
+    record = record._replace(seeds={**record.seeds, **seeding.signatures(record.path, copied)})
+    inspection = checkout.inspect(exclusive=True)
+    ignored.remember_prepared(
+        slot, record.path, ignored.sort(site, slot, record, checkout, inspection), restored
+    )
+    if not request.fill:
+        checkout.remember_set_up(inspection)
     return record
+
+
+def _ignored_work(site: Site, slot: Slot, record: Record, checkout: Checkout) -> list[str]:
+    work = ignored.sort(site, slot, record, checkout, checkout.inspect(exclusive=True)).work
+    return [leaf for path in work for leaf in trees.leaves(record.path, path)]

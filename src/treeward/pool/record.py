@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from treeward import text
 from treeward.errors import TreewardError
-from treeward.process.identity import Identity
+from treeward.process.identity import Identity, pid_of
 
-VERSION = 1
+VERSION = 2
 
 # An intent's stage says what the next command must do if this one dies.
 SAVING = "saving"  # nothing is reset yet: put back what was moved
@@ -16,6 +16,7 @@ CREATING = "creating"  # never handed out: discard it
 RESETTING = "resetting"  # all is saved: finish the reset and end the lease
 PREPARING = "preparing"  # being set up for a holder who never got it: as above
 REMOVING = "removing"  # all is saved: finish the removal
+_STAGES = (SAVING, CREATING, RESETTING, PREPARING, REMOVING)
 
 
 class Unreadable(TreewardError):
@@ -39,6 +40,7 @@ class Holding(NamedTuple):
     recovered: bool = False  # stands in for whatever lease a lost record held
     sharers: list[Identity] = []  # noqa: RUF012 - earlier holders that still lived when it was resumed
     branch: str = ""  # the one that was asked for, which the holder may since have left
+    declared: list[int] = []  # noqa: RUF012 - the holders that were named by pid, and not by being the taker
 
     @property
     def processes(self) -> list[Identity]:
@@ -71,6 +73,7 @@ class Record(NamedTuple):
     recovery_reason: str = ""
     recovery_backup: str = ""
     reclaimed: str = ""  # the id of the last lease, if that ended with its holder's death
+    outdated: bool = False  # its checkout is as release 0.1.0 left it, and has yet to be upgraded
 
 
 def now() -> str:
@@ -93,6 +96,10 @@ def encode(record: Record) -> bytes:
 
 def versioned(content: bytes, source: str, newest: int) -> dict[str, Any]:
     """The JSON object in a stored file, without its version."""
+    return _parse(content, source, newest)[1]
+
+
+def _parse(content: bytes, source: str, newest: int) -> tuple[int, dict[str, Any]]:
     try:
         fields = json.loads(content)
     except (ValueError, RecursionError):
@@ -103,13 +110,14 @@ def versioned(content: bytes, source: str, newest: int) -> dict[str, Any]:
     if version > newest:
         raise TooNew(
             f"{text.short_path(source)} has format version {version}, from a newer treeward; "
-            f"this one reads version {newest}. Upgrade treeward."
+            f"this one reads up to version {newest}. Upgrade treeward."
         )
-    return fields
+    return version, fields
 
 
 def decode(content: bytes, source: str) -> Record:
-    fields = versioned(content, source, VERSION)
+    version, fields = _parse(content, source, VERSION)
+    _require_understood(fields, source)
     try:
         record = Record(**fields)
         lease = None if record.lease is None else Holding(**fields["lease"])
@@ -122,7 +130,33 @@ def decode(content: bytes, source: str) -> Record:
         _check(record)
     except (TypeError, ValueError):
         raise Unreadable(f"{text.short_path(source)} is unreadable") from None
+    for migrate in _MIGRATIONS[version - 1 :]:
+        record = migrate(record)
     return record
+
+
+def _from_version_1(record: Record) -> Record:
+    lease = record.lease
+    # Version 1 did not say how a holder was named. Those that are neither of these had been named by pid.
+    if lease and lease.process and not (lease.supervised or lease.holder.startswith("claude-code:")):
+        lease = lease._replace(declared=list(map(pid_of, lease.processes)))
+    return record._replace(lease=lease, outdated=True)
+
+
+_MIGRATIONS = (_from_version_1,)  # each takes a record one version on
+
+
+def _require_understood(fields: dict[str, Any], source: str) -> None:
+    """A record that says more than we can read is intact, so it must not be taken for a lost one."""
+    parts = ((fields, Record), (fields.get("lease"), Holding), (fields.get("intent"), Intent))
+    unknown = [name for part, kind in parts if isinstance(part, dict) for name in part.keys() - kind._fields]
+    stage = fields["intent"].get("stage") if isinstance(fields.get("intent"), dict) else None
+    unknown += [stage] if isinstance(stage, str) and stage not in _STAGES else []
+    if unknown:
+        raise TooNew(
+            f"{text.short_path(source)} is from a newer treeward; this one does not know "
+            f"{text.some(sorted(unknown))}. Upgrade treeward."
+        )
 
 
 def _identity(stored: Any) -> Any:
@@ -144,11 +178,11 @@ def _check(record: Record) -> None:
                 raise ValueError(name)
     if not isinstance(record.seeds, dict):
         raise ValueError("seeds")
-    if record.intent and record.intent.stage not in (SAVING, CREATING, RESETTING, PREPARING, REMOVING):
-        raise ValueError("stage")
     if lease := record.lease:
         names = isinstance(lease.spare, list) and all(isinstance(name, str) for name in lease.spare)
-        if not names or not lease.id or ":" in lease.id:  # the id is also a tag
+        if (
+            not names or not isinstance(lease.declared, list) or not lease.id or ":" in lease.id
+        ):  # the id is also a tag
             raise ValueError("lease")
     # These paths are deleted from, so they must lead nowhere unexpected.
     steps = {step for path in record.seeds for step in path.split("/")}

@@ -1,13 +1,14 @@
 """Choosing what `prune` and `destroy` remove or park, and doing it."""
 
 import os
+import shutil
 from typing import NamedTuple
 
 from treeward import text
 from treeward.errors import TreewardError
-from treeward.pool import clearing, eviction, fetching, hooks, reclaim, release
+from treeward.pool import clearing, ending, fetching, ignored, reclaim
 from treeward.pool import verdict as verdicts
-from treeward.pool.clearing import Clearing
+from treeward.pool.ending import END, KEEP, RESCUE, Ending
 from treeward.pool.record import Record
 from treeward.pool.repair import repair
 from treeward.pool.site import Site
@@ -30,6 +31,8 @@ from treeward.vcs.protocol import NoRepository
 LEASED = "leased"
 UNREACHABLE = "unreachable"
 FAILED = "failed"
+NEEDED = "needed"  # by the clone's hooks or settings
+_FULL_DISK = 1 << 20
 KEPT = "kept"  # by `git worktree lock`, which no flag overrides
 UNFINISHED = frozenset({DIRTY, UNTRACKED, UNLANDED, UNVERIFIED, LOCKED, ORPHANED})
 
@@ -43,7 +46,7 @@ class Outcome(NamedTuple):
     blocking: dict[str, str]  # those of them that keep it standing
     pids: tuple[int, ...] = ()
     size: int = 0
-    dropped: tuple[tuple[str, int], ...] = ()  # large ignored paths, which are not rescued
+    dropped: tuple[tuple[str, int], ...] = ()  # the caches, which are not rescued, with their sizes
 
 
 def destroy(
@@ -58,10 +61,12 @@ def destroy(
             verdict = verdicts.judge(site, slot, record, Scan(), locked=True, caller_counts=caller_counts)
             if lock := clearing.users_lock(site, record):
                 verdict.obstacles[KEPT] = lock
+            if verdict.checkout and (users := set(verdict.checkout.dependents().values())):
+                verdict.obstacles[NEEDED] = f"{text.some(sorted(users))} points into it"
             outcome = _assess(verdict, allowed)
             if outcome.blocking:
                 return outcome
-            outcome = _measure(verdict, outcome)
+            outcome = _measure(site, verdict, outcome)
             return _remove(site, verdict, outcome, allowed) if act else outcome
     except (TreewardError, OSError) as error:
         known = slot.peek()
@@ -83,51 +88,36 @@ def _assess(verdict: Verdict, allowed: frozenset[str]) -> Outcome:
     )
 
 
-def _measure(verdict: Verdict, outcome: Outcome) -> Outcome:
+def _measure(site: Site, verdict: Verdict, outcome: Outcome) -> Outcome:
     if verdict.checkout is None or verdict.inspection is None:
         return outcome
     try:
-        dropped = clearing.sort_ignored(verdict.record, verdict.checkout, verdict.inspection).dropped
-        return outcome._replace(size=trees.size(outcome.path), dropped=tuple(dropped.items()))
+        caches = ignored.sort(site, verdict.slot, verdict.record, *verdict.facts(), deep=False).caches
+        dropped = tuple((path, trees.size(f"{outcome.path}/{path}")) for path in caches)
+        return outcome._replace(size=trees.size(outcome.path), dropped=dropped)
     except FileNotFoundError:  # something that is yet to be ended is deleting files
         return outcome
 
 
 def _remove(site: Site, verdict: Verdict, outcome: Outcome, allowed: frozenset[str]) -> Outcome:
-    slot, record = verdict.slot, verdict.record
-    if verdict.checkout:
-        hooks.run_pre_return(site, slot, record)
-        hooks.run_parting(site, "pre_destroy", slot, record)
-    eviction.evict(site, record, inside=IN_USE in allowed)
-    # Measuring, hooks and dying processes all take time, in which the slot may have changed.
-    verdict = release.look(site, slot, record, Scan(), history=True)
-    blocking = _assess(verdict._replace(record=record._replace(lease=None)), allowed - {IN_USE}).blocking
-    if blocking:
-        return outcome._replace(blocking=blocking)
-    removal = Clearing(site, slot, record._replace(intent=None), "removal")
-    if verdict.checkout and verdict.inspection:
-        removal.remove(verdict.checkout, verdict.inspection)
-    else:
-        removal.remove_unseen()
-    return outcome
+    work = RESCUE if DIRTY in allowed else KEEP
+    others = END if IN_USE in allowed else KEEP
+    removal = Ending(ending.REMOVAL, work, work, work, others, overrides=allowed | {MISSING})
+    return outcome._replace(blocking=ending.end_locked(site, verdict.slot, verdict.record, removal))
 
 
 def prune(site: Site, *, act: bool, orphans: bool, park: bool) -> list[Outcome]:
     """Remove, or with `park` reset, each idle slot whose work has landed."""
-    unreachable = ""
-    try:
-        if site.slots():
-            fetching.fetch(site)
-    except NoRepository:
-        pass
-    except TreewardError as error:
-        unreachable = str(error)
+    unreachable = _fetch(site)
     reclaim.sweep(site)
     outcomes = []
     for slot, record in site.slots():
         outcome: Outcome | None
         if record and record.lease and record.lease.recovered and not (park or os.path.lexists(record.path)):
             outcome = destroy(site, slot, frozenset({LEASED}), act=act)  # deleted by hand, record and all
+        elif record and record.lease and orphans and reclaim.is_abandoned(record.lease):
+            orphaned = ORPHANED in verdicts.glance(site, slot, record, Scan()).obstacles
+            outcome = destroy(site, slot, frozenset({LEASED, ORPHANED}), act=act) if orphaned else None
         elif record and (record.lease or record.intent):
             continue
         elif record and unreachable and os.path.lexists(record.path):
@@ -143,6 +133,21 @@ def prune(site: Site, *, act: bool, orphans: bool, park: bool) -> list[Outcome]:
     return outcomes
 
 
+def _fetch(site: Site) -> str:
+    """Why the remote cannot be reached, or ""."""
+    try:
+        if site.slots():
+            fetching.fetch(site)
+    except NoRepository:
+        pass
+    except (TreewardError, OSError) as error:
+        # A fetch needs room, which is what the user is pruning for.
+        if min(shutil.disk_usage(place).free for place in (site.directory, site.store)) >= _FULL_DISK:
+            return text.failure(error)
+        site.notify("The disk is too full for a fetch, so slots are judged by what was last fetched.")
+    return ""
+
+
 def _park(site: Site, slot: Slot, seen: Record, *, act: bool) -> Outcome | None:
     try:
         with slot.lock():
@@ -155,8 +160,8 @@ def _park(site: Site, slot: Slot, seen: Record, *, act: bool) -> Outcome | None:
             base = site.parking_base(record)
             if not inspection.branch and not site.repository.commits_ahead(inspection.head, base.commit):
                 return None
-            if act:
-                release.give_back(site, verdict)
-            return outcome
+            return outcome._replace(
+                blocking=ending.end_locked(site, slot, record, ending.DONE) if act else {}
+            )
     except (TreewardError, OSError) as error:
         return _skipped(slot, seen.path, FAILED, text.failure(error))

@@ -40,7 +40,7 @@ def repair(site: Site, slot: Slot, record: Record, *, leave_reset: bool = False)
     if leave_reset:
         return record
     if intent.stage == PREPARING:
-        eviction.evict(site, record, inside=False)
+        eviction.evict(site, record, eviction.TAGGED)
     verdict = verdicts.judge(site, slot, record, Scan(), locked=True, stop_if_used=True, history=False)
     if verdict.checkout is None or verdict.inspection is None:
         raise TreewardError(verdict.reason())

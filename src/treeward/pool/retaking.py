@@ -9,6 +9,7 @@ from treeward.pool.record import Holding, Record
 from treeward.pool.request import Grant, Request
 from treeward.pool.site import Site
 from treeward.pool.slot import Slot
+from treeward.process.identity import pid_of
 from treeward.vcs.protocol import Checkout
 
 
@@ -47,7 +48,10 @@ def _joined(slot: Slot, lease: Holding, request: Request) -> Holding:
     if living and (lease.supervised or request.supervised):  # a run resets the slot when it ends
         raise TreewardError(f"cannot resume slot {slot.name}: its holder process is still running")
     others = [each for each in living if each != request.process]
-    return request.lease()._replace(id=lease.id, since=lease.since, sharers=others, branch=lease.branch)
+    joined = request.lease()._replace(id=lease.id, since=lease.since, sharers=others, branch=lease.branch)
+    return joined._replace(
+        declared=[*joined.declared, *(pid for pid in map(pid_of, others) if pid in lease.declared)]
+    )
 
 
 def lease_in_place(site: Site, slot: Slot, holder: str) -> Grant:
@@ -58,7 +62,7 @@ def lease_in_place(site: Site, slot: Slot, holder: str) -> Grant:
         if record.lease and not record.lease.subshell:
             label = f" by {record.lease.holder!r}" if record.lease.holder else ""
             raise TreewardError(f"worktree {slot.name} is already leased{label}")
-        _require_checkout(site, slot, record)
+        _require_checkout(site, slot, record).protect()
         lease = Request(holder).lease()
         return Grant(slot, slot.write(record._replace(lease=lease, recovery_reason="")), lease)
 

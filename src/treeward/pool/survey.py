@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from treeward import files, text
 from treeward.errors import TreewardError
-from treeward.pool import reclaim
+from treeward.pool import clearing, ending
 from treeward.pool import verdict as verdicts
 from treeward.pool.record import CREATING, PREPARING, REMOVING, Record
 from treeward.pool.site import Site
@@ -118,7 +118,9 @@ def _describe(site: Site, slot: Slot, record: Record | None, scan: Scan, work: b
         verdict = verdicts.judge(site, slot, record, scan, history=not record.lease)
     status = status._replace(
         status=_word(verdict),
-        processes=tuple((each.pid, each.name) for each in verdict.processes),
+        processes=tuple(
+            (each.pid, each.name) for each in dict.fromkeys((*verdict.processes, *verdict.writing))
+        ),
         lock_error=verdict.obstacles.get(LOCKED, ""),
         next_step=_next_step(verdict),
     )
@@ -167,22 +169,18 @@ def _ahead(site: Site, record: Record, head: str) -> int | None:
 
 def _next_step(verdict: Verdict) -> str:
     record, found = verdict.record, verdict.obstacles
+    destroy = text.command(*clearing.destroy_command(record))
     if ORPHANED in found:
-        return "if it was moved, run treeward status there; else: treeward prune --all --prune-orphans"
+        return f"if its repository was moved, run treeward status there; else rescue and remove it: {destroy}"
     if MISSING in found:
-        advice = text.command("treeward", "return", record.path)
+        advice = text.command("treeward", "return", "--force", record.path)
         return f"move it back, or rescue its commits and forget it: {advice}"
     if DAMAGED in found:
         mend = "mend it with git worktree repair, or " if record.flavor == "git" else ""
-        return f"{mend}move the directory away and run: {text.command('treeward', 'return', record.path)}"
-    if UNVERIFIED in found and verdict.inspection is None:
-        advice = text.command(
-            "treeward", "destroy", record.path, "--include-unlanded", "--include-leased", "--yes"
-        )
-        return f"mend the cause, or save all of it and remove it: {advice}"
-    stuck = (
-        not record.lease
-        and IN_USE not in found
-        and not {LOCKED, DIRTY, UNTRACKED, UNLANDED}.isdisjoint(found)
-    )
-    return reclaim.way_out(record) if stuck or record.recovery_reason else ""
+        advice = text.command(*clearing.destroy_command(record, "--include-damaged"))
+        return f"{mend}rescue its commits and forget it, which leaves its files: {advice}"
+    if (UNVERIFIED in found and verdict.inspection is None) or (record.intent and record.recovery_reason):
+        return f"mend the cause, or rescue all of it and remove it: {destroy}"
+    work = not {LOCKED, DIRTY, UNTRACKED, UNLANDED, UNVERIFIED}.isdisjoint(found)
+    stuck = work and not record.lease and IN_USE not in found
+    return ending.way_out(record) if stuck or record.recovery_reason else ""

@@ -24,6 +24,8 @@ DIRTY = "dirty"
 UNTRACKED = "untracked"
 UNLANDED = "unlanded"
 
+CALLER_INSIDE = "it is in use by this command or its shell"
+
 
 class Verdict(NamedTuple):
     """The facts of a slot, whoever leases it. With no obstacle, an idle slot is one that `get` takes."""
@@ -34,6 +36,9 @@ class Verdict(NamedTuple):
     processes: list[Process]  # those inside, less the caller's own
     checkout: Checkout | None = None
     inspection: Inspection | None = None
+    writing: tuple[Process, ...] = ()  # those with a file there open for writing, less the caller's own
+    writer: writers.Observation | None = None  # an agent that holds its writer lock
+    caller_inside: bool = False  # set only if the caller counts
 
     def besides(self, *kinds: str) -> dict[str, str]:
         return {kind: reason for kind, reason in self.obstacles.items() if kind not in kinds}
@@ -63,8 +68,7 @@ def judge(
     """`locked` says that the caller holds the slot's lock. Without `history`, landing is not examined."""
     obstacles: dict[str, str] = {}
     checkout = _prove(site, slot, record, obstacles)
-    processes = _find_users(record, scan, caller_counts, obstacles)
-    verdict = Verdict(slot, record, obstacles, processes, checkout)
+    verdict = _with_users(Verdict(slot, record, obstacles, [], checkout), scan, caller_counts)
     if checkout is None or (obstacles and stop_if_used):
         return verdict
     try:
@@ -83,7 +87,7 @@ def glance(site: Site, slot: Slot, record: Record, scan: Scan) -> Verdict:
     """For listing a leased slot without its work. Never a ground for acting."""
     obstacles: dict[str, str] = {}
     checkout = _prove(site, slot, record, obstacles)
-    verdict = Verdict(slot, record, obstacles, _find_users(record, scan, True, obstacles))
+    verdict = _with_users(Verdict(slot, record, obstacles, []), scan, caller_counts=True)
     try:
         seen = checkout.glance() if checkout else None
     except (TreewardError, OSError) as error:
@@ -106,27 +110,56 @@ def _prove(site: Site, slot: Slot, record: Record, obstacles: dict[str, str]) ->
         else:
             obstacles[ORPHANED] = str(error)
     except (Damaged, OSError) as error:
-        obstacles[DAMAGED] = str(error)
+        if _lost_its_registration(site, slot, record):
+            obstacles[ORPHANED] = (
+                "its repository no longer knows it, and may be a new clone in the same place"
+            )
+        else:
+            obstacles[DAMAGED] = str(error)
     return None
 
 
-def _find_users(record: Record, scan: Scan, caller_counts: bool, obstacles: dict[str, str]) -> list[Process]:
+def _lost_its_registration(site: Site, slot: Slot, record: Record) -> bool:
+    """The directory is still provably the one that was made for this slot."""
+    if os.path.realpath(record.path) != record.path:
+        return False
+    if record.flavor == "git":
+        return markers.is_orphan(record.path) and markers.git_dir_of(record.path).endswith(f"/{record.admin}")
+    known = (each.admin for each in site.repository.registrations())
+    return markers.slot_of(record.path) == slot.directory and record.admin not in known
+
+
+def _with_users(verdict: Verdict, scan: Scan, caller_counts: bool) -> Verdict:
+    """The one place that decides whether a slot is in use."""
+    path, obstacles = verdict.record.path, verdict.obstacles
     try:
-        inside = scan.inside(record.path)
-        others = scan.others(inside)
+        inside = scan.inside(path)
+        others, writing = scan.others(inside), scan.others(scan.writing(path))
     except ProcessUnknown as error:
         obstacles[UNSEEN] = str(error)
-        return []
-    writer = writers.observe(record.path)
-    if others:
-        obstacles[IN_USE] = f"it is in use by {text.some([str(each) for each in others])}"
-    elif inside and caller_counts:
-        obstacles[IN_USE] = "it is in use by this command or its shell"
-    elif writer.state == writers.HELD and (caller_counts or not scan.descends_from(writer.pid)):
-        obstacles[IN_USE] = f"it is in use by its writer, {text.printable(writer.holder)}"
-    elif writer.state == writers.UNAVAILABLE:
+        return verdict
+    seen = writers.observe(path)
+    held = seen.state == writers.HELD and (caller_counts or not scan.descends_from(seen.pid))
+    caller_inside = caller_counts and len(inside) > len(others)
+    if others or writing:
+        obstacles[IN_USE] = used_by([*others, *writing])
+    elif caller_inside:
+        obstacles[IN_USE] = CALLER_INSIDE
+    elif held:
+        obstacles[IN_USE] = written_by(seen)
+    if seen.state == writers.UNAVAILABLE and seen.supported:
         obstacles[UNSEEN] = "its writer lock cannot be observed"
-    return others
+    return verdict._replace(
+        processes=others, writing=tuple(writing), writer=seen if held else None, caller_inside=caller_inside
+    )
+
+
+def used_by(processes: list[Process]) -> str:
+    return f"it is in use by {text.some([str(each) for each in dict.fromkeys(processes)])}"
+
+
+def written_by(writer: writers.Observation) -> str:
+    return f"it is in use by its writer, {text.printable(writer.holder)}"
 
 
 def _unfinished(inspection: Inspection) -> dict[str, str]:

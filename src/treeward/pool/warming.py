@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from treeward.errors import PoolFull
-from treeward.pool import fetching, growth, holders, reclaim, release, survey
+from treeward.pool import ending, fetching, growth, holders, reclaim, survey
 from treeward.pool.acquire import acquire
 from treeward.pool.request import Grant, Request
 from treeward.pool.site import Site
@@ -31,7 +31,7 @@ def warm(site: Site, count: int, request: Request) -> Iterator[Grant]:
 
     def make() -> Grant:
         grant = acquire(site, request)
-        release.release(site, grant.slot, release.pinned(grant.record), force=True)
+        ending.end_lease(site, grant.slot, ending.FORCE, ending.Condition.of(grant.record))
         return grant
 
     threads = ThreadPoolExecutor(min(os.cpu_count() or 2, 4) * 2)

@@ -18,6 +18,10 @@ class Unsuitable(VcsError):
     """This checkout cannot be taken to that commit, though a new one can. Nothing was touched."""
 
 
+# The reason that git shows for a leased slot's lock, by which we tell that lock from the user's.
+LEASE_LOCK = "leased from treeward; `treeward return` unlocks it"
+
+
 class Base(NamedTuple):
     name: str
     commit: str
@@ -34,6 +38,8 @@ class Inspection(NamedTuple):
     locks: list[str]  # absolute paths of the system's own lock files
     pristine: bool  # a reset to `head` would change nothing
     detail: Any = None  # the back end's own notes
+    ignored: Sequence[str] = ()  # with the litter, ignored or not
+    leftovers: Sequence[str] = ()  # the holder's settings and files in the checkout's own metadata
 
 
 class Salvage(NamedTuple):
@@ -66,15 +72,12 @@ class Checkout(Protocol):
     def loose_paths(self, inspection: Inspection) -> list[str]:
         """The untracked files, as few paths as cover them all and no ignored file."""
 
-    def ignored_paths(self, inspection: Inspection) -> list[str]:
-        """Each ignored file or directory, and each repository that `inspect` does not see."""
+    def unlisted_paths(self, inspection: Inspection) -> list[str]:
+        """What `inspect` calls neither untracked nor ignored, such as a repository in a tracked folder."""
 
     def untracked_among(self, paths: Iterable[str]) -> list[str]: ...
 
     def ignored_among(self, paths: Sequence[str]) -> list[str]: ...
-
-    def ignored_by(self, commit: str, paths: Sequence[str]) -> list[str]:
-        """Of these ignored paths, the ones that are not hidden only by rules added since `commit`."""
 
     def committed_among(self, paths: Sequence[str], commits: Sequence[str]) -> set[str]:
         """The files whose content is that of the same path in one of the commits."""
@@ -85,8 +88,30 @@ class Checkout(Protocol):
     def preserve(self, salvage: Salvage, rescue_id: str, directory: str) -> None:
         """Keep all of the salvage but its paths: in the repository, and in `directory`."""
 
+    def keep_commits(self, inspection: Inspection, safe: list[str]) -> None:
+        """Let the commits that the checkout has stood on outlive it, unless one in `safe` contains them."""
+
     def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> None:
-        """Make tracked files match `target`, on no branch. Leave all other files alone."""
+        """Make tracked files match `target`, on no branch, and remove the leftovers. Other files stay."""
+
+    def copy_leftovers(self, inspection: Inspection, directory: str) -> None: ...
+
+    def save_unread(self, directory: str) -> None:
+        """For a checkout that `inspect` fails on: copy all of its metadata, and keep the commits it names."""
+
+    def restore_leftovers(self, directory: str) -> None: ...
+
+    def remember_set_up(self, inspection: Inspection | None) -> None:
+        """The settings and metadata that it has now belong to the slot, and are no leftovers."""
+
+    def protect(self) -> None:
+        """Keep the repository from dropping this checkout while it is out of sight, until it is reset."""
+
+    def upgrade(self) -> None:
+        """Take out what release 0.1.0 put in that could mislead the holder's own tools."""
+
+    def dependents(self) -> dict[str, str]:
+        """The paths in it that the clone's hooks or settings name, each with what names it."""
 
     def populate(self, commit: str, *, alone: bool) -> None:
         """Write the files of a checkout that was just registered. If `alone`, it may use every core."""
@@ -94,13 +119,11 @@ class Checkout(Protocol):
     def follow_caller(self) -> bool:
         """Before a reuse, take on the caller's sparse patterns. True if even a clean slot needs a reset."""
 
-    def detach(self, inspection: Inspection) -> None: ...
-
     def switch(self, branch: str) -> None:
         """Stand on `branch`, which is at the current commit or does not exist yet."""
 
-    def announce(self, commit: str) -> str:
-        """Run the user's own post-checkout hook. Returns a warning, or ""."""
+    def announce(self, commit: str) -> str | None:
+        """Run the user's own post-checkout hook. Returns a warning or "", or None if it has none."""
 
     def seed_manifest(self) -> bytes:
         """The committed `.worktreeinclude`, or nothing."""

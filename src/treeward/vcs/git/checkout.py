@@ -2,17 +2,21 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from treeward import files, text
 from treeward.errors import VcsError
-from treeward.vcs.git import parts, resetting, sparse, status
+from treeward.vcs import durable, trees
+from treeward.vcs.git import parts, past, private, resetting, sparse, status
 from treeward.vcs.git import salvage as salvaging
 from treeward.vcs.git.command import Git
-from treeward.vcs.git.ignores import ignored_among, ignored_by_commit
+from treeward.vcs.git.ignores import ignored_among
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.status import Tree
-from treeward.vcs.protocol import Inspection, Salvage
+from treeward.vcs.protocol import LEASE_LOCK, Inspection, Salvage
+
+_LOCK_CONTENT = f"{LEASE_LOCK}\n".encode()
 
 
 class GitCheckout:
@@ -34,8 +38,8 @@ class GitCheckout:
     def loose_paths(self, inspection: Inspection) -> list[str]:
         return salvaging.loose_paths(inspection)
 
-    def ignored_paths(self, inspection: Inspection) -> list[str]:
-        return salvaging.ignored_paths(inspection)
+    def unlisted_paths(self, inspection: Inspection) -> list[str]:
+        return salvaging.unlisted_paths(inspection)
 
     def untracked_among(self, paths: Iterable[str]) -> list[str]:
         wanted = list(paths)
@@ -48,9 +52,6 @@ class GitCheckout:
             inner = tuple(f"{path}/" for path in self._tree.gitlinks())
             paths = [path for path in paths if not path.startswith(inner)]
         return ignored_among(self._git, paths)
-
-    def ignored_by(self, commit: str, paths: Sequence[str]) -> list[str]:
-        return ignored_by_commit(self._tree.git_dir, self.path, commit, paths)
 
     def committed_among(self, paths: Sequence[str], commits: Sequence[str]) -> set[str]:
         import tempfile
@@ -79,6 +80,58 @@ class GitCheckout:
 
     def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> None:
         resetting.reset(inspection, parts.load(salvage.state), self._remotes)
+        if files.read_bytes(f"{self._tree.git_dir}/locked") == _LOCK_CONTENT:
+            files.remove_file(f"{self._tree.git_dir}/locked")
+
+    def keep_commits(self, inspection: Inspection, safe: list[str]) -> None:
+        past.keep(self._git, self._tree.git_dir, inspection.head, safe)
+
+    def copy_leftovers(self, inspection: Inspection, directory: str) -> None:
+        for source in inspection.leftovers:
+            # A submodule may have its repository among its files, outside the slot's git directory.
+            inside = files.within(source, self._tree.git_dir)
+            top, place = (self._tree.git_dir, directory) if inside else (self.path, f"{directory}/modules")
+            for leaf in trees.leaves(top, os.path.relpath(source, top)):
+                trees.duplicate(f"{top}/{leaf}", f"{place}/{leaf}", link=False)
+
+    def save_unread(self, directory: str) -> None:
+        git_dir, store = self._tree.git_dir, self._remotes.store
+        trees.copy(git_dir, directory)
+        durable.sync_all(durable.unwritten(directory))
+        head = (files.read_bytes(f"{git_dir}/HEAD") or b"").strip()
+        past.keep(Git(store, store), git_dir, head.decode() if head.isalnum() else "", [])
+
+    def restore_leftovers(self, directory: str) -> None:
+        private.bring_back(self._git, self._tree.git_dir, directory)
+
+    def remember_set_up(self, inspection: Inspection | None) -> None:
+        tree: Tree = inspection.detail.tree if inspection else self._tree
+        private.remember(tree.git, tree.git_dir, [*tree.residue(), *tree.traces()])
+        for inner in inspection.detail.submodules.values() if inspection else ():
+            self.remember_set_up(inner)
+
+    def protect(self) -> None:
+        # A link appears whole or not at all, and never replaces a lock of the user's.
+        reason = f"{self._tree.git_dir}/treeward-lock-reason"
+        if not os.path.exists(reason):
+            files.replace_file(reason, _LOCK_CONTENT)
+        with suppress(FileExistsError):
+            os.link(reason, f"{self._tree.git_dir}/locked")
+
+    def upgrade(self) -> None:
+        files.remove_file(f"{self._tree.git_dir}/treeward-unflagged")
+        pending = [self._tree]
+        while pending:
+            tree = pending.pop()
+            if b"UNTR" in (files.read_bytes(f"{tree.git_dir}/index") or b""):
+                tree.git.run("update-index", "--no-untracked-cache")
+            gitlinks = tree.gitlinks() if os.path.isdir(f"{tree.git_dir}/modules") else []
+            pending += filter(None, (status.submodule(tree, path) for path in gitlinks))
+
+    def dependents(self) -> dict[str, str]:
+        from treeward.vcs.git import dependents
+
+        return dependents.find(self._remotes.store, self.path)
 
     def populate(self, commit: str, *, alone: bool) -> None:
         self.follow_caller()
@@ -86,11 +139,6 @@ class GitCheckout:
 
     def follow_caller(self) -> bool:
         return self._caller is not None and sparse.follow(self._tree, self._caller)
-
-    def detach(self, inspection: Inspection) -> None:
-        if inspection.branch and inspection.head:
-            head = inspection.head
-            self._git.run("update-ref", "--no-deref", "-m", "treeward: detach", "HEAD", head, head)
 
     def switch(self, branch: str) -> None:
         ref = f"refs/heads/{branch}"
@@ -100,10 +148,14 @@ class GitCheckout:
         self._git.run("symbolic-ref", "-m", f"treeward: switch to {branch}", "HEAD", ref)
         self._branch = branch
 
-    def announce(self, commit: str) -> str:
+    def announce(self, commit: str) -> str | None:
         hook = ("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1")
         before = self._traces_of_head()
-        call = Git(self.path).start(*hook, hooks=True, foreign=True, ok=range(-64, 256))
+        git = Git(self.path)
+        call = git.start(*hook, hooks=True, foreign=True, ok=range(-64, 256))
+        script = git.line(
+            "rev-parse", "--path-format=absolute", "--git-path", "hooks/post-checkout", hooks=True
+        )
         call.output()
         if self._traces_of_head() != before:
             branch = self._git.line("branch", "--show-current")
@@ -113,7 +165,9 @@ class GitCheckout:
                 raise VcsError(
                     f"git's post-checkout hook moved HEAD to {moved_to}, so the slot was taken back"
                 )
-        return f"git's post-checkout hook failed: {call.errors or call.status}" if call.status else ""
+        if call.status:
+            return f"git's post-checkout hook failed: {call.errors or call.status}"
+        return "" if os.access(script, os.X_OK) else None
 
     def _traces_of_head(self) -> list[tuple[int, int, int]]:
         """Changes whenever HEAD moves, which spares asking git where there is no hook."""

@@ -31,6 +31,11 @@ def log(git: Git, ref: str) -> list[list[str]]:
     return [list(line.partition(" ")[::2]) for line in lines]
 
 
+def is_log_empty(tree: Tree) -> bool:
+    """So it is after every reset, which spares most returns a git call."""
+    return files.read_bytes(f"{tree.git_dir}/logs/HEAD") == b""
+
+
 def left_behind(head_log: list[list[str]]) -> list[str]:
     """Where HEAD stood before each checkout since our last reset. Amends and rebases are not losses."""
     commits = []

@@ -2,7 +2,7 @@
 
 from treeward.errors import VcsError
 from treeward.vcs import trees
-from treeward.vcs.git import history, modules, parts, sparse, status
+from treeward.vcs.git import history, modules, parts, past, private, sparse, status
 from treeward.vcs.git.parts import Part
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.status import Detail, Tree
@@ -13,26 +13,30 @@ WORKERS = 4
 
 
 def reset(inspection: Inspection, saved: list[Part], remotes: Remotes) -> None:
-    private = inspection.detail.tree.git_dir
-    _reset(inspection, {part.path: part for part in saved if not part.dormant}, "", remotes, private)
+    root: Tree = inspection.detail.tree
+    _reset(inspection, {part.path: part for part in saved if not part.dormant}, "", remotes, root.git_dir)
+    past.forget_log(root.git, root.git_dir)
     for part in saved:
         if part.dormant and part.copy:  # with nothing of the holder's in it, it stays as a cache
-            modules.discard(part.git_dir, private)
+            modules.discard(part.git_dir, root.git_dir)
 
 
 def _reset(
-    inspection: Inspection, saved: dict[str, Part], place: str, remotes: Remotes, private: str
+    inspection: Inspection, saved: dict[str, Part], place: str, remotes: Remotes, slot_dir: str
 ) -> None:
     detail: Detail = inspection.detail
     tree, part = detail.tree, saved[place]
     for path, inner in detail.submodules.items():
         inner_part = saved[parts.join(place, path)]
         if inner_part.target:
-            _reset(inner, saved, inner_part.path, remotes, private)
+            _reset(inner, saved, inner_part.path, remotes, slot_dir)
         elif inner_part.module:  # the target has no such submodule, and only its committed files are left
             trees.remove(inner.detail.tree.path)
             trees.remove_empty_parents(tree.path, [path])
-            modules.discard(inner_part.git_dir, private)
+            modules.discard(inner_part.git_dir, slot_dir)
+    private.put_back(tree.git, tree.git_dir, detail.leftovers)
+    for name in tree.traces():
+        trees.remove(f"{tree.git_dir}/{name}")
     if detail.flagged:
         status.clear_flags(tree, detail.flagged)
         # Without fresh stat data, git would rewrite these files even if unchanged, and spoil their times.
@@ -72,6 +76,6 @@ def check_out(tree: Tree, commit: str, remotes: Remotes, workers: int = WORKERS)
 def end_operations(tree: Tree, residue: list[str]) -> None:
     for name in residue:
         trees.remove(f"{tree.git_dir}/{name}")
-    refs = tree.git.lines("for-each-ref", "--format=%(refname)", "refs/bisect", "refs/rewritten")
+    refs = tree.git.lines("for-each-ref", "--format=%(refname)", *history.PER_WORKTREE)
     refs += (name for name in status.PSEUDO_REFS if tree.git.resolve(name))
     tree.git.update_refs(f"delete {ref}" for ref in refs)

@@ -1,6 +1,7 @@
 """Finding what only one working tree has, and a reset or a removal would destroy."""
 
 import os
+from collections.abc import Iterable
 
 from treeward import files, text
 from treeward.errors import VcsError
@@ -103,7 +104,7 @@ class _Survey:
 
     def _with_commits(self, tree: Tree, part: Part, known: str, *, unfinished: bool) -> Part:
         inner = tree.git_dir != self._root.git_dir
-        log = history.log(tree.git, "HEAD") if part.head else []
+        log = history.log(tree.git, "HEAD") if part.head and not history.is_log_empty(tree) else []
         made_here = history.made_here(log)
         if inner and known != part.target and known in made_here:
             known = ""  # the base pins a commit that its author never pushed
@@ -111,6 +112,8 @@ class _Survey:
         left = history.left_behind(log) if part.head else history.left_by_unborn(tree.git, shared)
         left = [commit for commit in left if commit != known]
         held = history.held_by_operations(tree, unfinished=unfinished, removal=not part.target)
+        # A submodule's log goes with its repository, and is all that keeps what was amended or reset away.
+        held += sorted(made_here) if inner and not part.target else []
         tips = [tip for tip in (part.head, *left, *held) if tip not in ("", known)]
         keepers = history.SUBMODULE_KEEPERS if inner else history.KEEPERS
         part = part._replace(commits=history.unreached(tree.git, tips, keepers), left_behind=left)
@@ -127,7 +130,8 @@ class _Survey:
         elif embedded:
             self.paths.append(place)
         elif not self._removal:  # the target has no such submodule, so its directory goes
-            self.paths += (f"{place}/{name}" for name in ignored_paths(inspection))
+            going = (*inspection.ignored, *unlisted_paths(inspection))
+            self.paths += (f"{place}/{name}" for name in going)
         module = "" if embedded else os.path.relpath(inner.git_dir, tree.git_dir)
         part = Part(place, "", "", [], target=pin, outer=outer.path, module=module)
         self.add_tree(inspection, part, modules.pin(tree, known, path))
@@ -167,22 +171,29 @@ def loose_paths(inspection: Inspection, *, recurse: bool = True) -> list[str]:
     return paths
 
 
-def ignored_paths(inspection: Inspection) -> list[str]:
+def unlisted_paths(inspection: Inspection) -> list[str]:
+    """git passes over anything called `.git` in a tracked folder, and all that is inside a gitlink."""
     detail: Detail = inspection.detail
-    untracked, ignored = status.untracked_and_ignored(detail.tree)
-    passed_over = {*(path.rstrip("/") for path in (*untracked, *ignored)), *detail.submodules}
-    paths = [*ignored, *trees.repositories(detail.tree.path, passed_over)]
+    tree = detail.tree
+    listing = tree.git.fields("ls-tree", "-r", "-d", "-z", inspection.head) if inspection.head else []
+    folders = {line.partition("\t")[2] for line in listing if line.startswith("04")}
+    folders.update(parent for change in detail.changes for parent in trees.parents(change.path))
+    paths = [f"{folder}/.git" for folder in folders if os.access(f"{tree.path}/{folder}/.git", os.F_OK)]
+    gitlinks = (line.partition("\t")[2] for line in listing if line.startswith(status.GITLINK))
+    paths += _contents(tree, (path for path in gitlinks if path not in detail.submodules))
     for path, inner in detail.submodules.items():
-        paths += (f"{path}/{name}" for name in ignored_paths(inner))
-    return trees.outermost(paths)
+        paths += (f"{path}/{name}" for name in unlisted_paths(inner))
+    return [path for path in paths if trees.exists(tree.path, path) and path not in inspection.untracked]
+
+
+def _contents(tree: Tree, folders: Iterable[str]) -> list[str]:
+    present = (path for path in folders if trees.is_directory(tree.path, path))
+    return [f"{path}/{name}" for path in present for name in os.listdir(f"{tree.path}/{path}")]
 
 
 def _inside_gitlinks(detail: Detail) -> list[str]:
     """git never looks inside a gitlink, and with no `.gitmodules` neither does an inspection."""
-    tree = detail.tree
-    unseen = (path for path in tree.gitlinks() if path not in detail.submodules)
-    present = (path for path in unseen if trees.is_directory(tree.path, path))
-    return [f"{path}/{name}" for path in present for name in os.listdir(f"{tree.path}/{path}")]
+    return _contents(detail.tree, (path for path in detail.tree.gitlinks() if path not in detail.submodules))
 
 
 def _overwritten(git: Git, detail: Detail, target: str, deleted: list[str]) -> list[str]:

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from treeward import files
-from treeward.vcs import markers, trees
+from treeward.vcs import litter, markers, trees
+from treeward.vcs.git import private
 from treeward.vcs.git.command import Git, joined, split
 from treeward.vcs.protocol import Damaged, Inspection
+from treeward.vcs.runner import outputs
 
 GITLINK = "160000"
 OPERATIONS = {
@@ -24,9 +25,11 @@ PSEUDO_REFS = ("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "MERGE_AUTOSTAS
 SPARSE_PENDING = "treeward-sparse-pending"  # the patterns have changed, and the files have yet to follow
 # What operations leave in the git directory. Some of it would shape the next holder's first commit.
 _RESIDUE = (*OPERATIONS, *PSEUDO_REFS, "MERGE_", "BISECT_", "SQUASH_MSG", SPARSE_PENDING)
+PRIVATE_REFS = "refs/worktree"
+# What finished commands leave. None of it is work, and none is any business of the next holder.
+_TRACES = ("ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "NOTES_MERGE_", "RENAMED-REF", "gitk.cache", "gc.log")
 # Writing a split index, even a scratch one, may expire the shared part that the real one needs.
 SCRATCH_INDEX = ("core.splitIndex=false",)
-_UNFLAGGED = "treeward-unflagged"  # names the last index that was found to have no flags
 _STATUS = ("status", "--porcelain=v2", "-z", "--no-renames")
 
 
@@ -38,7 +41,9 @@ class Tree:
         self.git_dir = git_dir
         # A clone copied from macOS still says to ignore case, which would hide `readme` behind `README`.
         exact = os.path.lexists(f"{path}/.git") and not os.path.lexists(f"{path}/.GIT")
-        self.git = Git(path, git_dir, work_tree=True, settings=["core.ignoreCase=false"] if exact else [])
+        # The untracked cache can miss a new file. With this, git ignores one and drops it from the index.
+        settings = ["core.untrackedCache=false", *(["core.ignoreCase=false"] if exact else [])]
+        self.git = Git(path, git_dir, work_tree=True, settings=settings)
 
     def gitlinks(self) -> list[str]:
         return _gitlinks(self.git.run("ls-files", "-z", "-v", "--sparse", "--stage"))
@@ -49,7 +54,13 @@ class Tree:
         if "reftable" in names:
             answers = self.git.lines("cat-file", "--batch-check", stdin=joined(PSEUDO_REFS, "\n"))
             found += (ref for ref, line in zip(PSEUDO_REFS, answers, strict=True) if " commit " in line)
+        if "reftable" in names or files.names_in(f"{self.git_dir}/{PRIVATE_REFS}"):
+            found += [PRIVATE_REFS] if self.git.run("for-each-ref", "--count=1", PRIVATE_REFS) else []
         return found
+
+    def traces(self) -> list[str]:
+        names = files.names_in(self.git_dir)
+        return [name for name in names if name.startswith(_TRACES) or name.endswith("_EDITMSG")]
 
     def is_sparse(self) -> bool:
         return self.git.line("config", "--type=bool", "--default=false", "core.sparseCheckout") == "true"
@@ -69,19 +80,23 @@ class Detail(NamedTuple):
     flagged: dict[str, str]  # the `ls-files -v` letter of each skip-worktree or assume-unchanged path
     residue: list[str]
     submodules: dict[str, Inspection]
+    leftovers: list[str]  # relative to the tree's git directory
 
 
 def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
     has_submodules = any(map(os.path.lexists, (f"{tree.path}/.gitmodules", f"{tree.git_dir}/modules")))
     flags_for_submodules = f"--ignore-submodules={'dirty' if has_submodules else 'none'}"
-    report = _walk(tree, flags_for_submodules, exclusive=exclusive, cached=True)
-    # The cache goes on listing an untracked directory after only ignored files are left in it.
-    if b"/\0" in report:
-        report = _walk(tree, flags_for_submodules, exclusive=exclusive, cached=False)
-    # After the status, which may have written a new index.
-    index = _list_index(tree, staged_form=has_submodules, remember=exclusive)
+    walk = tree.git.start(
+        *_STATUS,
+        *("--branch", "--no-ahead-behind", "--untracked-files=normal", "--ignored=matching"),
+        flags_for_submodules,
+        # Refreshing the index takes its lock, which would fail the holder's own git call.
+        variables={"GIT_OPTIONAL_LOCKS": str(int(exclusive))},
+    )
+    listing = tree.git.start("ls-files", "-z", "-v", "--sparse", *(["--stage"] if has_submodules else []))
+    index, report = outputs(listing, walk)
     flagged = _flagged(tree, index, staged_form=has_submodules)
-    head, branch, changes, untracked, _ = parse(report)
+    head, branch, changes, untracked, ignored = parse(report)
     if flagged:
         changes = _changes_with_flags_cleared(tree, flagged, flags_for_submodules)
     if suspects := [change.path for change in changes if change.only_content]:
@@ -93,27 +108,23 @@ def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
     residue = tree.residue()
 
     changed = [change.path for change in changes]
-    untracked += strays
+    untracked, ignored = litter.count_as_ignored(tree.path, [*untracked, *strays], ignored)
     operation = next((name for file, name in OPERATIONS.items() if file in residue), "")
     locks = _locks(tree)
+    own_leftovers = private.leftovers(tree.git, tree.git_dir, [*residue, *tree.traces()])
+    leftovers = [f"{tree.git_dir}/{name}" for name in own_leftovers]
     for path, inner in submodules.items():
         changed += (f"{path}/{name}" for name in inner.changed)
         untracked += (f"{path}/{name}" for name in inner.untracked)
+        ignored += (f"{path}/{name}" for name in inner.ignored)
         operation = operation or inner.operation
         locks += inner.locks
+        leftovers += inner.leftovers
     pristine = not (changed or untracked or flagged or residue or branch)
     pristine = pristine and all(inner.pristine for inner in submodules.values())
-    detail = Detail(tree, changes, flagged, residue, submodules)
-    return Inspection(head, branch, changed, untracked, operation, locks, pristine, detail)
-
-
-def _walk(tree: Tree, submodule_flag: str, *, exclusive: bool, cached: bool) -> bytes:
-    return tree.git.run(
-        *_STATUS,
-        *("--branch", "--no-ahead-behind", "--untracked-files=normal", submodule_flag),
-        settings=(f"core.untrackedCache={str(cached).lower()}", "status.showUntrackedFiles=normal"),
-        # Refreshing the index takes its lock, which would fail the holder's own git call.
-        variables={"GIT_OPTIONAL_LOCKS": str(int(exclusive))},
+    detail = Detail(tree, changes, flagged, residue, submodules, own_leftovers)
+    return Inspection(
+        head, branch, changed, untracked, operation, locks, pristine, detail, ignored, leftovers
     )
 
 
@@ -125,27 +136,6 @@ def glance(tree: Tree) -> Inspection:
 def _locks(tree: Tree) -> list[str]:
     paths = (f"{tree.git_dir}/{name}" for name in ("index.lock", "HEAD.lock", "reftable/tables.list.lock"))
     return list(filter(os.path.lexists, paths))
-
-
-def _list_index(tree: Tree, *, staged_form: bool, remember: bool) -> bytes:
-    """`ls-files -v`, or nothing if only flags are sought and this very index is known to have none."""
-    edition, note = _index_edition(tree), f"{tree.git_dir}/{_UNFLAGGED}"
-    if not staged_form and edition and files.read_bytes(note) == edition:
-        return b""
-    index = tree.git.run("ls-files", "-z", "-v", "--sparse", *(["--stage"] if staged_form else []))
-    if remember and _is_plain(index):
-        with suppress(OSError), open(note, "wb") as file:
-            file.write(edition)  # from before the listing, so it cannot vouch for a later index
-    return index
-
-
-def _index_edition(tree: Tree) -> bytes:
-    """Differs after any change to the index, since git writes a new file each time."""
-    try:
-        found = os.stat(f"{tree.git_dir}/index")
-    except FileNotFoundError:
-        return b""
-    return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}".encode()
 
 
 def _is_plain(index: bytes) -> bool:

@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from treeward import files
 from treeward.vcs import trees
-from treeward.vcs.git.ignores import ignored_among, ignored_by_commit
+from treeward.vcs.git.ignores import ignored_among
 from treeward.vcs.jj import bookmarks, changes, disk, status, workspace
 from treeward.vcs.jj import salvage as salvaging
 from treeward.vcs.jj.changes import NAMED, Change
@@ -34,13 +35,19 @@ class JjCheckout:
     def loose_paths(self, inspection: Inspection) -> list[str]:
         return inspection.untracked
 
-    def ignored_paths(self, inspection: Inspection) -> list[str]:
+    def unlisted_paths(self, inspection: Inspection) -> list[str]:
         detail: Detail = inspection.detail
+        tracked, submodules = disk.entries(self._store.git, detail.on_disk.commit)
+        folders = {
+            parent
+            for path in {each.rpartition("/")[0] + "/" for each in tracked}
+            for parent in trees.parents(path)
+        }
         # jj leaves a submodule's directory alone, whatever is put there.
-        submodules = disk.entries(self._store.git, detail.on_disk.commit)[1]
-        paths = [*detail.files.ignored, *(name for name in submodules if trees.exists(self.path, name))]
-        passed_over = {name.rstrip("/") for name in (*paths, *inspection.untracked)}
-        return trees.outermost([*paths, *trees.repositories(self.path, passed_over)])
+        paths = [*submodules, *(f"{folder}/.git" for folder in folders)]
+        return [
+            path for path in paths if os.path.lexists(f"{self.path}/{path}") and trees.exists(self.path, path)
+        ]
 
     def untracked_among(self, paths: Iterable[str]) -> list[str]:
         if not (wanted := list(paths)):
@@ -58,9 +65,6 @@ class JjCheckout:
         with disk.view(self.path, self._store.git_dir, commit) as view:
             return ignored_among(view.git, [path for path in paths if not path.startswith(inner)])
 
-    def ignored_by(self, commit: str, paths: Sequence[str]) -> list[str]:
-        return ignored_by_commit(self._store.git_dir, self.path, commit, paths)
-
     def committed_among(self, paths: Sequence[str], commits: Sequence[str]) -> set[str]:
         same: set[str] = set()
         for commit in commits if paths else ():
@@ -77,10 +81,12 @@ class JjCheckout:
         salvaging.preserve(self._store, salvage.state, rescue_id, directory)
 
     def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> None:
+        for path in inspection.leftovers:
+            files.remove_file(path)
         if inspection.pristine and inspection.head == target:
             return
         detail: Detail = inspection.detail
-        self.detach(inspection)
+        workspace.set_branch(self.path, "")
         if not detail.in_step:
             self._remove_outgoing(detail.on_disk, target)
         self._jj.record("new", commits([target]))
@@ -108,15 +114,40 @@ class JjCheckout:
     def follow_caller(self) -> bool:
         return not status.is_in_line(self._jj, self.path)
 
-    def detach(self, inspection: Inspection) -> None:
-        workspace.set_branch(self.path, "")
+    def keep_commits(self, inspection: Inspection, safe: list[str]) -> None:
+        """The operation log, which all workspaces share, keeps them."""
+
+    def copy_leftovers(self, inspection: Inspection, directory: str) -> None:
+        for source in inspection.leftovers:
+            trees.duplicate(source, f"{directory}/{os.path.basename(source)}", link=False)
+
+    def save_unread(self, directory: str) -> None:
+        """A workspace's own metadata holds nothing that the repository lacks."""
+
+    def restore_leftovers(self, directory: str) -> None:
+        for name in set(files.names_in(directory)).intersection(status.OWN_SETTINGS):
+            trees.duplicate(f"{directory}/{name}", f"{self.path}/.jj/{name}", link=False)
+
+    def remember_set_up(self, inspection: Inspection | None) -> None:
+        status.remember_settings(self.path)
+
+    def protect(self) -> None:
+        """jj forgets a workspace only when it is told to."""
+
+    def upgrade(self) -> None:
+        """Release 0.1.0 left nothing in a workspace that could mislead jj."""
+
+    def dependents(self) -> dict[str, str]:
+        from treeward.vcs.git import dependents
+
+        return dependents.find(self._store.git_dir, self.path)
 
     def switch(self, branch: str) -> None:
         bookmarks.ensure(self._jj, branch, "@-")
         workspace.set_branch(self.path, branch)
 
-    def announce(self, commit: str) -> str:
-        return ""
+    def announce(self, commit: str) -> None:
+        """jj has no hooks."""
 
     def seed_manifest(self) -> bytes:
         name, git = ".worktreeinclude", self._store.git

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from treeward import files
 from treeward.errors import VcsError
-from treeward.vcs import trees
+from treeward.vcs import litter, trees
 from treeward.vcs.jj import changes, disk, workspace
 from treeward.vcs.jj.changes import Change
 from treeward.vcs.jj.command import Jj, commits, quoted, row, rows
@@ -15,6 +15,8 @@ from treeward.vcs.protocol import Inspection
 from treeward.vcs.runner import Call, outputs
 
 _RECENT = 100
+# What `jj config set --workspace` writes: the settings, or in newer versions the id that leads to them.
+OWN_SETTINGS = ("workspace-config.toml", "workspace-config-id")
 
 
 class Detail(NamedTuple):
@@ -43,6 +45,8 @@ def inspect(store: Store, path: str, *, exclusive: bool) -> Inspection:
         found = view.compare()
         if exclusive:
             view.remember()
+    untracked, ignored = litter.count_as_ignored(path, found.untracked, found.ignored)
+    found = found._replace(untracked=untracked, ignored=ignored)
     patterns = os.fsdecode(answers[2]).splitlines()
     whole = patterns == ["."]
     if not whole:
@@ -66,9 +70,28 @@ def inspect(store: Store, path: str, *, exclusive: bool) -> Inspection:
     branch = workspace.branch(path)
     in_step = whole and not (stale or recorded or found.edited or found.deleted)
     fresh = current.blank and not current.shared and not blanks
+    leftovers = _holders_settings(path)
     pristine = fresh and in_step and not (found.untracked or branch)
     detail = Detail(current, on_disk, unfinished, blanks, found, recorded, in_step)
-    return Inspection(head, branch, changed, found.untracked, operation, [], pristine, detail)
+    return Inspection(
+        head, branch, changed, found.untracked, operation, [], pristine, detail, ignored, leftovers
+    )
+
+
+def remember_settings(path: str) -> None:
+    """Take the workspace's own settings, as hooks have left them, for part of the slot."""
+    for name in OWN_SETTINGS:
+        if (content := files.read_bytes(f"{path}/.jj/{name}")) is not None:
+            files.replace_file(f"{path}/.jj/treeward-{name}", content)
+
+
+def _holders_settings(path: str) -> list[str]:
+    return [
+        f"{path}/.jj/{name}"
+        for name in OWN_SETTINGS
+        if files.read_bytes(f"{path}/.jj/{name}")
+        not in (None, files.read_bytes(f"{path}/.jj/treeward-{name}"))
+    ]
 
 
 def is_in_line(jj: Jj, path: str) -> bool:
