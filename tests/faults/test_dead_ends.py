@@ -50,6 +50,18 @@ def test_a_rescue_that_holds_another_users_folder(unprivileged):
     assert not os.path.exists(entry["directory"])
 
 
+@pytest.mark.parametrize("ending", ["return", "destroy --yes --include-leased"])
+@pytest.mark.parametrize("place", ["cache", "src/cache"])
+def test_a_volume_that_only_its_owner_could_move_stops_nothing(unprivileged, ending, place):
+    path = get()
+    write(path, {f"{place}/table": "rows", "notes.log": "mine"})
+    os.chown(path / place, NOBODY, NOBODY)
+    result = unprivileged(*ending.split(), path)
+    left = Path(re.search("They are now in (.*)", result.stderr)[1]).expanduser()
+    assert (left / "table").read_text() == "rows" and rescued_files() == {"notes.log": "mine"}
+    assert git(get(), "status", "--porcelain", "--ignored") == ""
+
+
 @pytest.mark.parametrize("ending", ["return --force", "destroy --yes --include-leased --include-unlanded"])
 def test_read_only_folders_stop_no_rescue(unprivileged, ending):
     path = get()
@@ -67,6 +79,14 @@ def test_read_only_folders_stop_no_rescue(unprivileged, ending):
     assert (restored / "whole").stat().st_mode & 0o777 == 0o555
     unprivileged("rescue", "drop", entry["id"], "--yes")
     assert not os.path.exists(entry["directory"])
+
+
+def test_a_read_only_tracked_folder_stops_no_reset(unprivileged, repo):
+    path = get()
+    (path / "src").chmod(0o555)
+    land(repo, {"src/app.py": "moved\n"})
+    unprivileged("return", path)
+    assert (path / "src/app.py").read_text() == "moved\n"
 
 
 def behind(repo, body):

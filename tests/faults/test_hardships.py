@@ -74,11 +74,11 @@ def test_an_unprivileged_user_beside_other_users_processes(repo, spawn):
     roots = start_ready(spawn, "echo; read line", env=tagged, stdin=subprocess.PIPE)
     assert json.loads(run(*nobody, "status", "--json").stdout)[0]["status"] == "leased"
     run(*nobody, "return", lease["path"])
-    run(*nobody, "run", "--", "sh", "-c", "sleep 100 & touch note")
+    run(*nobody, "run", "--", "sh", "-c", "sleep 100 & touch note.log")
     assert json.loads(run(*nobody, "status", "--json").stdout)[0]["status"] == "available"
     assert roots.poll() is None
 
-    write(lease["path"], {"cache/by a container": "x" * (10 << 20)})
+    write(lease["path"], {"cache/by a container": "x", "cache/CACHEDIR.TAG": ""})
     assert "not yours to delete" in run(*nobody, "prune", "--yes").stderr
     assert run(*nobody, "status", "--json").stdout == "[]\n"
     run(*nobody, "get", "--lease")

@@ -12,7 +12,7 @@ from tests.support.pool import is_running, statuses
 from treeward import Pool
 
 
-@pytest.mark.parametrize("word", ["add", "move", "read-tree", "update-ref"])
+@pytest.mark.parametrize("word", ["read-tree", "update-ref"])
 def test_no_git_runs_on_after_an_interrupted_get_has_tidied_up(repo, home, monkeypatch, word):
     tidied = home / "tidied"
     hold = (

@@ -7,12 +7,23 @@ from pathlib import Path
 import pytest
 
 from tests.support import git, make_repo, treeward
-from tests.support.pool import configure, get, record_file, restore_latest, status_of
+from tests.support.pool import (
+    Holder,
+    configure,
+    get,
+    hide_from_the_untracked_cache,
+    record_file,
+    rescued_files,
+    restore_latest,
+    status_of,
+)
 from treeward.guard.selection import Selection
 
-pytestmark = pytest.mark.parametrize(
-    "samples", sorted(Path(__file__).parent.glob("v*")), ids=lambda p: p.name
-)
+
+def released(name):
+    """Runs a test on each version's sample of that name."""
+    found = sorted(path.parent for path in Path(__file__).parent.glob(f"v*/{name}"))
+    return pytest.mark.parametrize("samples", found, ids=lambda path: path.name)
 
 
 @pytest.fixture
@@ -25,6 +36,7 @@ def dated_repo(home, monkeypatch):
     return repo
 
 
+@released("treeward-slot.json")
 def test_a_slot_record(dated_repo, samples):
     path = get()
     places = {
@@ -37,6 +49,22 @@ def test_a_slot_record(dated_repo, samples):
     assert (listed["status"], listed["port"]) == ("leased", stored["port"])
 
 
+def test_a_slot_that_version_1_leased_is_upgraded_in_place(repo, spawn):
+    holder = Holder(spawn)
+    git(repo, "worktree", "unlock", holder.path)
+    hide_from_the_untracked_cache(holder.path)
+    record = json.loads(record_file(holder.path).read_text())
+    del record["outdated"], record["lease"]["declared"]
+    record_file(holder.path).write_text(json.dumps({**record, "version": 1}))
+
+    assert status_of(holder.path)["lease_id"] == holder.lease["lease_id"]
+    assert git(holder.path, "status", "--porcelain") == "?? src/notes.txt"
+    assert "locked" in git(repo, "worktree", "list")
+    holder.die()
+    assert status_of(holder.path)["status"] == "available" and rescued_files() == {"src/notes.txt": "hidden"}
+
+
+@released("rescue")
 def test_a_rescue(dated_repo, home, samples):
     shutil.copytree(samples / "rescue", home / ".treeward/rescue/20200101-000000-000000")
     path = restore_latest()
@@ -45,6 +73,7 @@ def test_a_rescue(dated_repo, home, samples):
     assert (path / "README").read_text() == "unstaged\n"
 
 
+@released("treeward-trust.json")
 def test_trust(dated_repo, samples):
     configure(dated_repo, '[hooks]\npre_destroy = ["true"]')
     stored = (samples / "treeward-trust.json").read_text().replace("/scratch", str(dated_repo.parent))
@@ -52,6 +81,7 @@ def test_trust(dated_repo, samples):
     assert "was not run" not in treeward("destroy", "--yes", "--include-leased", get()).stderr
 
 
+@released("guard-session.json")
 def test_a_saved_guard_session(samples):
     saved = Selection.from_json(json.loads((samples / "guard-session.json").read_text()))
     assert (saved.mode, saved.roots, saved.files) == ("implement", ("/scratch/app",), ("/scratch/notes",))

@@ -9,6 +9,7 @@ import pytest
 from tests.guard.host import state
 from tests.guard.test_session import refused, reopened, writes
 from tests.support import treeward, wait_until, write
+from tests.support.pool import status_of
 from treeward.guard import reports
 from treeward.guard.checks import check_shell
 from treeward.pool.api import Pool

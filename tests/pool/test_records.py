@@ -59,7 +59,7 @@ def test_a_record_that_says_more_than_we_know_is_refused_by_name_and_not_taken_f
     record_file(holder.path).write_text(newer := json.dumps(record))
     assert "does not know novelty. Upgrade treeward" in statuses()[0]["reason"]
     assert get() != holder.path
-    treeward("prune", "--yes")
+    treeward("prune", "--yes", status=1)
     treeward("destroy", "--yes", "--include-leased", "--include-unlanded", "--include-damaged", "1", status=1)
     assert record_file(holder.path).read_text() == newer and holder.path.exists()
 

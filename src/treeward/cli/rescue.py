@@ -84,7 +84,7 @@ def _facts(entry: Entry, manifest: Manifest) -> dict[str, object]:
         "holder": manifest.holder,
         "time": manifest.time,
         "size": size,
-        "summary": rescue.summary(manifest),
+        "summary": entry.summary(manifest),
         "reason": manifest.reason,
         "repository": manifest.repo or manifest.store,
         "head": manifest.head,
@@ -100,7 +100,7 @@ def _row(entry: Entry, manifest: Manifest) -> str:
     byte_count, unreadable = trees.measure(entry.directory)
     size, age = text.size(byte_count), text.age(seconds_since(manifest.time))
     closed = f"; not yours to read: {text.some(list(map(text.short_path, unreadable)))}" if unreadable else ""
-    return f"{entry.id}  {age:>3} ago  {size:>9}  {where}{holder}: {rescue.summary(manifest)}{closed}"
+    return f"{entry.id}  {age:>3} ago  {size:>9}  {where}{holder}: {entry.summary(manifest)}{closed}"
 
 
 def _list(arguments: argparse.Namespace, stores: list[str]) -> None:
@@ -135,7 +135,7 @@ def _show(arguments: argparse.Namespace, stores: list[str]) -> None:
 
 def _restore(arguments: argparse.Namespace, stores: list[str]) -> None:
     pid = arguments.lease_holder_pid
-    request = Request(taking.holder(arguments), None if pid is None else holders.ancestor(pid))
+    request = Request(taking.holder(arguments), None if pid is None else holders.ancestor(pid), declared=True)
     entry = rescue.find(stores, arguments.id)
     manifest = entry.read()
     # If its repository is gone, a new clone can take the commits from the entry's bundle.

@@ -8,7 +8,7 @@ import json
 import os
 from contextlib import suppress
 
-from treeward import files, mounts, text, vcs
+from treeward import files, mounts, text
 from treeward.errors import TreewardError, VcsError
 from treeward.interop import treehouse
 from treeward.pool import ignored, rescue
@@ -24,7 +24,6 @@ from treeward.vcs import markers, trees
 from treeward.vcs.protocol import LEASE_LOCK, Checkout, Inspection, NoRepository, Salvage, Unsuitable
 
 _SWEEPS = 8
-LEFTOVERS = "metadata"  # in a rescue: the holder's settings and files from the checkout's own git directory
 
 
 def intend(slot: Slot, record: Record, stage: str, **details: str) -> Record:
@@ -72,8 +71,9 @@ class Clearing:
         else:
             mounts.require_none(before.path, [*found.disposable, *_mounts_in_reach(checkout, inspection)])
             checkout.keep_commits(inspection, safe)
-            self._save(checkout, inspection, salvage)
+            foreign = self._save(checkout, inspection, salvage)
             self._intend(RESETTING, commit=target)
+            self._leave_behind(foreign)
             trees.remove_files(before.path, found.disposable)
             trees.remove_empty_parents(before.path, salvage.paths)
             try:
@@ -128,9 +128,8 @@ class Clearing:
         salvage = checkout.plan(inspection, None, self.record.base_commit)
         found = ignored.without_caches(checkout.path, self._sort(checkout, inspection))
         checkout.keep_commits(inspection, [self.record.base_commit, *salvage.commits])
-        self._save(
-            checkout, inspection, salvage._replace(paths=trees.outermost([*salvage.paths, *found.work]))
-        )
+        salvage = salvage._replace(paths=trees.outermost([*salvage.paths, *found.work]))
+        self._leave_behind(self._save(checkout, inspection, salvage))
         self._delete()
 
     def _remove_unseen(self, *, proved: bool) -> None:
@@ -156,11 +155,12 @@ class Clearing:
             if remains and inspection:
                 salvage = remains.plan(inspection, None, self.record.base_commit)
                 remains.keep_commits(inspection, [self.record.base_commit, *salvage.commits])
-                self._save(remains, inspection, salvage._replace(paths=names))
+                foreign = self._save(remains, inspection, salvage._replace(paths=names))
             else:
-                self._save(remains, None, Salvage(names, [], 0, 0, None))
+                foreign = self._save(remains, None, Salvage(names, [], 0, 0, None))
         finally:
             trees.remove_if_empty(empty)
+        self._leave_behind(foreign)
         self._delete(directory_too=proved)
         if not proved and os.path.lexists(path):
             self.site.notify(f"{text.short_path(path)} is left as it was, and is no longer a slot.")
@@ -190,16 +190,20 @@ class Clearing:
         latest = self.entry.id if self.entry.exists() else earlier.rescue
         self.record = intend(self.slot, self.record, stage, rescue=latest, branch=earlier.branch, **details)
 
-    def _save(self, checkout: Checkout | None, inspection: Inspection | None, salvage: Salvage) -> None:
+    def _save(self, checkout: Checkout | None, inspection: Inspection | None, salvage: Salvage) -> list[str]:
+        """Returns the folders that could not be moved, since they belong to another user."""
+        foreign = trees.foreign_folders(self.record.path, salvage.paths)
+        movable = [path for path in salvage.paths if not any(files.within(path, each) for each in foreign)]
+        salvage = salvage._replace(paths=movable)
         if not (_worth_saving(salvage) or (inspection.leftovers if inspection else checkout)):
-            return
+            return foreign
         resumed = self.record.intent
         if not resumed:  # an unfinished reset must stay one
             self._intend(SAVING)
         try:
             self.entry.write(self._manifest(inspection, salvage))
             if checkout and inspection:
-                checkout.copy_leftovers(inspection, f"{self.entry.directory}/{LEFTOVERS}")
+                checkout.copy_leftovers(inspection, self.entry.metadata)
                 checkout.preserve(salvage, self.entry.id, self.entry.directory)
             elif checkout:
                 checkout.save_unread(f"{self.entry.directory}/registration")
@@ -212,6 +216,20 @@ class Clearing:
             raise TreewardError(
                 f"cannot rescue slot {self.slot.name}, so nothing was reset: {cause}"
             ) from None
+        return foreign
+
+    def _leave_behind(self, foreign: list[str]) -> None:
+        """Only its owner can move a folder, but we can move the one that holds it, and make that again."""
+        for path in filter(lambda path: trees.exists(self.record.path, path), foreign):
+            parent, name = os.path.split(f"{self.record.path}/{path}")
+            aside = f"{os.path.dirname(self.record.path)}/left-{os.urandom(4).hex()}"
+            os.rename(parent, aside)
+            os.mkdir(parent)
+            for each in sorted(set(os.listdir(aside)) - {name}, key=lambda each: each != ".git"):
+                with suppress(PermissionError):  # it is another such folder
+                    os.rename(f"{aside}/{each}", f"{parent}/{each}")
+            left = text.some([text.short_path(f"{aside}/{each}") for each in sorted(os.listdir(aside))])
+            self.site.notify(f"Another user's files cannot go to the rescue. They are now in {left}")
 
     def _manifest(self, inspection: Inspection | None, salvage: Salvage) -> Manifest:
         record = self.record
@@ -286,7 +304,7 @@ class Clearing:
             root = os.path.dirname(self.site.home)
             flag = () if self.site.rescues == f"{home('', None)}/rescue" else ("--root", root)
             way_back = text.command("treeward", *flag, "rescue", "restore", self.entry.id)
-            saved = f"{rescue.summary(manifest)} from slot {self.slot.name}{named and f' ({named})'}"
+            saved = f"{self.entry.summary(manifest)} from slot {self.slot.name}{named and f' ({named})'}"
             self.site.notify(f"Rescued {saved}: {way_back}")
 
 
@@ -326,16 +344,9 @@ def undo_saving(site: Site, record: Record, entry: Entry) -> None:
     if not entry.exists():
         entry.delete()
     elif not entry.read().paths or (os.path.isdir(record.path) and entry.put_back(record.path)):
-        drop(entry)
+        rescue.drop_all([(entry, entry.read())])
     else:
         site.notify(f"Some files of an interrupted rescue stay saved: treeward rescue show {entry.id}")
-
-
-def drop(entry: Entry) -> None:
-    manifest = entry.read()
-    with suppress(NoRepository):
-        vcs.reopen(manifest.flavor, manifest.store, None).unpin(entry.id)
-    entry.delete()
 
 
 def discard_unborn(site: Site, slot: Slot, record: Record) -> None:

@@ -16,8 +16,12 @@ from treeward.vcs import durable, runner, trees
 
 
 def room(site: Site) -> int:
-    """How many more slots the pool may have. One whose directory was deleted takes up none."""
-    present = (not record or record.intent or os.path.lexists(record.path) for _, record in site.slots())
+    """How many more slots the pool may have. One that is deleted, or unknown to its repository, takes none."""
+    known = {each.admin for each in site.repository.registrations()}
+    present = (
+        not record or record.intent or (os.path.lexists(record.path) and record.admin in known)
+        for _, record in site.slots()
+    )
     return site.config.max_trees - sum(map(bool, present))
 
 

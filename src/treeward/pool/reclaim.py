@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from treeward import files, text
 from treeward.errors import TreewardError
-from treeward.pool import ending, holders, repair
+from treeward.pool import ending, holders, repair, restart
 from treeward.pool.record import Holding, Record, Unreadable
 from treeward.pool.site import Site
 from treeward.pool.slot import Slot
@@ -19,6 +19,7 @@ from treeward.vcs.protocol import LEASE_LOCK, NoRepository
 def sweep(site: Site, keep_holder: str | None = None) -> None:
     """What every pool command does first. A slot that is busy, or that fails, does not hold up the rest."""
     listed = rebuild_lost_records(site)
+    restart.look_again(site, listed)
     due = [(slot, record) for slot, record in listed if record and _needs_attention(record, keep_holder)]
     for slot, seen in due:
         with _attending(site, slot) as locked:

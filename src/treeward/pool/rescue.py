@@ -48,6 +48,21 @@ class Entry(NamedTuple):
     def files(self) -> str:
         return f"{self.directory}/files"
 
+    @property
+    def metadata(self) -> str:
+        """The holder's settings and files from the checkout's own git directory."""
+        return f"{self.directory}/metadata"
+
+    def summary(self, manifest: Manifest) -> str:
+        counts = (
+            (len(manifest.commits), "line of commits", "lines of commits"),
+            (len(manifest.paths), "file or directory", "files or directories"),
+            (manifest.staged, "staged change", ""),
+            (manifest.deleted, "deletion", ""),
+            (len(files.names_in(self.metadata)), "file of git's", "files of git's"),
+        )
+        return ", ".join(text.count(*each) for each in counts if each[0]) or "git's record of the worktree"
+
     def exists(self) -> bool:
         return os.path.exists(f"{self.directory}/{MANIFEST}")
 
@@ -136,16 +151,6 @@ def find(stores: Iterable[str], rescue_id: str) -> Entry:
         if (entry := Entry(f"{store}/{rescue_id}")).exists():
             return entry
     raise TreewardError(f"no rescue has the id {rescue_id!r}; see `treeward rescue list`")
-
-
-def summary(manifest: Manifest) -> str:
-    counts = (
-        (len(manifest.commits), "line of commits", "lines of commits"),
-        (len(manifest.paths), "file or directory", "files or directories"),
-        (manifest.staged, "staged change", ""),
-        (manifest.deleted, "deletion", ""),
-    )
-    return ", ".join(text.count(*each) for each in counts if each[0])
 
 
 def _move(source: str, destination: str, places: set[str], *, keep_both: bool) -> None:

@@ -52,6 +52,7 @@ def restore(site: Site, entry: Entry, request: Request) -> Grant:
             checkout.restore(manifest.state, entry.directory, manifest.paths, put)
         else:
             put(manifest.paths)
+        checkout.restore_leftovers(entry.metadata)
 
     grant = acquire(site, request._replace(fetch=False, base=base, commit=head, branch=branch, fill=fill))
     for path in unreadable:

@@ -117,6 +117,16 @@ def open_way(root: str, paths: Iterable[str]) -> bool:
     return opened
 
 
+def foreign_folders(root: str, paths: Iterable[str]) -> list[str]:
+    """The folders of other users, such as a container makes, that stand in the way of moving `paths`."""
+    steps = {step for path in paths for step in (*parents(path), path)}
+    shut = (step for step in steps if not os.access(f"{root}/{step}", os.W_OK))
+    found = (
+        step for step in shut if os.path.isdir(f"{root}/{step}") and not os.path.islink(f"{root}/{step}")
+    )
+    return outermost(step for step in found if os.lstat(f"{root}/{step}").st_uid != os.geteuid())
+
+
 def open_all(top: str) -> None:
     open_up(top)
     for directory, names, _ in os.walk(top):

@@ -69,6 +69,9 @@ def check_out(tree: Tree, commit: str, remotes: Remotes, workers: int = WORKERS)
                 f"this partial clone did not fetch and check out {commit[:12]} in {limits['timeout']:g} s "
                 "(the limit is fetch_timeout)"
             ) from None
+        if trees.open_way(tree.path, tree.git.fields("ls-files", "-z")):  # a holder left one read-only
+            check_out(tree, commit, remotes, workers)
+            return
         raise VcsError(f"cannot check out {commit[:12]}: {call.errors or error}") from None
     sparse.settle(tree)
 

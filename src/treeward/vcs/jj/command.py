@@ -8,6 +8,7 @@ from typing import Any
 
 from treeward import locks
 from treeward.errors import TreewardError, VcsError
+from treeward.vcs import durable, markers
 from treeward.vcs.runner import DEADLINE, Call
 
 _SETTINGS = (
@@ -60,7 +61,11 @@ class Jj:
         if lock is None:
             raise VcsError("another treeward command is still changing this jj repository")
         with lock:
-            self.run(*arguments, **options)
+            try:
+                self.run(*arguments, **options)
+            finally:  # jj syncs its own records, and not the git objects and refs that they name
+                store = os.path.dirname(self._lock_file)
+                durable.settle(markers.read_path(f"{store}/store/git_target"))
 
     def update_files(self) -> None:
         """Check out the working-copy commit. Over unchanged files this records nothing, so nobody waits."""
