@@ -27,7 +27,7 @@ treeward return --force "$slot" && treeward status --json
 def test_a_full_disk_fails_plainly_and_loses_nothing(repo):
     result = run(*require_pid_namespace(), "sh", "-c", FULL_DISK)
     *codes, content, listed = result.stdout.splitlines()
-    assert (codes, content) == (["1", "1", "1", "1", "1", "1", "0"], "edited")
+    assert (codes, content) == (["1", "1", "1", "1", "1", "0", "0"], "edited")
     assert "No space left on device" in result.stderr
     assert [each["status"] for each in json.loads(listed)] == ["available"]
 

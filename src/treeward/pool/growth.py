@@ -16,7 +16,7 @@ from treeward.vcs import durable, runner, trees
 
 
 def room(site: Site) -> int:
-    """How many more slots the pool may have. One that is deleted, or unknown to its repository, takes none."""
+    """How many more slots there may be. One that is deleted, or unknown to its repository, takes no room."""
     known = {each.admin for each in site.repository.registrations()}
     present = (
         not record or record.intent or (os.path.lexists(record.path) and record.admin in known)
