@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench.measure import Row, against_python, run
 from treeward import writers
-from treeward.agents.hook_settings import guarded_command
+from treeward.agents.hooks.hook_settings import guarded_command
 from treeward.process import table
 
 COMMAND = "git status --short | head -20 && grep -rn 'def ' src > /tmp/found; pytest -q 2>&1 | tail -5"

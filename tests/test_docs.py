@@ -8,7 +8,7 @@ from tests.support import ROOT, require, run
 from treeward import config
 from treeward.cli import parser
 from treeward.cli.main import COMMANDS
-from treeward.pool.survey import SlotStatus
+from treeward.pool.status import SlotStatus
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 REFERENCE = (ROOT / "docs/reference.md").read_text()

@@ -6,8 +6,8 @@ TYPE_CHECKING = False  # every command imports this module, so it loads nothing 
 if TYPE_CHECKING:
     from treeward.errors import PoolFull, TreewardError, WorkKept
     from treeward.pool.api import Lease, Pool
-    from treeward.pool.survey import SlotStatus
-    from treeward.process.reaped import reaped
+    from treeward.pool.status import SlotStatus
+    from treeward.reaper.api import reaped
     from treeward.writers import who_writes
 del TYPE_CHECKING
 
@@ -17,10 +17,10 @@ _HOMES = {
     "Lease": "pool.api",
     "Pool": "pool.api",
     "PoolFull": "errors",
-    "SlotStatus": "pool.survey",
+    "SlotStatus": "pool.status",
     "TreewardError": "errors",
     "WorkKept": "errors",
-    "reaped": "process.reaped",
+    "reaped": "reaper.api",
     "who_writes": "writers",
 }
 

@@ -23,7 +23,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "reap_later: let this test's processes live until the session ends")
     failing = config.getoption("reap_fail_on_leak") or config.getini("reap_fail_on_leak")
     if failing or config.getoption("reap") or config.getini("reap"):
-        from treeward.pytest_reaper import Reaper
+        from treeward.reaper.pytest.hooks import Reaper
 
         try:
             config.pluginmanager.register(Reaper(config, failing), "treeward-reaper")

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.interop.pools import TreehousePool
+from tests.migrate.pools import TreehousePool
 from tests.support import (
     commit,
     contents,

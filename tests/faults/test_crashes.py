@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.faults.invariants import SOAK, assert_in_order, assert_nothing_lost
-from tests.interop.pools import LEASE, TreehousePool
+from tests.migrate.pools import LEASE, TreehousePool
 from tests.support import commit, git, run, treeward, write
 from tests.support.pool import assert_clean, configure, get, land, rescues, snapshot, statuses
 

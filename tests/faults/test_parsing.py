@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from treeward.errors import TreewardError
-from treeward.pool.record import Holding, Intent, Record, decode, encode
+from treeward.pool.record import Intent, LeaseRecord, Record, decode, encode
 
 steady = settings(derandomize=True, database=None, deadline=None)
 words = st.text('a /"\\\n\x1b\u00e9\udcff', max_size=6)
@@ -21,7 +21,7 @@ records = st.builds(
     seeds=st.dictionaries(st.sampled_from([".env", "a b/c", "\udcff"]), st.lists(st.integers())),
     lease=st.none()
     | st.builds(
-        Holding,
+        LeaseRecord,
         st.uuids().map(str),
         words,
         words,

@@ -11,7 +11,6 @@ import pytest
 from tests.faults import test_crashes as crashes
 from tests.faults.disks import Disk, private_mounts
 from tests.faults.invariants import SOAK, assert_clone_works, assert_in_order, assert_nothing_lost
-from tests.jj import support as jujutsu
 from tests.support import ROOT, commit, git, make_repo, require, run, treeward, write
 from tests.support.pool import (
     assert_clean,
@@ -23,6 +22,7 @@ from tests.support.pool import (
     status_of,
     statuses,
 )
+from tests.vcs.jj import support as jujutsu
 
 POINTS_IN_CI = 1
 pytestmark = pytest.mark.timeout(3600 if SOAK else 300)

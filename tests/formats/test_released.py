@@ -17,7 +17,7 @@ from tests.support.pool import (
     restore_latest,
     status_of,
 )
-from treeward.guard.selection import Selection
+from treeward.guard.saved import Selection
 
 
 def released(name):

@@ -10,7 +10,7 @@ import pytest
 
 from tests.guard.host import refusal, state
 from tests.support import run, wait_until, write
-from treeward.agents.hook_settings import guarded_command
+from treeward.agents.hooks.hook_settings import guarded_command
 
 BOTH = pytest.mark.parametrize("host", ["claude-code", "codex"])
 
@@ -279,12 +279,12 @@ def test_a_write_check_imports_nothing_heavy(agent, repo):
     event = one.event("PreToolUse", tool_name="Write", tool_input={"file_path": repo / "a"})
     program = "import sys; from treeward.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
     loaded = set(one.run(sys.executable, "-c", program, "hook", "claude-code", input=event).stdout.split())
-    assert "treeward.guard.remote" in loaded
+    assert "treeward.guard.keeper.client" in loaded
     assert not loaded & {
         "argparse",
         "typing",
         "subprocess",
         "socket",
-        "treeward.guard.shell.parser",
+        "treeward.guard.shell.syntax.parser",
         "treeward.guard.session",
     }

@@ -9,7 +9,7 @@ from treeward.errors import TreewardError
 from treeward.guard import reports
 from treeward.guard.checks import check_shell, check_writes
 from treeward.guard.host import Host
-from treeward.guard.selection import Selection
+from treeward.guard.saved import Selection
 
 
 def writes(session, *paths):

@@ -11,9 +11,9 @@ from tests.guard.host import state
 from tests.support import git, require, run, treeward, wait_until
 from treeward import writers
 from treeward.errors import TreewardError
-from treeward.guard.leases import Holder, Lease
+from treeward.guard.write_locks import WriteLock, Writer
 
-HOLDER = Holder("Test", "abc", 4321)
+HOLDER = Writer("Test", "abc", 4321)
 
 
 def pi_lock(path, prefix=""):
@@ -25,7 +25,7 @@ def pi_lock(path, prefix=""):
 def test_a_writer_is_seen_from_any_path_and_any_environment(repo, home):
     (home / "link").symlink_to(repo)
     elsewhere = {"PATH": os.environ["PATH"], "HOME": str(home / "other"), "TMPDIR": "/nowhere"}
-    with Lease(str(repo), HOLDER):
+    with WriteLock(str(repo), HOLDER):
         assert (
             treeward("guard", "who", home / "link/src/new").stdout == "held by Test session abc (pid 4321)\n"
         )
@@ -54,7 +54,7 @@ def test_a_path_outside_git_has_no_writer_to_observe(home):
 def test_linked_and_nested_worktrees_have_locks_of_their_own(repo):
     git(repo, "worktree", "add", "-q", "--detach", "../linked")
     git(repo, "init", "-q", "nested")
-    with Lease(str(repo), HOLDER):
+    with WriteLock(str(repo), HOLDER):
         assert [state(repo / path) for path in ("src", "../linked", "nested/file")] == [
             "held",
             "free",
@@ -85,12 +85,12 @@ def test_a_claimant_in_mid_claim_keeps_another_out(repo):
     descriptor = os.open(repo, os.O_RDONLY)
     assert writers._claim(descriptor, 0)
     with pytest.raises(writers.Contended):
-        Lease(str(repo), HOLDER)
+        WriteLock(str(repo), HOLDER)
     os.close(descriptor)
 
 
 def test_the_writer_can_still_flock_its_own_directory(repo):
-    with Lease(str(repo), HOLDER):
+    with WriteLock(str(repo), HOLDER):
         run(require("flock"), "-n", repo, "true")
 
 
@@ -98,7 +98,7 @@ def test_the_writer_can_still_flock_its_own_directory(repo):
 def test_pi_session_mode_is_kept_out(repo, home, file):
     path = home / "notes" if file else repo
     stem = pi_lock(path, "file-" * file)
-    with Lease(str(path), HOLDER, file=file):
+    with WriteLock(str(path), HOLDER, file=file):
         run(require("flock"), "-n", "-E", "75", f"{stem}.lock", "true", status=75)
         with open(f"{stem}.json") as metadata:
             assert json.load(metadata).keys() == {"file" if file else "root", *PI_KEYS}
@@ -115,9 +115,9 @@ def test_pi_session_mode_keeps_us_out(repo, spawn):
     holder = spawn(require("flock"), "--no-fork", f"{stem}.lock", "cat", stdin=subprocess.PIPE)
     wait_until(lambda: state(repo) == "held")
     with pytest.raises(writers.Contended, match=r"Pi session pi-1 \(pid 77\)"):
-        Lease(str(repo), HOLDER)
+        WriteLock(str(repo), HOLDER)
     holder.stdin.close()
     holder.wait()
     assert state(repo) == "free"
-    with Lease(str(repo), HOLDER), open(f"{stem}.lock") as lock, pytest.raises(BlockingIOError):
+    with WriteLock(str(repo), HOLDER), open(f"{stem}.lock") as lock, pytest.raises(BlockingIOError):
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -5,13 +5,13 @@ import signal
 
 from treeward.cli import output
 from treeward.errors import TreewardError
-from treeward.guard import sessions
+from treeward.guard.keeper import discovery
 
 TIME_LIMIT = 60
 
 
 def require_person(action: str) -> None:
-    if sessions.inside_agent():
+    if discovery.inside_agent():
         raise TreewardError(
             f"only the user can {action}, and this command came from inside an agent. "
             "Run it in a terminal of your own."

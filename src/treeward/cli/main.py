@@ -37,7 +37,7 @@ COMMANDS = {
 
 
 def module_name(command: str) -> str:
-    return f"treeward.cli.{command}{'_' if command in ('return', 'import') else ''}"
+    return f"treeward.cli.commands.{command}{'_' if command in ('return', 'import') else ''}"
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -5,9 +5,10 @@ import os
 from treeward import text
 from treeward.cli import output
 from treeward.errors import ProcessUnknown, TreewardError
-from treeward.process import helper, table
-from treeward.process.registry import Registry, new_mark
+from treeward.process import table
 from treeward.process.watch import Watch
+from treeward.reaper import helper
+from treeward.reaper.shell_suite import Registry, new_mark
 
 # The watcher clears up however the shell ends. The trap only makes that happen before the shell has
 # exited, so it gives way to the suite's own. Traps are listed to a file because dash hides them from $(...).

@@ -5,7 +5,9 @@ import contextlib
 import os
 
 from treeward import files, text
-from treeward.agents import claude_code, claude_commands, hook_settings
+from treeward.agents.claude_code import adapter
+from treeward.agents.claude_code.commands import COMMANDS
+from treeward.agents.hooks import hook_settings
 from treeward.cli import output, setup_hooks
 from treeward.errors import TreewardError
 
@@ -33,9 +35,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    directory = setup_hooks.project_directory(".claude") if arguments.project else claude_code.directory()
+    directory = setup_hooks.project_directory(".claude") if arguments.project else adapter.directory()
     directory = os.path.abspath(directory)
-    settings = hook_settings.Settings(f"{directory}/settings.json", claude_code.HOST)
+    settings = hook_settings.Settings(f"{directory}/settings.json", adapter.HOST)
     commands = f"{directory}/commands/treeward"
     if arguments.remove:
         setup_hooks.remove(settings)
@@ -47,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
     creators = settings.commands("WorktreeCreate")
     if arguments.worktrees and not all(map(settings.is_ours, creators)):
         raise TreewardError(f"{where} has a WorktreeCreate hook of its own. Remove it, or omit --worktrees.")
-    for name in claude_commands.COMMANDS:
+    for name in COMMANDS:
         if not _may_replace(path := f"{commands}/{name}.md"):
             raise TreewardError(
                 f"{text.short_path(path)} is not treeward's, and was kept. Move it away first."
@@ -55,9 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
     worktrees = arguments.worktrees or any(map(settings.is_ours, creators))
     events = _EVENTS | (_WORKTREE_EVENTS if worktrees else {})
     program = setup_hooks.program(arguments.project)
-    if setup_hooks.install(
-        settings, hook_settings.hooks(program, claude_code.HOST, claude_code.TOOLS, events)
-    ):
+    if setup_hooks.install(settings, hook_settings.hooks(program, adapter.HOST, adapter.TOOLS, events)):
         output.say("Restart Claude Code to use them. For a status line, use `treeward guard segment`.")
     _write_commands(commands)
     return 0
@@ -70,14 +70,14 @@ def _may_replace(path: str) -> bool:
 
 def _write_commands(directory: str) -> None:
     os.makedirs(directory, exist_ok=True)
-    for name, (hint, description) in claude_commands.COMMANDS.items():
+    for name, (hint, description) in COMMANDS.items():
         content = _COMMAND_FILE.format(description=description, hint=hint).encode()
         if files.read_bytes(f"{directory}/{name}.md") != content:
             files.replace_file(f"{directory}/{name}.md", content)
 
 
 def _remove_commands(directory: str) -> None:
-    for name in claude_commands.COMMANDS:
+    for name in COMMANDS:
         if _may_replace(f"{directory}/{name}.md"):
             files.remove_file(f"{directory}/{name}.md")
     with contextlib.suppress(OSError):  # the user has other files there

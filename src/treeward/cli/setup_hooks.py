@@ -5,11 +5,11 @@ import os
 import sys
 
 from treeward import text, writers
-from treeward.agents import self_check
-from treeward.agents.hook_settings import Hooks, Settings
+from treeward.agents.hooks import self_check
+from treeward.agents.hooks.hook_settings import Hooks, Settings
 from treeward.cli import output
 from treeward.errors import TreewardError
-from treeward.guard import sessions
+from treeward.guard.keeper import discovery
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +43,7 @@ def install(settings: Settings, hooks: Hooks) -> bool:
 
 
 def remove(settings: Settings) -> None:
-    if sessions.describe(sessions.own()):
+    if discovery.describe(discovery.own()):
         raise TreewardError("a session cannot remove its own guard. Run this in a terminal of your own.")
     where = text.short_path(settings.path)
     output.say(

@@ -11,7 +11,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from treeward.interop import treehouse_command as command
+    from treeward.migrate.treehouse import command_link as command
 
     place = text.short_path(command.destination())
     if arguments.remove:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.guard import places
-from treeward.guard.leases import Holder, Lease
+from treeward.guard.write_locks import WriteLock, Writer
 
 MAX_CONTENT = 64 * 1024
 MAX_SLUG = 120
@@ -48,14 +48,14 @@ def existing_sha256(note: Note) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def save(note: Note, holder: Holder, overwrite_sha256: str = "") -> dict[str, Any]:
+def save(note: Note, holder: Writer, overwrite_sha256: str = "") -> dict[str, Any]:
     """Save the note and return its receipt, whose `status` is "saved" or "collision".
 
     An existing file is replaced only if `overwrite_sha256` is its hash. Pass that only after a person has
     confirmed it.
     """
     _make_directories(os.path.dirname(note.path))
-    with Lease(places.require_grantable(note.path), holder, file=True):
+    with WriteLock(places.require_grantable(note.path), holder, file=True):
         existing = existing_sha256(note)
         if overwrite_sha256 and existing != overwrite_sha256:
             raise TreewardError(f"{text.short_path(note.path)} does not have that hash; nothing was written")

@@ -5,14 +5,15 @@ from typing import Any
 
 from treeward import text, writers
 from treeward.errors import TreewardError
-from treeward.guard import CONFLICT, LAZY, LOST, PLAN, UNGUARDED, places, remote
+from treeward.guard import CONFLICT, LAZY, LOST, PLAN, UNGUARDED, places
+from treeward.guard.keeper import client
 from treeward.guard.session import Session
 
 
 def with_advice(contention: str) -> str:
     """A message that names another writer, followed by the ways out."""
     # A session holds on while it is idle, as does the one that Codex's /new leaves behind.
-    ids = (address.split(".", 2)[-1] for address in remote.addresses())
+    ids = (address.split(".", 2)[-1] for address in client.addresses())
     steerable = next((one for one in ids if f" session {one} " in contention), "")
     release = f" If it is idle, the user can release it: `treeward guard plan --session {steerable}`."
     return (

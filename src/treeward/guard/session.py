@@ -5,24 +5,24 @@ from collections.abc import Sequence
 
 from treeward import config, files, text, writers
 from treeward.errors import TreewardError
-from treeward.guard import CONFLICT, IMPLEMENT, LAZY, LOST, PLAN, UNGUARDED, places, slots
+from treeward.guard import CONFLICT, IMPLEMENT, LAZY, LOST, PLAN, UNGUARDED, places, slot_access
 from treeward.guard.host import Host
-from treeward.guard.leases import MAX_LEASES, Holder, LeaseSet
-from treeward.guard.selection import Selection
+from treeward.guard.saved import Selection
+from treeward.guard.write_locks import MAX_WRITE_LOCKS, WriteLocks, Writer
 
 
 class Session:
     def __init__(self, host: Host, session_id: str, agent_pid: int, cwd: str) -> None:
         self.host = host
-        self.holder = Holder(host.name, session_id, agent_pid)
+        self.holder = Writer(host.name, session_id, agent_pid)
         self.origin = os.path.realpath(cwd)
-        self.tenant = slots.Tenant(agent_pid, self.origin)
+        self.tenant = slot_access.Tenant(agent_pid, self.origin)
         self.state = PLAN
         self.reason = ""  # why the session is in this state, if the user did not choose it
         self.last_failure = ""
         self.requested: Selection | None = None  # in CONFLICT, what the user asked for
         self.implicit = False  # whether a write, and not the user, chose the worktrees
-        self._leases = LeaseSet(self.holder)
+        self._leases = WriteLocks(self.holder)
         self._contended = ""
         self._slots: dict[str, str] = {}  # each slot's lease id when the session entered it
         self._before_host_plan: Selection | None = None
@@ -271,7 +271,7 @@ class Session:
             for file in self.files:
                 if any(files.within(file, root) for root in roots):
                     raise TreewardError(f"the granted file {text.short_path(file)} is now inside a worktree")
-            entered = {root: lease for root in roots if (lease := slots.lease_id(root)) is not None}
+            entered = {root: lease for root in roots if (lease := slot_access.lease_id(root)) is not None}
             self._leases.add(roots, granted)
         except TreewardError as error:
             self.last_failure = str(error)
@@ -282,17 +282,17 @@ class Session:
 
     def _current(self, path: str) -> bool:
         relevant = path in self.roots or files.within(self.origin, path)
-        return relevant and slots.lease_id(path) == self._slots[path]
+        return relevant and slot_access.lease_id(path) == self._slots[path]
 
     def _conflict(self, error: writers.Contended, requested: Selection | None) -> None:
         self.state, self.reason, self.requested, self._contended = CONFLICT, str(error), requested, error.path
 
     def _remember_slots(self, paths: Sequence[str]) -> None:
-        for record in filter(None, map(slots.record_of, paths)):
+        for record in filter(None, map(slot_access.record_of, paths)):
             self._slots[record.path] = record.lease.id if record.lease else ""
 
     def _require_own_slot(self, path: str) -> None:
-        record = slots.record_of(path)
+        record = slot_access.record_of(path)
         if record is None or record.path not in self._slots:
             return
         if record.lease and self.tenant.has(record.lease, through_ancestor=True):
@@ -311,14 +311,14 @@ class Session:
 def _reassigned(known: dict[str, str]) -> str:
     """Why one of these slots is no longer the session's, or ""."""
     for path, lease in known.items():
-        if slots.lease_id(path) != lease:
+        if slot_access.lease_id(path) != lease:
             return f"the slot {text.short_path(path)} has been returned, or has gone to another lease"
     return ""
 
 
 def _few(paths: Sequence[str]) -> Sequence[str]:
-    if len(paths) > MAX_LEASES:
-        raise TreewardError(f"name at most {MAX_LEASES} paths")
+    if len(paths) > MAX_WRITE_LOCKS:
+        raise TreewardError(f"name at most {MAX_WRITE_LOCKS} paths")
     return paths
 
 

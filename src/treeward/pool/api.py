@@ -6,11 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from treeward import text
-from treeward.pool import ending, holders, hooks, reclaim, seeding, survey
-from treeward.pool.acquire import acquire
-from treeward.pool.request import Grant, Request
-from treeward.pool.site import Site
-from treeward.pool.survey import SlotStatus
+from treeward.pool import holders, hooks, recover, status
+from treeward.pool.acquire.choose import acquire
+from treeward.pool.acquire.request import LeasedSlot, Request
+from treeward.pool.ignored import seeding
+from treeward.pool.pool import SlotPool
+from treeward.pool.release import ending
+from treeward.pool.status import SlotStatus
 
 _notify = logging.getLogger("treeward").warning
 
@@ -18,42 +20,42 @@ _notify = logging.getLogger("treeward").warning
 class Lease:
     """A leased worktree. Leaving its `with` block gives it back, unless it holds unfinished work."""
 
-    def __init__(self, grant: Grant) -> None:
-        self._grant = grant
-        self.path = Path(grant.record.path)
-        self.id = grant.lease.id
-        self.slot = grant.slot.name
-        self.base_branch = grant.record.base
-        self.port = grant.record.port
-        self.new = grant.new
+    def __init__(self, leased: LeasedSlot) -> None:
+        self._leased = leased
+        self.path = Path(leased.record.path)
+        self.id = leased.lease.id
+        self.slot = leased.slot.name
+        self.base_branch = leased.record.base
+        self.port = leased.record.port
+        self.new = leased.new
         self.kept = ""  # after the block: why the lease was kept, if it was
 
     @property
     def environment(self) -> dict[str, str]:
         """For commands run in the slot. It carries the lease's tag, so they end when it is returned."""
-        return hooks.environment(self._grant.slot, self._grant.record, new=self.new)
+        return hooks.environment(self._leased.slot, self._leased.record, new=self.new)
 
     def release(self, *, force: bool = False) -> None:
         """As `treeward return`: raises WorkKept for a dirty slot, unless `force` says to rescue it."""
-        slot = self._grant.slot
+        slot = self._leased.slot
         how = ending.FORCE if force else ending.RETURN
-        ending.end_lease(Site.of(slot, _notify), slot, how, ending.Condition(self.id))
+        ending.end_lease(SlotPool.of(slot, _notify), slot, how, ending.Condition(self.id))
         self.kept = ""
 
     def __enter__(self) -> "Lease":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        slot, lease = self._grant.slot, self._grant.lease
+        slot, lease = self._leased.slot, self._leased.lease
         if slot.peek() is None:
             return
         with suppress(ending.ConditionFailed):  # it was returned inside the block
-            site, condition = Site.of(slot, _notify), ending.Condition(lease.id)
-            objections = ending.end_lease(site, slot, ending.DONE, condition, leaver=lease.process)
+            pool, condition = SlotPool.of(slot, _notify), ending.Condition(lease.id)
+            objections = ending.end_lease(pool, slot, ending.DONE, condition, leaver=lease.process)
             self.kept = next(iter(objections.values()), "")
         if self.kept:
             _notify(
-                f"Kept {text.short_path(str(self.path))}: {self.kept}; {ending.way_out(self._grant.record)}"
+                f"Kept {text.short_path(str(self.path))}: {self.kept}; {ending.way_out(self._leased.record)}"
             )
 
 
@@ -67,8 +69,8 @@ class Pool:
         self._root = None if root is None else os.fspath(root)
         self.directory = Path(self._site().directory)
 
-    def _site(self) -> Site:
-        return Site.at(self._repo, self._root, _notify)
+    def _site(self) -> SlotPool:
+        return SlotPool.at(self._repo, self._root, _notify)
 
     def lease(
         self,
@@ -98,6 +100,6 @@ class Pool:
         return Lease(acquire(self._site(), request))
 
     def status(self) -> list[SlotStatus]:
-        site = self._site()
-        reclaim.sweep(site)
-        return survey.survey(site)
+        pool = self._site()
+        recover.sweep(pool)
+        return status.survey(pool)

@@ -3,7 +3,7 @@
 import os
 
 from treeward.errors import TreewardError
-from treeward.pool.record import Holding
+from treeward.pool.record import LeaseRecord
 from treeward.process import identity, table
 from treeward.process.identity import Identity
 
@@ -14,12 +14,12 @@ def own() -> Identity:
     return found
 
 
-def living(lease: Holding) -> list[Identity]:
+def living(lease: LeaseRecord) -> list[Identity]:
     """The holder processes that are not provably dead."""
     return [each for each in lease.processes if identity.liveness(each) != identity.GONE]
 
 
-def are_gone(lease: Holding | None) -> bool:
+def are_gone(lease: LeaseRecord | None) -> bool:
     """Whether the lease has holder processes, and each is provably dead."""
     return bool(lease and lease.process and not living(lease))
 

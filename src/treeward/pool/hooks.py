@@ -8,8 +8,8 @@ from treeward import files, text
 from treeward.config import Hooks
 from treeward.errors import TreewardError
 from treeward.pool import record as records
+from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
-from treeward.pool.site import Site
 from treeward.pool.slot import Slot
 from treeward.process import tags
 
@@ -37,10 +37,10 @@ def environment(slot: Slot, record: Record, *, new: bool = False, tag: bool = Tr
     return tags.tagged(moved, record.lease.id) if tag and record.lease else moved
 
 
-def commands(site: Site, hook: str) -> list[str]:
-    user, repo = ((hooks or {}).get(hook, []) for hooks in (site.config.user_hooks, site.config.repo_hooks))
-    if repo and not is_trusted(site):
-        site.notify(f"This repository's {hook} hook was not run. Read and allow it with: treeward trust")
+def commands(pool: SlotPool, hook: str) -> list[str]:
+    user, repo = ((hooks or {}).get(hook, []) for hooks in (pool.config.user_hooks, pool.config.repo_hooks))
+    if repo and not is_trusted(pool):
+        pool.notify(f"This repository's {hook} hook was not run. Read and allow it with: treeward trust")
         return user
     return [*user, *repo]
 
@@ -56,44 +56,44 @@ def run(lines: list[str], hook: str, slot: Slot, record: Record, *, new: bool = 
             raise TreewardError(f"{hook} hook command failed with status {status}: {text.printable(line)}")
 
 
-def run_parting(site: Site, hook: str, slot: Slot, record: Record) -> bool:
+def run_parting(pool: SlotPool, hook: str, slot: Slot, record: Record) -> bool:
     """A broken hook must not make a slot impossible to free, so a failure is only reported."""
-    lines = commands(site, hook)
+    lines = commands(pool, hook)
     for line in lines:
         try:
             run([line], hook, slot, record)
         except TreewardError as error:
-            site.notify(str(error))
+            pool.notify(str(error))
     return bool(lines)
 
 
-def run_pre_return(site: Site, slot: Slot, record: Record) -> bool:
+def run_pre_return(pool: SlotPool, slot: Slot, record: Record) -> bool:
     """Whether anything ran. With an intent, the lease was ending already or never began."""
-    return bool(record.lease) and not record.intent and run_parting(site, "pre_return", slot, record)
+    return bool(record.lease) and not record.intent and run_parting(pool, "pre_return", slot, record)
 
 
-def _trust_file(site: Site) -> str:
+def _trust_file(pool: SlotPool) -> str:
     # Nothing that is fetched or checked out can write here, and it ends with the clone.
-    return f"{site.store}/treeward-trust.json"
+    return f"{pool.store}/treeward-trust.json"
 
 
-def _grant(site: Site, hooks: Hooks | None) -> dict[str, object]:
-    return {"store": site.store, "hooks": hooks}
+def _grant(pool: SlotPool, hooks: Hooks | None) -> dict[str, object]:
+    return {"store": pool.store, "hooks": hooks}
 
 
-def is_trusted(site: Site) -> bool:
-    content = files.read_bytes(_trust_file(site))
+def is_trusted(pool: SlotPool) -> bool:
+    content = files.read_bytes(_trust_file(pool))
     try:
-        granted = content and records.versioned(content, _trust_file(site), TRUST_VERSION)
+        granted = content and records.versioned(content, _trust_file(pool), TRUST_VERSION)
     except records.Unreadable:
         return False
-    return granted == _grant(site, site.config.repo_hooks)
+    return granted == _grant(pool, pool.config.repo_hooks)
 
 
-def trust(site: Site) -> None:
-    content = json.dumps({"version": TRUST_VERSION, **_grant(site, site.config.repo_hooks)})
-    files.replace_file(_trust_file(site), content.encode(), 0o600)
+def trust(pool: SlotPool) -> None:
+    content = json.dumps({"version": TRUST_VERSION, **_grant(pool, pool.config.repo_hooks)})
+    files.replace_file(_trust_file(pool), content.encode(), 0o600)
 
 
-def distrust(site: Site) -> None:
-    files.remove_file(_trust_file(site))
+def distrust(pool: SlotPool) -> None:
+    files.remove_file(_trust_file(pool))

@@ -9,6 +9,8 @@ from treeward.errors import TreewardError
 from treeward.process.identity import Identity, pid_of
 
 VERSION = 2
+_STORED_AS = {"worktree_id": "admin"}
+_READ_AS = {key: name for name, key in _STORED_AS.items()}
 
 # An intent's stage says what the next command must do if this one dies.
 SAVING = "saving"  # nothing is reset yet: put back what was moved
@@ -27,7 +29,7 @@ class TooNew(TreewardError):
     pass
 
 
-class Holding(NamedTuple):
+class LeaseRecord(NamedTuple):
     """A lease."""
 
     id: str
@@ -59,7 +61,7 @@ class Record(NamedTuple):
     path: str
     flavor: str
     store: str
-    admin: str
+    worktree_id: str
     repo: str = ""  # the checkout that config and seed files come from
     created_at: str = ""
     port: int = 0
@@ -68,7 +70,7 @@ class Record(NamedTuple):
     base_commit: str = ""
     start: str = ""  # the commit that it was handed out at
     seeds: dict[str, list[int]] = {}  # noqa: RUF012 - never changed in place
-    lease: Holding | None = None
+    lease: LeaseRecord | None = None
     intent: Intent | None = None
     recovery_reason: str = ""
     recovery_backup: str = ""
@@ -91,7 +93,8 @@ def seconds_since(moment: str) -> float:
 
 def encode(record: Record) -> bytes:
     nested = {name: part._asdict() for name in ("lease", "intent") if (part := getattr(record, name))}
-    return json.dumps({"version": VERSION, **record._asdict(), **nested}).encode() + b"\n"
+    fields = {_STORED_AS.get(name, name): value for name, value in record._asdict().items()}
+    return json.dumps({"version": VERSION, **fields, **nested}).encode() + b"\n"
 
 
 def versioned(content: bytes, source: str, newest: int) -> dict[str, Any]:
@@ -117,10 +120,11 @@ def _parse(content: bytes, source: str, newest: int) -> tuple[int, dict[str, Any
 
 def decode(content: bytes, source: str) -> Record:
     version, fields = _parse(content, source, VERSION)
+    fields = {_READ_AS.get(key, key): value for key, value in fields.items()}
     _require_understood(fields, source)
     try:
         record = Record(**fields)
-        lease = None if record.lease is None else Holding(**fields["lease"])
+        lease = None if record.lease is None else LeaseRecord(**fields["lease"])
         intent = None if record.intent is None else Intent(**fields["intent"])
         record = record._replace(
             lease=lease
@@ -148,7 +152,7 @@ _MIGRATIONS = (_from_version_1,)  # each takes a record one version on
 
 def _require_understood(fields: dict[str, Any], source: str) -> None:
     """A record that says more than we can read is intact, so it must not be taken for a lost one."""
-    parts = ((fields, Record), (fields.get("lease"), Holding), (fields.get("intent"), Intent))
+    parts = ((fields, Record), (fields.get("lease"), LeaseRecord), (fields.get("intent"), Intent))
     unknown = [name for part, kind in parts if isinstance(part, dict) for name in part.keys() - kind._fields]
     stage = fields["intent"].get("stage") if isinstance(fields.get("intent"), dict) else None
     unknown += [stage] if isinstance(stage, str) and stage not in _STAGES else []
@@ -188,5 +192,5 @@ def _check(record: Record) -> None:
     steps = {step for path in record.seeds for step in path.split("/")}
     if steps & {"", "..", ".git"} or not all(path.startswith("/") for path in (record.path, record.store)):
         raise ValueError("path")
-    if "\0" in "".join((record.path, record.store, record.admin, record.repo, *record.seeds)):
+    if "\0" in "".join((record.path, record.store, record.worktree_id, record.repo, *record.seeds)):
         raise ValueError("path")

@@ -6,50 +6,51 @@ from contextlib import suppress
 from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.interop import treehouse
-from treeward.pool import clearing, eviction, ports
+from treeward.pool import ports
 from treeward.pool import record as records
 from treeward.pool import slot as slots
 from treeward.pool import verdict as verdicts
-from treeward.pool.clearing import Clearing
-from treeward.pool.record import CREATING, PREPARING, REMOVING, SAVING, Holding, Intent, Record
-from treeward.pool.rescue import Entry
-from treeward.pool.site import Site
+from treeward.pool.pool import SlotPool
+from treeward.pool.record import CREATING, PREPARING, REMOVING, SAVING, Intent, LeaseRecord, Record
+from treeward.pool.release import processes, reset
+from treeward.pool.release.reset import Clearing
+from treeward.pool.rescue.store import Entry
 from treeward.pool.slot import Slot
 from treeward.process import identity, residents
 from treeward.process.residents import Scan
 from treeward.vcs.protocol import Registration
 
 
-def repair(site: Site, slot: Slot, record: Record, *, leave_reset: bool = False) -> Record | None:
+def repair(pool: SlotPool, slot: Slot, record: Record, *, leave_reset: bool = False) -> Record | None:
     """The record afterwards, or None if the slot is no more. `leave_reset` leaves a reset to the caller."""
     intent = record.intent
     if intent is None:
         return record
     _stop_orphans(intent)
     if intent.stage == SAVING:
-        clearing.undo_saving(site, record, Entry(f"{site.rescues}/{intent.rescue or 'none'}"))
+        reset.undo_saving(pool, record, Entry(f"{pool.rescues}/{intent.rescue or 'none'}"))
         return slot.write(record._replace(intent=None))
     if intent.stage == REMOVING:
-        clearing.finish_removal(site, slot, record)
+        reset.finish_removal(pool, slot, record)
         return None
     if intent.stage == CREATING:
         if users := Scan().inside(record.path):
-            raise TreewardError(f"it is in use by {eviction.names(users)}")
-        clearing.discard_unborn(site, slot, record)
+            raise TreewardError(f"it is in use by {processes.names(users)}")
+        reset.discard_unborn(pool, slot, record)
         return None
     if leave_reset:
         return record
     if intent.stage == PREPARING:
-        eviction.evict(site, record, eviction.TAGGED)
-    verdict = verdicts.judge(site, slot, record, Scan(), locked=True, stop_if_used=True, history=False)
+        processes.evict(pool, record, processes.TAGGED)
+    verdict = verdicts.judge(pool, slot, record, Scan(), locked=True, stop_if_used=True, history=False)
     if verdict.checkout is None or verdict.inspection is None:
         raise TreewardError(verdict.reason())
-    eviction.clear_abandoned(record, verdict.inspection.locks)
-    reset = Clearing(site, slot, record, "an interrupted reset")
-    reset.reset(verdict.checkout, verdict.inspection, intent.commit, in_place=False)
+    processes.clear_abandoned(record, verdict.inspection.locks)
+    clearing = Clearing(pool, slot, record, "an interrupted reset")
+    clearing.reset(verdict.checkout, verdict.inspection, intent.commit, in_place=False)
     if intent.branch:
-        site.repository.drop_branch(intent.branch, record.start)
-    return slot.write(reset.record._replace(intent=None, lease=None, recovery_reason=""))
+        pool.repository.drop_branch(intent.branch, record.start)
+    return slot.write(clearing.record._replace(intent=None, lease=None, recovery_reason=""))
 
 
 def _stop_orphans(intent: Intent) -> None:
@@ -61,23 +62,23 @@ def _stop_orphans(intent: Intent) -> None:
     mark = residents.stamp(*intent.actor[3:])
     wait_for(residents.workers_of(mark), 2)
     if survivors := end_all(lambda: residents.workers_of(mark)).survivors:
-        raise TreewardError(f"cannot end {eviction.names(survivors)}")
+        raise TreewardError(f"cannot end {processes.names(survivors)}")
 
 
-def rebuild(site: Site, slot: Slot, registration: Registration) -> Record:
+def rebuild(pool: SlotPool, slot: Slot, registration: Registration) -> Record:
     """Replace a lost record from git's registration. Whoever held the slot may still, so it stays leased."""
-    site.create()
+    pool.create()
     if os.path.lexists(slot.record_file):
         os.replace(slot.record_file, f"{slot.directory}/unreadable-record.json")
     with suppress(TreewardError):
         if (twin := slots.twin_of(registration.path)) and (content := files.read_bytes(twin)):
             copy = records.decode(content, twin)
-            with ports.reserved(site, slot, copy.port) as port:
+            with ports.reserved(pool, slot, copy.port) as port:
                 return slot.write(copy._replace(port=port))
-    lease = Holding(os.urandom(16).hex(), treehouse.RECOVERED_LABEL, records.now(), recovered=True)
+    lease = LeaseRecord(os.urandom(16).hex(), treehouse.RECOVERED_LABEL, records.now(), recovered=True)
     record = Record(
-        registration.path, site.flavor, site.store, registration.admin, site.repo or "", lease=lease
+        registration.path, pool.flavor, pool.store, registration.worktree_id, pool.repo or "", lease=lease
     )
-    site.notify(f"The record of {text.short_path(record.path)} was lost or unreadable, and has been rebuilt.")
-    with ports.reserved(site, slot) as port:
+    pool.notify(f"The record of {text.short_path(record.path)} was lost or unreadable, and has been rebuilt.")
+    with ports.reserved(pool, slot) as port:
         return slot.write(record._replace(created_at=records.now(), port=port))

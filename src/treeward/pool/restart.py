@@ -8,9 +8,10 @@ from contextlib import suppress
 
 from treeward import files, text
 from treeward.errors import TreewardError, VcsError
-from treeward.pool import eviction, seeding
+from treeward.pool.ignored import seeding
+from treeward.pool.pool import SlotPool
 from treeward.pool.record import CREATING, REMOVING, Record
-from treeward.pool.site import Site
+from treeward.pool.release import processes
 from treeward.pool.slot import RECORD, Slot
 from treeward.process import table
 from treeward.vcs import markers, trees
@@ -30,7 +31,7 @@ def vouch_for(slot: Slot) -> None:
         file.write(_boot())
 
 
-def look_again(site: Site, listed: list[tuple[Slot, Record | None]]) -> None:
+def look_again(pool: SlotPool, listed: list[tuple[Slot, Record | None]]) -> None:
     """A failure is left for the slot's verdict to find and explain."""
     for slot, _ in listed:
         with suppress(TreewardError, OSError):
@@ -40,15 +41,15 @@ def look_again(site: Site, listed: list[tuple[Slot, Record | None]]) -> None:
                 record = slot.require()
                 if record.intent and record.intent.stage in (CREATING, REMOVING):
                     continue
-                mended = _mend_checkout(site, record) + _mend_seeds(slot, record)
+                mended = _mend_checkout(pool, record) + _mend_seeds(slot, record)
                 vouch_for(slot)
             if mended:
                 count = text.count(mended, "file")
-                site.notify(f"Wrote {count} of slot {slot.name} again, which had not reached the disk.")
+                pool.notify(f"Wrote {count} of slot {slot.name} again, which had not reached the disk.")
 
 
-def _mend_checkout(site: Site, record: Record) -> int:
-    checkout = site.repository.checkout(record.path, record.admin)  # raises unless it is provably ours
+def _mend_checkout(pool: SlotPool, record: Record) -> int:
+    checkout = pool.repository.checkout(record.path, record.worktree_id)  # raises unless it is provably ours
     if record.flavor != "git":
         return 0
     from treeward.vcs.git import soundness, unwritten
@@ -61,7 +62,7 @@ def _mend_checkout(site: Site, record: Record) -> int:
             count += 1
     # git syncs a lock file's content, and not the rename that releases it.
     with suppress(VcsError):  # a process of this boot may own it
-        eviction.clear_abandoned(record, checkout.glance().locks)
+        processes.clear_abandoned(record, checkout.glance().locks)
     return count + unwritten.rewrite(Tree(record.path, private))
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from treeward import text, writers
 from treeward.errors import ProcessUnknown, TreewardError
+from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
-from treeward.pool.site import Site
 from treeward.pool.slot import Slot
 from treeward.process.entry import Process
 from treeward.process.residents import Scan
@@ -54,7 +54,7 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    site: Site,
+    pool: SlotPool,
     slot: Slot,
     record: Record,
     scan: Scan,
@@ -67,7 +67,7 @@ def judge(
 ) -> Verdict:
     """`locked` says that the caller holds the slot's lock. Without `history`, landing is not examined."""
     obstacles: dict[str, str] = {}
-    checkout = _prove(site, slot, record, obstacles)
+    checkout = _prove(pool, slot, record, obstacles)
     verdict = _with_users(Verdict(slot, record, obstacles, [], checkout), scan, caller_counts)
     if checkout is None or (obstacles and stop_if_used):
         return verdict
@@ -75,7 +75,7 @@ def judge(
         inspection = checkout.inspect(exclusive=locked and not obstacles)
         verdict = verdict._replace(inspection=inspection)
         obstacles.update(_unfinished(inspection))
-        if history and not _landed(site, record, inspection.head, other_base):
+        if history and not _landed(pool, record, inspection.head, other_base):
             base = text.printable(record.base or "the base")
             obstacles[UNLANDED] = f"HEAD is not contained in {base} or in any remote branch"
     except (TreewardError, OSError) as error:
@@ -83,10 +83,10 @@ def judge(
     return verdict
 
 
-def glance(site: Site, slot: Slot, record: Record, scan: Scan) -> Verdict:
+def glance(pool: SlotPool, slot: Slot, record: Record, scan: Scan) -> Verdict:
     """For listing a leased slot without its work. Never a ground for acting."""
     obstacles: dict[str, str] = {}
-    checkout = _prove(site, slot, record, obstacles)
+    checkout = _prove(pool, slot, record, obstacles)
     verdict = _with_users(Verdict(slot, record, obstacles, []), scan, caller_counts=True)
     try:
         seen = checkout.glance() if checkout else None
@@ -96,13 +96,13 @@ def glance(site: Site, slot: Slot, record: Record, scan: Scan) -> Verdict:
     return verdict._replace(inspection=seen)
 
 
-def _prove(site: Site, slot: Slot, record: Record, obstacles: dict[str, str]) -> Checkout | None:
+def _prove(pool: SlotPool, slot: Slot, record: Record, obstacles: dict[str, str]) -> Checkout | None:
     try:
-        repository = site.repository
+        repository = pool.repository
         if markers.slot_of(record.path) not in ("", slot.directory):
             raise Damaged("its record is a copy, and the checkout that it names belongs to another slot")
         if os.path.lexists(record.path):
-            return repository.checkout(record.path, record.admin)
+            return repository.checkout(record.path, record.worktree_id)
         obstacles[MISSING] = "its directory is gone"
     except NoRepository as error:
         if os.path.lexists(record.path) and not markers.is_orphan(record.path):
@@ -110,7 +110,7 @@ def _prove(site: Site, slot: Slot, record: Record, obstacles: dict[str, str]) ->
         else:
             obstacles[ORPHANED] = str(error)
     except (Damaged, OSError) as error:
-        if _lost_its_registration(site, slot, record):
+        if _lost_its_registration(pool, slot, record):
             obstacles[ORPHANED] = (
                 "its repository no longer knows it, and may be a new clone in the same place"
             )
@@ -119,14 +119,16 @@ def _prove(site: Site, slot: Slot, record: Record, obstacles: dict[str, str]) ->
     return None
 
 
-def _lost_its_registration(site: Site, slot: Slot, record: Record) -> bool:
+def _lost_its_registration(pool: SlotPool, slot: Slot, record: Record) -> bool:
     """The directory is still provably the one that was made for this slot."""
     if os.path.realpath(record.path) != record.path:
         return False
     if record.flavor == "git":
-        return markers.is_orphan(record.path) and markers.git_dir_of(record.path).endswith(f"/{record.admin}")
-    known = (each.admin for each in site.repository.registrations())
-    return markers.slot_of(record.path) == slot.directory and record.admin not in known
+        return markers.is_orphan(record.path) and markers.git_dir_of(record.path).endswith(
+            f"/{record.worktree_id}"
+        )
+    known = (each.worktree_id for each in pool.repository.registrations())
+    return markers.slot_of(record.path) == slot.directory and record.worktree_id not in known
 
 
 def _with_users(verdict: Verdict, scan: Scan, caller_counts: bool) -> Verdict:
@@ -175,8 +177,8 @@ def _unfinished(inspection: Inspection) -> dict[str, str]:
     return found
 
 
-def _landed(site: Site, record: Record, head: str, other_base: str) -> bool:
+def _landed(pool: SlotPool, record: Record, head: str, other_base: str) -> bool:
     if head in ("", record.start):
         return True
-    bases = dict.fromkeys((record.base, other_base or site.config.base_branch or record.base))
-    return any(site.repository.landed(head, base, site.remote) for base in bases)
+    bases = dict.fromkeys((record.base, other_base or pool.config.base_branch or record.base))
+    return any(pool.repository.landed(head, base, pool.remote) for base in bases)

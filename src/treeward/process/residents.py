@@ -8,7 +8,7 @@ from treeward import files
 from treeward.errors import ProcessUnknown
 from treeward.process import table
 from treeward.process.entry import Process
-from treeward.process.family import with_descendants
+from treeward.process.table import with_descendants
 
 # Marks the git calls that treeward makes, so that one command's look at a slot is not another's resident.
 WORKER = "TREEWARD_WORKER"

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from treeward import files
 from treeward.process import services, table
 from treeward.process.entry import Process
-from treeward.process.family import with_descendants
+from treeward.process.table import with_descendants
 
 # A name with this ending spares the program only as a person uses it, and not as a test drives it.
 DESKTOP = " (desktop)"

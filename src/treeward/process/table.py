@@ -17,18 +17,24 @@ send(process, signal)   signal it only if it is still that very process; true if
 TICKS_PER_SECOND        the unit of Process.start
 """
 
+from __future__ import annotations
+
 import os
 import sys
 
 from treeward.errors import ProcessUnknown
 from treeward.process.entry import Process
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
 PORTABLE = sys.platform != "linux" or os.environ.get("TREEWARD_PROCESS_BACKEND") == "portable"
 
 if PORTABLE:
-    from treeward.process import portable as _platform
+    from treeward.process.platform import portable as _platform
 else:
-    from treeward.process import linux as _platform  # type: ignore[no-redef]
+    from treeward.process.platform import linux as _platform  # type: ignore[no-redef]
 
 TICKS_PER_SECOND = _platform.TICKS_PER_SECOND
 place = _platform.place
@@ -68,3 +74,16 @@ def lineage(pid: int) -> list[Process]:
         line.append(process)
         pid = process.parent
     return line
+
+
+def with_descendants(roots: Iterable[Process], everyone: Iterable[Process]) -> list[Process]:
+    """The roots that are among `everyone`, then their descendants."""
+    wanted = set(roots)
+    family: list[Process] = []
+    children: dict[int, list[Process]] = {}
+    for process in everyone:
+        (family if process in wanted else children.setdefault(process.parent, [])).append(process)
+    for parent in family:
+        # A child older than its parent was read before that number passed to a new process.
+        family.extend(child for child in children.pop(parent.pid, ()) if child.start >= parent.start)
+    return family

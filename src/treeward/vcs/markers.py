@@ -25,9 +25,11 @@ def git_dir_of(checkout: str) -> str:
 
 def linked_checkouts(store: str, known: Iterable[str] = ()) -> dict[str, str]:
     """Where git believes each linked worktree to be, by admin name, leaving out the `known` ones."""
-    admins = sorted(set(files.names_in(f"{store}/worktrees")).difference(known))
-    pointers = {admin: read_path(f"{store}/worktrees/{admin}/gitdir") for admin in admins}
-    return {admin: os.path.dirname(pointer) for admin, pointer in pointers.items() if pointer}
+    worktree_ids = sorted(set(files.names_in(f"{store}/worktrees")).difference(known))
+    pointers = {
+        worktree_id: read_path(f"{store}/worktrees/{worktree_id}/gitdir") for worktree_id in worktree_ids
+    }
+    return {worktree_id: os.path.dirname(pointer) for worktree_id, pointer in pointers.items() if pointer}
 
 
 def pointer_of(checkout: str) -> str:

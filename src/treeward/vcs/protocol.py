@@ -53,7 +53,7 @@ class Salvage(NamedTuple):
 
 
 class Registration(NamedTuple):
-    admin: str  # the repository's own name for the checkout
+    worktree_id: str  # the repository's own name for the checkout
     path: str  # where the repository believes it is
     slot: str  # the slot directory that its marker names, or "" if it is not treeward's
 
@@ -116,13 +116,13 @@ class Checkout(Protocol):
     def populate(self, commit: str, *, alone: bool) -> None:
         """Write the files of a checkout that was just registered. If `alone`, it may use every core."""
 
-    def follow_caller(self) -> bool:
+    def copy_sparse_patterns(self) -> bool:
         """Before a reuse, take on the caller's sparse patterns. True if even a clean slot needs a reset."""
 
     def switch(self, branch: str) -> None:
         """Stand on `branch`, which is at the current commit or does not exist yet."""
 
-    def announce(self, commit: str) -> str | None:
+    def run_post_checkout(self, commit: str) -> str | None:
         """Run the user's own post-checkout hook. Returns a warning or "", or None if it has none."""
 
     def seed_manifest(self) -> bytes:
@@ -159,27 +159,27 @@ class Repository(Protocol):
     def branch_checkout(self, name: str) -> str:
         """The path of the checkout that has this branch, or ""."""
 
-    def new_admin(self, token: str) -> str: ...
+    def new_worktree_id(self, token: str) -> str: ...
 
-    def register(self, path: str, admin: str, slot: str, commit: str) -> None:
+    def register(self, path: str, worktree_id: str, slot: str, commit: str) -> None:
         """Make an empty checkout at `path`, marked as belonging to the slot directory `slot`. Quick."""
 
-    def unregister(self, path: str, admin: str) -> None:
+    def unregister(self, path: str, worktree_id: str) -> None:
         """Undo `register`, however far it got. The checkout's files are the caller's to remove."""
 
     def registrations(self, known: Iterable[str] = ()) -> list[Registration]:
         """Every linked checkout whose admin name is not in `known`."""
 
-    def lock_reason(self, admin: str) -> str | None:
+    def lock_reason(self, worktree_id: str) -> str | None:
         """None unless the checkout has been locked against removal."""
 
-    def relink(self, path: str, admin: str, slot: str) -> None:
+    def relink(self, path: str, worktree_id: str, slot: str) -> None:
         """Point a checkout and its registration at each other, after the repository was moved."""
 
-    def checkout(self, path: str, admin: str) -> Checkout:
+    def checkout(self, path: str, worktree_id: str) -> Checkout:
         """Raises Damaged unless the checkout and its registration name each other."""
 
-    def remains(self, admin: str, empty: str) -> Checkout | None:
+    def remains(self, worktree_id: str, empty: str) -> Checkout | None:
         """What is left of a checkout whose directory is gone, seen through the directory `empty`."""
 
     def seed_paths(self, manifest: bytes) -> list[str]:

@@ -10,7 +10,7 @@ from tests.agents.pi.driver import is_held, say_yes, tools_offered
 from tests.support import commit, git, make_repo, write
 from tests.support.agents import NODE
 from tests.support.model import tool
-from treeward.agents.pi import activation
+from treeward.agents.pi.packages import activation
 from treeward.errors import TreewardError
 
 REPOSITORY = "github.com/example/widget"

@@ -1,8 +1,8 @@
 import pytest
 
 from treeward.errors import TreewardError
-from treeward.guard.selection import Selection
-from treeward.interop import pi_checkpoints
+from treeward.guard.saved import Selection
+from treeward.migrate import pi_sessions
 
 ROOTS = {"kind": "roots", "roots": ["/a", "/b"], "originCwd": "/c"}
 
@@ -21,7 +21,7 @@ def test_each_version_is_read(repo):
         (implement(3, {"kind": "none"}, files=["/f"]), Selection("implement", "", (), ("/f",))),
         (implement(3, {"kind": "cwd"}, files=["/f"]), Selection("implement", "", (str(repo),), ("/f",))),
     ):
-        assert pi_checkpoints.read(data, str(repo / "src")) == expected
+        assert pi_sessions.read(data, str(repo / "src")) == expected
 
 
 @pytest.mark.parametrize(
@@ -49,4 +49,4 @@ def test_each_version_is_read(repo):
 )
 def test_anything_else_is_refused(data):
     with pytest.raises(TreewardError, match="pi-session-mode"):
-        pi_checkpoints.read(data, "/")
+        pi_sessions.read(data, "/")

@@ -6,12 +6,13 @@ import os
 from typing import Any, NoReturn
 
 from treeward import text
-from treeward.agents.pi import PROTOCOL, allowlist, calls, commands, saved
+from treeward.agents.pi import PROTOCOL, calls, commands, saved
 from treeward.agents.pi.link import Link
+from treeward.agents.pi.packages import allowlist
 from treeward.errors import TreewardError
 from treeward.guard import CONFLICT, IMPLEMENT, LAZY, LOST, PLAN, UNGUARDED, reports
 from treeward.guard.host import Host
-from treeward.guard.selection import Selection
+from treeward.guard.saved import Selection
 from treeward.guard.session import Session
 
 HOST = Host("Pi", implement="/implement", grant="/grant-file")
@@ -89,7 +90,9 @@ class Child:
         # pi-session-mode hid the write tools by switching them off, which Pi's transcript remembers.
         return {"switchedOff": calls.WRITE_TOOLS if last.foreign else []}
 
-    def _enter_first_state(self, given: dict[str, Any], flags: dict[str, Any], last: saved.Saved) -> bool:
+    def _enter_first_state(
+        self, given: dict[str, Any], flags: dict[str, Any], last: saved.SessionFile
+    ) -> bool:
         """Returns whether to save it. A selection that could not be restored is left for another try."""
         session = self.session
         if self._off:

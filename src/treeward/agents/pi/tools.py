@@ -3,8 +3,8 @@
 from typing import Any
 
 from treeward import text
-from treeward.agents.pi import activation
 from treeward.agents.pi.link import Link
+from treeward.agents.pi.packages import activation
 from treeward.errors import TreewardError
 from treeward.guard import IMPLEMENT, handoff, reports
 from treeward.guard.session import Session

@@ -46,7 +46,7 @@ def classify(command: str, cwd: str) -> Classification:
 
     Raises TreewardError for input past the size or nesting limits.
     """
-    from treeward.guard.shell.walk import walk
+    from treeward.guard.shell.effects.walk import walk
 
     shell = walk(command, cwd)
     found = shell.findings

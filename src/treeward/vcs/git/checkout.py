@@ -8,11 +8,12 @@ from typing import Any
 from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import durable, trees
-from treeward.vcs.git import parts, past, private, resetting, sparse, status
-from treeward.vcs.git import salvage as salvaging
+from treeward.vcs.git import private, resetting, sparse, status
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.ignores import ignored_among
 from treeward.vcs.git.remotes import Remotes
+from treeward.vcs.git.rescue import parts, past
+from treeward.vcs.git.rescue import salvage as salvaging
 from treeward.vcs.git.status import Tree
 from treeward.vcs.protocol import LEASE_LOCK, Inspection, Salvage
 
@@ -20,10 +21,10 @@ _LOCK_CONTENT = f"{LEASE_LOCK}\n".encode()
 
 
 class GitCheckout:
-    def __init__(self, path: str, admin: str, remotes: Remotes, caller: str | None) -> None:
+    def __init__(self, path: str, worktree_id: str, remotes: Remotes, caller: str | None) -> None:
         """`caller` is the git directory of the checkout that the command was run from."""
         self.path = path
-        self._tree = Tree(path, admin)
+        self._tree = Tree(path, worktree_id)
         self._git = self._tree.git
         self._remotes = remotes
         self._caller = caller
@@ -74,7 +75,7 @@ class GitCheckout:
         return salvaging.plan(inspection, target, known, self._remotes)
 
     def preserve(self, salvage: Salvage, rescue_id: str, directory: str) -> None:
-        from treeward.vcs.git import keeping
+        from treeward.vcs.git.rescue import keeping
 
         keeping.preserve(parts.load(salvage.state), self._remotes.store, rescue_id, directory)
 
@@ -134,10 +135,10 @@ class GitCheckout:
         return dependents.find(self._remotes.store, self.path)
 
     def populate(self, commit: str, *, alone: bool) -> None:
-        self.follow_caller()
+        self.copy_sparse_patterns()
         resetting.check_out(self._tree, commit, self._remotes, workers=resetting.WORKERS if alone else 1)
 
-    def follow_caller(self) -> bool:
+    def copy_sparse_patterns(self) -> bool:
         return self._caller is not None and sparse.follow(self._tree, self._caller)
 
     def switch(self, branch: str) -> None:
@@ -148,7 +149,7 @@ class GitCheckout:
         self._git.run("symbolic-ref", "-m", f"treeward: switch to {branch}", "HEAD", ref)
         self._branch = branch
 
-    def announce(self, commit: str) -> str | None:
+    def run_post_checkout(self, commit: str) -> str | None:
         hook = ("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1")
         before = self._traces_of_head()
         git = Git(self.path)
@@ -182,7 +183,7 @@ class GitCheckout:
         return self._git.run("cat-file", "blob", blob) if blob else b""
 
     def restore(self, state: Any, directory: str, paths: list[str], put: Callable[[list[str]], None]) -> None:
-        from treeward.vcs.git.restoring import Restoration
+        from treeward.vcs.git.rescue.restoring import Restoration
 
         Restoration(self._tree, directory, self._remotes).run(parts.load(state), paths, put)
 

@@ -17,9 +17,13 @@ _NURSERY = "treeward-new"  # beside `worktrees`, so that `commondir` is right in
 
 
 def register(
-    git: Git, store: str, settings: remotes.Settings, path: str, admin: str, slot: str, commit: str
+    git: Git, store: str, settings: remotes.Settings, path: str, worktree_id: str, slot: str, commit: str
 ) -> None:
-    private, draft, checkout = f"{store}/worktrees/{admin}", _draft(store, admin), _beside(path, admin)
+    private, draft, checkout = (
+        f"{store}/worktrees/{worktree_id}",
+        _draft(store, worktree_id),
+        _beside(path, worktree_id),
+    )
     contents = {
         "commondir": COMMON_DIR,
         "gitdir": os.fsencode(f"{path}/.git\n"),
@@ -51,14 +55,14 @@ def register(
     durable.sync_all([os.path.dirname(private), store])
 
 
-def discard_drafts(store: str, path: str, admin: str) -> None:
+def discard_drafts(store: str, path: str, worktree_id: str) -> None:
     """Remove what a `register` that was cut short has left outside the registration."""
-    trees.remove(_beside(path, admin))
-    private = os.path.realpath(f"{store}/worktrees/{admin}")
+    trees.remove(_beside(path, worktree_id))
+    private = os.path.realpath(f"{store}/worktrees/{worktree_id}")
     if markers.git_dir_of(path) == private and files.names_in(path) == [".git"]:
-        os.rename(path, _beside(path, admin))
-        trees.remove(_beside(path, admin))
-    trees.remove(_draft(store, admin))
+        os.rename(path, _beside(path, worktree_id))
+        trees.remove(_beside(path, worktree_id))
+    trees.remove(_draft(store, worktree_id))
 
 
 def _inherited(git: Git, store: str, settings: remotes.Settings) -> dict[str, bytes]:
@@ -81,9 +85,9 @@ def _write(path: str, content: bytes) -> None:
         file.write(content)
 
 
-def _draft(store: str, admin: str) -> str:
-    return f"{store}/{_NURSERY}/{admin}"
+def _draft(store: str, worktree_id: str) -> str:
+    return f"{store}/{_NURSERY}/{worktree_id}"
 
 
-def _beside(path: str, admin: str) -> str:
-    return f"{os.path.dirname(path)}/{admin}"
+def _beside(path: str, worktree_id: str) -> str:
+    return f"{os.path.dirname(path)}/{worktree_id}"

@@ -8,10 +8,11 @@ from typing import Any
 from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.vcs import durable, markers, trees
-from treeward.vcs.git import branch_names, parts, remotes
+from treeward.vcs.git import branch_names, remotes
 from treeward.vcs.git.checkout import GitCheckout, Remains
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.ignores import ignored_and_listed
+from treeward.vcs.git.rescue import parts
 from treeward.vcs.git.status import Tree
 from treeward.vcs.protocol import Base, Damaged, NoRepository, Registration
 from treeward.vcs.runner import outputs
@@ -145,7 +146,7 @@ class GitRepository:
         return {ref: found[ref] for ref in refs if ref in found}
 
     def landed(self, head: str, base: str, remote: str) -> bool:
-        from treeward.vcs.git.landed import landed
+        from treeward.vcs.git.merged import landed
 
         tips = self._tips(base, remote) or self._default_branch(remote)[1]
         return landed(self._remotes.bounded(self._git), head, tips)
@@ -173,7 +174,7 @@ class GitRepository:
             elif field == f"branch {ref}":
                 return os.path.realpath(path)
         for registration in [Registration("", self.root or self.store, ""), *self.registrations()]:
-            private = self._admin_dir(registration.admin) if registration.admin else self.store
+            private = self._git_dir_of(registration.worktree_id) if registration.worktree_id else self.store
             # HEAD is detached during a rebase, but the branch is still taken.
             names = (
                 files.read_bytes(f"{private}/{kind}/head-name") for kind in ("rebase-merge", "rebase-apply")
@@ -182,32 +183,34 @@ class GitRepository:
                 return registration.path
         return ""
 
-    def new_admin(self, token: str) -> str:
+    def new_worktree_id(self, token: str) -> str:
         """Never used again, which keeps a stale checkout from sharing an index with a live one."""
         return _PREFIX + token
 
-    def _is_ours(self, admin: str) -> bool:
+    def _is_ours(self, worktree_id: str) -> bool:
         """An adopted worktree keeps the name that git gave it, which git may later give to another."""
-        return admin.startswith(_PREFIX) or os.path.exists(f"{self._admin_dir(admin)}/{markers.SLOT_MARKER}")
+        return worktree_id.startswith(_PREFIX) or os.path.exists(
+            f"{self._git_dir_of(worktree_id)}/{markers.SLOT_MARKER}"
+        )
 
-    def _admin_dir(self, admin: str) -> str:
-        if admin in ("", ".", "..") or "/" in admin:
-            raise Damaged(f"its record names no worktree: {admin!r}")
-        return f"{self.store}/worktrees/{admin}"
+    def _git_dir_of(self, worktree_id: str) -> str:
+        if worktree_id in ("", ".", "..") or "/" in worktree_id:
+            raise Damaged(f"its record names no worktree: {worktree_id!r}")
+        return f"{self.store}/worktrees/{worktree_id}"
 
-    def register(self, path: str, admin: str, slot: str, commit: str) -> None:
+    def register(self, path: str, worktree_id: str, slot: str, commit: str) -> None:
         from treeward.vcs.git import registering
 
-        registering.register(self._git, self.store, self._remotes.settings, path, admin, slot, commit)
+        registering.register(self._git, self.store, self._remotes.settings, path, worktree_id, slot, commit)
 
-    def unregister(self, path: str, admin: str) -> None:
+    def unregister(self, path: str, worktree_id: str) -> None:
         from treeward.vcs.git import registering
 
-        if not self._is_ours(admin):
+        if not self._is_ours(worktree_id):
             return
-        private = self._admin_dir(admin)
-        if admin.startswith(_PREFIX):
-            registering.discard_drafts(self.store, path, admin)
+        private = self._git_dir_of(worktree_id)
+        if worktree_id.startswith(_PREFIX):
+            registering.discard_drafts(self.store, path, worktree_id)
         files.remove_file(f"{private}/gitdir")  # from here on git passes over the rest
         durable.sync_all([private])
         trees.remove(private)
@@ -215,42 +218,48 @@ class GitRepository:
 
     def registrations(self, known: Iterable[str] = ()) -> list[Registration]:
         return [
-            Registration(admin, path, markers.read_path(f"{self._admin_dir(admin)}/{markers.SLOT_MARKER}"))
-            for admin, path in markers.linked_checkouts(self.store, known).items()
+            Registration(
+                worktree_id, path, markers.read_path(f"{self._git_dir_of(worktree_id)}/{markers.SLOT_MARKER}")
+            )
+            for worktree_id, path in markers.linked_checkouts(self.store, known).items()
         ]
 
-    def lock_reason(self, admin: str) -> str | None:
-        reason = files.read_bytes(f"{self._admin_dir(admin)}/locked") if self._is_ours(admin) else None
+    def lock_reason(self, worktree_id: str) -> str | None:
+        reason = (
+            files.read_bytes(f"{self._git_dir_of(worktree_id)}/locked")
+            if self._is_ours(worktree_id)
+            else None
+        )
         return None if reason is None else os.fsdecode(reason).strip()
 
-    def relink(self, path: str, admin: str, slot: str) -> None:
-        from treeward.vcs.git import modules
+    def relink(self, path: str, worktree_id: str, slot: str) -> None:
+        from treeward.vcs.git import submodules
 
-        modules.relink(Tree(path, self._admin_dir(admin)), self._admin_dir(admin))
-        files.replace_file(f"{self._admin_dir(admin)}/gitdir", os.fsencode(f"{path}/.git\n"))
-        markers.mark(self._admin_dir(admin), slot)
-        files.replace_file(f"{path}/.git", os.fsencode(f"gitdir: {self._admin_dir(admin)}\n"))
+        submodules.relink(Tree(path, self._git_dir_of(worktree_id)), self._git_dir_of(worktree_id))
+        files.replace_file(f"{self._git_dir_of(worktree_id)}/gitdir", os.fsencode(f"{path}/.git\n"))
+        markers.mark(self._git_dir_of(worktree_id), slot)
+        files.replace_file(f"{path}/.git", os.fsencode(f"gitdir: {self._git_dir_of(worktree_id)}\n"))
 
-    def checkout(self, path: str, admin: str) -> GitCheckout:
-        private = os.path.realpath(self._admin_dir(admin))
+    def checkout(self, path: str, worktree_id: str) -> GitCheckout:
+        private = os.path.realpath(self._git_dir_of(worktree_id))
         if os.path.realpath(path) != path:
             raise Damaged("a symlink has taken the place of its directory")
-        if markers.git_dir_of(path) != private or not self._is_ours(admin):
+        if markers.git_dir_of(path) != private or not self._is_ours(worktree_id):
             raise Damaged("its .git file is missing or names another worktree")
         if markers.read_path(f"{private}/gitdir") != f"{path}/.git":
             raise Damaged("git's registration for it is missing or names another directory")
         return GitCheckout(path, private, self._remotes, self._caller)
 
-    def remains(self, admin: str, empty: str) -> GitCheckout | None:
-        private = self._admin_dir(admin)
-        registered = self._is_ours(admin) and os.path.exists(f"{private}/gitdir")
+    def remains(self, worktree_id: str, empty: str) -> GitCheckout | None:
+        private = self._git_dir_of(worktree_id)
+        registered = self._is_ours(worktree_id) and os.path.exists(f"{private}/gitdir")
         return Remains(empty, private, self._remotes, None) if registered else None
 
     def seed_paths(self, manifest: bytes) -> list[str]:
         return ignored_and_listed(Git(self.root), manifest) if self.root else []
 
     def recover(self, state: Any, directory: str) -> tuple[str, str]:
-        from treeward.vcs.git import restoring
+        from treeward.vcs.git.rescue import restoring
 
         part, *inner = parts.load(state)
         restoring.unbundle(self._git, self.store, directory)

@@ -2,9 +2,10 @@
 
 from treeward.errors import VcsError
 from treeward.vcs import trees
-from treeward.vcs.git import history, modules, parts, past, private, sparse, status
-from treeward.vcs.git.parts import Part
+from treeward.vcs.git import private, sparse, status, submodules
 from treeward.vcs.git.remotes import Remotes
+from treeward.vcs.git.rescue import history, parts, past
+from treeward.vcs.git.rescue.parts import Part
 from treeward.vcs.git.status import Detail, Tree
 from treeward.vcs.protocol import Inspection
 from treeward.vcs.runner import TimedOut
@@ -18,7 +19,7 @@ def reset(inspection: Inspection, saved: list[Part], remotes: Remotes) -> None:
     past.forget_log(root.git, root.git_dir)
     for part in saved:
         if part.dormant and part.copy:  # with nothing of the holder's in it, it stays as a cache
-            modules.discard(part.git_dir, root.git_dir)
+            submodules.discard(part.git_dir, root.git_dir)
 
 
 def _reset(
@@ -33,7 +34,7 @@ def _reset(
         elif inner_part.module:  # the target has no such submodule, and only its committed files are left
             trees.remove(inner.detail.tree.path)
             trees.remove_empty_parents(tree.path, [path])
-            modules.discard(inner_part.git_dir, slot_dir)
+            submodules.discard(inner_part.git_dir, slot_dir)
     private.put_back(tree.git, tree.git_dir, detail.leftovers)
     for name in tree.traces():
         trees.remove(f"{tree.git_dir}/{name}")
@@ -52,7 +53,7 @@ def _reset(
         tree.git.run(
             "update-ref", "--no-deref", "--create-reflog", "-m", history.RESET_MESSAGE, "HEAD", commit
         )
-    modules.forget_private_refs(tree.git, part)
+    submodules.forget_private_refs(tree.git, part)
 
 
 def check_out(tree: Tree, commit: str, remotes: Remotes, workers: int = WORKERS) -> None:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import markers, trees
-from treeward.vcs.git import history
 from treeward.vcs.git.command import Git, joined
-from treeward.vcs.git.parts import PINS
 from treeward.vcs.git.registering import COMMON_DIR
+from treeward.vcs.git.rescue import history
+from treeward.vcs.git.rescue.parts import PINS
 
 # A fetch brings back the second kind, and a rescue's bundle has what the first kind pinned.
 _REPLACEABLE = (f"{PINS}/", "refs/remotes/", "refs/jj/keep/")
@@ -40,9 +40,9 @@ def flaws(store: str) -> Iterator[Flaw]:
             yield Flaw(f"the ref {text.printable(ref)} is empty", partial(_revive, git, store, ref, ""))
     for lock in ("packed-refs.lock", "reftable/tables.list.lock"):
         yield from _stranded(store, lock)
-    for admin in sorted(files.names_in(f"{store}/worktrees")):
-        if os.path.exists(f"{store}/worktrees/{admin}/gitdir"):
-            yield from of_registration(store, f"{store}/worktrees/{admin}")
+    for worktree_id in sorted(files.names_in(f"{store}/worktrees")):
+        if os.path.exists(f"{store}/worktrees/{worktree_id}/gitdir"):
+            yield from of_registration(store, f"{store}/worktrees/{worktree_id}")
     yield from _dangling(git, store)
 
 

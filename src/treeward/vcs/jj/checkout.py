@@ -111,7 +111,7 @@ class JjCheckout:
         self._jj.update_files()
         self.inspect(exclusive=True)  # or each `status` during the first lease would read every file
 
-    def follow_caller(self) -> bool:
+    def copy_sparse_patterns(self) -> bool:
         return not status.is_in_line(self._jj, self.path)
 
     def keep_commits(self, inspection: Inspection, safe: list[str]) -> None:
@@ -146,7 +146,7 @@ class JjCheckout:
         bookmarks.ensure(self._jj, branch, "@-")
         workspace.set_branch(self.path, branch)
 
-    def announce(self, commit: str) -> None:
+    def run_post_checkout(self, commit: str) -> None:
         """jj has no hooks."""
 
     def seed_manifest(self) -> bytes:
@@ -156,7 +156,7 @@ class JjCheckout:
         return git.run("cat-file", "blob", blob) if blob else b""
 
     def restore(self, state: Any, directory: str, paths: list[str], put: Callable[[list[str]], None]) -> None:
-        salvaging.restore(self._store, self.path, salvaging.Saved(**state), paths, put)
+        salvaging.restore(self._store, self.path, salvaging.SavedChange(**state), paths, put)
 
 
 class Remains(JjCheckout):

@@ -64,7 +64,7 @@ class JjRepository:
         return Base(name, self._backing.newer_tip(tips))
 
     def landed(self, head: str, base: str, remote: str) -> bool:
-        from treeward.vcs.git.landed import landed
+        from treeward.vcs.git.merged import landed
 
         tips = bookmarks.tips(self._jj, base, remote) or bookmarks.default(self._jj, remote)[1]
         return landed(self._store.git, head, tips)
@@ -92,38 +92,38 @@ class JjRepository:
     def branch_checkout(self, name: str) -> str:
         return next((each.path for each in self.registrations() if workspace.branch(each.path) == name), "")
 
-    def new_admin(self, token: str) -> str:
+    def new_worktree_id(self, token: str) -> str:
         return f"treeward-{token}"
 
-    def _entry(self, admin: str) -> str:
+    def _entry(self, worktree_id: str) -> str:
         """The file that holds a workspace's path and slot, neither of which jj can be asked for."""
-        if admin in ("", ".", "..") or "/" in admin:
-            raise Damaged(f"its record names no workspace: {admin!r}")
-        return f"{self._registry}/{admin}"
+        if worktree_id in ("", ".", "..") or "/" in worktree_id:
+            raise Damaged(f"its record names no workspace: {worktree_id!r}")
+        return f"{self._registry}/{worktree_id}"
 
-    def _registration(self, admin: str) -> Registration | None:
-        path, found, slot = os.fsdecode(files.read_bytes(self._entry(admin)) or b"").partition("\0")
-        return Registration(admin, path, slot) if found else None
+    def _registration(self, worktree_id: str) -> Registration | None:
+        path, found, slot = os.fsdecode(files.read_bytes(self._entry(worktree_id)) or b"").partition("\0")
+        return Registration(worktree_id, path, slot) if found else None
 
-    def _enter(self, path: str, admin: str, slot: str) -> None:
+    def _enter(self, path: str, worktree_id: str, slot: str) -> None:
         markers.mark(f"{path}/.jj", slot)
         os.makedirs(self._registry, exist_ok=True)
-        files.replace_file(self._entry(admin), os.fsencode(f"{path}\0{slot}"))
+        files.replace_file(self._entry(worktree_id), os.fsencode(f"{path}\0{slot}"))
 
-    def register(self, path: str, admin: str, slot: str, commit: str) -> None:
-        flags = (f"--name={admin}", "--revision=root()", "--sparse-patterns=full")
+    def register(self, path: str, worktree_id: str, slot: str, commit: str) -> None:
+        flags = (f"--name={worktree_id}", "--revision=root()", "--sparse-patterns=full")
         self._store.writer.record("workspace", "add", *flags, path, touch=True)
         durable.settle(self._store.git_dir)
         durable.sync_all([*durable.unwritten(path), os.path.dirname(path)])
-        self._enter(path, admin, slot)
+        self._enter(path, worktree_id, slot)
 
-    def unregister(self, path: str, admin: str) -> None:
-        entry, jj = self._entry(admin), self._store.writer
-        for current in changes.read(jj, _working_copy(admin)):
-            jj.record("workspace", "forget", admin)
+    def unregister(self, path: str, worktree_id: str) -> None:
+        entry, jj = self._entry(worktree_id), self._store.writer
+        for current in changes.read(jj, _working_copy(worktree_id)):
+            jj.record("workspace", "forget", worktree_id)
             if not current.described and salvage.is_pinned(self._store, current.commit):
                 changes.abandon_each(jj, [current.commit])
-        if workspace.is_unborn(path, admin):
+        if workspace.is_unborn(path, worktree_id):
             trees.remove(path)
         files.remove_file(entry)
 
@@ -131,26 +131,26 @@ class JjRepository:
         names = sorted(set(files.names_in(self._registry)).difference(known))
         return [found for name in names if ".tmp-" not in name and (found := self._registration(name))]
 
-    def lock_reason(self, admin: str) -> str | None:
+    def lock_reason(self, worktree_id: str) -> str | None:
         return None
 
-    def relink(self, path: str, admin: str, slot: str) -> None:
-        self._enter(path, admin, slot)
+    def relink(self, path: str, worktree_id: str, slot: str) -> None:
+        self._enter(path, worktree_id, slot)
         files.replace_file(f"{path}/.jj/repo", os.fsencode(self.store))
 
-    def checkout(self, path: str, admin: str) -> JjCheckout:
-        registration = self._registration(admin)
+    def checkout(self, path: str, worktree_id: str) -> JjCheckout:
+        registration = self._registration(worktree_id)
         if os.path.realpath(path) != path:
             raise Damaged("a symlink has taken the place of its directory")
         if not files.is_directory(f"{path}/.jj") or markers.read_path(f"{path}/.jj/repo") != self.store:
             raise Damaged("its .jj directory is missing or names another repository")
         slot = markers.read_path(f"{path}/.jj/{markers.SLOT_MARKER}")
-        if registration != Registration(admin, path, slot):
+        if registration != Registration(worktree_id, path, slot):
             raise Damaged("it is not the workspace that was registered for this slot")
         return JjCheckout(self._store, path)
 
-    def remains(self, admin: str, empty: str) -> JjCheckout | None:
-        found = changes.read(self._jj, _working_copy(admin))
+    def remains(self, worktree_id: str, empty: str) -> JjCheckout | None:
+        found = changes.read(self._jj, _working_copy(worktree_id))
         return Remains(self._store, empty, found[0]) if found else None
 
     def seed_paths(self, manifest: bytes) -> list[str]:
@@ -159,11 +159,11 @@ class JjRepository:
             return ignored_and_listed(view.git, manifest)
 
     def recover(self, state: Any, directory: str) -> tuple[str, str]:
-        return salvage.recover(self._store, state, directory), salvage.Saved(**state).branch
+        return salvage.recover(self._store, state, directory), salvage.SavedChange(**state).branch
 
     def unpin(self, *rescue_ids: str) -> None:
         self._backing.unpin(*rescue_ids)
 
 
-def _working_copy(admin: str) -> str:
-    return f"present({quoted(admin)}@)"
+def _working_copy(worktree_id: str) -> str:
+    return f"present({quoted(worktree_id)}@)"

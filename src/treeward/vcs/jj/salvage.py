@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from treeward import files, text
 from treeward.errors import TreewardError, VcsError
 from treeward.vcs import durable, trees
-from treeward.vcs.git.parts import BUNDLE, RESCUE_PINS
-from treeward.vcs.git.restoring import unbundle
+from treeward.vcs.git.rescue.parts import BUNDLE, RESCUE_PINS
+from treeward.vcs.git.rescue.restoring import unbundle
 from treeward.vcs.jj import changes, disk
 from treeward.vcs.jj.changes import NAMED, Change
 from treeward.vcs.jj.command import commits
@@ -20,7 +20,7 @@ from treeward.vcs.jj.store import Store
 from treeward.vcs.protocol import Inspection, Salvage
 
 
-class Saved(NamedTuple):
+class SavedChange(NamedTuple):
     head: str
     change: str  # the working-copy commit, if it was unfinished work
     commits: list[str]
@@ -50,7 +50,7 @@ def plan(store: Store, path: str, inspection: Inspection, target: str | None, kn
     if on_disk.commit != current.commit and not on_disk.empty and inspection.changed:
         tips += [] if _is_scaffolding(store, on_disk) else [on_disk.commit]
     deleted = [*found.deleted, *(name for name in detail.recorded if not trees.exists(path, name))]
-    saved = Saved(inspection.head, change, tips, inspection.branch, sorted(set(deleted)))
+    saved = SavedChange(inspection.head, change, tips, inspection.branch, sorted(set(deleted)))
     return Salvage(trees.outermost(paths), tips, 0, len(saved.deleted), saved._asdict())
 
 
@@ -73,7 +73,7 @@ def _overwritten(store: Store, path: str, detail: Detail, target: str) -> list[s
 
 
 def preserve(store: Store, state: Any, rescue_id: str, directory: str) -> None:
-    pins = Saved(**state).pins
+    pins = SavedChange(**state).pins
     if not pins:
         return
     refs = {f"{RESCUE_PINS}/{rescue_id}/commit-{number}": commit for number, commit in enumerate(pins)}
@@ -91,7 +91,7 @@ def is_pinned(store: Store, commit: str) -> bool:
 
 def recover(store: Store, state: Any, directory: str) -> str:
     """The commit whose files a restore starts from."""
-    saved = Saved(**state)
+    saved = SavedChange(**state)
     start = saved.change or saved.head
     unbundle(store.git, store.git_dir, directory)
     if start and not store.git.resolve(f"{start}^{{commit}}"):
@@ -116,7 +116,7 @@ def _introduce(store: Store, commit: str) -> None:
 
 
 def restore(
-    store: Store, path: str, saved: Saved, paths: list[str], put: Callable[[list[str]], None]
+    store: Store, path: str, saved: SavedChange, paths: list[str], put: Callable[[list[str]], None]
 ) -> None:
     if saved.change:
         _resume(store, path, saved.change)

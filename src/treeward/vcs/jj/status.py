@@ -131,7 +131,7 @@ def _find_head(store: Store, current: Change, parents: list[Change]) -> tuple[st
 
 def _is_in_trunk(store: Store, change: Change) -> bool:
     """After a squash merge the bookmark is deleted, and only the content shows that the change is done."""
-    from treeward.vcs.git.landed import landed
+    from treeward.vcs.git.merged import landed
 
     try:
         tips = store.reader.ids("trunk() ~ root()")

@@ -1,7 +1,7 @@
 # ruff: noqa: SIM905
 """What is known about programs and variables, as data. `rules.Rule` explains the entries."""
 
-from treeward.guard.shell.values import NAME, NUMBER, PIPE, TOKEN
+from treeward.guard.shell.effects.values import NAME, NUMBER, PIPE, TOKEN
 
 # A program elsewhere may be anything, whatever its name.
 SYSTEM_DIRECTORIES = ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")

@@ -1,7 +1,7 @@
 """git's subcommands. One that is not here, such as an alias, is unknown."""
 
 from treeward.guard.shell import UNKNOWN, WRITES
-from treeward.guard.shell.rules import ALL, FIRST, SECOND, Rule
+from treeward.guard.shell.effects.rules import ALL, FIRST, SECOND, Rule
 
 READER = Rule()
 WRITER = Rule(WRITES)

@@ -6,7 +6,7 @@ could be relied on to stop it.
 """
 
 from treeward.guard.shell import UNKNOWN, WRITES
-from treeward.guard.shell.rules import ALL, Rule, spread
+from treeward.guard.shell.effects.rules import ALL, Rule, spread
 
 READER = Rule()
 WRITER = Rule(WRITES)

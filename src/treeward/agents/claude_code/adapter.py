@@ -1,0 +1,159 @@
+"""Claude Code's hook events, as guard calls."""
+
+import json
+import os
+
+from treeward.agents.hooks import events
+from treeward.errors import TreewardError
+from treeward.guard.keeper import client
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+HOST = "claude-code"
+PREFIX = "/treeward:"
+
+_EDITORS = {
+    "Write": "file_path",
+    "Edit": "file_path",
+    "MultiEdit": "file_path",
+    "NotebookEdit": "notebook_path",
+}
+_SHELLS = ("Bash", "Monitor", "PowerShell")
+# These put the model's words where the user's prompts go, now or later.
+_PROMPTERS = ("CronCreate", "ScheduleWakeup", "SendMessage", "SlashCommand")
+# A subagent's calls do not show the session's mode, so it must be known before one starts.
+_DELEGATORS = ("Agent", "Task", "Skill", "Workflow")
+_MOVERS = ("EnterWorktree", "ExitWorktree")
+TOOLS = (*_EDITORS, *_SHELLS, *_PROMPTERS, *_DELEGATORS, *_MOVERS)
+
+
+def answer(event: events.Event) -> "dict[str, Any] | str | None":
+    if event.name == "PreToolUse" and event.string("tool_name") not in TOOLS:
+        return None
+    _refuse_own_shell(event)
+    pid = _agent()
+    link = events.Link(event, HOST, pid, lambda: _opening(event))
+    in_plan = event.fields.get("permission_mode") == "plan"
+    # A subagent has a permission mode of its own, which binds it alone.
+    host_plan = None if "agent_id" in event.fields or "permission_mode" not in event.fields else in_plan
+    if event.name == "PreToolUse":
+        _check(event, link, host_plan, in_plan and host_plan is None)
+    elif event.name == "UserPromptSubmit" and event.string("prompt").lstrip().startswith(PREFIX):
+        from treeward.agents.claude_code import commands
+
+        return {"decision": "block", "reason": commands.run(event, link, host_plan)}
+    elif event.name == "UserPromptSubmit":
+        return link.tell(host_plan)
+    elif event.name == "SessionStart":
+        if event.fields.get("source") in ("clear", "resume", "fork"):
+            _end_predecessors(link, pid)
+        return link.tell()
+    elif event.name == "SessionEnd":
+        events.end(link.address)
+    elif event.name in ("WorktreeCreate", "WorktreeRemove"):
+        from treeward.agents.claude_code import worktrees
+
+        if event.name == "WorktreeCreate":
+            return worktrees.create(event, pid)
+        worktrees.remove(event, link.address, pid)
+    return None
+
+
+def _check(event: events.Event, link: events.Link, host_plan: bool | None, planning: bool) -> None:
+    tool = event.string("tool_name")
+    if tool in _EDITORS:
+        path = event.argument(_EDITORS[tool])
+        if os.path.basename(path) == "scheduled_tasks.json":
+            _refuse_forged_command(event)
+        path = os.path.expanduser(path) if path.startswith("~/") else path
+        link.call("check_writes", [path and os.path.normpath(path)], event.cwd, host_plan, planning)
+    elif tool in _PROMPTERS:
+        _refuse_forged_command(event)
+        link.follow(host_plan)
+    elif tool in _DELEGATORS:
+        link.follow(host_plan)
+    elif tool in _MOVERS:
+        given = event.fields["tool_input"]
+        if given.get("action") == "remove" or (tool == "EnterWorktree" and not given.get("path")):
+            link.call("check_worktree_change", host_plan, planning)
+    elif tool == "PowerShell":
+        found = ["unknown", "PowerShell", "only POSIX shell commands can be judged", [], []]
+        link.call("check_shell", found, event.cwd, host_plan, planning)
+    elif tool == "Bash" or "command" in event.fields["tool_input"]:  # Monitor can watch other things too
+        link.check_shell(event.argument("command"), host_plan, planning)
+
+
+def _refuse_forged_command(event: events.Event) -> None:
+    """A scheduled prompt reaches the prompt hook exactly as a typed one does, so it must be stopped here."""
+    for value in event.fields["tool_input"].values():
+        before, found, _ = str(value).partition(PREFIX)
+        # A message may mention a command. Whatever else stands before one, the host might trim.
+        if found and not (event.string("tool_name") == "SendMessage" and any(map(str.isalpha, before))):
+            raise client.Refused(f"only the user can run a {PREFIX} command; it cannot be sent or scheduled")
+
+
+def _refuse_own_shell(event: events.Event) -> None:
+    same = os.environ.get("CLAUDE_CODE_SESSION_ID") == event.string("session_id")
+    if same and os.environ.get("AI_AGENT", "").endswith("_agent"):  # for a hook it ends in _harness
+        raise TreewardError("only Claude Code may send its hook events, and this came from the model's shell")
+
+
+def _end_predecessors(link: events.Link, pid: int) -> None:
+    """After /clear the process has a new session, and SessionEnd may not have had time to end the old one."""
+    for address in client.addresses():
+        if address.startswith(f"{pid}.{HOST}.") and address != link.address:
+            events.end(address)
+
+
+def switched_off() -> bool:
+    return events.switched_off() and not _is_in_background()
+
+
+def _agent() -> int:
+    given = os.environ.get("CLAUDE_PID", "")
+    return (int(given) if given.isdecimal() else 0) or events.ancestor_agent()
+
+
+def _is_in_background() -> bool:
+    """Whether Claude Code's daemon started this session, and not a terminal."""
+    from treeward.process import table
+
+    return any("--bg-pty-host" in table.arguments(process.pid) for process in table.lineage(_agent())[1:2])
+
+
+def directory() -> str:
+    return os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
+
+
+def _opening(event: events.Event) -> "dict[str, Any]":
+    from treeward import text
+
+    host = {
+        "name": "Claude Code",
+        "implement": f"{PREFIX}implement",
+        "grant": f"treeward guard grant --session {text.command(event.string('session_id'))}",
+        "own_files": _own_files(os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd),
+    }
+    return {"host": host, "unset": events.borrowed_variables() if _is_in_background() else []}
+
+
+def _own_files(project: str) -> list[str]:
+    import glob
+
+    def below(*parts: str) -> str:
+        return glob.escape(os.path.realpath(os.path.join(*parts)))
+
+    patterns = [f"{below(directory(), name)}/*" for name in ("plans", "agent-memory")]
+    patterns.append(f"{below(directory(), 'projects')}/*/memory/*")
+    names = (f"{directory()}/settings", f"{project}/.claude/settings", f"{project}/.claude/settings.local")
+    for name in names:
+        try:
+            with open(f"{name}.json", "rb") as file:
+                settings = json.load(file)
+            moved = [settings[key] for key in ("plansDirectory", "autoMemoryDirectory") if settings.get(key)]
+            patterns += [f"{below(project, os.path.expanduser(place))}/*.md" for place in moved]
+        except (OSError, ValueError, TypeError, AttributeError):
+            continue  # Claude Code passes over such a file too
+    return patterns

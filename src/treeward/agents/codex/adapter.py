@@ -1,0 +1,67 @@
+"""Codex's hook events, as guard calls."""
+
+import os
+
+from treeward.agents.codex import patches
+from treeward.agents.hooks import events
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+HOST = "codex"
+TOOLS = ("apply_patch", "Bash")
+
+
+def answer(event: events.Event) -> "dict[str, Any] | None":
+    if event.name == "PreToolUse" and event.string("tool_name") not in TOOLS:
+        return None
+    pid = events.ancestor_agent()
+    link = events.Link(event, HOST, pid, lambda: _opening(event, pid))
+    if event.name == "PreToolUse":
+        _check(event, link)
+    elif event.name in ("SessionStart", "UserPromptSubmit"):
+        return link.tell()
+    elif event.name == "SessionEnd":
+        events.end(link.address)
+    return None
+
+
+def _check(event: events.Event, link: events.Link) -> None:
+    if event.fields.get("tool_target_is_remote") is True:
+        return  # its paths are on another machine
+    if event.string("tool_name") == "Bash":
+        link.check_shell(event.argument("command"))
+    else:
+        link.call(
+            "check_writes", patches.targets(event.argument("command"), event.cwd), event.cwd, None, False
+        )
+
+
+def switched_off() -> bool:
+    return events.switched_off() and not _is_daemon(events.ancestor_agent())
+
+
+def _is_daemon(pid: int) -> bool:
+    """Whether this Codex serves many terminals."""
+    from treeward.process import table
+
+    return "--managed-daemon" in table.arguments(pid)
+
+
+def directory() -> str:
+    return os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
+
+
+def _opening(event: events.Event, pid: int) -> "dict[str, Any]":
+    import glob
+
+    from treeward import text
+
+    session = f"--session {text.command(event.string('session_id'))}"
+    host = {
+        "name": "Codex",
+        **{action: f"treeward guard {action} {session}" for action in ("implement", "grant")},
+        "own_files": [f"{glob.escape(os.path.realpath(f'{directory()}/memories'))}/*"],
+    }
+    return {"host": host, "unset": events.borrowed_variables() if _is_daemon(pid) else []}

@@ -1,0 +1,1 @@
+"""What the hosts that run a process for each hook have in common."""

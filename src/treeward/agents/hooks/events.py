@@ -1,0 +1,140 @@
+"""What Claude Code's and Codex's hooks have in common: one JSON event in, and at most one JSON answer out."""
+
+import json
+import os
+
+from treeward.errors import TreewardError
+from treeward.guard import IMPLEMENT, LAZY, PLAN, UNGUARDED
+from treeward.guard.keeper import client
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "nu", "busybox")
+
+
+class Event:
+    def __init__(self, content: bytes) -> None:
+        try:
+            self.fields = json.loads(content)
+        except (ValueError, RecursionError):
+            raise TreewardError("the hook's input is not valid JSON, or is nested too deeply") from None
+        self.name = _string(self.fields, "hook_event_name")
+
+    def string(self, key: str) -> str:
+        return _string(self.fields, key)
+
+    def argument(self, key: str) -> str:
+        """One of a tool's arguments."""
+        return _string(self.fields.get("tool_input"), key)
+
+    @property
+    def cwd(self) -> str:
+        if not self.string("cwd").startswith("/"):
+            raise TreewardError("the hook's input has a cwd that is not absolute")
+        return self.string("cwd")
+
+
+def _string(fields: object, key: str) -> str:
+    value = fields.get(key) if isinstance(fields, dict) else None
+    if not isinstance(value, str):
+        raise TreewardError(f"the hook's input has no {key}")
+    return value
+
+
+class Link:
+    """The way from one event to its session, whose keeper is started when it is first needed."""
+
+    def __init__(self, event: Event, host: str, agent_pid: int, opening: "Callable[[], dict[str, Any]]"):
+        """`opening` gives the keeper's `host` and `unset`."""
+        self._event = event
+        self._pid = agent_pid
+        self._opening = opening
+        self.address = client.address(host, event.string("session_id"), agent_pid)
+
+    def call(self, request: str, *arguments: object) -> "Any":
+        try:
+            return client.call(self.address, request, *arguments)
+        except client.NoKeeper:
+            forked = self._event.fields.get("source") == "fork"
+            opening = {"cwd": self._event.cwd, "forked": forked, **self._opening()}
+            off = switched_off() and "TREEWARD_GUARD" not in opening["unset"]
+            session = {"session_id": self._event.string("session_id"), "pid": self._pid}
+            client.start(self.address, {**opening, **session, "mode": UNGUARDED if off else ""})
+            return client.call(self.address, request, *arguments)
+
+    def check_shell(self, command: str, host_plan: bool | None = None, planning: bool = False) -> None:
+        from treeward.guard import shell, wandering
+
+        try:
+            found = wandering.classify(command, self._event.cwd)
+        except TreewardError as error:
+            if self.call("describe")["state"] == UNGUARDED and not (host_plan or planning):
+                return
+            raise client.Refused(
+                f"{error}. Use smaller commands, and the edit tool for long files."
+            ) from None
+        # A reader is right in every state, so it needs no keeper, and works even when that is broken.
+        if found.effect != shell.READS or found.controls:
+            self.call("check_shell", found.fields(), self._event.cwd, host_plan, planning)
+        else:
+            self.follow(host_plan)  # so that planning frees the worktree at once
+
+    def follow(self, host_plan: bool | None) -> None:
+        """Pass on the host's own mode, from a call that needs no check and so must not fail."""
+        if host_plan is not None:
+            try:  # noqa: SIM105
+                client.call(self.address, "follow", host_plan)
+            except (TreewardError, OSError):
+                pass
+
+    def tell(self, host_plan: bool | None = None) -> "dict[str, Any] | None":
+        """Tell the model its state if that is news, and the user too if they would not expect it."""
+        note = self.call("news", host_plan, self._event.name == "SessionStart")
+        if not note:
+            return None
+        answer = {"hookSpecificOutput": {"hookEventName": self._event.name, "additionalContext": note}}
+        session = self.call("describe")
+        if session["state"] in (LAZY, IMPLEMENT) or (session["state"] == PLAN and host_plan):
+            return answer
+        return {**answer, "systemMessage": f"treeward: {session['situation']}"}
+
+
+def end(address: str) -> None:
+    try:  # noqa: SIM105
+        client.call(address, "end")
+    except client.NoKeeper:
+        pass
+
+
+def switched_off() -> bool:
+    return os.environ.get("TREEWARD_GUARD", "").lower() in ("0", "f", "false")
+
+
+def borrowed_variables() -> list[str]:
+    """What to ignore under a daemon, which has the variables of whichever terminal came first.
+
+    A start in plan stands, since this terminal may have asked for it too.
+    """
+    names = ("TREEWARD_GUARD", "TREEWARD_GUARD_START", "TREEHOUSE_GUARD_START")
+    return [name for name in names if os.environ.get(name) != PLAN]
+
+
+def ancestor_agent() -> int:
+    """The process that started this hook, looking through the shells between."""
+    from treeward.process import table
+
+    pid = os.getppid()
+    while (process := table.read(pid)) and process.name in _SHELLS:
+        pid = process.parent
+    if process is None:
+        raise TreewardError("cannot find the agent that started this hook")
+    return pid
+
+
+def denial(reason: str) -> "dict[str, Any]":
+    # Codex drops a whole answer for one field that it does not know.
+    decision = {"permissionDecision": "deny", "permissionDecisionReason": f"treeward: {reason}"}
+    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}

@@ -1,0 +1,1 @@
+"""Activating Pi packages at the model's request."""

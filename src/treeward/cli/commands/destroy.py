@@ -1,0 +1,113 @@
+"""Remove a slot, or with --all a whole pool, after rescuing its work. A dry run without --yes."""
+
+import argparse
+import os
+
+from treeward import text
+from treeward.cli import output, target
+from treeward.cli.render import removals
+from treeward.errors import TreewardError
+from treeward.files import names_in
+from treeward.interop import treehouse
+from treeward.pool import recover, verdict
+from treeward.pool import slot as slots
+from treeward.pool.pool import SlotPool
+from treeward.pool.release import prune
+from treeward.pool.release.prune import Outcome
+from treeward.pool.slot import Slot, slot_at
+from treeward.vcs import markers
+
+_TAGS = {
+    verdict.UNTRACKED: "dirty",
+    verdict.UNLANDED: "unmerged",
+    **dict.fromkeys((verdict.ORPHANED, verdict.UNSEEN, verdict.LOCKED), "unverified"),
+}
+_FLAGS = {
+    "--include-leased": {prune.LEASED},
+    "--include-in-use": {verdict.IN_USE, prune.NEEDED},
+    "--include-unlanded": prune.UNFINISHED,
+    "--include-damaged": {verdict.DAMAGED},
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag("target", nargs="?", help=f"{target.SLOT_HELP}; with --all a pool, a slot of it, or the repository")
+    flag("--yes", action="store_true", help="do it")
+    flag("--all", action="store_true", help="every slot of the target's pool")
+    flag("--include-unlanded", action="store_true", help="also if it is dirty, unmerged or unverified")
+    flag(
+        "--include-in-use",
+        action="store_true",
+        help="also if processes are in it, which are ended, or git's hooks need it",
+    )
+    flag(
+        "--include-damaged", action="store_true", help="also if it is damaged; its directory is left in place"
+    )
+    flag("--include-leased", action="store_true", help="also if it is leased (not with --all)")
+    flag("--json", action="store_true", help="print an array with an object for each slot")
+    target.add_root(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    given = [flag for flag in _FLAGS if getattr(arguments, flag[2:].replace("-", "_"))]
+    allowed = frozenset(kind for flag in given for kind in _FLAGS[flag])
+    targets = _whole_pool(arguments) if arguments.all else [target.slot(arguments, arguments.target)]
+    for pool in {pool.store: pool for pool, _ in targets}.values():
+        recover.sweep(pool)
+    outcomes = [prune.destroy(pool, slot, allowed, act=arguments.yes) for pool, slot in targets]
+    if arguments.json:
+        output.emit_json([removals.as_json(outcome, arguments.yes) for outcome in outcomes])
+    else:
+        _report(outcomes, arguments.yes)
+    for outcome in outcomes if arguments.yes else ():
+        if outcome.blocking and (not arguments.all or prune.FAILED in outcome.blocking):
+            raise TreewardError(f"did not destroy {text.short_path(outcome.path)}: {_why(outcome)}")
+    return 0
+
+
+def _whole_pool(arguments: argparse.Namespace) -> list[tuple[SlotPool, Slot]]:
+    if not arguments.target:
+        raise TreewardError("--all needs a pool, a slot of it, or the repository: treeward destroy . --all")
+    if arguments.include_leased:
+        raise TreewardError("--include-leased cannot be combined with --all; name each leased slot")
+    place = os.path.realpath(arguments.target)
+    if inside := slots.recorded(place) or _adopted_in(place):
+        return [(SlotPool.of(slot, output.say), slot) for slot in inside]
+    if not os.path.isdir(place):
+        raise TreewardError(f"{text.short_path(place)} is not a directory")
+    pool = SlotPool.at(place, arguments.root, output.say)
+    return [(pool, slot) for slot, _ in pool.slots()]
+
+
+def _adopted_in(their_pool: str) -> list[Slot]:
+    """The slots that were imported from the treehouse pool at `pool`."""
+    checkouts = (
+        f"{each.directory}/{name}" for each in slots.numbered(their_pool) for name in names_in(each.directory)
+    )
+    found = (slot_at(path) for path in checkouts if markers.slot_of(path))
+    return [slot for slot in found if slot] if os.path.exists(f"{their_pool}/{treehouse.STATE_FILE}") else []
+
+
+def _report(outcomes: list[Outcome], acted: bool) -> None:
+    chosen = [outcome for outcome in outcomes if not outcome.blocking]
+    what = f"{len(chosen)} worktree(s) and {'freed' if acted else 'reclaim'} {removals.total(chosen)}."
+    lines = [f"Destroyed {what}" if acted else f"Dry run: would destroy {what}"]
+    lines += (removals.row(outcome, _tags(outcome)) for outcome in chosen)
+    for outcome in outcomes:
+        if outcome.blocking:
+            lines.append(f"Skipped {text.short_path(outcome.path)}{_tags(outcome)}: {_why(outcome)}")
+    output.report("\n".join([*lines, "Re-run with --yes to do it."] if chosen and not acted else lines))
+
+
+def _tags(outcome: Outcome) -> str:
+    tags = dict.fromkeys(_TAGS.get(kind, kind) for kind in outcome.found)
+    pids = ",".join(map(str, outcome.pids))
+    named = (f"{tag}:{pids}" if tag == verdict.IN_USE and pids else tag for tag in tags)
+    return f"  [{','.join(named) or 'disposable'}]"
+
+
+def _why(outcome: Outcome) -> str:
+    flags = [flag for flag, kinds in _FLAGS.items() if not kinds.isdisjoint(outcome.blocking)]
+    advice = f". It needs {' '.join(flags)}" if flags else ""
+    return text.printable("; ".join(outcome.blocking.values())) + advice

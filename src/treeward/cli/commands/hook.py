@@ -1,0 +1,105 @@
+"""Answer one of an agent's hook events, given as JSON on stdin. `treeward setup` installs this."""
+
+import _signal  # type: ignore[import-not-found]  # `signal` adds only enums, at a cost in start-up
+import sys
+
+from treeward.agents.hooks import events
+from treeward.errors import TreewardError
+from treeward.guard.keeper import client
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import argparse
+    from typing import Any
+
+HOSTS = ("claude-code", "codex")
+DEADLINE = 8.0
+MAX_INPUT = 16 << 20
+
+
+class _Late(BaseException):
+    """Not an Exception, so that no handler on the way up can swallow it."""
+
+
+def configure(parser: "argparse.ArgumentParser") -> None:
+    parser.add_argument("host", choices=HOSTS)
+    parser.add_argument(
+        "--deadline",
+        type=float,
+        default=DEADLINE,
+        metavar="SECONDS",
+        help="refuse after this long (default: 8)",
+    )
+
+
+def run(arguments: "argparse.Namespace") -> int:
+    if not 0 < arguments.deadline <= 3600:
+        raise TreewardError("--deadline must be above 0 and at most 3600")
+    return _respond(arguments.host, arguments.deadline)
+
+
+def shortcut(argv: list[str]) -> int | None:
+    return _respond(argv[0], DEADLINE) if len(argv) == 1 and argv[0] in HOSTS else None
+
+
+def _respond(host: str, deadline: float) -> int:
+    """Both hosts let a write through when a hook fails, so here every failure becomes a refusal."""
+    name = f"treeward.agents.{host.replace('-', '_')}.adapter"
+    __import__(name)
+    adapter = sys.modules[name]
+    event_name = "PreToolUse"  # what an unreadable event must be taken for
+    _signal.signal(_signal.SIGALRM, _time_out)
+    try:
+        try:
+            _signal.setitimer(_signal.ITIMER_REAL, deadline)
+            event = events.Event(_read())
+            event_name = event.name
+            if event_name.startswith("Worktree"):
+                _signal.setitimer(_signal.ITIMER_REAL, 0)  # a checkout takes as long as it takes
+            off = event_name == "PreToolUse" and adapter.switched_off()
+            answer = None if off else adapter.answer(event)
+        finally:
+            _signal.setitimer(_signal.ITIMER_REAL, 0)
+    except (Exception, _Late) as error:
+        if event_name != "PreToolUse":
+            # Blocking a prompt or a start would leave the user no way to work, and neither one writes.
+            raise TreewardError(f"treeward: {_explain(error)}") from None
+        answer = None if adapter.switched_off() else events.denial(_refusal(error, host))
+    _emit(answer)
+    return 0
+
+
+def _time_out(*_: object) -> None:
+    raise _Late("the guard took too long to answer")
+
+
+def _read() -> bytes:
+    content = sys.stdin.buffer.read(MAX_INPUT + 1)
+    if len(content) > MAX_INPUT:
+        raise client.Refused("the call is larger than 16 MiB; make it in smaller parts")
+    return content
+
+
+def _refusal(error: BaseException, host: str) -> str:
+    if isinstance(error, client.Refused):
+        return str(error)
+    return (
+        f"this call could not be checked, so it is refused: {_explain(error)}. If that keeps happening, the "
+        f"user can restart the agent, or remove the guard with `treeward setup {host} --remove`."
+    )
+
+
+def _explain(error: BaseException) -> str:
+    expected = isinstance(error, (TreewardError, OSError, _Late))
+    return str(error) if expected else f"{type(error).__name__}: {error}"
+
+
+def _emit(answer: "dict[str, Any] | str | None") -> None:
+    if answer is None:
+        return
+    from treeward.cli import output
+
+    if isinstance(answer, str):
+        output.emit_path(answer)
+    else:
+        output.emit_json(answer)

@@ -1,0 +1,90 @@
+"""Run a command, then end every process that it left, however it ends."""
+
+from __future__ import annotations
+
+import os
+
+from treeward.errors import TreewardError
+from treeward.process import table, terminate
+from treeward.reaper.job import KILLED, TIMED_OUT, Job, Result
+from treeward.reaper.leaks import SPARED
+from treeward.reaper.supervisor import Front
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import argparse
+    from collections.abc import Iterable, Mapping
+
+
+def shortcut(argv: list[str]) -> int | None:
+    return supervise(argv[1:], None) if len(argv) > 1 and argv[0] == "--" else None
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    from treeward.cli import reap_options
+
+    parser.usage = '%(prog)s [options] -- CMD...\n       eval "$(%(prog)s --shell)"'
+    reap_options.add(parser)
+    parser.add_argument(
+        "--shell",
+        action="store_true",
+        help="print shell code that defines treeward_reap PID, for test suites",
+    )
+    parser.add_argument("command", nargs="...", metavar="CMD", help="the command and its arguments")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from treeward.cli.parser import command_in
+
+    command = command_in(arguments)
+    if arguments.shell:
+        return _print_shell_code(arguments, command)
+    if not command:
+        raise TreewardError("reap needs a command: treeward reap -- CMD...")
+    return supervise(command, arguments)
+
+
+def supervise(
+    command: list[str],
+    flags: argparse.Namespace | None,
+    *,
+    directory: str | None = None,
+    environment: Mapping[str, str] | None = None,
+    spare: Iterable[str] = (),
+) -> int:
+    """Run the command with this process as its front, tell of its leaks, and return the exit status."""
+    job = Job(command, _own_environment() if environment is None else environment, directory)
+    job.spare = [*spare, *(flags.spare if flags else ())]
+    if flags:
+        job.timeout, job.grace = flags.timeout, flags.grace
+
+    def report(result: Result) -> None:
+        if flags and flags.fail_on_leak and any(leak.fate != SPARED for leak in result.leaks):
+            result.status = result.status or 1
+        path = flags.report if flags else None
+        if path or result.error or result.leaks or result.ending in (TIMED_OUT, KILLED):
+            from treeward.cli.render import reap_report
+
+            reap_report.tell(job, result)
+            if path:
+                reap_report.write(path, job, result)
+
+    return Front(job, report).run().status
+
+
+def _own_environment() -> dict[str, str]:
+    """As we were given it: under the C locale, Python sets LC_CTYPE for itself."""
+    environment = dict(os.environ)
+    if environment.pop("LC_CTYPE", None) is not None:
+        given = table.variable(os.getpid(), "LC_CTYPE")
+        environment.update({} if given is None else {"LC_CTYPE": given})
+    return environment
+
+
+def _print_shell_code(arguments: argparse.Namespace, command: list[str]) -> int:
+    from treeward.cli import reap_shell
+
+    given = (arguments.timeout, arguments.fail_on_leak, arguments.spare, arguments.report)
+    if command or any(given) or arguments.grace != terminate.GRACE:
+        raise TreewardError('--shell takes no command and no other flag: eval "$(treeward reap --shell)"')
+    return reap_shell.print_code()

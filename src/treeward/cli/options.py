@@ -1,0 +1,133 @@
+"""The flags and output that the commands which take a slot share."""
+
+import argparse
+import os
+
+from treeward import config, text
+from treeward.cli import output, target
+from treeward.cli.parser import seconds
+from treeward.errors import TreewardError
+from treeward.pool.acquire.request import LeasedSlot, Request
+from treeward.pool.ignored import seeding
+from treeward.pool.pool import SlotPool
+
+
+def add_making_flags(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag("--no-fetch", action="store_true", help="do not contact the remote")
+    flag(
+        "--base", default="", metavar="BRANCH", help="start from this branch (default: the remote's default)"
+    )
+    flag("--include-file", default="", metavar="FILE", help="seed from FILE in place of .worktreeinclude")
+    flag(
+        "--unique-leaf",
+        nargs="?",
+        const=True,
+        type=_switch,
+        metavar="BOOL",
+        help="name new checkouts REPO-N",
+    )
+    flag("--worktree-path", default="", metavar="TEMPLATE", help="where new checkouts go")
+    flag("--apfs-sharing", choices=("off", "fresh", ""), help="accepted for treehouse's sake; has no effect")
+    target.add_root(parser)
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add_holder(parser)
+    flag = parser.add_argument
+    flag("-b", "--branch", metavar="NAME", help="stand on this branch, making it if it does not exist")
+    flag("--wait", type=seconds, default=0, metavar="SECONDS", help="queue this long if the pool is full")
+    flag("--resume", action="store_true", help="if --lease-holder has a slot already, take it back untouched")
+    flag("--fresh", action="store_true", help="drop the caches of earlier holders, such as node_modules")
+    add_making_flags(parser)
+
+
+def add_holder(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--lease-holder", default="", metavar="LABEL", help="a label to show in status")
+
+
+def add_holder_pid(parser: argparse.ArgumentParser) -> None:
+    help_text = "free the slot once this ancestor has exited, if its work is safe (in a shell: $$)"
+    parser.add_argument("--lease-holder-pid", type=_pid, metavar="PID", help=help_text)
+
+
+def _switch(word: str) -> bool:
+    try:
+        return config.parse_switch(word)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"invalid argument {word!r}: give true or false") from None
+
+
+def _pid(word: str) -> int:
+    if not word.removeprefix("-").isdecimal() or len(word) > 18:
+        raise argparse.ArgumentTypeError(f"invalid argument {word!r}: a process id is a whole number")
+    return int(word)
+
+
+def holder(arguments: argparse.Namespace) -> str:
+    label: str = arguments.lease_holder
+    return label or config.variable("LEASE_HOLDER")
+
+
+def making(arguments: argparse.Namespace) -> tuple[SlotPool, Request]:
+    manifest = seeding.read_manifest(arguments.include_file) if arguments.include_file else None
+    pool = target.here(arguments)
+    pool.config = pool.config._replace(
+        unique_leaf=pool.config.unique_leaf if arguments.unique_leaf is None else arguments.unique_leaf,
+        worktree_path=arguments.worktree_path or pool.config.worktree_path,
+    )
+    if (arguments.apfs_sharing or pool.config.apfs_sharing) != "off":
+        output.say("APFS sharing has no effect: treeward always has git write tracked files.")
+    return pool, Request(fetch=not arguments.no_fetch, base=arguments.base, manifest=manifest)
+
+
+def request(arguments: argparse.Namespace) -> tuple[SlotPool, Request]:
+    if arguments.branch == "":
+        raise TreewardError("--branch needs a name")
+    pool, made = making(arguments)
+    return pool, made._replace(
+        holder=holder(arguments),
+        branch=arguments.branch or "",
+        wait=arguments.wait,
+        resume=arguments.resume,
+        fresh=arguments.fresh,
+    )
+
+
+def banner(verb: str, leased: LeasedSlot) -> str:
+    record = leased.record
+    if leased.resumed:
+        return f"Resumed worktree at {text.short_path(record.path)}. It is as it was left."
+    origin = f" Base: {text.printable(record.base)} at {record.base_commit[:10]}." if record.base else ""
+    return f"{verb} worktree at {text.short_path(record.path)}.{origin}"
+
+
+def hand_over(leased: LeasedSlot, as_json: bool) -> None:
+    record, lease = leased.record, leased.lease
+    output.say(banner("Leased", leased))
+    output.say(f"When you are done: {text.command('treeward', 'return', record.path)}")
+    if not as_json:
+        output.emit_path(record.path)
+        return
+    output.emit_json(
+        {
+            "path": record.path,
+            "lease_id": lease.id,
+            "lease_holder": lease.holder,
+            "leased_at": lease.since,
+            "base_branch": record.base,
+            "name": leased.slot.name,
+            "port": record.port,
+            "new": leased.new,
+            "resumed": leased.resumed,
+        }
+    )
+
+
+def login_shell() -> list[str]:
+    shell = os.environ.get("SHELL") or "/bin/sh"
+    return (
+        [shell, "-i", "-l"]
+        if os.path.basename(os.path.realpath(shell)) in ("bash", "zsh", "fish")
+        else [shell]
+    )

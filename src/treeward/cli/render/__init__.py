@@ -1,0 +1,1 @@
+"""Wording results for people."""

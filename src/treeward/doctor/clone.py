@@ -1,0 +1,40 @@
+"""Whether git can read a clone."""
+
+import os
+from collections.abc import Iterator
+
+from treeward import files, text
+from treeward.doctor import BROKEN, Check
+from treeward.pool.slot import Slot
+from treeward.vcs import markers
+from treeward.vcs.git import soundness
+from treeward.vcs.git.soundness import Flaw
+from treeward.vcs.protocol import Repository
+
+
+def check(repository: Repository) -> Iterator[Check]:
+    # Asked twice, since another command may be halfway through a change.
+    first = {flaw.what for flaw in flaws(repository)}
+    found = [flaw for flaw in flaws(repository) if flaw.what in first] if first else []
+    if ours := [flaw.what for flaw in found if flaw.mend]:
+        advice = f"{text.command('cd', repository.root or repository.store)} && treeward doctor --repair"
+        yield Check("clone", BROKEN, f"git cannot read all of this clone: {text.some(ours)}", advice)
+    yield from (Check("clone", BROKEN, flaw.what, flaw.advice) for flaw in found if not flaw.mend)
+
+
+def flaws(repository: Repository) -> Iterator[Flaw]:
+    store = markers.read_path(f"{repository.store}/store/git_target") or repository.store
+    yield from soundness.flaws(store)
+    for worktree_id in files.names_in(f"{store}/worktrees") if repository.flavor == "git" else ():
+        yield from _broken_links(repository, worktree_id)
+
+
+def _broken_links(repository: Repository, worktree_id: str) -> Iterator[Flaw]:
+    private = f"{repository.store}/worktrees/{worktree_id}"
+    slot = markers.read_path(f"{private}/{markers.SLOT_MARKER}")
+    record = Slot(slot).peek() if slot else None
+    if record and record.worktree_id == worktree_id and files.is_directory(record.path):
+        links = (f"{private}/gitdir", f"{record.path}/.git")
+        if any(os.path.isfile(link) and not os.path.getsize(link) for link in links):
+            what = f"the link between git and {text.short_path(record.path)} is empty"
+            yield Flaw(what, lambda: repository.relink(record.path, worktree_id, slot))

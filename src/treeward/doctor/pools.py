@@ -1,0 +1,112 @@
+"""Checks of a repository, of the pools under a root, and of the rescues."""
+
+import os
+from collections.abc import Iterable, Iterator
+
+from treeward import text
+from treeward.doctor import BROKEN, OK, WARNING, Check
+from treeward.errors import TreewardError
+from treeward.migrate.treehouse import adopt
+from treeward.pool import hooks, recover, status
+from treeward.pool.acquire import create
+from treeward.pool.pool import SlotPool, every_pool
+from treeward.pool.record import Record
+from treeward.pool.rescue import store
+from treeward.pool.status import SlotStatus
+from treeward.process import identity
+from treeward.vcs import trees
+
+
+def repository(pool: SlotPool) -> Iterator[Check]:
+    create.check(pool)
+    source = f"the remote {pool.remote}" if pool.remote else "no remote"
+    place, base = text.short_path(pool.repo or pool.store), text.printable(pool.base().name)
+    yield Check("repository", OK, f"{place}, with the base {base} and {source}")
+
+
+def trust(pool: SlotPool) -> Iterator[Check]:
+    names = [name for name, lines in (pool.config.repo_hooks or {}).items() if lines]
+    if names and hooks.is_trusted(pool):
+        yield Check("hooks", OK, f"trusted: {text.some(names)}")
+    elif names:
+        yield Check("hooks", WARNING, f"not trusted, so not run: {text.some(names)}", "treeward trust")
+
+
+def treehouse(pool: SlotPool) -> Iterator[Check]:
+    found = adopt.plan(pool)
+    waiting = [each for each in found if each.action == adopt.ADOPT]
+    if both := [each.name for each in waiting if not each.record]:
+        detail = f"treehouse could hand out treeward's slot {text.some(both)}"
+        yield Check("import", BROKEN, detail, "treeward import --yes")
+    for their_pool in dict.fromkeys(each.pool for each in waiting if each.record):
+        slots = text.count(sum(each.pool == their_pool for each in waiting if each.record), "slot")
+        detail = f"treehouse has {slots} of this clone in {text.short_path(their_pool)}"
+        yield Check("import", WARNING, detail, "treeward import")
+    for each in found:
+        if each.action == adopt.SKIP:
+            yield Check("import", WARNING, f"cannot adopt {text.short_path(each.path)}: {each.note}")
+
+
+def under(home: str, seen_warnings: Iterable[str]) -> Iterator[Check]:
+    notices: list[str] = []
+    found = every_pool(home, notices.append)
+    if notices:  # a slot that was being removed is gone by now
+        notices.clear()
+        found = every_pool(home, notices.append)
+    misspelt = {warning for pool in found for warning in pool.config.warnings}
+    yield from (Check("config", WARNING, each) for each in sorted(misspelt.difference(seen_warnings)))
+    yield from (Check("pool", BROKEN, notice) for notice in notices if notice not in misspelt)
+    for pool in found:
+        yield from _pool(pool)
+
+
+def _pool(pool: SlotPool) -> Iterator[Check]:
+    place = text.short_path(pool.repo or pool.store)
+    records = {slot.name: record for slot, record in pool.slots()}
+    listed = {each.name: each for each in status.survey(pool)}
+    # A command states its intent first, so a slot that it touched meanwhile has another record by now.
+    after = {slot.name: record for slot, record in pool.slots() if os.path.lexists(slot.record_file)}
+    records = {name: record for name, record in records.items() if name in after and after[name] == record}
+    listed = {name: each for name, each in listed.items() if name in records}
+    words = [each.status for each in listed.values()]
+    tally = ", ".join(f"{words.count(word)} {word}" for word in sorted(set(words)))
+    troubles = [
+        Check("slot", trouble[0], f"slot {name} of {place}: {trouble[1]}", trouble[2])
+        for name, record in records.items()
+        if (trouble := _trouble(pool, record, listed.get(name)))
+    ]
+    yield Check("pool", WARNING if troubles else OK, f"{place}: {tally or 'empty'}")
+    yield from troubles
+
+
+def _trouble(pool: SlotPool, record: Record | None, status: SlotStatus | None) -> tuple[str, str, str] | None:
+    """How grave it is, what it is, and the next step."""
+    sweep = f"{text.command('cd', pool.repo or pool.store)} && treeward status"
+    if status and (status.status == "damaged" or status.branch_error):
+        return BROKEN, status.reason, status.next_step or sweep
+    if status and (status.next_step or status.recovery_reason):
+        reason = status.reason.removesuffix(f"; {status.next_step}")
+        return WARNING, reason, status.next_step or sweep
+    if record and record.intent:
+        if record.intent.actor and identity.liveness(record.intent.actor) == identity.GONE:
+            return WARNING, "a command was interrupted here; the next one finishes its work", sweep
+    elif record and record.lease and recover.is_abandoned(record.lease):
+        return WARNING, "its holder is gone; the next command frees it if its work is safe", sweep
+    return None
+
+
+def rescues(homes: Iterable[str]) -> Iterator[Check]:
+    entries = store.entries(f"{home}/rescue" for home in homes)
+    for entry in entries:
+        try:
+            entry.read()
+        except TreewardError as error:
+            if entry.exists():  # else it has just been dropped
+                yield Check("rescues", WARNING, str(error), f"look in {text.short_path(entry.directory)}")
+    if not entries:
+        yield Check("rescues", OK, "none")
+        return
+    size = text.size(sum(trees.size(entry.directory) for entry in entries))
+    stores = dict.fromkeys(text.short_path(os.path.dirname(entry.directory)) for entry in entries)
+    detail = f"{text.count(len(entries), 'rescue')}, {size}, in {' and '.join(stores)}"
+    yield Check("rescues", OK, detail, "treeward rescue list")

@@ -1,0 +1,1 @@
+"""Parsing a shell command."""

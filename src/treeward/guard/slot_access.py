@@ -1,0 +1,97 @@
+"""What the pool means to the guard: a session stays in its own slots, and out of other holders'."""
+
+import os
+import time
+
+from treeward import files, text
+from treeward.errors import TreewardError
+from treeward.guard import places
+from treeward.pool import holders
+from treeward.pool import record as records
+from treeward.pool.record import LeaseRecord, Record
+from treeward.pool.slot import slot_at
+from treeward.process import identity, table
+
+_LONGEST_COMMAND = 600  # seconds
+
+
+def record_of(path: str) -> Record | None:
+    """The record of the slot whose checkout contains `path`. Raises TreewardError if it is unreadable."""
+    slot = slot_at(path)
+    record = slot.read() if slot else None
+    return record if record and files.within(path, record.path) else None
+
+
+def lease_id(path: str) -> str | None:
+    """The id of the lease on the slot that contains `path`: "" if it has none, None if there is no slot."""
+    record = record_of(path)
+    return record and (record.lease.id if record.lease else "")
+
+
+class Tenant:
+    """One agent's standing in the pool."""
+
+    def __init__(self, pid: int, origin: str) -> None:
+        self.pid = pid
+        self.origin = origin
+        self._requests: list[float] = []
+        self._last_return = 0.0
+
+    def note_request(self) -> None:
+        """The agent is running `treeward get` or `treeward lease`."""
+        self._requests = [*self._requests[-63:], time.time()]
+
+    def note_return(self) -> None:
+        """The agent is running `treeward return` or `treeward destroy`, so a slot that goes is no loss."""
+        self._last_return = time.time()
+
+    def is_returning(self) -> bool:
+        return time.time() - self._last_return < _LONGEST_COMMAND
+
+    def owns(self, path: str) -> bool:
+        """Whether `path` is in a slot that this agent started in, or has leased."""
+        record = record_of(path)
+        if record is None:
+            return False
+        return files.within(self.origin, record.path) or bool(record.lease and self.has(record.lease))
+
+    def has(self, lease: LeaseRecord, *, through_ancestor: bool = False) -> bool:
+        if lease.process is None:
+            # Such a lease names no process, so the only link is that we asked for one just then.
+            taken = time.time() - records.seconds_since(lease.since)
+            if any(-2 < taken - asked < _LONGEST_COMMAND for asked in self._requests):
+                return True
+        alive = (each for each in lease.processes if identity.liveness(each) == identity.ALIVE)
+        return any(self._answers_to(identity.pid_of(each), through_ancestor) for each in alive)
+
+    def _answers_to(self, holder: int, through_ancestor: bool) -> bool:
+        if any(process.pid == self.pid for process in table.lineage(holder)):
+            return True
+        # An orchestrator is the ancestor of many agents, and the slot that each starts in is its share.
+        if not through_ancestor and record_of(self.origin):
+            return False
+        return any(process.pid == holder for process in table.lineage(self.pid))
+
+    def require_may_enter(self, root: str, target: str, cwd: str) -> None:
+        """Refuse to let the agent, unasked, write `target` in the worktree `root`."""
+        if self.owns(root):
+            return
+        home = record_of(self.origin) or (record_of(cwd) if self.owns(cwd) else None)
+        if home and places.store_of(root) == places.store_of(home.path):
+            own = os.path.normpath(os.path.join(home.path, os.path.relpath(target, root)))
+            raise TreewardError(
+                f"{text.printable(target)} is in another worktree of this repository. This session works in "
+                f"{text.printable(home.path)}, so use {text.printable(own)} instead."
+            )
+        record = record_of(root)
+        if record and record.lease and not holders.are_gone(record.lease):
+            raise TreewardError(
+                f"{text.printable(target)} is in a slot that is leased to {_name(record.lease)}. "
+                "Work in this session's own worktree."
+            )
+
+
+def _name(lease: LeaseRecord) -> str:
+    name = text.printable(lease.holder) or "another holder"
+    living = holders.living(lease)
+    return f"{name} (pid {identity.pid_of(living[0])})" if living else name

@@ -1,0 +1,1 @@
+"""Taking over what users have stored with the tools that treeward replaces."""

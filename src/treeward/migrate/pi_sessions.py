@@ -1,0 +1,59 @@
+"""The entries that pi-session-mode saves in a Pi session, versions 1 to 3."""
+
+import os
+
+from treeward import writers
+from treeward.errors import TreewardError
+from treeward.guard import IMPLEMENT, PLAN
+from treeward.guard.places import MAX_PATH
+from treeward.guard.saved import Selection
+from treeward.guard.write_locks import MAX_WRITE_LOCKS
+
+ENTRY_TYPE = "session-mode"
+PLAN_ENTRY = {"version": 1, "mode": "plan"}  # what every release of it can read
+
+
+def read(data: object, cwd: str) -> Selection:
+    """The selection in an entry's data. Raises TreewardError for anything not known exactly."""
+    if isinstance(data, dict) and type(data.get("version")) is int:
+        if data["version"] > 3:
+            raise TreewardError(f"pi-session-mode saved version {data['version']}, and only 1 to 3 are read")
+        if selection := _selection(data, os.path.realpath(cwd)):
+            return selection
+    raise TreewardError("the state that pi-session-mode saved is damaged")
+
+
+def _selection(data: object, cwd: str) -> Selection | None:
+    match data:
+        case {"version": 1 | 2 | 3, "mode": "plan", **rest} if not rest:
+            return Selection(PLAN)
+        case {"version": 1, "mode": "implement", **rest} if not rest:
+            return Selection(IMPLEMENT)
+        case {"version": 2, "mode": "implement", "scope": scope, **rest} if not rest:
+            return _scoped(scope, (), cwd)
+        case {"version": 3, "mode": "implement", "scope": scope, "files": files, **rest} if not rest:
+            return _scoped(scope, tuple(files), cwd) if _are_paths(files) else None
+    return None
+
+
+def _scoped(scope: object, files: tuple[str, ...], cwd: str) -> Selection | None:
+    match scope:
+        case {"kind": "none", **rest} if files and not rest:
+            return Selection(IMPLEMENT, files=files)
+        case {"kind": "cwd", **rest} if not rest:
+            root = writers.root_of(cwd) if files else None
+            return Selection(IMPLEMENT, roots=(root,) if root else (), files=files)
+        case {"kind": "roots", "roots": roots, "originCwd": origin, **rest} if not rest:
+            if _are_paths(roots) and _are_paths([origin]):
+                return Selection(IMPLEMENT, origin, tuple(roots), files)
+    return None
+
+
+def _are_paths(value: object) -> bool:
+    return (
+        isinstance(value, list)
+        and 0 < len(value) <= MAX_WRITE_LOCKS
+        and all(isinstance(path, str) and path.startswith("/") for path in value)
+        and all("\0" not in path and len(path) <= MAX_PATH for path in value)
+        and len(set(value)) == len(value)
+    )

@@ -1,0 +1,46 @@
+"""Where treehouse may have a pool for this clone, and telling the user of it once."""
+
+import os
+
+from treeward import files, text
+from treeward.errors import TreewardError
+from treeward.pool.pool import SlotPool
+
+_MENTIONED = "import-mentioned"
+
+
+def homes(pool: SlotPool, *roots: str) -> list[str]:
+    """The `.treehouse` directories that exist under the usual roots and under `roots`."""
+    usual = (os.path.expanduser("~"), ".", os.path.dirname(pool.home), os.environ.get("TREEHOUSE_ROOT", ""))
+    # treehouse expands variables in a root but not a tilde, and starts a relative one at the repository.
+    places = (
+        os.path.join(pool.repo or pool.store, os.path.expandvars(root), ".treehouse")
+        for root in (*usual, pool.config.root, *roots)
+    )
+    return list(dict.fromkeys(os.path.realpath(place) for place in places if os.path.isdir(place)))
+
+
+def mention_import(pool: SlotPool) -> None:
+    """For `get`. Where treehouse was never used, this costs a few `stat` calls."""
+    flag = f"{pool.directory}/{_MENTIONED}"
+    try:
+        if os.path.exists(flag):
+            return
+        prefix = f"{os.path.basename(pool.repo or pool.name)}-"
+        if not any(name.startswith(prefix) for home in homes(pool) for name in files.names_in(home)):
+            return
+        if pool.flavor == "git" and all(each.slot for each in pool.repository.registrations()):
+            return
+        from treeward.migrate.treehouse import adopt
+
+        found = adopt.plan(pool)
+        if not found:
+            return
+        pool.create()
+        files.replace_file(flag, b"")
+    except (TreewardError, OSError):
+        return  # a hint must not fail a `get`, and `import` and `doctor` report the cause
+    if waiting := sum(each.action == adopt.ADOPT for each in found):
+        pool.notify(
+            f"treehouse has {text.count(waiting, 'slot')} of this clone. To take them over: treeward import"
+        )

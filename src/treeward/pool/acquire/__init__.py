@@ -1,0 +1,1 @@
+"""Taking a slot: choosing or making one, and setting it up for its holder."""

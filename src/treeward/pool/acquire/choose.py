@@ -1,0 +1,157 @@
+"""Choosing the slot to hand out, or waiting for one."""
+
+import time
+from contextlib import suppress
+
+from treeward.errors import PoolFull, TreewardError
+from treeward.mounts import Mounted
+from treeward.pool import recover
+from treeward.pool import verdict as verdicts
+from treeward.pool.acquire import create, fetching, resume
+from treeward.pool.acquire.prepare import Start, hand_out, require_free_branch
+from treeward.pool.acquire.queue import Queue
+from treeward.pool.acquire.request import LeasedSlot, Request
+from treeward.pool.ignored import sorting
+from treeward.pool.pool import SlotPool
+from treeward.pool.record import CREATING, PREPARING, Record
+from treeward.pool.release import ending, processes
+from treeward.pool.release.reset import Clearing
+from treeward.pool.slot import Slot, slot_at
+from treeward.process.residents import Scan
+from treeward.vcs.protocol import Unsuitable
+
+_BUSY_PATIENCE = 15.0
+
+
+def acquire(pool: SlotPool, request: Request) -> LeasedSlot:
+    request.lease()
+    if request.resume and not request.holder:
+        raise TreewardError("--resume needs --lease-holder, to know whose slot to give back")
+    create.check(pool)
+    start = None
+    if not request.fetch or not pool.remote:  # then a refusal can come before anything is made
+        start = None if request.resume else _starting_point(pool, request)
+    elif request.branch:
+        pool.repository.find_branch(request.branch, "")
+    pool.create()
+    with pool.turn("holder", request.holder if request.resume else ""):
+        recover.sweep(pool, request.holder if request.resume else None)
+        if request.resume and (leased := resume.resume(pool, request)):
+            return leased
+        if request.fetch:
+            try:
+                fetching.fetch(pool)
+            except fetching.FetchFailed as error:
+                raise TreewardError(
+                    f"{error}\nTo go on with what was last fetched, pass --no-fetch."
+                ) from None
+        start = start or _starting_point(pool, request)
+        if request.branch:
+            _free_branch(pool, request.branch)
+        return _take_in_turn(pool, request, start)
+
+
+def _free_branch(pool: SlotPool, branch: str) -> None:
+    """A slot whose lease ended while a spared program stood in it is still on its branch."""
+    path = pool.repository.branch_checkout(branch)
+    if not path:
+        return
+    slot = slot_at(path)
+    if slot and (lock := slot.try_lock()):
+        with lock:
+            record = slot.require()
+            idle = not (record.lease or record.intent)
+            if idle and not verdicts.judge(pool, slot, record, Scan(), locked=True).obstacles:
+                ending.end_locked(pool, slot, record, ending.DONE)
+    require_free_branch(pool, branch)
+
+
+def _starting_point(pool: SlotPool, request: Request) -> Start:
+    base = pool.base(request.base)
+    existing = pool.repository.find_branch(request.branch, pool.remote) if request.branch else ""
+    return Start(base, request.commit or existing or base.commit, "" if existing else request.branch)
+
+
+def _take_in_turn(pool: SlotPool, request: Request, start: Start) -> LeasedSlot:
+    queue, began = Queue(pool), time.monotonic()
+    try:
+        while True:
+            tried = time.monotonic()
+            leased, busy = _take(pool, request, start, queue)
+            if leased:
+                return leased
+            now = time.monotonic()
+            if now - began >= (request.wait or (_BUSY_PATIENCE if busy else 0)):
+                from treeward.pool.status import describe_full
+
+                raise PoolFull(describe_full(pool))
+            if request.wait and queue.join():
+                pool.notify(f"All worktrees are in use. Waiting up to {request.wait:g} s for one.")
+            # A pass inspects every idle slot that it cannot take, so a costly pass is repeated less often.
+            time.sleep(0.02 if busy else min(max(0.1, now - tried), max(0, began + request.wait - now)))
+            recover.sweep(pool)
+            start = _starting_point(pool, request)
+    finally:
+        queue.leave()
+
+
+def _take(pool: SlotPool, request: Request, start: Start, queue: Queue) -> tuple[LeasedSlot | None, bool]:
+    """A slot, or whether one that another command is working on may be free in a moment."""
+    reserved, scan, busy = queue.ahead(), Scan(), False
+    for slot, seen in () if request.only_new else pool.slots():
+        if seen is None or (seen.intent and seen.intent.stage in (CREATING, PREPARING)):
+            continue
+        if seen.lease and not seen.intent and not recover.is_abandoned(seen.lease):
+            continue
+        lock = slot.try_lock()
+        if lock is None:
+            busy = True
+            continue
+        with lock:
+            record = slot.peek()
+            if record is None or record.lease or record.intent:
+                continue
+            verdict = _judge_idle(pool, slot, record, scan, start.base.name)
+            if verdict.obstacles:
+                continue
+            if reserved:
+                reserved -= 1
+                continue
+            try:
+                return _reuse(pool, request, start, verdict, queue), False
+            except (Unsuitable, Mounted) as error:
+                pool.notify(f"Passing over slot {slot.name}: {error}")
+    if added := create.add(pool, start.commit, reserved):
+        queue.leave()
+        slot, record, lock = added
+        with lock:
+            return hand_out(pool, request, start, slot, record, None), False
+    return None, busy
+
+
+def _judge_idle(pool: SlotPool, slot: Slot, record: Record, scan: Scan, base: str) -> verdicts.Verdict:
+    verdict = verdicts.judge(pool, slot, record, scan, locked=True, stop_if_used=True, other_base=base)
+    locks = verdict.inspection.locks if verdict.inspection else []
+    # Looking at a slot takes the index's lock, so that is what a look leaves if it is killed.
+    if list(verdict.obstacles) == [verdicts.LOCKED] and all(path.endswith("/index.lock") for path in locks):
+        with suppress(TreewardError):
+            processes.clear_abandoned(record, locks)
+            return verdict._replace(obstacles={})
+    return verdict
+
+
+def _reuse(
+    pool: SlotPool, request: Request, start: Start, verdict: verdicts.Verdict, queue: Queue
+) -> LeasedSlot:
+    checkout, inspection = verdict.facts()
+    if checkout.copy_sparse_patterns():
+        inspection = inspection._replace(pristine=False)
+    reset = Clearing(pool, verdict.slot, verdict.record, "reuse")
+    found = sorting.sort(pool, verdict.slot, verdict.record, checkout, inspection, deep=False)
+    left = found.work or found.disposable or found.undone or inspection.leftovers or verdict.record.seeds
+    if left or not inspection.pristine or inspection.head != start.commit:
+        reset.reset(checkout, inspection, start.commit, found=found)
+    if request.fresh:
+        reset.drop_caches(checkout)
+    queue.leave()
+    return hand_out(pool, request, start, verdict.slot, reset.record, checkout)

@@ -1,0 +1,118 @@
+"""Setting a slot up for its new holder."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from treeward import text
+from treeward.errors import TreewardError
+from treeward.pool import hooks
+from treeward.pool.acquire.request import LeasedSlot, Request
+from treeward.pool.ignored import seeding, sorting
+from treeward.pool.pool import SlotPool
+from treeward.pool.record import CREATING, PREPARING, Record
+from treeward.pool.release import reset
+from treeward.pool.release.reset import Clearing
+from treeward.pool.repair import repair
+from treeward.pool.slot import Slot, slot_at
+from treeward.vcs import runner, trees
+from treeward.vcs.protocol import Base, Checkout
+
+
+class Start(NamedTuple):
+    base: Base
+    commit: str
+    new_branch: str
+
+
+def require_free_branch(pool: SlotPool, branch: str) -> None:
+    if path := pool.repository.branch_checkout(branch):
+        slot = slot_at(path)
+        where = f"slot {slot.name}, {text.short_path(path)}" if slot else text.short_path(path)
+        raise TreewardError(f"branch {branch!r} already exists and is checked out in {where}")
+
+
+def hand_out(
+    pool: SlotPool, request: Request, start: Start, slot: Slot, record: Record, checkout: Checkout | None
+) -> LeasedSlot:
+    """Set the slot up and record the lease. With no checkout, the slot is new and has no files yet."""
+    lease, new = request.lease(), not record.ready
+    record = record._replace(
+        lease=lease,
+        repo=pool.repo or "",
+        base=start.base.name,
+        base_commit=start.base.commit,
+        start=start.base.commit if request.fill else start.commit,
+        recovery_reason="",
+        reclaimed="",
+    )
+    try:
+        created = checkout is None
+        if checkout is None:
+            checkout = pool.repository.checkout(record.path, record.worktree_id)
+            # A crowd of parallel checkouts is no faster, and starves every other command.
+            making = (
+                each for _, each in pool.slots() if each and each.intent and each.intent.stage == CREATING
+            )
+            checkout.populate(start.commit, alone=len(list(making)) < 2)
+            checkout.remember_set_up(None)
+        record = _prepare(pool, request, start, slot, record, checkout, created)
+        checkout.protect()
+        return LeasedSlot(slot, slot.write(record._replace(intent=None, ready=True)), lease, new)
+    except BaseException:
+        runner.abandon_all()
+        with suppress(TreewardError, OSError):  # else the intent stays, for the next command
+            repair(pool, slot, slot.require())
+        raise
+
+
+def _prepare(
+    pool: SlotPool,
+    request: Request,
+    start: Start,
+    slot: Slot,
+    record: Record,
+    checkout: Checkout,
+    created: bool,
+) -> Record:
+    seeds = seeding.choose(pool, checkout, request.manifest)
+    post_create = hooks.commands(pool, "post_create")
+    if not (seeds or post_create or created or request.branch or request.fill):
+        return record
+    record = reset.intend(slot, record, PREPARING, commit=start.base.commit, branch=start.new_branch)
+    if seeds:
+        Clearing(pool, slot, record, "seeding").set_aside(checkout, seeding.displaced(record, seeds))
+        record = slot.write(record._replace(seeds={path: [] for path in seeds}))
+    if request.fill:  # first, since the work that it brings outranks a seed of the same name
+        request.fill(slot, record, checkout)
+        seeds = [path for path in seeds if trees.occupant(record.path, path) in (None, path)]
+    if seeds:
+        record = slot.write(record._replace(seeds=seeding.plant(record, seeds)))
+    if request.branch:
+        with pool.turn("branch", request.branch):
+            require_free_branch(pool, request.branch)
+            if pool.repository.find_branch(request.branch, "") not in ("", start.commit):
+                raise TreewardError(f"branch {request.branch!r} has just moved; try again")
+            checkout.switch(request.branch)
+    announces = created or bool(request.branch)
+    restored = _ignored_work(pool, slot, record, checkout) if request.fill else []
+    warning = checkout.run_post_checkout(start.commit) if announces else None
+    if warning:
+        pool.notify(warning)
+    hooks.run(post_create, "post_create", slot, record, new=not record.ready)
+    if not post_create and warning is None:
+        return record
+    # What the hooks have made or changed is part of the slot, and none of its holder's work.
+    copied = (path for path, signature in record.seeds.items() if signature)
+    record = record._replace(seeds={**record.seeds, **seeding.signatures(record.path, copied)})
+    inspection = checkout.inspect(exclusive=True)
+    sorting.remember_prepared(
+        slot, record.path, sorting.sort(pool, slot, record, checkout, inspection), restored
+    )
+    if not request.fill:
+        checkout.remember_set_up(inspection)
+    return record
+
+
+def _ignored_work(pool: SlotPool, slot: Slot, record: Record, checkout: Checkout) -> list[str]:
+    work = sorting.sort(pool, slot, record, checkout, checkout.inspect(exclusive=True)).work
+    return [leaf for path in work for leaf in trees.leaves(record.path, path)]

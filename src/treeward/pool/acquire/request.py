@@ -1,0 +1,56 @@
+"""What a taker asks for, and what it is given."""
+
+import os
+from collections.abc import Callable
+from typing import NamedTuple
+
+from treeward.errors import TreewardError
+from treeward.pool import record as records
+from treeward.pool.record import LeaseRecord, Record
+from treeward.pool.slot import Slot
+from treeward.process.identity import Identity, pid_of
+from treeward.vcs.protocol import Checkout
+
+MAX_LABEL = 1000
+
+
+class Request(NamedTuple):
+    holder: str = ""
+    process: Identity | None = None
+    declared: bool = False  # `process` was named by its pid
+    supervised: bool = False
+    subshell: bool = False
+    spare: tuple[str, ...] = ()
+    fetch: bool = True
+    base: str = ""
+    branch: str = ""
+    manifest: bytes | None = None  # in place of the committed .worktreeinclude
+    wait: float = 0
+    resume: bool = False
+    only_new: bool = False
+    fresh: bool = False  # without the caches of earlier holders
+    commit: str = ""  # to start from, in place of the base's
+    fill: Callable[[Slot, Record, Checkout], None] | None = None  # puts work into the clean checkout
+
+    def lease(self) -> LeaseRecord:
+        if len(self.holder) > MAX_LABEL:
+            raise TreewardError(f"a lease holder's label is at most {MAX_LABEL} characters")
+        return LeaseRecord(
+            id=os.urandom(16).hex(),
+            holder=self.holder,
+            since=records.now(),
+            process=self.process,
+            supervised=self.supervised,
+            subshell=self.subshell,
+            spare=list(self.spare),
+            branch=self.branch,
+            declared=[pid_of(self.process)] if self.declared and self.process else [],
+        )
+
+
+class LeasedSlot(NamedTuple):
+    slot: Slot
+    record: Record
+    lease: LeaseRecord
+    new: bool = False
+    resumed: bool = False

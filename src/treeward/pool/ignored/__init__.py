@@ -1,0 +1,1 @@
+"""The ignored files of a slot: caches, seeds, and what must go to the rescue."""

@@ -1,0 +1,117 @@
+"""Copying chosen ignored files, such as `.env`, from the main checkout into a slot."""
+
+import os
+import stat
+import time
+from collections.abc import Iterable
+
+from treeward import files, text
+from treeward.errors import TreewardError
+from treeward.pool.pool import HOME_NAME, SlotPool
+from treeward.pool.record import Record
+from treeward.vcs import trees
+from treeward.vcs.protocol import Checkout
+
+MANIFEST = ".worktreeinclude"
+MAX_MANIFEST = 1 << 20
+_LONGEST_TICK = 2.1  # seconds, on FAT
+
+
+def read_manifest(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return _checked(file.read(MAX_MANIFEST + 1), text.short_path(path))
+    except OSError as error:
+        raise TreewardError(
+            f"cannot read the include file {text.short_path(path)}: {error.strerror}"
+        ) from None
+
+
+def _checked(manifest: bytes, source: str) -> bytes:
+    if len(manifest) > MAX_MANIFEST:
+        raise TreewardError(f"{source} is larger than 1 MiB")
+    if b"\0" in manifest:  # git would match nothing, and say nothing
+        raise TreewardError(f"{source} is not UTF-8 text; save it as UTF-8")
+    return b"\n".join(manifest.splitlines())  # git takes a lone CR for part of a name
+
+
+def choose(pool: SlotPool, checkout: Checkout, manifest: bytes | None) -> list[str]:
+    """The files to seed. Each is ignored in the slot too, or the slot would start dirty."""
+    if manifest is None:
+        manifest = _checked(checkout.seed_manifest(), MANIFEST)
+        _mention_uncommitted(pool, manifest)
+    if not manifest.strip():
+        return []
+    paths = (path for path in pool.repository.seed_paths(manifest) if HOME_NAME not in path.split("/"))
+    return checkout.ignored_among(
+        [path for path in paths if trees.occupant(checkout.path, path) in (None, path)]
+    )
+
+
+def _mention_uncommitted(pool: SlotPool, committed: bytes) -> None:
+    source = f"{pool.repo}/{MANIFEST}"
+    if not (pool.repo and os.path.isfile(source) and os.path.getsize(source) <= MAX_MANIFEST):
+        return
+    if set((files.read_bytes(source) or b"").splitlines()).difference(committed.splitlines(), [b""]):
+        pool.notify(
+            f"{text.short_path(source)} has lines that are not committed on this slot's base, so they seed "
+            f"nothing. Commit them there, or pass {text.command('--include-file', source)}"
+        )
+
+
+def displaced(record: Record, paths: Iterable[str]) -> list[str]:
+    """What stands where a seed goes, and differs from it."""
+    return [path for path in paths if trees.exists(record.path, path) and not _same_as_source(record, path)]
+
+
+def plant(record: Record, paths: list[str]) -> dict[str, list[int]]:
+    """Copy the files, and return the inventory. A file that is there already stays, with no signature."""
+    present = {path for path in paths if os.path.lexists(f"{record.path}/{path}")}
+    copies = [path for path in paths if path not in present]
+    for path in copies:
+        os.makedirs(os.path.dirname(f"{record.path}/{path}"), exist_ok=True)
+        trees.copy(f"{record.repo}/{path}", f"{record.path}/{path}")
+    return {**{path: [] for path in present}, **signatures(record.path, copies)}
+
+
+def sort_out(record: Record, checkout: Checkout) -> tuple[list[str], list[str]]:
+    """The seeds still there: those as they were planted, and those that were edited."""
+    present = checkout.untracked_among(path for path in record.seeds if trees.exists(record.path, path))
+    intact = {
+        path
+        for path in present
+        if signature(f"{record.path}/{path}") == record.seeds[path] or _same_as_source(record, path)
+    }
+    return sorted(intact), [path for path in present if path not in intact]
+
+
+def signature(path: str) -> list[int]:
+    status = os.lstat(path)
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def signatures(root: str, paths: Iterable[str]) -> dict[str, list[int]]:
+    """Signatures that any later write will change, so that an unchanged one proves an unchanged file."""
+    found = {path: signature(f"{root}/{path}") for path in paths if trees.exists(root, path)}
+    newest = max((each[-1] for each in found.values()), default=0)
+    # A write in the same tick of the filesystem's clock would leave the times as they are.
+    deadline = time.monotonic() + _LONGEST_TICK
+    while found and time.monotonic() < deadline:
+        os.utime(root)
+        if os.stat(root).st_ctime_ns > newest:
+            return found
+        time.sleep(0.001)
+    return {path: [] for path in found}
+
+
+def _same_as_source(record: Record, path: str) -> bool:
+    import filecmp
+
+    ours, source = f"{record.path}/{path}", f"{record.repo}/{path}"
+    if not record.repo or not os.path.lexists(source):
+        return False
+    kinds = {stat.S_IFMT(os.lstat(each).st_mode) for each in (ours, source)}
+    if kinds == {stat.S_IFLNK}:
+        return os.readlink(ours) == os.readlink(source)
+    filecmp.clear_cache()
+    return kinds == {stat.S_IFREG} and filecmp.cmp(ours, source, shallow=False)

@@ -1,0 +1,150 @@
+"""Freeing slots whose holders are done or provably gone, where no work is at stake."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from treeward import files, text
+from treeward.errors import TreewardError
+from treeward.pool import holders, repair, restart
+from treeward.pool.pool import SlotPool
+from treeward.pool.record import LeaseRecord, Record, Unreadable
+from treeward.pool.release import ending
+from treeward.pool.slot import Slot
+from treeward.pool.verdict import DIRTY, IN_USE, UNLANDED, UNTRACKED, UNVERIFIED
+from treeward.process import identity
+from treeward.vcs import markers
+from treeward.vcs.protocol import LEASE_LOCK, NoRepository
+
+
+def sweep(pool: SlotPool, keep_holder: str | None = None) -> None:
+    """What every pool command does first. A slot that is busy, or that fails, does not hold up the rest."""
+    listed = rebuild_lost_records(pool)
+    restart.look_again(pool, listed)
+    due = [(slot, record) for slot, record in listed if record and _needs_attention(record, keep_holder)]
+    for slot, seen in due:
+        with _attending(pool, slot) as locked:
+            record = slot.peek() if locked else None
+            if record is None or record.lease != seen.lease or _was_taken_away(pool, slot, record):
+                continue
+            if record.intent:
+                record = _repair(pool, slot, record)
+            if record and record.outdated and not record.intent:
+                record = _upgrade(pool, slot, record)
+            if record and record.lease and not record.intent and is_abandoned(record.lease, keep_holder):
+                _reclaim(pool, slot, record, record.lease)
+
+
+def _upgrade(pool: SlotPool, slot: Slot, record: Record) -> Record:
+    try:
+        checkout = pool.repository.checkout(record.path, record.worktree_id)
+        if record.lease:
+            checkout.protect()
+        checkout.upgrade()
+    except TreewardError:  # its holder's git may have the index just now, so a later command tries again
+        return record
+    return slot.write(record._replace(outdated=False))
+
+
+def _needs_attention(record: Record, keep_holder: str | None) -> bool:
+    abandoned = record.lease and is_abandoned(record.lease, keep_holder)
+    return bool(record.intent or record.outdated or abandoned or not os.path.lexists(record.path))
+
+
+def is_abandoned(lease: LeaseRecord, keep_holder: str | None = None) -> bool:
+    return lease.holder != keep_holder and (lease.recovered or holders.are_gone(lease))
+
+
+@contextmanager
+def _attending(pool: SlotPool, slot: Slot) -> Iterator[bool]:
+    """The slot's lock if it is free, and a failure as a notice."""
+    lock = None
+    try:
+        with suppress(OSError):  # a read-only pool can still be listed
+            lock = slot.try_lock()
+        yield lock is not None
+    except (TreewardError, OSError) as error:
+        pool.notify(f"Slot {slot.name} was left as it is: {text.failure(error)}")
+    finally:
+        if lock:
+            lock.release()
+
+
+def rebuild_lost_records(pool: SlotPool) -> list[tuple[Slot, Record | None]]:
+    """The site's slots, with those that only git still knew of."""
+    listed = pool.slots()
+    try:
+        strays = pool.repository.registrations(record.worktree_id for _, record in listed if record)
+    except NoRepository:
+        return listed
+    strays = [each for each in strays if os.path.dirname(each.slot) == pool.directory]
+    for registration in strays:
+        slot = Slot(registration.slot)
+        with suppress(OSError):
+            os.makedirs(slot.directory, exist_ok=True)
+        with _attending(pool, slot) as locked:
+            if not locked or not _record_is_lost(slot):
+                continue
+            if registration in pool.repository.registrations():
+                repair.rebuild(pool, slot, registration)
+            else:  # it was being removed
+                slot.forget()
+    return pool.slots() if strays else listed
+
+
+def _record_is_lost(slot: Slot) -> bool:
+    try:
+        return slot.read() is None
+    except TreewardError as error:
+        return isinstance(error, Unreadable)
+
+
+def _was_taken_away(pool: SlotPool, slot: Slot, record: Record) -> bool:
+    """A worktree that its user moved with `git worktree move` is theirs, and no longer a slot."""
+    if record.intent or os.path.lexists(record.path):
+        return False
+    with suppress(NoRepository):
+        for each in pool.repository.registrations():
+            if each.worktree_id == record.worktree_id and markers.slot_of(each.path) == slot.directory:
+                if pool.repository.lock_reason(record.worktree_id) == LEASE_LOCK:
+                    files.remove_file(f"{markers.private_directory(each.path)}/locked")
+                markers.unmark(each.path)
+                slot.forget()
+                pool.notify(
+                    f"Slot {slot.name} was moved to {text.short_path(each.path)}, and has left the pool."
+                )
+                return True
+    return False
+
+
+def _repair(pool: SlotPool, slot: Slot, record: Record) -> Record | None:
+    try:
+        repaired = repair.repair(pool, slot, record)
+    except (TreewardError, OSError) as error:
+        cause = text.failure(error)
+        _explain(slot, slot.require(), f"a command was interrupted here and cannot be finished: {cause}")
+        return None
+    if record.lease and repaired and not repaired.lease:
+        pool.notify(f"Freed slot {slot.name}: finished what an interrupted command had begun.")
+    return repaired
+
+
+def _explain(slot: Slot, record: Record, reason: str) -> None:
+    if reason != record.recovery_reason:
+        slot.write(record._replace(recovery_reason=reason))
+
+
+def _reclaim(pool: SlotPool, slot: Slot, record: Record, lease: LeaseRecord) -> None:
+    pid = lease.process and identity.pid_of(lease.process)
+    event = f"its holder process {pid} exited" if pid else "its record was lost"
+    try:
+        objections = ending.end_locked(pool, slot, record, ending.after_death(lease))
+    except TreewardError as error:
+        objections = {UNVERIFIED: str(error).removesuffix(".")}
+    if not objections:
+        pool.notify(f"Freed slot {slot.name}: {event}.")
+        return
+    kind, reason = next(iter(objections.items()))
+    # For the graver kinds, `status` looks again and gives the command that fits.
+    advice = f"; {ending.way_out(record)}" if kind in (IN_USE, DIRTY, UNTRACKED, UNLANDED) else ""
+    _explain(slot, slot.require(), f"{event}, but {reason}{advice}")

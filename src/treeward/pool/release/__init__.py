@@ -1,0 +1,1 @@
+"""Giving a slot back, or removing it."""

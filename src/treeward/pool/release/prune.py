@@ -1,0 +1,170 @@
+"""Choosing what `prune` and `destroy` remove or park, and doing it."""
+
+import os
+import shutil
+from typing import NamedTuple
+
+from treeward import text
+from treeward.errors import TreewardError
+from treeward.pool import recover
+from treeward.pool import verdict as verdicts
+from treeward.pool.acquire import fetching
+from treeward.pool.ignored import sorting
+from treeward.pool.pool import SlotPool
+from treeward.pool.record import Record
+from treeward.pool.release import ending, reset
+from treeward.pool.release.ending import END, KEEP, RESCUE, Ending
+from treeward.pool.repair import repair
+from treeward.pool.slot import Slot
+from treeward.pool.verdict import (
+    DIRTY,
+    IN_USE,
+    LOCKED,
+    MISSING,
+    ORPHANED,
+    UNLANDED,
+    UNTRACKED,
+    UNVERIFIED,
+    Verdict,
+)
+from treeward.process.residents import Scan
+from treeward.vcs import trees
+from treeward.vcs.protocol import NoRepository
+
+LEASED = "leased"
+UNREACHABLE = "unreachable"
+FAILED = "failed"
+NEEDED = "needed"  # by the clone's hooks or settings
+_FULL_DISK = 1 << 20
+KEPT = "kept"  # by `git worktree lock`, which no flag overrides
+UNFINISHED = frozenset({DIRTY, UNTRACKED, UNLANDED, UNVERIFIED, LOCKED, ORPHANED})
+
+
+class Outcome(NamedTuple):
+    """What was done to a slot or, in a dry run, would be."""
+
+    slot: Slot
+    path: str
+    found: dict[str, str]  # a verdict's obstacles, with LEASED, KEPT, UNREACHABLE or FAILED
+    blocking: dict[str, str]  # those of them that keep it standing
+    pids: tuple[int, ...] = ()
+    size: int = 0
+    dropped: tuple[tuple[str, int], ...] = ()  # the caches, which are not rescued, with their sizes
+
+
+def destroy(
+    pool: SlotPool, slot: Slot, allowed: frozenset[str], *, act: bool, caller_counts: bool = False
+) -> Outcome:
+    """Remove the slot if all that stands against that is in `allowed`."""
+    try:
+        with slot.lock():
+            record = repair(pool, slot, slot.require(), leave_reset=True)
+            if record is None:
+                return Outcome(slot, slot.directory, {}, {})
+            verdict = verdicts.judge(pool, slot, record, Scan(), locked=True, caller_counts=caller_counts)
+            if lock := reset.users_lock(pool, record):
+                verdict.obstacles[KEPT] = lock
+            if verdict.checkout and (users := set(verdict.checkout.dependents().values())):
+                verdict.obstacles[NEEDED] = f"{text.some(sorted(users))} points into it"
+            outcome = _assess(verdict, allowed)
+            if outcome.blocking:
+                return outcome
+            outcome = _measure(pool, verdict, outcome)
+            return _remove(pool, verdict, outcome, allowed) if act else outcome
+    except (TreewardError, OSError) as error:
+        known = slot.peek()
+        return _skipped(slot, known.path if known else slot.directory, FAILED, text.failure(error))
+
+
+def _skipped(slot: Slot, path: str, kind: str, reason: str) -> Outcome:
+    return Outcome(slot, path, {kind: reason}, {kind: reason})
+
+
+def _assess(verdict: Verdict, allowed: frozenset[str]) -> Outcome:
+    lease = verdict.record.lease
+    found = dict(verdict.obstacles)
+    if lease:
+        found = {IN_USE if lease.subshell else LEASED: "it is leased", **found}
+    blocking = {kind: reason for kind, reason in found.items() if kind not in (*allowed, MISSING)}
+    return Outcome(
+        verdict.slot, verdict.record.path, found, blocking, tuple(p.pid for p in verdict.processes)
+    )
+
+
+def _measure(pool: SlotPool, verdict: Verdict, outcome: Outcome) -> Outcome:
+    if verdict.checkout is None or verdict.inspection is None:
+        return outcome
+    try:
+        caches = sorting.sort(pool, verdict.slot, verdict.record, *verdict.facts(), deep=False).caches
+        dropped = tuple((path, trees.size(f"{outcome.path}/{path}")) for path in caches)
+        return outcome._replace(size=trees.size(outcome.path), dropped=dropped)
+    except FileNotFoundError:  # something that is yet to be ended is deleting files
+        return outcome
+
+
+def _remove(pool: SlotPool, verdict: Verdict, outcome: Outcome, allowed: frozenset[str]) -> Outcome:
+    work = RESCUE if DIRTY in allowed else KEEP
+    others = END if IN_USE in allowed else KEEP
+    removal = Ending(ending.REMOVAL, work, work, work, others, overrides=allowed | {MISSING})
+    return outcome._replace(blocking=ending.end_locked(pool, verdict.slot, verdict.record, removal))
+
+
+def prune(pool: SlotPool, *, act: bool, orphans: bool, park: bool) -> list[Outcome]:
+    """Remove, or with `park` reset, each idle slot whose work has landed."""
+    unreachable = _fetch(pool)
+    recover.sweep(pool)
+    outcomes = []
+    for slot, record in pool.slots():
+        outcome: Outcome | None
+        if record and record.lease and record.lease.recovered and not (park or os.path.lexists(record.path)):
+            outcome = destroy(pool, slot, frozenset({LEASED}), act=act)  # deleted by hand, record and all
+        elif record and record.lease and orphans and recover.is_abandoned(record.lease):
+            orphaned = ORPHANED in verdicts.glance(pool, slot, record, Scan()).obstacles
+            outcome = destroy(pool, slot, frozenset({LEASED, ORPHANED}), act=act) if orphaned else None
+        elif record and (record.lease or record.intent):
+            continue
+        elif record and unreachable and os.path.lexists(record.path):
+            outcome = _skipped(slot, record.path, UNREACHABLE, unreachable)
+        elif record and park:
+            outcome = _park(pool, slot, record, act=act)
+        else:
+            outcome = destroy(
+                pool, slot, frozenset({ORPHANED} if orphans else ()), act=act, caller_counts=True
+            )
+        if outcome and LEASED not in outcome.blocking:
+            outcomes.append(outcome)
+    return outcomes
+
+
+def _fetch(pool: SlotPool) -> str:
+    """Why the remote cannot be reached, or ""."""
+    try:
+        if pool.slots():
+            fetching.fetch(pool)
+    except NoRepository:
+        pass
+    except (TreewardError, OSError) as error:
+        # A fetch needs room, which is what the user is pruning for.
+        if min(shutil.disk_usage(place).free for place in (pool.directory, pool.store)) >= _FULL_DISK:
+            return text.failure(error)
+        pool.notify("The disk is too full for a fetch, so slots are judged by what was last fetched.")
+    return ""
+
+
+def _park(pool: SlotPool, slot: Slot, seen: Record, *, act: bool) -> Outcome | None:
+    try:
+        with slot.lock():
+            record = slot.require()
+            verdict = verdicts.judge(pool, slot, record, Scan(), locked=True, stop_if_used=True)
+            outcome = _assess(verdict, frozenset())
+            if outcome.found or record.intent:
+                return outcome._replace(blocking=outcome.found) if outcome.found else None
+            _, inspection = verdict.facts()
+            base = pool.parking_base(record)
+            if not inspection.branch and not pool.repository.commits_ahead(inspection.head, base.commit):
+                return None
+            return outcome._replace(
+                blocking=ending.end_locked(pool, slot, record, ending.DONE) if act else {}
+            )
+    except (TreewardError, OSError) as error:
+        return _skipped(slot, seen.path, FAILED, text.failure(error))

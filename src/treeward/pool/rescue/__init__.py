@@ -1,0 +1,1 @@
+"""Saved work: putting it into the store, and getting it back."""

@@ -1,0 +1,74 @@
+"""Putting a rescue back, into a slot of its own."""
+
+import os
+
+from treeward import text
+from treeward.errors import TreewardError, VcsError
+from treeward.pool.acquire.choose import acquire
+from treeward.pool.acquire.request import LeasedSlot, Request
+from treeward.pool.pool import SlotPool
+from treeward.pool.record import Record
+from treeward.pool.release.reset import Clearing
+from treeward.pool.rescue.store import Entry
+from treeward.pool.slot import Slot
+from treeward.vcs import durable, trees
+from treeward.vcs.protocol import Checkout
+
+
+def restore(pool: SlotPool, entry: Entry, request: Request) -> LeasedSlot:
+    """Files are copied, so the entry stays whole until it is dropped."""
+    manifest, repository = entry.read(), pool.repository
+    if manifest.state and manifest.flavor != pool.flavor:
+        raise TreewardError(
+            f"this rescue was made with {manifest.flavor}, and the pool here uses {pool.flavor}"
+        )
+    head, branch = repository.recover(manifest.state, entry.directory) if manifest.state else ("", "")
+    if not (head and branch and _is_free_at(pool, branch, head)):
+        branch = ""
+    try:
+        base = pool.base(manifest.base).name
+    except TreewardError:
+        base = ""
+
+    unreadable: list[str] = []
+
+    def fill(slot: Slot, record: Record, checkout: Checkout) -> None:
+        def put(paths: list[str]) -> None:
+            paths = [path for path in paths if trees.exists(entry.files, path)]
+            # The slot is warm, so an ignored file of an earlier holder may be in the way.
+            ignored = checkout.untracked_among(trees.in_the_way(checkout.path, paths))
+            Clearing(pool, slot, record, "restore").set_aside(checkout, ignored)
+            trees.open_way(checkout.path, paths)
+            for path in paths:
+                if occupant := trees.occupant(checkout.path, path):
+                    trees.remove(f"{checkout.path}/{occupant}")
+                os.makedirs(os.path.dirname(f"{checkout.path}/{path}"), exist_ok=True)
+                trees.copy(f"{entry.files}/{path}", f"{checkout.path}/{path}", unreadable)
+            # The entry may be dropped next, and then these are the only copies.
+            copies = (each for path in paths for each in durable.unwritten(f"{checkout.path}/{path}"))
+            durable.sync_all([*copies, *durable.directories_to(checkout.path, paths)])
+
+        if manifest.state:
+            checkout.restore(manifest.state, entry.directory, manifest.paths, put)
+        else:
+            put(manifest.paths)
+        checkout.restore_leftovers(entry.metadata)
+
+    leased = acquire(pool, request._replace(fetch=False, base=base, commit=head, branch=branch, fill=fill))
+    for path in unreadable:
+        place = leased.record.path + path.removeprefix(entry.files)
+        copy = text.command("sudo", "cp", "-a", path, place)
+        pool.notify(
+            f"Not restored, since it is not yours to read: {text.short_path(path)}\nTo copy it: {copy}"
+        )
+    return leased
+
+
+def _is_free_at(pool: SlotPool, branch: str, commit: str) -> bool:
+    try:
+        tip = pool.repository.find_branch(branch, "")
+    except VcsError:
+        raise
+    except TreewardError:  # it is gone, and no new branch may have its name
+        return False
+    return tip == commit and not pool.repository.branch_checkout(branch)

@@ -1,0 +1,149 @@
+"""The process table, read through psutil. `table` states the contract."""
+
+import os
+import sys
+import time
+
+import psutil
+
+from treeward.errors import ProcessUnknown
+from treeward.process.entry import Process
+
+TICKS_PER_SECOND = 1_000_000
+
+
+def place() -> tuple[str, str, str]:
+    # The stamps are in other units than /proc's, so they must never be compared with those.
+    if sys.platform == "linux":
+        from treeward.process.platform import linux
+
+        machine, boot, namespace = linux.place()
+        return machine, boot, f"psutil {namespace}"
+    elif sys.platform == "darwin":  # noqa: RET505 - mypy skips other platforms' branches only in this form
+        from treeward.process.platform import darwin
+
+        return darwin.machine(), darwin.boot(), "psutil"
+    else:
+        return os.uname().nodename, "", "psutil"
+
+
+def pids() -> list[int]:
+    if sys.platform == "linux":
+        place()  # psutil would list another PID namespace's /proc as if it were ours
+    try:
+        return [pid for pid in psutil.pids() if pid]
+    except (psutil.Error, OSError, IndexError) as error:
+        raise ProcessUnknown(f"the process table is unreadable: {error}") from None
+
+
+def read(pid: int) -> Process | None:
+    try:
+        process = psutil.Process(pid)
+        with process.oneshot():
+            if process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1:
+                return None
+            # The public create_time() moves when the clock is stepped.
+            started = process._proc.create_time(monotonic=True)  # type: ignore[attr-defined]
+            parent, name = process.ppid(), process.name()
+            terminal = _device(process.terminal())
+        start = round(started * TICKS_PER_SECOND)
+        return Process(pid, start, parent, os.getpgid(pid), os.getsid(pid), terminal, name)
+    except (psutil.NoSuchProcess, ProcessLookupError, OverflowError):
+        return None
+    except (psutil.Error, OSError) as error:
+        raise ProcessUnknown(f"cannot read process {pid}: {error}") from None
+
+
+def age(process: Process) -> float:
+    # The stamp counts from the boot on Linux, and from the epoch elsewhere.
+    if sys.platform == "linux":
+        now = time.clock_gettime(time.CLOCK_BOOTTIME)
+    else:
+        now = time.time()
+    return max(0.0, now - process.start / TICKS_PER_SECOND)
+
+
+def is_stopped(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_STOPPED
+    except (psutil.Error, OSError):
+        return False
+
+
+def directory(pid: int) -> str | None:
+    try:
+        return psutil.Process(pid).cwd() or None
+    except (psutil.Error, OSError):
+        return None
+
+
+def variable(pid: int, name: str) -> str | None:
+    try:
+        return psutil.Process(pid).environ().get(name)
+    except (psutil.Error, OSError):
+        return None
+
+
+def arguments(pid: int) -> list[str]:
+    try:
+        return psutil.Process(pid).cmdline()
+    except (psutil.Error, OSError):
+        return []
+
+
+def executable(pid: int) -> str | None:
+    try:
+        return psutil.Process(pid).exe() or None
+    except (psutil.Error, OSError):
+        return None
+
+
+def listening(pid: int) -> list[str]:
+    import socket
+
+    try:
+        streams = [
+            each for each in psutil.Process(pid).net_connections("all") if each.type == socket.SOCK_STREAM
+        ]
+    except (psutil.Error, OSError):
+        return []
+    # psutil gives a unix socket no state, but a client's end has no name.
+    named = [str(each.laddr) for each in streams if each.family == socket.AF_UNIX and each.laddr]
+    return named + ["" for each in streams if each.status == psutil.CONN_LISTEN]
+
+
+def open_files(pid: int) -> list[str]:
+    return [path for path, _ in _files(pid)]
+
+
+def written_files(pid: int) -> list[str]:
+    return [path for path, mode in _files(pid) if mode != "r"]
+
+
+def _files(pid: int) -> list[tuple[str, str]]:
+    """Each path with its mode, which is "" on macOS."""
+    try:
+        return [(file.path, getattr(file, "mode", "")) for file in psutil.Process(pid).open_files()]
+    except (psutil.Error, OSError):
+        return []
+
+
+def pipe(pid: int, descriptor: int) -> str | None:
+    raise ProcessUnknown("psutil cannot name another process's pipes")
+
+
+def send(process: Process, signal: int) -> bool:
+    try:
+        if read(process.pid) != process:
+            return False
+        os.kill(process.pid, signal)
+    except (ProcessLookupError, PermissionError, ProcessUnknown):
+        return False
+    return True
+
+
+def _device(terminal: str | None) -> int:
+    try:
+        return os.stat(terminal).st_rdev if terminal else 0
+    except OSError:
+        return 0

@@ -1,0 +1,1 @@
+"""The reaper: it runs a command, and ends every process that the command leaves behind."""

@@ -1,0 +1,103 @@
+"""`reaped`: a command whose whole tree is gone when the block ends.
+
+The front runs in a fresh interpreter, so the host keeps its own signals, children and orphans.
+"""
+
+import marshal
+import math
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any
+
+from treeward.errors import TreewardError
+from treeward.process import table, terminate
+from treeward.process.entry import Process
+from treeward.reaper import channel, helper, leaks
+from treeward.reaper.api_child import DONE, STARTED
+from treeward.reaper.job import Job
+from treeward.reaper.leaks import Leak
+from treeward.reaper.tree import Tree
+
+
+class Reaped(subprocess.Popen[Any]):
+    """The run, as Popen presents a command. `pid` is the front's, and `terminate` ends the whole run."""
+
+    command_pid: int
+    leaks: Sequence[Leak] = ()  # known once the block has ended
+
+
+@contextmanager
+def reaped(
+    command: Sequence[str | os.PathLike[str]],
+    *,
+    timeout: float | None = None,
+    grace: float = terminate.GRACE,
+    spare: Iterable[str] = (),
+    env: Mapping[str, str] | None = None,
+    **options: Any,
+) -> Iterator[Reaped]:
+    """Start the command, with Popen's options. Leaving the block ends it and all that it started.
+
+    So does the death of this process. Raises OSError if the command cannot start, and TreewardError on
+    leaving if something could not be killed.
+    """
+    if isinstance(command, (str, bytes)) or not command or options.get("shell") or options.get("executable"):
+        raise ValueError("reaped takes a list of arguments, such as ['sh', '-c', script]")
+    if not 0 <= grace < math.inf or not (timeout is None or timeout > 0):
+        raise ValueError("grace must be 0 or more seconds, and timeout more than 0")
+    words = [os.fsdecode(word) for word in command]
+    given = os.environ if env is None else env
+    environment = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
+    if "\0" in "".join([*words, *environment, *environment.values()]) or "=" in "".join(environment):
+        raise ValueError("an argument or variable holds a null byte, or a variable's name holds =")
+    job = Job(words, environment, None, timeout, grace, [spare] if isinstance(spare, str) else list(spare))
+
+    with ExitStack() as stack:
+        # The job and result go by file: a full pipe would block the front while the host waits for it.
+        exchange = stack.enter_context(tempfile.TemporaryFile())
+        marshal.dump(vars(job), exchange)
+        exchange.seek(0)
+        news, writer = os.pipe()
+        stack.callback(os.close, news)
+        try:
+            argv = helper.command("treeward.reaper.api_child", os.getpid(), exchange.fileno(), writer)
+            options["pass_fds"] = (*options.get("pass_fds", ()), exchange.fileno(), writer)
+            run = stack.enter_context(Reaped(argv, **options))
+        finally:
+            os.close(writer)
+        run.args = words
+        message: tuple[Any, ...] = ()
+        started: Process | None = None
+        try:
+            message = channel.receive(news)
+            match message:
+                case (kind, pid, start, None) if kind == STARTED:
+                    run.command_pid, started = pid, Process.named(pid, start)
+                case (kind, _, _, error) if kind == STARTED:
+                    raise OSError(*error)
+                case _:
+                    raise TreewardError(f"the reaper ended before it could start {words[0]}")
+            yield run
+        finally:
+            run.terminate()
+            run.send_signal(signal.SIGCONT)
+            while message != (DONE,) and (message := channel.receive(news)):
+                pass
+            run.leaks = _read_leaks(exchange) if message else _sweep(job, started)
+            if survivors := [str(leak) for leak in run.leaks if leak.fate == leaks.SURVIVED]:
+                raise TreewardError(f"could not end {'; '.join(survivors)}")
+
+
+def _read_leaks(exchange: IO[bytes]) -> list[Leak]:
+    exchange.seek(0)
+    return [Leak(*fields) for fields in marshal.load(exchange)]
+
+
+def _sweep(job: Job, command: Process | None) -> list[Leak]:
+    """The front and the guardian were both killed, which leaves the tag to go by."""
+    table.place()
+    return job.clear(Tree(command, job.tag, adopting=False).members, command)

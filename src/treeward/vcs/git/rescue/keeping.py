@@ -1,0 +1,44 @@
+"""Saving what git holds of a rescue: commits, staged content, and submodules' repositories."""
+
+import os
+
+from treeward.vcs import durable
+from treeward.vcs.git import submodules
+from treeward.vcs.git.command import Git
+from treeward.vcs.git.rescue import history, lfs
+from treeward.vcs.git.rescue.parts import BUNDLE, RESCUE_PINS, Part
+from treeward.vcs.git.status import GITLINK
+
+
+def preserve(parts: list[Part], store: str, rescue_id: str, directory: str) -> None:
+    slot, *inner = parts
+    git = submodules.bare(slot.git_dir)
+    refs = _pin(git, slot, rescue_id)
+    if history.unreached(git, list(refs.values()), history.KEEPERS):
+        # The pins go with the repository. The bundle stays.
+        git.run("bundle", "create", "--quiet", f"{directory}/{BUNDLE}", *refs, "--not", *history.KEEPERS)
+        lfs.save(git, [*refs, "--not", *history.KEEPERS], store, directory)
+    for part in inner:
+        if part.copy:
+            # Whole, so that it needs no remote: the task may have added it, or its remote may be gone.
+            copy = f"{directory}/{part.copy}"
+            submodules.copy(part.git_dir, copy)
+            for name in filter(lambda name: os.path.exists(f"{copy}/{name}"), ("config", "config.worktree")):
+                submodules.bare(copy).run("config", "--file", name, "--unset-all", "core.worktree", ok=(0, 5))
+            _pin(submodules.bare(copy), part, rescue_id)
+    durable.sync_all(durable.unwritten(directory))
+
+
+def _pin(git: Git, part: Part, rescue_id: str) -> dict[str, str]:
+    pins = {f"commit-{number}": commit for number, commit in enumerate(part.commits)}
+    if part.head:
+        pins["head"] = part.head
+    if staged := {
+        entry.split()[1] for each in part.staged.values() for entry in each if entry[:6] != GITLINK
+    }:
+        # A flat tree keeps every staged blob, conflict stages too, which no ordinary tree could hold.
+        tree = git.flat_tree(staged)
+        pins["staged"] = git.commit_tree(tree, f"treeward: staged content of rescue {rescue_id}")
+    refs = {f"{RESCUE_PINS}/{rescue_id}/{name}": commit for name, commit in pins.items()}
+    git.update_refs(f"update {ref} {commit}" for ref, commit in refs.items())
+    return refs
