@@ -7,7 +7,7 @@ import pytest
 from tests.support import ROOT, require, run
 from treeward import config
 from treeward.cli import parser
-from treeward.cli.main import COMMANDS
+from treeward.cli.commands import COMMANDS
 from treeward.pool.status import SlotStatus
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

@@ -1,43 +1,11 @@
-"""Picks the command, and turns failures into messages.
-
-Each command is a module of this package with `configure(parser)` and `run(arguments) -> int`. One whose
-start-up time matters may also have `shortcut(argv) -> int | None`, which is tried before argparse loads.
-"""
+"""Picks the command, and turns failures into messages."""
 
 import gc
 import os
 import sys
 
+from treeward.cli.commands import COMMANDS, module_name
 from treeward.errors import TreewardError
-
-COMMANDS = {
-    "run": "lease a worktree, run a command in it, and give it back",
-    "get": "take a worktree from the pool (the default command)",
-    "return": "give a worktree back",
-    "status": "show the pool",
-    "lease": "lease a slot as it stands",
-    "enter": "open a shell in a slot",
-    "warm": "make slots ahead of time",
-    "prune": "remove or park idle slots whose work has landed",
-    "destroy": "remove slots",
-    "rescue": "list, restore or drop saved work",
-    "reap": "run a command, then end every process that it left",
-    "guard": "see or change what an agent may write",
-    "readonly": "run a command with writes denied by the kernel",
-    "handoff": "save a note for a later session",
-    "hook": "answer an agent's hook (installed by setup)",
-    "setup": "connect an agent, or add the treehouse command",
-    "init": "write a treeward.toml",
-    "trust": "allow this repository's hooks to run",
-    "import": "adopt this clone's treehouse slots",
-    "doctor": "check git, the config, the platform and every pool",
-    "completion": "print a completion script",
-    "update": "say how to update treeward",
-}
-
-
-def module_name(command: str) -> str:
-    return f"treeward.cli.commands.{command}{'_' if command in ('return', 'import') else ''}"
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -1,15 +1,14 @@
-"""The flags and output that the commands which take a slot share."""
+"""The flags that the commands which take a slot share."""
 
 import argparse
 import os
 
-from treeward import config, text
+from treeward import config
 from treeward.cli import output, target
 from treeward.cli.parser import seconds
 from treeward.errors import TreewardError
-from treeward.pool.acquire.request import LeasedSlot, Request
-from treeward.pool.ignored import seeding
-from treeward.pool.pool import SlotPool
+from treeward.pool import operations
+from treeward.pool.operations import Request, SlotPool
 
 
 def add_making_flags(parser: argparse.ArgumentParser) -> None:
@@ -70,7 +69,7 @@ def holder(arguments: argparse.Namespace) -> str:
 
 
 def making(arguments: argparse.Namespace) -> tuple[SlotPool, Request]:
-    manifest = seeding.read_manifest(arguments.include_file) if arguments.include_file else None
+    manifest = operations.read_manifest(arguments.include_file) if arguments.include_file else None
     pool = target.here(arguments)
     pool.config = pool.config._replace(
         unique_leaf=pool.config.unique_leaf if arguments.unique_leaf is None else arguments.unique_leaf,
@@ -91,36 +90,6 @@ def request(arguments: argparse.Namespace) -> tuple[SlotPool, Request]:
         wait=arguments.wait,
         resume=arguments.resume,
         fresh=arguments.fresh,
-    )
-
-
-def banner(verb: str, leased: LeasedSlot) -> str:
-    record = leased.record
-    if leased.resumed:
-        return f"Resumed worktree at {text.short_path(record.path)}. It is as it was left."
-    origin = f" Base: {text.printable(record.base)} at {record.base_commit[:10]}." if record.base else ""
-    return f"{verb} worktree at {text.short_path(record.path)}.{origin}"
-
-
-def hand_over(leased: LeasedSlot, as_json: bool) -> None:
-    record, lease = leased.record, leased.lease
-    output.say(banner("Leased", leased))
-    output.say(f"When you are done: {text.command('treeward', 'return', record.path)}")
-    if not as_json:
-        output.emit_path(record.path)
-        return
-    output.emit_json(
-        {
-            "path": record.path,
-            "lease_id": lease.id,
-            "lease_holder": lease.holder,
-            "leased_at": lease.since,
-            "base_branch": record.base,
-            "name": leased.slot.name,
-            "port": record.port,
-            "new": leased.new,
-            "resumed": leased.resumed,
-        }
     )
 
 

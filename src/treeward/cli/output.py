@@ -8,7 +8,7 @@ from treeward import text
 
 def say(message: str) -> None:
     """A message for people, on stderr."""
-    try:  # noqa: SIM105
+    try:  # noqa: SIM105 - `reap` and `hook` load this module, and contextlib would slow them
         _write(2, _for_people(message))
     except OSError:
         pass  # a closed terminal must not stop a clean-up half way
@@ -45,6 +45,10 @@ def confirm(question: str, *, default: bool = False) -> bool:
         say("")
         return False
     return line.strip().lower() in ((b"y", b"yes", b"") if default else (b"y", b"yes"))
+
+
+def confirm_by_default(question: str) -> bool:
+    return confirm(question, default=True)
 
 
 def _for_people(message: str) -> str:

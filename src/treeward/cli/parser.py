@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from treeward import __version__, text
-from treeward.cli.main import COMMANDS, module_name
+from treeward.cli.commands import COMMANDS, module_name
 from treeward.errors import TreewardError
 
 

@@ -12,13 +12,13 @@ from treeward.pool.acquire import create
 from treeward.pool.pool import SlotPool, every_pool
 from treeward.pool.record import Record
 from treeward.pool.rescue import store
-from treeward.pool.status import SlotStatus
+from treeward.pool.status import ListedSlot
 from treeward.process import identity
 from treeward.vcs import trees
 
 
 def repository(pool: SlotPool) -> Iterator[Check]:
-    create.check(pool)
+    create.check_template(pool)
     source = f"the remote {pool.remote}" if pool.remote else "no remote"
     place, base = text.short_path(pool.repo or pool.store), text.printable(pool.base().name)
     yield Check("repository", OK, f"{place}, with the base {base} and {source}")
@@ -63,15 +63,15 @@ def under(home: str, seen_warnings: Iterable[str]) -> Iterator[Check]:
 def _pool(pool: SlotPool) -> Iterator[Check]:
     place = text.short_path(pool.repo or pool.store)
     records = {slot.name: record for slot, record in pool.slots()}
-    listed = {each.name: each for each in status.survey(pool)}
+    listed = {each.status.name: each for each in status.survey(pool)}
     # A command states its intent first, so a slot that it touched meanwhile has another record by now.
     after = {slot.name: record for slot, record in pool.slots() if os.path.lexists(slot.record_file)}
     records = {name: record for name, record in records.items() if name in after and after[name] == record}
     listed = {name: each for name, each in listed.items() if name in records}
-    words = [each.status for each in listed.values()]
+    words = [each.status.status for each in listed.values()]
     tally = ", ".join(f"{words.count(word)} {word}" for word in sorted(set(words)))
     troubles = [
-        Check("slot", trouble[0], f"slot {name} of {place}: {trouble[1]}", trouble[2])
+        trouble._replace(detail=f"slot {name} of {place}: {trouble.detail}")
         for name, record in records.items()
         if (trouble := _trouble(pool, record, listed.get(name)))
     ]
@@ -79,19 +79,21 @@ def _pool(pool: SlotPool) -> Iterator[Check]:
     yield from troubles
 
 
-def _trouble(pool: SlotPool, record: Record | None, status: SlotStatus | None) -> tuple[str, str, str] | None:
-    """How grave it is, what it is, and the next step."""
+def _trouble(pool: SlotPool, record: Record | None, listed: ListedSlot | None) -> Check | None:
     sweep = f"{text.command('cd', pool.repo or pool.store)} && treeward status"
-    if status and (status.status == "damaged" or status.branch_error):
-        return BROKEN, status.reason, status.next_step or sweep
-    if status and (status.next_step or status.recovery_reason):
-        reason = status.reason.removesuffix(f"; {status.next_step}")
-        return WARNING, reason, status.next_step or sweep
+    if listed and (listed.status.status == "damaged" or listed.status.branch_error):
+        return Check("slot", BROKEN, listed.problem, str(listed.advice or sweep))
+    if listed and listed.advice:
+        return Check("slot", WARNING, listed.problem, str(listed.advice))
     if record and record.intent:
         if record.intent.actor and identity.liveness(record.intent.actor) == identity.GONE:
-            return WARNING, "a command was interrupted here; the next one finishes its work", sweep
+            return Check(
+                "slot", WARNING, "a command was interrupted here; the next one finishes its work", sweep
+            )
     elif record and record.lease and recover.is_abandoned(record.lease):
-        return WARNING, "its holder is gone; the next command frees it if its work is safe", sweep
+        return Check(
+            "slot", WARNING, "its holder is gone; the next command frees it if its work is safe", sweep
+        )
     return None
 
 

@@ -6,12 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from treeward import text
-from treeward.pool import holders, hooks, recover, status
-from treeward.pool.acquire.choose import acquire
-from treeward.pool.acquire.request import LeasedSlot, Request
-from treeward.pool.ignored import seeding
-from treeward.pool.pool import SlotPool
-from treeward.pool.release import ending
+from treeward.pool import holders, operations
+from treeward.pool.operations import Condition, ConditionFailed, Found, LeasedSlot, Request, SlotPool
 from treeward.pool.status import SlotStatus
 
 _notify = logging.getLogger("treeward").warning
@@ -33,30 +29,25 @@ class Lease:
     @property
     def environment(self) -> dict[str, str]:
         """For commands run in the slot. It carries the lease's tag, so they end when it is returned."""
-        return hooks.environment(self._leased.slot, self._leased.record, new=self.new)
+        return operations.environment(self._leased)
 
     def release(self, *, force: bool = False) -> None:
         """As `treeward return`: raises WorkKept for a dirty slot, unless `force` says to rescue it."""
         slot = self._leased.slot
-        how = ending.FORCE if force else ending.RETURN
-        ending.end_lease(SlotPool.of(slot, _notify), slot, how, ending.Condition(self.id))
+        operations.give_back(Found(SlotPool.of(slot, _notify), slot), Condition(self.id), force=force)
         self.kept = ""
 
     def __enter__(self) -> "Lease":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        slot, lease = self._leased.slot, self._leased.lease
+        slot, record = self._leased.slot, self._leased.record
         if slot.peek() is None:
             return
-        with suppress(ending.ConditionFailed):  # it was returned inside the block
-            pool, condition = SlotPool.of(slot, _notify), ending.Condition(lease.id)
-            objections = ending.end_lease(pool, slot, ending.DONE, condition, leaver=lease.process)
-            self.kept = next(iter(objections.values()), "")
+        with suppress(ConditionFailed):  # it was returned inside the block
+            self.kept = next(iter(operations.finish(SlotPool.of(slot, _notify), self._leased).values()), "")
         if self.kept:
-            _notify(
-                f"Kept {text.short_path(str(self.path))}: {self.kept}; {ending.way_out(self._leased.record)}"
-            )
+            _notify(f"Kept {text.short_path(record.path)}: {self.kept}; {operations.force_return(record)}")
 
 
 class Pool:
@@ -67,9 +58,9 @@ class Pool:
     ) -> None:
         self._repo = os.path.realpath(repo)
         self._root = None if root is None else os.fspath(root)
-        self.directory = Path(self._site().directory)
+        self.directory = Path(self._open().directory)
 
-    def _site(self) -> SlotPool:
+    def _open(self) -> SlotPool:
         return SlotPool.at(self._repo, self._root, _notify)
 
     def lease(
@@ -92,14 +83,12 @@ class Pool:
             fetch=fetch,
             base=base,
             branch=branch,
-            manifest=None if include_file is None else seeding.read_manifest(os.fspath(include_file)),
+            manifest=None if include_file is None else operations.read_manifest(os.fspath(include_file)),
             wait=wait,
             resume=resume,
             fresh=fresh,
         )
-        return Lease(acquire(self._site(), request))
+        return Lease(operations.take(self._open(), request))
 
     def status(self) -> list[SlotStatus]:
-        pool = self._site()
-        recover.sweep(pool)
-        return status.survey(pool)
+        return [each.status for each in operations.list_slots(self._open())]

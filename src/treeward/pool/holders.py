@@ -25,7 +25,7 @@ def are_gone(lease: LeaseRecord | None) -> bool:
 
 
 def ancestor(pid: int) -> Identity:
-    """The identity of `pid`, which must be a live ancestor: only those cannot be mistaken for another."""
+    """The identity of `pid`, which must be a live ancestor. Any other pid may have changed hands."""
     if pid <= 0:
         raise TreewardError(f"invalid lease holder PID {pid}: it must be above 0")
     before = identity.identify(pid)

@@ -56,7 +56,7 @@ def run(lines: list[str], hook: str, slot: Slot, record: Record, *, new: bool = 
             raise TreewardError(f"{hook} hook command failed with status {status}: {text.printable(line)}")
 
 
-def run_parting(pool: SlotPool, hook: str, slot: Slot, record: Record) -> bool:
+def run_reporting_failures(pool: SlotPool, hook: str, slot: Slot, record: Record) -> bool:
     """A broken hook must not make a slot impossible to free, so a failure is only reported."""
     lines = commands(pool, hook)
     for line in lines:
@@ -68,8 +68,10 @@ def run_parting(pool: SlotPool, hook: str, slot: Slot, record: Record) -> bool:
 
 
 def run_pre_return(pool: SlotPool, slot: Slot, record: Record) -> bool:
-    """Whether anything ran. With an intent, the lease was ending already or never began."""
-    return bool(record.lease) and not record.intent and run_parting(pool, "pre_return", slot, record)
+    """Whether anything ran. A record with an intent has had its hook run, or its lease never began."""
+    return (
+        bool(record.lease) and not record.intent and run_reporting_failures(pool, "pre_return", slot, record)
+    )
 
 
 def _trust_file(pool: SlotPool) -> str:
@@ -77,7 +79,7 @@ def _trust_file(pool: SlotPool) -> str:
     return f"{pool.store}/treeward-trust.json"
 
 
-def _grant(pool: SlotPool, hooks: Hooks | None) -> dict[str, object]:
+def _trusted_text(pool: SlotPool, hooks: Hooks | None) -> dict[str, object]:
     return {"store": pool.store, "hooks": hooks}
 
 
@@ -87,11 +89,11 @@ def is_trusted(pool: SlotPool) -> bool:
         granted = content and records.versioned(content, _trust_file(pool), TRUST_VERSION)
     except records.Unreadable:
         return False
-    return granted == _grant(pool, pool.config.repo_hooks)
+    return granted == _trusted_text(pool, pool.config.repo_hooks)
 
 
 def trust(pool: SlotPool) -> None:
-    content = json.dumps({"version": TRUST_VERSION, **_grant(pool, pool.config.repo_hooks)})
+    content = json.dumps({"version": TRUST_VERSION, **_trusted_text(pool, pool.config.repo_hooks)})
     files.replace_file(_trust_file(pool), content.encode(), 0o600)
 
 

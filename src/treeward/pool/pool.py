@@ -1,6 +1,7 @@
 """A pool's place on disk, with its repository and settings."""
 
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -109,8 +110,8 @@ class SlotPool:
     def base(self, name: str = "") -> Base:
         return self.repository.base(name or self.config.base_branch, self.remote)
 
-    def parking_base(self, record: Record) -> Base:
-        """Where a returned slot waits: the configured base, else its own, else the default."""
+    def idle_base(self, record: Record) -> Base:
+        """The base that a returned slot is reset to: the configured base, else its own, else the default."""
         name = self.config.base_branch or record.base
         try:
             return self.repository.base(name, self.remote)
@@ -158,7 +159,6 @@ def pools_home(root: str, repo: str | None) -> str:
 def expand_variables(value: str, setting: str) -> str:
     if "$" not in value:
         return value
-    import re
 
     def lookup(match: re.Match[str]) -> str:
         if not os.environ.get(name := match[1] or match[2]):
@@ -185,7 +185,7 @@ def every_pool(home_directory: str, notify: Notify) -> list[SlotPool]:
 
 
 def repository_name(store: str) -> str:
-    """The same from every checkout of a clone, since it comes from what they share."""
+    """A clone's name. It comes from the shared git directory, so every checkout gives the same one."""
     parent, name = os.path.split(store.removesuffix("/repo") if store.endswith("/.jj/repo") else store)
     return (os.path.basename(parent) if name.startswith(".") else name.removesuffix(".git")) or "repo"
 

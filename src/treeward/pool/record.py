@@ -1,6 +1,7 @@
 """A slot's record: what it is, who holds it, and what is under way."""
 
 import json
+import os
 import time
 from typing import Any, NamedTuple
 
@@ -39,7 +40,7 @@ class LeaseRecord(NamedTuple):
     supervised: bool = False  # the process is treeward's own, running a command under the reaper
     subshell: bool = False
     spare: list[str] = []  # noqa: RUF012 - never changed in place
-    recovered: bool = False  # stands in for whatever lease a lost record held
+    recovered: bool = False  # its record was lost, so this stands in for any lease that it had
     sharers: list[Identity] = []  # noqa: RUF012 - earlier holders that still lived when it was resumed
     branch: str = ""  # the one that was asked for, which the holder may since have left
     declared: list[int] = []  # noqa: RUF012 - the holders that were named by pid, and not by being the taker
@@ -54,7 +55,7 @@ class Intent(NamedTuple):
     actor: Identity | None
     commit: str = ""
     rescue: str = ""
-    branch: str = ""  # made for this lease, so undone with it
+    branch: str = ""  # was made for this lease, so a repair deletes it
 
 
 class Record(NamedTuple):
@@ -76,6 +77,11 @@ class Record(NamedTuple):
     recovery_backup: str = ""
     reclaimed: str = ""  # the id of the last lease, if that ended with its holder's death
     outdated: bool = False  # its checkout is as release 0.1.0 left it, and has yet to be upgraded
+
+    @property
+    def trash(self) -> str:
+        """The name that the checkout takes while it is being deleted."""
+        return f"{os.path.dirname(self.path)}/.removing-{self.worktree_id}"
 
 
 def now() -> str:

@@ -1,4 +1,4 @@
-"""Freeing slots whose holders are done or provably gone, where no work is at stake."""
+"""The sweep that every pool command begins with. It frees dead holders' slots, and repairs lost records."""
 
 import os
 from collections.abc import Iterator
@@ -9,16 +9,16 @@ from treeward.errors import TreewardError
 from treeward.pool import holders, repair, restart
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record, Unreadable
-from treeward.pool.release import ending
+from treeward.pool.release import policy
+from treeward.pool.release.end_lease import end_locked
 from treeward.pool.slot import Slot
-from treeward.pool.verdict import DIRTY, IN_USE, UNLANDED, UNTRACKED, UNVERIFIED
 from treeward.process import identity
 from treeward.vcs import markers
 from treeward.vcs.protocol import LEASE_LOCK, NoRepository
 
 
 def sweep(pool: SlotPool, keep_holder: str | None = None) -> None:
-    """What every pool command does first. A slot that is busy, or that fails, does not hold up the rest."""
+    """A slot that is busy, or that fails, does not hold up the rest. The lease of `keep_holder` stays."""
     listed = rebuild_lost_records(pool)
     restart.look_again(pool, listed)
     due = [(slot, record) for slot, record in listed if record and _needs_attention(record, keep_holder)]
@@ -57,7 +57,7 @@ def is_abandoned(lease: LeaseRecord, keep_holder: str | None = None) -> bool:
 
 @contextmanager
 def _attending(pool: SlotPool, slot: Slot) -> Iterator[bool]:
-    """The slot's lock if it is free, and a failure as a notice."""
+    """Take the slot's lock if it is free, and turn any failure in the block into a notice."""
     lock = None
     try:
         with suppress(OSError):  # a read-only pool can still be listed
@@ -71,7 +71,7 @@ def _attending(pool: SlotPool, slot: Slot) -> Iterator[bool]:
 
 
 def rebuild_lost_records(pool: SlotPool) -> list[tuple[Slot, Record | None]]:
-    """The site's slots, with those that only git still knew of."""
+    """List the pool's slots, after rebuilding the records of any that only git still knows of."""
     listed = pool.slots()
     try:
         strays = pool.repository.registrations(record.worktree_id for _, record in listed if record)
@@ -138,13 +138,10 @@ def _reclaim(pool: SlotPool, slot: Slot, record: Record, lease: LeaseRecord) -> 
     pid = lease.process and identity.pid_of(lease.process)
     event = f"its holder process {pid} exited" if pid else "its record was lost"
     try:
-        objections = ending.end_locked(pool, slot, record, ending.after_death(lease))
+        reason = next(iter(end_locked(pool, slot, record, policy.after_death(lease)).values()), "")
     except TreewardError as error:
-        objections = {UNVERIFIED: str(error).removesuffix(".")}
-    if not objections:
+        reason = str(error).removesuffix(".")
+    if reason:
+        _explain(slot, slot.require(), f"{event}, but {reason}")
+    else:
         pool.notify(f"Freed slot {slot.name}: {event}.")
-        return
-    kind, reason = next(iter(objections.items()))
-    # For the graver kinds, `status` looks again and gives the command that fits.
-    advice = f"; {ending.way_out(record)}" if kind in (IN_USE, DIRTY, UNTRACKED, UNLANDED) else ""
-    _explain(slot, slot.require(), f"{event}, but {reason}{advice}")

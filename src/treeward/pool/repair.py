@@ -12,12 +12,14 @@ from treeward.pool import slot as slots
 from treeward.pool import verdict as verdicts
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import CREATING, PREPARING, REMOVING, SAVING, Intent, LeaseRecord, Record
-from treeward.pool.release import processes, reset
-from treeward.pool.release.reset import Clearing
+from treeward.pool.release import processes, remove
+from treeward.pool.release.reset import Reset
+from treeward.pool.rescue import save
 from treeward.pool.rescue.store import Entry
 from treeward.pool.slot import Slot
 from treeward.process import identity, residents
 from treeward.process.residents import Scan
+from treeward.process.terminate import end_all, wait_for
 from treeward.vcs.protocol import Registration
 
 
@@ -28,37 +30,35 @@ def repair(pool: SlotPool, slot: Slot, record: Record, *, leave_reset: bool = Fa
         return record
     _stop_orphans(intent)
     if intent.stage == SAVING:
-        reset.undo_saving(pool, record, Entry(f"{pool.rescues}/{intent.rescue or 'none'}"))
+        save.undo_saving(pool, record, Entry(f"{pool.rescues}/{intent.rescue or 'none'}"))
         return slot.write(record._replace(intent=None))
     if intent.stage == REMOVING:
-        reset.finish_removal(pool, slot, record)
+        remove.finish_removal(pool, slot, record)
         return None
     if intent.stage == CREATING:
         if users := Scan().inside(record.path):
             raise TreewardError(f"it is in use by {processes.names(users)}")
-        reset.discard_unborn(pool, slot, record)
+        remove.discard_unborn(pool, slot, record)
         return None
     if leave_reset:
         return record
     if intent.stage == PREPARING:
-        processes.evict(pool, record, processes.TAGGED)
+        processes.end(pool, record, processes.TAGGED)
     verdict = verdicts.judge(pool, slot, record, Scan(), locked=True, stop_if_used=True, history=False)
     if verdict.checkout is None or verdict.inspection is None:
         raise TreewardError(verdict.reason())
     processes.clear_abandoned(record, verdict.inspection.locks)
-    clearing = Clearing(pool, slot, record, "an interrupted reset")
-    clearing.reset(verdict.checkout, verdict.inspection, intent.commit, in_place=False)
+    reset = Reset(pool, slot, record, "an interrupted reset")
+    reset.run(verdict.checkout, verdict.inspection, intent.commit)
     if intent.branch:
         pool.repository.drop_branch(intent.branch, record.start)
-    return slot.write(clearing.record._replace(intent=None, lease=None, recovery_reason=""))
+    return slot.write(reset.record._replace(intent=None, lease=None, recovery_reason=""))
 
 
 def _stop_orphans(intent: Intent) -> None:
-    """A killed command's git calls run on, and must not race their own repair."""
+    """The git calls of a killed command keep running, so wait for them or end them before repairing."""
     if intent.actor is None or identity.liveness(intent.actor) != identity.GONE:
         return
-    from treeward.process.terminate import end_all, wait_for
-
     mark = residents.stamp(*intent.actor[3:])
     wait_for(residents.workers_of(mark), 2)
     if survivors := end_all(lambda: residents.workers_of(mark)).survivors:
@@ -66,7 +66,7 @@ def _stop_orphans(intent: Intent) -> None:
 
 
 def rebuild(pool: SlotPool, slot: Slot, registration: Registration) -> Record:
-    """Replace a lost record from git's registration. Whoever held the slot may still, so it stays leased."""
+    """Replace a lost record from git's registration. Somebody may still hold it, so it counts as leased."""
     pool.create()
     if os.path.lexists(slot.record_file):
         os.replace(slot.record_file, f"{slot.directory}/unreadable-record.json")

@@ -1,6 +1,6 @@
 """A second look at each slot after the machine has restarted, since that may have been a power cut.
 
-Syncing a checkout's files would cost every hand-out, and this costs one look for each boot.
+Syncing a checkout's files would slow every `get`, whereas this runs once after each boot.
 """
 
 import os

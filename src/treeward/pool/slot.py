@@ -1,12 +1,14 @@
 """One numbered directory of a pool: its record and its lock."""
 
 import os
+from contextlib import suppress
 from typing import NamedTuple
 
 from treeward import files, locks, text
 from treeward.errors import TreewardError
 from treeward.pool import record as records
-from treeward.pool.record import Record
+from treeward.pool.record import Intent, Record
+from treeward.process import identity
 from treeward.vcs import markers
 
 RECORD = "treeward-slot.json"
@@ -35,7 +37,7 @@ class Slot(NamedTuple):
         return None if content is None else records.decode(content, self.record_file)
 
     def peek(self) -> Record | None:
-        """The record if it can be read, for choosing what to look at."""
+        """The record, or None if it cannot be read. It is read without the lock, so it may be out of date."""
         try:
             return self.read()
         except (TreewardError, OSError):
@@ -56,6 +58,10 @@ class Slot(NamedTuple):
         files.replace_file(self.record_file, content)
         return record
 
+    def intend(self, record: Record, stage: str, **details: str) -> Record:
+        """Record what this process is about to do, so that the next command can finish it if we die."""
+        return self.write(record._replace(intent=Intent(stage, identity.identify(os.getpid()), **details)))
+
     def try_lock(self, timeout: float = 0) -> locks.Lock | None:
         """None if another command is at work here, or if the slot is gone."""
         try:
@@ -75,10 +81,8 @@ class Slot(NamedTuple):
         for name in sorted(files.names_in(self.directory), key=lambda name: name == LOCK):
             if name.startswith(RECORD) or name == LOCK:
                 files.remove_file(f"{self.directory}/{name}")
-        try:  # noqa: SIM105
+        with suppress(OSError):
             os.rmdir(self.directory)
-        except OSError:
-            pass
 
 
 def twin_of(checkout: str) -> str:

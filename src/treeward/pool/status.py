@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from treeward import files, text
 from treeward.errors import TreewardError
+from treeward.pool import advice
 from treeward.pool import verdict as verdicts
+from treeward.pool.advice import Advice
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import CREATING, PREPARING, REMOVING, Record
-from treeward.pool.release import ending, reset
 from treeward.pool.slot import Slot
 from treeward.pool.verdict import (
     DAMAGED,
@@ -17,7 +18,6 @@ from treeward.pool.verdict import (
     LOCKED,
     MISSING,
     ORPHANED,
-    UNLANDED,
     UNSEEN,
     UNTRACKED,
     UNVERIFIED,
@@ -55,7 +55,15 @@ class SlotStatus(NamedTuple):
     next_step: str = ""
 
 
-def survey(pool: SlotPool, *, work: bool = True) -> list[SlotStatus]:
+class ListedSlot(NamedTuple):
+    """A status, with the two things that its sentences are made of."""
+
+    status: SlotStatus
+    problem: str = ""
+    advice: Advice | None = None
+
+
+def survey(pool: SlotPool, *, work: bool = True) -> list[ListedSlot]:
     """Without `work`, the files of leased slots are not read, so their changes are not reported."""
     scan = Scan()
     listed = [each for each in pool.slots() if not _stage(each[1], REMOVING)]
@@ -74,9 +82,12 @@ def describe_full(pool: SlotPool) -> str:
     for slot, record in listed:
         if record and record.lease:
             label = f" by {text.printable(record.lease.holder)}" if record.lease.holder else ""
-            why = f"leased{label} since {record.lease.since}. {record.recovery_reason}".strip(". ")
+            why = f"leased{label} since {record.lease.since}"
+            why += (
+                f". {record.recovery_reason}; {advice.force_return(record)}" if record.recovery_reason else ""
+            )
         else:
-            status = _describe(pool, slot, record, scan)
+            status = _describe(pool, slot, record, scan).status
             why = f"{status.status}: {status.reason or 'somebody who was waiting comes first'}"
         lines.append(f"  {slot.name:<4}{why}")
     return "\n".join([*lines, "Return one, raise max_trees, or queue with --wait SECONDS."])
@@ -86,18 +97,17 @@ def _stage(record: Record | None, *stages: str) -> bool:
     return bool(record and record.intent and record.intent.stage in stages)
 
 
-def _describe(pool: SlotPool, slot: Slot, record: Record | None, scan: Scan, work: bool = True) -> SlotStatus:
+def _describe(pool: SlotPool, slot: Slot, record: Record | None, scan: Scan, work: bool = True) -> ListedSlot:
     if record is None:
         try:
             record = slot.require()
         except (TreewardError, OSError) as error:
-            return SlotStatus(slot.name, slot.directory, DAMAGED, reason=str(error))
+            return ListedSlot(SlotStatus(slot.name, slot.directory, DAMAGED, reason=str(error)), str(error))
     lease = record.lease if record.lease and not record.lease.subshell else None
     status = SlotStatus(
         name=slot.name,
         path=record.path,
         status="leased" if lease else IN_USE,
-        recovery_reason=record.recovery_reason,
         recovery_backup=record.recovery_backup
         if files.names_in(record.recovery_backup or "/dev/null")
         else "",
@@ -111,28 +121,35 @@ def _describe(pool: SlotPool, slot: Slot, record: Record | None, scan: Scan, wor
     )
     if record.intent and not record.recovery_reason:
         doing = "set up" if _stage(record, CREATING, PREPARING) else "reset"
-        return status._replace(reason=f"it is being {doing}")
+        return ListedSlot(status._replace(reason=f"it is being {doing}"), f"it is being {doing}")
     if record.lease and not work:
         verdict = verdicts.glance(pool, slot, record, scan)
     else:
         verdict = verdicts.judge(pool, slot, record, scan, history=not record.lease)
+    next_step = advice.for_slot(verdict)
     status = status._replace(
+        recovery_reason=f"{record.recovery_reason}; {next_step}" if record.recovery_reason else "",
         status=_word(verdict),
         processes=tuple(
             (each.pid, each.name) for each in dict.fromkeys((*verdict.processes, *verdict.writing))
         ),
         lock_error=verdict.obstacles.get(LOCKED, ""),
-        next_step=_next_step(verdict),
+        next_step=str(next_step or ""),
     )
-    if inspection := verdict.inspection:
-        return status._replace(
-            branch=inspection.branch,
-            detached=record.flavor == "git" and not inspection.branch,
-            ahead=_ahead(pool, record, inspection.head),
-            changed_files=(*inspection.changed, *inspection.untracked),
-            reason=record.recovery_reason or ("" if record.lease else verdict.reason()),
-        )
-    return status._replace(branch_error=verdict.obstacles.get(UNVERIFIED, ""), reason=verdict.reason(IN_USE))
+    inspection = verdict.inspection
+    if inspection is None:
+        problem = verdict.reason(IN_USE)
+        status = status._replace(branch_error=verdict.obstacles.get(UNVERIFIED, ""), reason=problem)
+        return ListedSlot(status, problem, next_step)
+    problem = record.recovery_reason or ("" if record.lease else verdict.reason())
+    status = status._replace(
+        branch=inspection.branch,
+        detached=record.flavor == "git" and not inspection.branch,
+        ahead=_ahead(pool, record, inspection.head),
+        changed_files=(*inspection.changed, *inspection.untracked),
+        reason=status.recovery_reason or problem,
+    )
+    return ListedSlot(status, problem, next_step)
 
 
 def _word(verdict: Verdict) -> str:
@@ -165,22 +182,3 @@ def _ahead(pool: SlotPool, record: Record, head: str) -> int | None:
         return pool.repository.commits_ahead(head, pool.repository.base(record.base, pool.remote).commit)
     except TreewardError:
         return None
-
-
-def _next_step(verdict: Verdict) -> str:
-    record, found = verdict.record, verdict.obstacles
-    destroy = text.command(*reset.destroy_command(record))
-    if ORPHANED in found:
-        return f"if its repository was moved, run treeward status there; else rescue and remove it: {destroy}"
-    if MISSING in found:
-        advice = text.command("treeward", "return", "--force", record.path)
-        return f"move it back, or rescue its commits and forget it: {advice}"
-    if DAMAGED in found:
-        mend = "mend it with git worktree repair, or " if record.flavor == "git" else ""
-        advice = text.command(*reset.destroy_command(record, "--include-damaged"))
-        return f"{mend}rescue its commits and forget it, which leaves its files: {advice}"
-    if (UNVERIFIED in found and verdict.inspection is None) or (record.intent and record.recovery_reason):
-        return f"mend the cause, or rescue all of it and remove it: {destroy}"
-    work = not {LOCKED, DIRTY, UNTRACKED, UNLANDED, UNVERIFIED}.isdisjoint(found)
-    stuck = work and not record.lease and IN_USE not in found
-    return ending.way_out(record) if stuck or record.recovery_reason else ""

@@ -1,4 +1,4 @@
-"""The one judgement of a slot, which every command reads."""
+"""Judging a slot: whether it is in use, and what work it holds. Every command goes by this verdict."""
 
 import os
 from typing import NamedTuple
@@ -16,9 +16,9 @@ from treeward.vcs.protocol import Checkout, Damaged, Inspection, NoRepository
 ORPHANED = "orphaned"
 MISSING = "missing"
 DAMAGED = "damaged"
-UNSEEN = "unseen"  # who is in it cannot be told
+UNSEEN = "unseen"  # we cannot tell who is in it
 IN_USE = "in-use"
-UNVERIFIED = "unverified"  # what is in it cannot be told
+UNVERIFIED = "unverified"  # we cannot tell what work is in it
 LOCKED = "locked"
 DIRTY = "dirty"
 UNTRACKED = "untracked"
@@ -28,7 +28,7 @@ CALLER_INSIDE = "it is in use by this command or its shell"
 
 
 class Verdict(NamedTuple):
-    """The facts of a slot, whoever leases it. With no obstacle, an idle slot is one that `get` takes."""
+    """What stands in the way of reusing a slot, apart from its lease. `get` takes one with no obstacle."""
 
     slot: Slot
     record: Record
@@ -65,9 +65,9 @@ def judge(
     history: bool = True,
     other_base: str = "",
 ) -> Verdict:
-    """`locked` says that the caller holds the slot's lock. Without `history`, landing is not examined."""
+    """`locked` says that the caller holds the slot's lock. Without `history`, commits are not examined."""
     obstacles: dict[str, str] = {}
-    checkout = _prove(pool, slot, record, obstacles)
+    checkout = _open_checkout(pool, slot, record, obstacles)
     verdict = _with_users(Verdict(slot, record, obstacles, [], checkout), scan, caller_counts)
     if checkout is None or (obstacles and stop_if_used):
         return verdict
@@ -75,7 +75,7 @@ def judge(
         inspection = checkout.inspect(exclusive=locked and not obstacles)
         verdict = verdict._replace(inspection=inspection)
         obstacles.update(_unfinished(inspection))
-        if history and not _landed(pool, record, inspection.head, other_base):
+        if history and not _is_pushed_or_merged(pool, record, inspection.head, other_base):
             base = text.printable(record.base or "the base")
             obstacles[UNLANDED] = f"HEAD is not contained in {base} or in any remote branch"
     except (TreewardError, OSError) as error:
@@ -84,9 +84,9 @@ def judge(
 
 
 def glance(pool: SlotPool, slot: Slot, record: Record, scan: Scan) -> Verdict:
-    """For listing a leased slot without its work. Never a ground for acting."""
+    """For listing a leased slot without its work. Nothing may be changed on the strength of it."""
     obstacles: dict[str, str] = {}
-    checkout = _prove(pool, slot, record, obstacles)
+    checkout = _open_checkout(pool, slot, record, obstacles)
     verdict = _with_users(Verdict(slot, record, obstacles, []), scan, caller_counts=True)
     try:
         seen = checkout.glance() if checkout else None
@@ -96,7 +96,7 @@ def glance(pool: SlotPool, slot: Slot, record: Record, scan: Scan) -> Verdict:
     return verdict._replace(inspection=seen)
 
 
-def _prove(pool: SlotPool, slot: Slot, record: Record, obstacles: dict[str, str]) -> Checkout | None:
+def _open_checkout(pool: SlotPool, slot: Slot, record: Record, obstacles: dict[str, str]) -> Checkout | None:
     try:
         repository = pool.repository
         if markers.slot_of(record.path) not in ("", slot.directory):
@@ -177,7 +177,7 @@ def _unfinished(inspection: Inspection) -> dict[str, str]:
     return found
 
 
-def _landed(pool: SlotPool, record: Record, head: str, other_base: str) -> bool:
+def _is_pushed_or_merged(pool: SlotPool, record: Record, head: str, other_base: str) -> bool:
     if head in ("", record.start):
         return True
     bases = dict.fromkeys((record.base, other_base or pool.config.base_branch or record.base))

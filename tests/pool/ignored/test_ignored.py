@@ -22,6 +22,7 @@ from tests.support.pool import (
     status_of,
     statuses,
 )
+from treeward.pool.ignored import seeding
 
 
 def ignore(repo, *patterns):
@@ -239,11 +240,21 @@ def test_a_list_of_seeds_reads_alike_with_any_line_ends(repo, ending):
     assert "not committed" not in result.stderr and in_slot(result.stdout.strip()) == [".env", "a.log"]
 
 
-def test_a_signature_is_taken_only_once_a_write_would_change_it(tmp_path):
-    from treeward.pool.ignored import seeding
+def test_a_signature_is_taken_only_once_a_write_would_change_it(tmp_path, monkeypatch):
+    def coarse(stat):
+        """Linux now makes times finer for a file that has been looked at, and other systems do not."""
 
-    for _ in range(50):
+        def rounded(*arguments, **options):
+            found = stat(*arguments, **options)
+            times = {f"st_{kind}time_ns": getattr(found, f"st_{kind}time_ns") // 10**8 for kind in "mc"}
+            return os.stat_result(found, times)
+
+        return rounded
+
+    for name in ("stat", "lstat"):
+        monkeypatch.setattr(os, name, coarse(getattr(os, name)))
+    for _ in range(3):
         write(tmp_path, {"seed": "one"})
         taken = seeding.signatures(os.fspath(tmp_path), ["seed"])
         write(tmp_path, {"seed": "two"})
-        assert seeding.signature(f"{tmp_path}/seed") != taken["seed"]
+        assert seeding.signature(f"{tmp_path}/seed") != taken["seed"] != []

@@ -9,10 +9,10 @@ from treeward.agents.hooks import events
 from treeward.errors import TreewardError
 from treeward.guard import places
 from treeward.guard.keeper import client
-from treeward.pool import holders
+from treeward.pool import holders, operations
 from treeward.pool.api import Pool
+from treeward.pool.operations import LeasedSlot
 from treeward.pool.pool import SlotPool
-from treeward.pool.release import ending
 from treeward.pool.slot import slot_at
 from treeward.pool.verdict import IN_USE
 from treeward.process import identity
@@ -44,9 +44,9 @@ def remove(event: events.Event, keeper: str, agent_pid: int) -> None:
         client.call(keeper, "leave", path, record.repo or places.main_checkout(path))
     os.chdir("/")  # or this process would count as a user of the slot
     pool = SlotPool.of(slot, logging.getLogger("treeward").warning)
-    objections = ending.end_lease(pool, slot, ending.DONE, ending.Condition.of(record), leaver=agent)
+    objections = operations.finish(pool, LeasedSlot(slot, record, record.lease._replace(process=agent)))
     # Claude Code's own helpers may still stand there. With no work to keep, the slot is freed after them.
     objections.pop(IN_USE, None)
     if objections:
         kept = "; ".join(objections.values())
-        raise TreewardError(f"kept {text.short_path(path)}: {kept}; {ending.way_out(record)}")
+        raise TreewardError(f"kept {text.short_path(path)}: {kept}; {operations.force_return(record)}")

@@ -3,8 +3,10 @@
 import argparse
 import sys
 
+import shtab
+
 from treeward.cli import parser as parsers
-from treeward.cli.main import COMMANDS
+from treeward.cli.commands import COMMANDS
 
 _EXAMPLES = (
     'In ~/.bashrc: eval "$(treeward completion bash)". In ~/.zshrc: eval "$(treeward completion zsh)". '
@@ -18,8 +20,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    import shtab
-
     parser = parsers.build(COMMANDS)
     if sys.argv[0].rpartition("/")[2] == "treehouse":
         parser.prog = "treehouse"
@@ -29,8 +29,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _complete_paths(parser: argparse.ArgumentParser) -> None:
-    import shtab
-
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             for inner in action.choices.values():

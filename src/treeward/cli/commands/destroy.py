@@ -1,21 +1,15 @@
 """Remove a slot, or with --all a whole pool, after rescuing its work. A dry run without --yes."""
 
 import argparse
-import os
 
 from treeward import text
 from treeward.cli import output, target
 from treeward.cli.render import removals
 from treeward.errors import TreewardError
-from treeward.files import names_in
-from treeward.interop import treehouse
-from treeward.pool import recover, verdict
-from treeward.pool import slot as slots
-from treeward.pool.pool import SlotPool
+from treeward.pool import operations, verdict
+from treeward.pool.operations import Found
 from treeward.pool.release import prune
 from treeward.pool.release.prune import Outcome
-from treeward.pool.slot import Slot, slot_at
-from treeward.vcs import markers
 
 _TAGS = {
     verdict.UNTRACKED: "dirty",
@@ -53,9 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
     given = [flag for flag in _FLAGS if getattr(arguments, flag[2:].replace("-", "_"))]
     allowed = frozenset(kind for flag in given for kind in _FLAGS[flag])
     targets = _whole_pool(arguments) if arguments.all else [target.slot(arguments, arguments.target)]
-    for pool in {pool.store: pool for pool, _ in targets}.values():
-        recover.sweep(pool)
-    outcomes = [prune.destroy(pool, slot, allowed, act=arguments.yes) for pool, slot in targets]
+    outcomes = operations.destroy(targets, allowed, act=arguments.yes)
     if arguments.json:
         output.emit_json([removals.as_json(outcome, arguments.yes) for outcome in outcomes])
     else:
@@ -66,27 +58,12 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _whole_pool(arguments: argparse.Namespace) -> list[tuple[SlotPool, Slot]]:
+def _whole_pool(arguments: argparse.Namespace) -> list[Found]:
     if not arguments.target:
         raise TreewardError("--all needs a pool, a slot of it, or the repository: treeward destroy . --all")
     if arguments.include_leased:
         raise TreewardError("--include-leased cannot be combined with --all; name each leased slot")
-    place = os.path.realpath(arguments.target)
-    if inside := slots.recorded(place) or _adopted_in(place):
-        return [(SlotPool.of(slot, output.say), slot) for slot in inside]
-    if not os.path.isdir(place):
-        raise TreewardError(f"{text.short_path(place)} is not a directory")
-    pool = SlotPool.at(place, arguments.root, output.say)
-    return [(pool, slot) for slot, _ in pool.slots()]
-
-
-def _adopted_in(their_pool: str) -> list[Slot]:
-    """The slots that were imported from the treehouse pool at `pool`."""
-    checkouts = (
-        f"{each.directory}/{name}" for each in slots.numbered(their_pool) for name in names_in(each.directory)
-    )
-    found = (slot_at(path) for path in checkouts if markers.slot_of(path))
-    return [slot for slot in found if slot] if os.path.exists(f"{their_pool}/{treehouse.STATE_FILE}") else []
+    return operations.find_all(arguments.target, arguments.root, output.say)
 
 
 def _report(outcomes: list[Outcome], acted: bool) -> None:

@@ -6,8 +6,7 @@ import signal
 
 from treeward import text
 from treeward.cli import options, output, target
-from treeward.errors import TreewardError
-from treeward.pool import hooks, recover
+from treeward.pool import operations
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,17 +16,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    pool, slot = target.slot(arguments, arguments.slot)
-    recover.sweep(pool)
-    record = slot.require()
-    if not os.path.isdir(record.path):
-        raise TreewardError(f"the directory of slot {slot.name} is gone: {text.short_path(record.path)}")
+    path, environment = operations.visit(target.slot(arguments, arguments.slot))
     if arguments.print_path:
-        output.emit_path(record.path)
+        output.emit_path(path)
         return 0
-    output.say(f"Entered worktree at {text.short_path(record.path)}.")
-    environment, shell = hooks.environment(slot, record, tag=False), options.login_shell()
-    os.chdir(record.path)
+    output.say(f"Entered worktree at {text.short_path(path)}.")
+    shell = options.login_shell()
+    os.chdir(path)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the shell would inherit that
         signal.signal(number, signal.SIG_DFL)
     return os.execvpe(shell[0], shell, environment)

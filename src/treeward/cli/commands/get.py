@@ -2,11 +2,13 @@
 
 import argparse
 
-from treeward.cli import options
+from treeward import text
+from treeward.cli import options, output
+from treeward.cli.render import lease
 from treeward.errors import TreewardError
 from treeward.migrate.treehouse import hint
-from treeward.pool import holders
-from treeward.pool.acquire.choose import acquire
+from treeward.pool import operations
+from treeward.pool.operations import ConditionFailed, Request, SlotPool
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,14 +25,36 @@ def run(arguments: argparse.Namespace) -> int:
     for flag, given in (("--json", arguments.json), ("--lease-holder-pid", pid is not None)):
         if given and not arguments.lease:
             raise TreewardError(f"{flag} requires --lease")
-    process = None if pid is None else holders.ancestor(pid)
+    process = None if pid is None else operations.holder_process(pid)
     pool, request = options.request(arguments)
     hint.mention_import(pool)
     if not arguments.lease:
-        from treeward.cli.subshell import open_subshell
-
-        return open_subshell(pool, request)
-    options.hand_over(
-        acquire(pool, request._replace(process=process, declared=bool(process))), arguments.json
-    )
+        return _open_subshell(pool, request)
+    request = request._replace(process=process, declared=bool(process))
+    lease.hand_over(operations.take(pool, request), arguments.json)
     return 0
+
+
+def _open_subshell(pool: SlotPool, request: Request) -> int:
+    # `get --lease` would spend several milliseconds loading these.
+    import shutil
+
+    from treeward.cli.commands import reap
+
+    output.say("Setting up worktree...")
+    leased, shell = operations.take_for_command(pool, request._replace(subshell=True)), options.login_shell()
+    output.say(f"{lease.banner('Entered', leased)} Leave this shell to give it back.")
+    status = reap.supervise(
+        shell,
+        None,
+        directory=leased.record.path,
+        environment=operations.environment(leased),
+        spare=operations.spared_names(pool, leased),
+    )
+    try:
+        operations.leave_subshell(pool, leased, output.confirm_by_default)
+    except ConditionFailed:
+        output.say(f"Not returning {text.short_path(leased.record.path)}: it is no longer this shell's.")
+        return 0
+    output.say("Worktree returned to pool.")
+    return int(status in (126, 127) and shutil.which(shell[0]) is None)

@@ -3,8 +3,8 @@
 import argparse
 
 from treeward.cli import options, target
-from treeward.pool import recover
-from treeward.pool.acquire.resume import lease_in_place
+from treeward.cli.render import lease
+from treeward.pool import operations
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    pool, slot = target.slot(arguments, arguments.slot)
-    recover.sweep(pool)
-    options.hand_over(lease_in_place(pool, slot, options.holder(arguments)), arguments.json)
+    leased = operations.take_as_it_stands(target.slot(arguments, arguments.slot), options.holder(arguments))
+    lease.hand_over(leased, arguments.json)
     return 0

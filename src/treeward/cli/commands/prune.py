@@ -1,4 +1,4 @@
-"""Remove idle slots whose work has landed, or with --return reset them. A dry run without --yes."""
+"""Remove or, with --return, reset idle slots whose commits are pushed or merged. A dry run without --yes."""
 
 import argparse
 
@@ -6,7 +6,7 @@ from treeward import text
 from treeward.cli import output, target
 from treeward.cli.render import removals
 from treeward.errors import TreewardError
-from treeward.pool import verdict
+from treeward.pool import operations, verdict
 from treeward.pool.release import prune
 from treeward.pool.release.prune import Outcome
 
@@ -33,23 +33,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="also slots whose repository is gone or no longer knows them; they are saved whole",
     )
-    flag("--return", dest="park", action="store_true", help="reset landed slots and keep them warm")
+    flag("--return", dest="keep_warm", action="store_true", help="reset those slots and keep them warm")
     flag("-v", "--verbose", action="store_true", help="say why each slot was skipped")
     flag("--json", action="store_true", help="print an array with an object for each slot")
     target.add_root(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.park and arguments.prune_orphans:
+    if arguments.keep_warm and arguments.prune_orphans:
         raise TreewardError("--return cannot be combined with --prune-orphans")
-    options = {"act": arguments.yes, "orphans": arguments.prune_orphans, "park": arguments.park}
-    pools = target.everywhere(arguments) if arguments.all else [target.here(arguments)]
-    outcomes = [outcome for pool in pools for outcome in prune.prune(pool, **options)]
+    options = {"act": arguments.yes, "orphans": arguments.prune_orphans, "keep_warm": arguments.keep_warm}
+    outcomes = [each for pool in target.pools(arguments) for each in operations.prune(pool, **options)]
     if arguments.json:
         output.emit_json([removals.as_json(outcome, arguments.yes) for outcome in outcomes])
     else:
         chosen = [outcome for outcome in outcomes if not outcome.blocking]
-        output.report("\n".join((_parked if arguments.park else _pruned)(chosen, arguments)))
+        output.report("\n".join((_returned if arguments.keep_warm else _pruned)(chosen, arguments)))
         _report_skips(outcomes, arguments.verbose)
     return int(any(prune.FAILED in outcome.blocking for outcome in outcomes) and arguments.yes)
 
@@ -72,7 +71,7 @@ def _pruned(chosen: list[Outcome], arguments: argparse.Namespace) -> list[str]:
     ]
 
 
-def _parked(chosen: list[Outcome], arguments: argparse.Namespace) -> list[str]:
+def _returned(chosen: list[Outcome], arguments: argparse.Namespace) -> list[str]:
     if not chosen:
         return [f"No landed worktrees {'returned' if arguments.yes else 'to return'}."]
     what = f"{text.count(len(chosen), 'landed worktree')}{_across(chosen, arguments.all)} to the pool."

@@ -1,22 +1,15 @@
 """List, show, restore or drop the work that was saved before a reset or a removal. Nothing expires."""
 
 import argparse
-import os
 import re
-from contextlib import suppress
 
 from treeward import text
 from treeward.cli import options, output, target
+from treeward.cli.render import lease
 from treeward.errors import TreewardError
-from treeward.pool import holders, recover
-from treeward.pool.acquire.request import Request
-from treeward.pool.pool import SlotPool, pools_home, repository_name
-from treeward.pool.record import seconds_since
-from treeward.pool.rescue import store
-from treeward.pool.rescue.restore import restore
+from treeward.pool import operations
+from treeward.pool.operations import Request, seconds_since
 from treeward.pool.rescue.store import Entry, Manifest
-from treeward.vcs import trees
-from treeward.vcs.protocol import NoRepository
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 # The command comes first, where the help's wrapping cannot split it.
@@ -60,24 +53,12 @@ def _duration(word: str) -> int:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    arguments.action(
-        arguments, [f"{home}/rescue" for home in (target.root_home(arguments), pools_home("", None))]
-    )
+    arguments.action(arguments)
     return 0
 
 
-def _readable(stores: list[str]) -> list[tuple[Entry, Manifest]]:
-    found = []
-    for entry in store.entries(stores):
-        try:
-            found.append((entry, entry.read()))
-        except TreewardError as error:
-            output.say(f"{error}\nIts files are in {text.short_path(entry.directory)}")
-    return found
-
-
 def _facts(entry: Entry, manifest: Manifest) -> dict[str, object]:
-    size, unreadable = trees.measure(entry.directory)
+    size, unreadable = entry.measure()
     return {
         "id": entry.id,
         "slot": manifest.slot,
@@ -95,18 +76,16 @@ def _facts(entry: Entry, manifest: Manifest) -> dict[str, object]:
 
 
 def _row(entry: Entry, manifest: Manifest) -> str:
-    where = text.printable(f"{repository_name(manifest.store)} slot {manifest.slot}")
+    where = text.printable(f"{manifest.repository_name} slot {manifest.slot}")
     holder = f", held by {text.printable(manifest.holder)}" if manifest.holder else ""
-    byte_count, unreadable = trees.measure(entry.directory)
+    byte_count, unreadable = entry.measure()
     size, age = text.size(byte_count), text.age(seconds_since(manifest.time))
     closed = f"; not yours to read: {text.some(list(map(text.short_path, unreadable)))}" if unreadable else ""
     return f"{entry.id}  {age:>3} ago  {size:>9}  {where}{holder}: {entry.summary(manifest)}{closed}"
 
 
-def _list(arguments: argparse.Namespace, stores: list[str]) -> None:
-    with suppress(NoRepository):
-        recover.sweep(target.here(arguments))
-    found = _readable(stores)
+def _list(arguments: argparse.Namespace) -> None:
+    found = operations.rescues(arguments.root, output.say, sweep=True)
     if arguments.json:
         output.emit_json([_facts(*each) for each in found])
         return
@@ -117,14 +96,13 @@ def _list(arguments: argparse.Namespace, stores: list[str]) -> None:
     output.say(_PAST)
 
 
-def _show(arguments: argparse.Namespace, stores: list[str]) -> None:
-    entry = store.find(stores, arguments.id)
-    manifest = entry.read()
+def _show(arguments: argparse.Namespace) -> None:
+    ((entry, manifest),) = operations.find_rescues([arguments.id], arguments.root, output.say)
     facts = _facts(entry, manifest)
     if arguments.json:
         output.emit_json({**facts, "commits": manifest.commits, "files": manifest.paths})
         return
-    size, unreadable = trees.measure(entry.directory)
+    size, unreadable = entry.measure()
     facts |= {"size": text.size(size), "unreadable": ""}
     lines = [f"{key:<12}{text.printable(str(value))}" for key, value in facts.items() if value]
     lines += (f"{'commit':<12}{commit}" for commit in manifest.commits)
@@ -133,30 +111,25 @@ def _show(arguments: argparse.Namespace, stores: list[str]) -> None:
     output.report("\n".join(lines))
 
 
-def _restore(arguments: argparse.Namespace, stores: list[str]) -> None:
+def _restore(arguments: argparse.Namespace) -> None:
     pid = arguments.lease_holder_pid
-    request = Request(
-        options.holder(arguments), None if pid is None else holders.ancestor(pid), declared=True
-    )
-    entry = store.find(stores, arguments.id)
-    manifest = entry.read()
-    # If its repository is gone, a new clone can take the commits from the entry's bundle.
-    places = (manifest.repo, manifest.store) if os.path.isdir(manifest.store) else ()
-    place = next(filter(os.path.isdir, places), "") or os.getcwd()
-    pool = SlotPool.at(place, arguments.root, output.say, manifest.flavor if manifest.state else "")
-    options.hand_over(restore(pool, entry, request), arguments.json)
+    process = None if pid is None else operations.holder_process(pid)
+    request = Request(options.holder(arguments), process, declared=True)
+    (rescue,) = operations.find_rescues([arguments.id], arguments.root, output.say)
+    lease.hand_over(operations.restore(rescue, request, arguments.root, output.say), arguments.json)
 
 
-def _drop(arguments: argparse.Namespace, stores: list[str]) -> None:
+def _drop(arguments: argparse.Namespace) -> None:
     if bool(arguments.ids) == (arguments.older_than is not None):
         raise TreewardError("give either ids or --older-than")
     if arguments.ids:
-        chosen = [(entry := store.find(stores, name), entry.read()) for name in dict.fromkeys(arguments.ids)]
+        chosen = operations.find_rescues(arguments.ids, arguments.root, output.say)
     else:
-        chosen = [each for each in _readable(stores) if seconds_since(each[1].time) >= arguments.older_than]
+        found = operations.rescues(arguments.root, output.say, sweep=False)
+        chosen = [each for each in found if seconds_since(each.manifest.time) >= arguments.older_than]
     facts = [_facts(*each) for each in chosen if arguments.json]
     rows = [_row(*each) for each in chosen if not arguments.json]
-    for entry in store.drop_all(chosen) if arguments.yes else ():
+    for entry in operations.drop(chosen) if arguments.yes else ():
         place, remove = text.short_path(entry.directory), text.command("sudo", "rm", "-rf", entry.directory)
         output.say(f"Some files are not yours to delete. They are left in {place}\nTo delete them: {remove}")
     count = text.count(len(chosen), "rescue")

@@ -1,15 +1,11 @@
 """Give a slot back: end its processes, rescue what exists nowhere else, and reset it."""
 
 import argparse
-import os
 
-from treeward import text
 from treeward.cli import output, target
-from treeward.errors import TreewardError, WorkKept
-from treeward.pool import recover
-from treeward.pool.pool import SlotPool
-from treeward.pool.release import ending
-from treeward.pool.slot import slot_at
+from treeward.errors import TreewardError
+from treeward.pool import operations
+from treeward.pool.operations import Condition, SlotPool
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,55 +19,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    condition = ending.Condition(arguments.if_lease_id, arguments.if_lease_holder)
+    condition = Condition(arguments.if_lease_id, arguments.if_lease_holder)
     if condition.lease_id == "":
         raise TreewardError("--if-lease-id needs an id")
-    how = ending.FORCE if arguments.force else ending.RETURN
     if arguments.all:
-        if arguments.slot is not None or condition != ending.Condition():
+        if arguments.slot is not None or condition != Condition():
             raise TreewardError("--all takes no slot, --if-lease-id or --if-lease-holder")
-        return _return_all(target.here(arguments), how)
-    pool, slot = target.slot(arguments, arguments.slot)
-    if arguments.slot is None and condition.lease_id is None and not slot_at(os.getcwd()):
-        # An editor or tmux that was started in a lease hands its variables on long after that has ended.
-        condition = condition._replace(lease_id=os.environ.get("TREEWARD_LEASE_ID") or None)
-    try:
-        ending.end_lease(pool, slot, how, condition, ask=_ask)
-    except WorkKept:
-        recover.sweep(pool)
-        raise
+        return _return_all(target.here(arguments), arguments.force)
+    found = target.slot(arguments, arguments.slot)
+    if arguments.slot is None and condition.lease_id is None:
+        # An editor or tmux that was started in a lease hands its variables on long after the lease has ended.
+        condition = condition._replace(lease_id=operations.inherited_lease())
+    operations.give_back(found, condition, force=arguments.force, ask=output.confirm_by_default)
     output.say("Worktree returned to pool.")
-    recover.sweep(pool)
     return 0
 
 
-def _ask(question: str) -> bool:
-    return output.confirm(question, default=True)
-
-
-def _return_all(pool: SlotPool, how: ending.Ending) -> int:
-    from treeward.pool import status
-
-    recover.sweep(pool)
-    records = {slot.name: (slot, record) for slot, record in pool.slots() if record}
-    listed = status.survey(pool, work=False)
-    held = [
-        records[each.name]
-        for each in listed
-        if each.name in records and each.status not in ("available", "damaged", status.HERE)
-    ]
-    held = [(slot, record) for slot, record in held if not (record.lease and record.lease.recovered)]
-    held = [(slot, record) for slot, record in held if not record.intent]
-    returned, statuses = 0, set()
-    for slot, record in held:
-        try:
-            ending.end_lease(pool, slot, how, ending.Condition.of(record), ask=_ask)
-            returned += 1
-        except ending.ConditionFailed:
-            output.say(f"Slot {slot.name} has changed hands since it was listed.")
-        except (TreewardError, OSError) as error:
-            output.say(text.failure(error))
-            statuses.add(getattr(error, "exit_code", 1))
-    skipped, idle = len(held) - returned, len(listed) - len(held)
-    output.say(f"Returned {returned} of {len(held)} held worktree(s); {skipped} skipped; {idle} not held.")
-    return min(statuses, default=0)
+def _return_all(pool: SlotPool, force: bool) -> int:
+    slots, held, returned, failures = operations.give_back_all(
+        pool, force=force, ask=output.confirm_by_default
+    )
+    output.say(
+        f"Returned {returned} of {held} held worktree(s); {held - returned} skipped; {slots - held} not held."
+    )
+    return min((getattr(error, "exit_code", 1) for error in failures), default=0)

@@ -9,12 +9,10 @@ from treeward import text
 from treeward.cli import options, output, reap_options
 from treeward.cli.commands import reap
 from treeward.cli.parser import command_in
+from treeward.cli.render import lease
 from treeward.errors import TreewardError, WorkKept
-from treeward.pool import holders, hooks
-from treeward.pool.acquire.choose import acquire
-from treeward.pool.acquire.request import LeasedSlot
-from treeward.pool.pool import SlotPool
-from treeward.pool.release import ending, processes
+from treeward.pool import operations
+from treeward.pool.operations import ConditionFailed, LeasedSlot, SlotPool
 from treeward.pool.verdict import IN_USE
 
 
@@ -31,20 +29,18 @@ def run(arguments: argparse.Namespace) -> int:
     if not command:
         raise TreewardError("run needs a command: treeward run -- CMD...")
     pool, request = options.request(arguments)
-    leased = acquire(
-        pool, request._replace(process=holders.own(), supervised=True, spare=tuple(arguments.spare))
-    )
-    output.say(options.banner("Leased", leased))
+    leased = operations.take_for_command(pool, request._replace(spare=tuple(arguments.spare)))
+    output.say(lease.banner("Leased", leased))
     status = reap.supervise(
         command,
         arguments,
         directory=leased.record.path,
-        environment=hooks.environment(leased.slot, leased.record, new=leased.new),
-        spare=processes.spared_names(pool, leased.record),
+        environment=operations.environment(leased),
+        spare=operations.spared_names(pool, leased),
     )
     try:
         _give_back(pool, leased, arguments.discard)
-    except ending.ConditionFailed:
+    except ConditionFailed:
         output.say(f"Not returning {text.short_path(leased.record.path)}: it is no longer this run's.")
     except TreewardError as error:
         output.say(str(error))
@@ -54,15 +50,11 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _give_back(pool: SlotPool, leased: LeasedSlot, discard: bool) -> None:
     record = leased.record
-    how = ending.DISCARD if discard else ending.DONE
-    objections = ending.end_lease(
-        pool, leased.slot, how, ending.Condition.of(record), leaver=leased.lease.process
-    )
-    if objections:
+    if objections := operations.finish(pool, leased, discard=discard):
         when = "they have left" if list(objections) == [IN_USE] else "its work is pushed or merged"
         raise WorkKept(
             f"Kept {text.short_path(record.path)}: {'; '.join(objections.values())}.\n"
             f"To go on with it: {text.command('cd', record.path)}\n"
-            f"It is freed once {when}; {ending.way_out(record)}"
+            f"It is freed once {when}; {operations.force_return(record)}"
         )
     output.say("Worktree returned to pool.")

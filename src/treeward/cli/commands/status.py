@@ -6,9 +6,9 @@ import os
 from treeward import text
 from treeward.cli import output, target
 from treeward.errors import TreewardError
-from treeward.pool import recover
-from treeward.pool.pool import SlotPool
-from treeward.pool.status import SlotStatus, survey
+from treeward.pool import operations
+from treeward.pool.operations import SlotPool
+from treeward.pool.status import ListedSlot, SlotStatus
 
 _OMITTED_WHEN_EMPTY = (
     "detached",
@@ -27,12 +27,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    pools = []
-    for pool in target.everywhere(arguments) if arguments.all else [target.here(arguments)]:
-        recover.sweep(pool)
-        pools.append((pool, survey(pool, work=arguments.json or os.isatty(1))))
+    work = arguments.json or os.isatty(1)
+    pools = [(pool, operations.list_slots(pool, work=work)) for pool in target.pools(arguments)]
     if arguments.json:
-        output.emit_json([_as_json(slot) for _, slots in pools for slot in slots])
+        output.emit_json([_as_json(slot.status) for _, slots in pools for slot in slots])
         return 0
     for pool, slots in pools:
         if os.isatty(1):
@@ -61,7 +59,8 @@ def _base(pool: SlotPool) -> tuple[str, str]:
     return text.printable(name), "(configured)" if pool.config.base_branch else "(repository default)"
 
 
-def _row(slot: SlotStatus) -> str:
+def _row(listed: ListedSlot) -> str:
+    slot = listed.status
     kept = f"kept leased: {slot.recovery_reason}" if slot.lease_id else slot.recovery_reason
     notes = (
         (slot.branch, f"[{slot.branch}]"),
@@ -74,8 +73,8 @@ def _row(slot: SlotStatus) -> str:
             slot.recovery_backup,
             f"(recovered untracked files kept in {text.short_path(slot.recovery_backup)})",
         ),
-        (slot.status == "damaged", f"({slot.reason})"),
-        (slot.next_step not in slot.recovery_reason, f"({slot.next_step})"),
+        (slot.status == "damaged", f"({listed.problem})"),
+        (listed.advice and not slot.recovery_reason, f"({slot.next_step})"),
     )
     shown = "".join(f"  {text.printable(note)}" for present, note in notes if present)
     row = f"{slot.name:<4}  {slot.status:<11}  {text.short_path(slot.path)}{shown}"

@@ -5,7 +5,7 @@ import argparse
 from treeward import text
 from treeward.cli import output, target
 from treeward.errors import TreewardError
-from treeward.pool import hooks
+from treeward.pool import operations
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     pool = target.here(arguments)
     if arguments.remove:
-        hooks.distrust(pool)
+        operations.distrust(pool)
         output.say("This repository's hooks will not run.")
         return 0
     lines = [(hook, line) for hook, each in (pool.config.repo_hooks or {}).items() for line in each]
@@ -27,6 +27,6 @@ def run(arguments: argparse.Namespace) -> int:
     output.report("\n".join(f"{hook}: {text.printable(line)}" for hook, line in lines))
     if output.interactive() and not arguments.yes and not output.confirm("Let these commands run as you?"):
         raise TreewardError("Not trusted.")
-    hooks.trust(pool)
+    operations.trust(pool)
     output.say("Trusted, in this clone, until their text changes.")
     return 0

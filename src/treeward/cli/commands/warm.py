@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from treeward import text
 from treeward.cli import options, output
 from treeward.errors import TreewardError
-from treeward.pool.acquire import warm
-from treeward.pool.acquire.request import LeasedSlot
+from treeward.pool import operations
+from treeward.pool.operations import LeasedSlot
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,8 +21,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.count < 1:
         raise TreewardError("N must be 1 or more")
     pool, request = options.making(arguments)
-    count = warm.shortfall(pool, arguments.count)
-    made_slots: Iterable[LeasedSlot] = warm.warm(pool, count, request)
+    count = operations.shortfall(pool, arguments.count)
+    made_slots: Iterable[LeasedSlot] = operations.make_slots(pool, count, request)
     if count and os.isatty(2):
         from rich.console import Console
         from rich.progress import track

@@ -6,31 +6,31 @@ from rich.table import Table
 from rich.text import Text
 
 from treeward import text
-from treeward.pool.pool import SlotPool
-from treeward.pool.record import seconds_since
-from treeward.pool.status import HERE, SlotStatus
+from treeward.pool.operations import SlotPool, seconds_since
+from treeward.pool.status import HERE, ListedSlot, SlotStatus
 
 _COLOURS = {"available": "green", "leased": "blue", "in-use": "blue", HERE: "cyan", "damaged": "red"}
 _HEADINGS = ("", "STATUS", "BRANCH", "WORK", "HOLDER", "AGE")
 _GAP = 2
 
 
-def show(pool: SlotPool, base: tuple[str, str], slots: list[SlotStatus], *, by_number: bool) -> None:
+def show(pool: SlotPool, base: tuple[str, str], slots: list[ListedSlot], *, by_number: bool) -> None:
     """`by_number` says that a command can name a slot by its number, since this is its pool."""
     console = Console(highlight=False)
     title = text.short_path(pool.repo or pool.store)
     console.print(Text.assemble((title, "bold"), f"  base {base[0]} ", (text.printable(base[1]), "dim")))
     if not slots:
         return
-    rows = [_cells(slot) for slot in slots]
+    rows = [_cells(slot.status) for slot in slots]
     widths = _widths([_HEADINGS, *rows], console.width)
     console.print()
     console.print(_line(_HEADINGS, widths, ["dim"] * len(widths)))
     indent = widths[0] + _GAP
-    for slot, cells in zip(slots, rows, strict=True):
+    for listed, cells in zip(slots, rows, strict=True):
+        slot = listed.status
         colour = _COLOURS.get(slot.status, "yellow")
         console.print(_line(cells, widths, ["bold", colour, "" if slot.branch else "dim", "", "", "dim"]))
-        notes, command = _notes(slot, pool, by_number)
+        notes, command = _notes(listed, pool, by_number)
         for note in notes:
             console.print(Padding(Text(text.printable(note), "dim"), (0, 0, 0, indent), expand=False))
         if command:  # left to the terminal to wrap, so that it can be copied whole
@@ -75,16 +75,17 @@ def _line(cells: tuple[str, ...], widths: list[int], styles: list[str]) -> Table
     return grid
 
 
-def _notes(slot: SlotStatus, pool: SlotPool, by_number: bool) -> tuple[list[str], str]:
+def _notes(listed: ListedSlot, pool: SlotPool, by_number: bool) -> tuple[list[str], str]:
     """What to say below the row, and the command that comes last."""
+    slot, problem, advice = listed
     notes = [] if slot.path.startswith(f"{pool.directory}/") else [text.short_path(slot.path)]
     if slot.processes:
         notes.append(f"running: {text.some([f'{name} ({pid})' for pid, name in slot.processes], 4)}")
     if slot.recovery_backup:
         notes.append(f"its last holder's untracked files are in {text.short_path(slot.recovery_backup)}")
-    reason = slot.reason.removesuffix(f"; {slot.next_step}")
-    advice, found, command = slot.next_step.partition(": treeward ")
-    if reason and (slot.next_step or not slot.processes) and slot.status != HERE:
-        notes.append(f"{reason}; {advice}{':' if found else ''}" if advice else reason)
-    short = command.replace(text.command(slot.path), slot.name) if by_number else command
-    return notes, f"treeward {short}" if found else ""
+    if problem and (advice or not slot.processes) and slot.status != HERE:
+        notes.append(f"{problem}; {advice.purpose}:" if advice else problem)
+    words = (
+        (slot.name if by_number and word == slot.path else word for word in advice.command) if advice else ()
+    )
+    return notes, text.command(*words)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from treeward import config, files, text
 from treeward.errors import ProcessUnknown, TreewardError
 from treeward.interop import treehouse
-from treeward.migrate.treehouse import hint, owners, state_file
+from treeward.migrate.treehouse import homes, owners, state_file
 from treeward.migrate.treehouse.state_file import Entry, State
 from treeward.pool import ports, recover
 from treeward.pool import record as records
@@ -91,14 +91,14 @@ def _take(pool: SlotPool, finding: Finding) -> None:
 def _states(pool: SlotPool) -> list[State]:
     """Each pool that may have a slot of this clone. Names say little: the origin's URL may change."""
     checkouts = [each.path for each in pool.repository.registrations()]
-    homes = hint.homes(pool, *_configured_roots(pool))
+    their_homes = homes(pool, *_configured_roots(pool))
     above = {os.path.dirname(os.path.dirname(path)) for path in checkouts}
     certain = {
         their_pool
         for their_pool in above
         if os.path.dirname(their_pool).endswith("/.treehouse") or _is_pool(their_pool)
     }
-    others = {f"{home}/{name}" for home in homes for name in files.names_in(home)}
+    others = {f"{home}/{name}" for home in their_homes for name in files.names_in(home)}
     states = []
     for their_pool in sorted(
         certain | {os.path.realpath(their_pool) for their_pool in others if _is_pool(their_pool)}

@@ -14,8 +14,9 @@ from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.ignored import sorting
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import CREATING, PREPARING, Record
-from treeward.pool.release import ending, processes
-from treeward.pool.release.reset import Clearing
+from treeward.pool.release import policy, processes
+from treeward.pool.release.end_lease import end_locked
+from treeward.pool.release.reset import Reset
 from treeward.pool.slot import Slot, slot_at
 from treeward.process.residents import Scan
 from treeward.vcs.protocol import Unsuitable
@@ -27,9 +28,11 @@ def acquire(pool: SlotPool, request: Request) -> LeasedSlot:
     request.lease()
     if request.resume and not request.holder:
         raise TreewardError("--resume needs --lease-holder, to know whose slot to give back")
-    create.check(pool)
+    create.check_template(pool)
     start = None
-    if not request.fetch or not pool.remote:  # then a refusal can come before anything is made
+    if (
+        not request.fetch or not pool.remote
+    ):  # with no fetch, a bad base can be refused before the pool exists
         start = None if request.resume else _starting_point(pool, request)
     elif request.branch:
         pool.repository.find_branch(request.branch, "")
@@ -62,7 +65,7 @@ def _free_branch(pool: SlotPool, branch: str) -> None:
             record = slot.require()
             idle = not (record.lease or record.intent)
             if idle and not verdicts.judge(pool, slot, record, Scan(), locked=True).obstacles:
-                ending.end_locked(pool, slot, record, ending.DONE)
+                end_locked(pool, slot, record, policy.DONE)
     require_free_branch(pool, branch)
 
 
@@ -96,7 +99,7 @@ def _take_in_turn(pool: SlotPool, request: Request, start: Start) -> LeasedSlot:
 
 
 def _take(pool: SlotPool, request: Request, start: Start, queue: Queue) -> tuple[LeasedSlot | None, bool]:
-    """A slot, or whether one that another command is working on may be free in a moment."""
+    """Lease a slot. Failing that, say whether another command is busy with one that may soon be free."""
     reserved, scan, busy = queue.ahead(), Scan(), False
     for slot, seen in () if request.only_new else pool.slots():
         if seen is None or (seen.intent and seen.intent.stage in (CREATING, PREPARING)):
@@ -132,7 +135,7 @@ def _take(pool: SlotPool, request: Request, start: Start, queue: Queue) -> tuple
 def _judge_idle(pool: SlotPool, slot: Slot, record: Record, scan: Scan, base: str) -> verdicts.Verdict:
     verdict = verdicts.judge(pool, slot, record, scan, locked=True, stop_if_used=True, other_base=base)
     locks = verdict.inspection.locks if verdict.inspection else []
-    # Looking at a slot takes the index's lock, so that is what a look leaves if it is killed.
+    # Our own inspection takes the index's lock, and leaves it behind if it is killed.
     if list(verdict.obstacles) == [verdicts.LOCKED] and all(path.endswith("/index.lock") for path in locks):
         with suppress(TreewardError):
             processes.clear_abandoned(record, locks)
@@ -146,11 +149,11 @@ def _reuse(
     checkout, inspection = verdict.facts()
     if checkout.copy_sparse_patterns():
         inspection = inspection._replace(pristine=False)
-    reset = Clearing(pool, verdict.slot, verdict.record, "reuse")
+    reset = Reset(pool, verdict.slot, verdict.record, "reuse")
     found = sorting.sort(pool, verdict.slot, verdict.record, checkout, inspection, deep=False)
     left = found.work or found.disposable or found.undone or inspection.leftovers or verdict.record.seeds
     if left or not inspection.pristine or inspection.head != start.commit:
-        reset.reset(checkout, inspection, start.commit, found=found)
+        reset.run(checkout, inspection, start.commit, found=found)
     if request.fresh:
         reset.drop_caches(checkout)
     queue.leave()

@@ -1,7 +1,8 @@
-"""Adding a slot to the pool."""
+"""Adding a slot to the pool, and deciding where its checkout goes."""
 
 import itertools
 import os
+import re
 from contextlib import suppress
 
 from treeward import files, locks, text
@@ -12,7 +13,7 @@ from treeward.pool import record as records
 from treeward.pool import slot as slots
 from treeward.pool.pool import SlotPool, expand_variables
 from treeward.pool.record import CREATING, Record
-from treeward.pool.release import reset
+from treeward.pool.release import remove
 from treeward.pool.slot import Slot
 from treeward.vcs import durable, runner, trees
 
@@ -28,7 +29,7 @@ def room(pool: SlotPool) -> int:
 
 
 def add(pool: SlotPool, commit: str, reserved: int) -> tuple[Slot, Record, locks.Lock] | None:
-    """A locked slot with an empty checkout, or None if there is room for no more than `reserved`."""
+    """Make a slot with an empty checkout, and lock it. None if all the room is `reserved` for waiters."""
     with pool.lock():
         if room(pool) <= reserved:
             return None
@@ -37,7 +38,7 @@ def add(pool: SlotPool, commit: str, reserved: int) -> tuple[Slot, Record, locks
         record = Record(path, pool.flavor, pool.store, worktree_id, pool.repo or "", records.now())
         try:
             with ports.reserved(pool, slot) as port:
-                record = reset.intend(slot, record._replace(port=port), CREATING)
+                record = slot.intend(record._replace(port=port), CREATING)
             restart.vouch_for(slot)
             durable.sync_all([pool.directory, pool.home])  # the names that lead to the record
             os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -48,7 +49,7 @@ def add(pool: SlotPool, commit: str, reserved: int) -> tuple[Slot, Record, locks
         else:
             return slot, record, lock
     with lock, suppress(TreewardError, OSError):  # else the intent stays, for the next command
-        reset.discard_unborn(pool, slot, record)
+        remove.discard_unborn(pool, slot, record)
     raise failure
 
 
@@ -80,7 +81,7 @@ def path_for(pool: SlotPool, number: int) -> str:
     return f"{pool.directory}/{number}/{pool.name}{f'-{number}' if pool.config.unique_leaf else ''}"
 
 
-def check(pool: SlotPool) -> None:
+def check_template(pool: SlotPool) -> None:
     """Refuse a bad template now, though it matters only when the pool grows."""
     if not pool.config.worktree_path:
         return
@@ -91,8 +92,6 @@ def check(pool: SlotPool) -> None:
 
 
 def _from_template(pool: SlotPool, number: int) -> str:
-    import re
-
     template = os.path.expanduser(expand_variables(pool.config.worktree_path, "worktree_path"))
     used = set(re.findall(r"\{([^{}]*)\}", template))
     if unknown := used.difference(PLACEHOLDERS):

@@ -1,4 +1,4 @@
-"""Fetching, shared between the commands that ask at once."""
+"""Fetching from the remote. Commands that ask at the same time share one fetch."""
 
 import os
 
@@ -47,7 +47,7 @@ def _read(log: str) -> tuple[str, str | None]:
 
 
 def _write(log: str, content: str) -> None:
-    # Read without the lock, so it must change in one step. It need not survive a crash.
+    # Other commands read it without the lock, so it must change in one step. It need not survive a crash.
     with open(f"{log}.new", "wb") as file:
         file.write(os.fsencode(content))
     os.replace(f"{log}.new", log)

@@ -10,9 +10,8 @@ from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.ignored import seeding, sorting
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import CREATING, PREPARING, Record
-from treeward.pool.release import reset
-from treeward.pool.release.reset import Clearing
 from treeward.pool.repair import repair
+from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import Slot, slot_at
 from treeward.vcs import runner, trees
 from treeward.vcs.protocol import Base, Checkout
@@ -78,11 +77,11 @@ def _prepare(
     post_create = hooks.commands(pool, "post_create")
     if not (seeds or post_create or created or request.branch or request.fill):
         return record
-    record = reset.intend(slot, record, PREPARING, commit=start.base.commit, branch=start.new_branch)
+    record = slot.intend(record, PREPARING, commit=start.base.commit, branch=start.new_branch)
     if seeds:
-        Clearing(pool, slot, record, "seeding").set_aside(checkout, seeding.displaced(record, seeds))
+        Rescuer(pool, slot, record, "seeding").set_aside(checkout, seeding.displaced(record, seeds))
         record = slot.write(record._replace(seeds={path: [] for path in seeds}))
-    if request.fill:  # first, since the work that it brings outranks a seed of the same name
+    if request.fill:  # before the seeds, so that a restored file wins over a seed of the same name
         request.fill(slot, record, checkout)
         seeds = [path for path in seeds if trees.occupant(record.path, path) in (None, path)]
     if seeds:

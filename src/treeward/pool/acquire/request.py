@@ -1,4 +1,4 @@
-"""What a taker asks for, and what it is given."""
+"""A request for a slot, and the leased slot that answers it."""
 
 import os
 from collections.abc import Callable

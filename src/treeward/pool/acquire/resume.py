@@ -1,4 +1,4 @@
-"""Leasing a slot as it stands."""
+"""Leasing a slot without resetting it: `--resume`, and `treeward lease`."""
 
 import os
 
@@ -22,17 +22,17 @@ def resume(pool: SlotPool, request: Request) -> LeasedSlot | None:
             record = slot.read()
             if record and not record.intent and record.lease and record.lease.id == seen.lease.id:
                 checkout = _require_checkout(pool, slot, record)
-                _require_same_task(slot, record.base, record.lease, checkout, request)
+                _require_same_start(slot, record.base, record.lease, checkout, request)
                 lease = _joined(slot, record.lease, request)
                 record = slot.write(record._replace(lease=lease, recovery_reason=""))
                 return LeasedSlot(slot, record, lease, resumed=True)
     return None
 
 
-def _require_same_task(
+def _require_same_start(
     slot: Slot, base: str, lease: LeaseRecord, checkout: Checkout, request: Request
 ) -> None:
-    """A resumed slot is not touched, so its taker would otherwise work on a branch that it did not mean."""
+    """Resuming changes nothing, so another base or branch in the request would be silently ignored."""
     if base and request.base not in ("", base):
         flag, value = "--base", request.base
     elif request.branch not in ("", lease.branch) and request.branch != checkout.glance().branch:

@@ -5,18 +5,20 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from treeward.errors import PoolFull
-from treeward.pool import holders, recover, status
+from treeward.pool import holders, status
 from treeward.pool.acquire import create, fetching
 from treeward.pool.acquire.choose import acquire
 from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.pool import SlotPool
-from treeward.pool.release import ending
+from treeward.pool.release import policy
+from treeward.pool.release.end_lease import Condition, end_lease
 
 
 def shortfall(pool: SlotPool, wanted: int) -> int:
     """How many slots must be made for `wanted` to be available."""
-    recover.sweep(pool)
-    missing = max(0, wanted - sum(each.status == "available" for each in status.survey(pool, work=False)))
+    missing = max(
+        0, wanted - sum(each.status.status == "available" for each in status.survey(pool, work=False))
+    )
     if missing > (room := max(0, create.room(pool))):
         raise PoolFull(
             f"that needs {missing} more, and max_trees = {pool.config.max_trees} leaves room for {room}"
@@ -33,7 +35,7 @@ def warm(pool: SlotPool, count: int, request: Request) -> Iterator[LeasedSlot]:
 
     def make() -> LeasedSlot:
         leased = acquire(pool, request)
-        ending.end_lease(pool, leased.slot, ending.FORCE, ending.Condition.of(leased.record))
+        end_lease(pool, leased.slot, policy.FORCE, Condition.of(leased.record))
         return leased
 
     threads = ThreadPoolExecutor(min(os.cpu_count() or 2, 4) * 2)

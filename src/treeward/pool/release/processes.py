@@ -1,4 +1,4 @@
-"""Ending what runs in a slot, and clearing the lock files that the dead left."""
+"""Ending the processes of a lease, and removing the git lock files that dead processes left."""
 
 import os
 import time
@@ -10,8 +10,9 @@ from treeward.pool.record import Record
 from treeward.process import residents, table, tags
 from treeward.process.entry import Process
 from treeward.process.residents import Scan
+from treeward.process.terminate import end_all, may_live
 
-# How far an eviction reaches.
+# Which processes end with a lease.
 TAGGED = "tagged"  # whatever carries the lease's tag
 OWN = "own"  # and whatever the calling holder has started in the slot
 EVERYONE = "everyone"  # and whatever else stands in it
@@ -50,13 +51,11 @@ def spared_names(pool: SlotPool, record: Record) -> list[str]:
     return [*SHARED, *pool.config.spare, *(record.lease.spare if record.lease else ())]
 
 
-def evict(pool: SlotPool, record: Record, reach: str) -> bool:
+def end(pool: SlotPool, record: Record, reach: str) -> bool:
     """Whether there was anything to end. Raises if something survives."""
     found = belonging(record, Scan(), reach)
     if not found:
         return False
-    from treeward.process.terminate import end_all, may_live
-
     less_spared(pool, record, found)  # waits for a new daemon to listen, which must not use up the grace
     outcome = end_all(lambda: less_spared(pool, record, belonging(record, Scan(), reach), patient=False))
     # The reaper has named what it spared, and those in the slot are named when its lease has ended.

@@ -1,4 +1,4 @@
-"""Choosing what `prune` and `destroy` remove or park, and doing it."""
+"""Choosing what `prune` and `destroy` remove or reset, and doing it."""
 
 import os
 import shutil
@@ -12,8 +12,9 @@ from treeward.pool.acquire import fetching
 from treeward.pool.ignored import sorting
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
-from treeward.pool.release import ending, reset
-from treeward.pool.release.ending import END, KEEP, RESCUE, Ending
+from treeward.pool.release import policy, remove
+from treeward.pool.release.end_lease import end_locked
+from treeward.pool.release.policy import END, KEEP, RESCUE, Ending
 from treeward.pool.repair import repair
 from treeward.pool.slot import Slot
 from treeward.pool.verdict import (
@@ -62,7 +63,7 @@ def destroy(
             if record is None:
                 return Outcome(slot, slot.directory, {}, {})
             verdict = verdicts.judge(pool, slot, record, Scan(), locked=True, caller_counts=caller_counts)
-            if lock := reset.users_lock(pool, record):
+            if lock := remove.users_lock(pool, record):
                 verdict.obstacles[KEPT] = lock
             if verdict.checkout and (users := set(verdict.checkout.dependents().values())):
                 verdict.obstacles[NEEDED] = f"{text.some(sorted(users))} points into it"
@@ -105,18 +106,23 @@ def _measure(pool: SlotPool, verdict: Verdict, outcome: Outcome) -> Outcome:
 def _remove(pool: SlotPool, verdict: Verdict, outcome: Outcome, allowed: frozenset[str]) -> Outcome:
     work = RESCUE if DIRTY in allowed else KEEP
     others = END if IN_USE in allowed else KEEP
-    removal = Ending(ending.REMOVAL, work, work, work, others, overrides=allowed | {MISSING})
-    return outcome._replace(blocking=ending.end_locked(pool, verdict.slot, verdict.record, removal))
+    removal = Ending(policy.REMOVAL, work, work, work, others, overrides=allowed | {MISSING})
+    return outcome._replace(blocking=end_locked(pool, verdict.slot, verdict.record, removal))
 
 
-def prune(pool: SlotPool, *, act: bool, orphans: bool, park: bool) -> list[Outcome]:
-    """Remove, or with `park` reset, each idle slot whose work has landed."""
+def prune(pool: SlotPool, *, act: bool, orphans: bool, keep_warm: bool) -> list[Outcome]:
+    """Remove, or with `keep_warm` reset, each idle slot whose commits are pushed or merged."""
     unreachable = _fetch(pool)
     recover.sweep(pool)
     outcomes = []
     for slot, record in pool.slots():
         outcome: Outcome | None
-        if record and record.lease and record.lease.recovered and not (park or os.path.lexists(record.path)):
+        if (
+            record
+            and record.lease
+            and record.lease.recovered
+            and not (keep_warm or os.path.lexists(record.path))
+        ):
             outcome = destroy(pool, slot, frozenset({LEASED}), act=act)  # deleted by hand, record and all
         elif record and record.lease and orphans and recover.is_abandoned(record.lease):
             orphaned = ORPHANED in verdicts.glance(pool, slot, record, Scan()).obstacles
@@ -125,8 +131,8 @@ def prune(pool: SlotPool, *, act: bool, orphans: bool, park: bool) -> list[Outco
             continue
         elif record and unreachable and os.path.lexists(record.path):
             outcome = _skipped(slot, record.path, UNREACHABLE, unreachable)
-        elif record and park:
-            outcome = _park(pool, slot, record, act=act)
+        elif record and keep_warm:
+            outcome = _reset_idle(pool, slot, record, act=act)
         else:
             outcome = destroy(
                 pool, slot, frozenset({ORPHANED} if orphans else ()), act=act, caller_counts=True
@@ -151,7 +157,7 @@ def _fetch(pool: SlotPool) -> str:
     return ""
 
 
-def _park(pool: SlotPool, slot: Slot, seen: Record, *, act: bool) -> Outcome | None:
+def _reset_idle(pool: SlotPool, slot: Slot, seen: Record, *, act: bool) -> Outcome | None:
     try:
         with slot.lock():
             record = slot.require()
@@ -160,11 +166,9 @@ def _park(pool: SlotPool, slot: Slot, seen: Record, *, act: bool) -> Outcome | N
             if outcome.found or record.intent:
                 return outcome._replace(blocking=outcome.found) if outcome.found else None
             _, inspection = verdict.facts()
-            base = pool.parking_base(record)
+            base = pool.idle_base(record)
             if not inspection.branch and not pool.repository.commits_ahead(inspection.head, base.commit):
                 return None
-            return outcome._replace(
-                blocking=ending.end_locked(pool, slot, record, ending.DONE) if act else {}
-            )
+            return outcome._replace(blocking=end_locked(pool, slot, record, policy.DONE) if act else {})
     except (TreewardError, OSError) as error:
         return _skipped(slot, seen.path, FAILED, text.failure(error))

@@ -8,7 +8,7 @@ from treeward.pool.acquire.choose import acquire
 from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
-from treeward.pool.release.reset import Clearing
+from treeward.pool.rescue.save import Rescuer
 from treeward.pool.rescue.store import Entry
 from treeward.pool.slot import Slot
 from treeward.vcs import durable, trees
@@ -37,7 +37,7 @@ def restore(pool: SlotPool, entry: Entry, request: Request) -> LeasedSlot:
             paths = [path for path in paths if trees.exists(entry.files, path)]
             # The slot is warm, so an ignored file of an earlier holder may be in the way.
             ignored = checkout.untracked_among(trees.in_the_way(checkout.path, paths))
-            Clearing(pool, slot, record, "restore").set_aside(checkout, ignored)
+            Rescuer(pool, slot, record, "restore").set_aside(checkout, ignored)
             trees.open_way(checkout.path, paths)
             for path in paths:
                 if occupant := trees.occupant(checkout.path, path):

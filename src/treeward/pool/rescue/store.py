@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from treeward import files, mounts, text, vcs
 from treeward.errors import TreewardError
 from treeward.pool import record as records
+from treeward.pool.pool import repository_name
 from treeward.vcs import durable, trees
 from treeward.vcs.protocol import NoRepository
 
@@ -35,6 +36,10 @@ class Manifest(NamedTuple):
     staged: int
     deleted: int
     state: Any  # the back end's own
+
+    @property
+    def repository_name(self) -> str:
+        return repository_name(self.store)
 
 
 class Entry(NamedTuple):
@@ -62,6 +67,10 @@ class Entry(NamedTuple):
             (len(files.names_in(self.metadata)), "file of git's", "files of git's"),
         )
         return ", ".join(text.count(*each) for each in counts if each[0]) or "git's record of the worktree"
+
+    def measure(self) -> tuple[int, list[str]]:
+        """Its size in bytes, and the paths in it that we may not read."""
+        return trees.measure(self.directory)
 
     def exists(self) -> bool:
         return os.path.exists(f"{self.directory}/{MANIFEST}")
@@ -124,7 +133,12 @@ class Entry(NamedTuple):
         return not os.path.lexists(self.directory)
 
 
-def drop_all(chosen: list[tuple[Entry, Manifest]]) -> list[Entry]:
+class Rescue(NamedTuple):
+    entry: Entry
+    manifest: Manifest
+
+
+def drop_all(chosen: list[Rescue]) -> list[Entry]:
     """Delete the entries and their pins. Returns those that left files behind."""
     pinned: dict[tuple[str, str], list[str]] = {}
     for entry, manifest in chosen:

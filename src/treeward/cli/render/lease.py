@@ -1,0 +1,35 @@
+"""Telling the user about a slot that they have taken."""
+
+from treeward import text
+from treeward.cli import output
+from treeward.pool.operations import LeasedSlot
+
+
+def banner(verb: str, leased: LeasedSlot) -> str:
+    record = leased.record
+    if leased.resumed:
+        return f"Resumed worktree at {text.short_path(record.path)}. It is as it was left."
+    origin = f" Base: {text.printable(record.base)} at {record.base_commit[:10]}." if record.base else ""
+    return f"{verb} worktree at {text.short_path(record.path)}.{origin}"
+
+
+def hand_over(leased: LeasedSlot, as_json: bool) -> None:
+    record, lease = leased.record, leased.lease
+    output.say(banner("Leased", leased))
+    output.say(f"When you are done: {text.command('treeward', 'return', record.path)}")
+    if not as_json:
+        output.emit_path(record.path)
+        return
+    output.emit_json(
+        {
+            "path": record.path,
+            "lease_id": lease.id,
+            "lease_holder": lease.holder,
+            "leased_at": lease.since,
+            "base_branch": record.base,
+            "name": leased.slot.name,
+            "port": record.port,
+            "new": leased.new,
+            "resumed": leased.resumed,
+        }
+    )

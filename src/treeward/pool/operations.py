@@ -1,0 +1,237 @@
+"""What the command line and the Python API can ask of the pool. Each call does its own sweep.
+
+A command loads only the modules that it needs, because start-up is most of what `get` and `return` cost.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from treeward import config, text
+from treeward.errors import TreewardError, WorkKept
+from treeward.pool import holders, hooks, recover
+from treeward.pool.acquire.request import LeasedSlot, Request
+from treeward.pool.advice import force_return
+from treeward.pool.holders import ancestor as holder_process
+from treeward.pool.hooks import distrust, trust
+from treeward.pool.ignored.seeding import read_manifest
+from treeward.pool.lookup import Found, find_all, find_slot
+from treeward.pool.pool import Notify, SlotPool, every_pool, pools_home
+from treeward.pool.record import seconds_since
+from treeward.pool.release import policy, processes
+from treeward.pool.release.end_lease import Condition, ConditionFailed, end_lease
+from treeward.pool.rescue import store
+from treeward.pool.slot import slot_at
+from treeward.vcs.protocol import NoRepository
+
+if TYPE_CHECKING:
+    from treeward.pool.release.prune import Outcome
+    from treeward.pool.status import ListedSlot
+
+__all__ = ["Condition", "ConditionFailed", "Found", "LeasedSlot", "Request", "SlotPool"]
+__all__ += ["distrust", "find_all", "find_slot", "force_return", "holder_process", "read_manifest"]
+__all__ += ["seconds_since", "trust"]
+
+Ask = Callable[[str], bool]
+
+
+def root_home(root: str | None, notify: Notify) -> str:
+    """The directory that holds the pools: this repository's, or the user's outside any repository."""
+    try:
+        return SlotPool.at(os.getcwd(), root, notify).home
+    except (TreewardError, FileNotFoundError):
+        return pools_home(root or config.load(None).root, None)
+
+
+def all_pools(root: str | None, notify: Notify) -> list[SlotPool]:
+    return every_pool(root_home(root, notify), notify)
+
+
+def take(pool: SlotPool, request: Request) -> LeasedSlot:
+    from treeward.pool.acquire.choose import acquire
+
+    return acquire(pool, request)
+
+
+def take_for_command(pool: SlotPool, request: Request) -> LeasedSlot:
+    """A lease that this process holds while it runs a command there under the reaper."""
+    return take(pool, request._replace(process=holders.own(), supervised=True))
+
+
+def take_as_it_stands(found: Found, holder: str) -> LeasedSlot:
+    from treeward.pool.acquire.resume import lease_in_place
+
+    recover.sweep(found.pool)
+    return lease_in_place(found.pool, found.slot, holder)
+
+
+def environment(leased: LeasedSlot) -> dict[str, str]:
+    """For the holder's commands. It has the lease's tag, so they end with the lease."""
+    return hooks.environment(leased.slot, leased.record, new=leased.new)
+
+
+def spared_names(pool: SlotPool, leased: LeasedSlot) -> list[str]:
+    return processes.spared_names(pool, leased.record)
+
+
+class Visit(NamedTuple):
+    path: str
+    environment: dict[str, str]
+
+
+def visit(found: Found) -> Visit:
+    """For somebody who works in a slot without holding it."""
+    recover.sweep(found.pool)
+    record = found.slot.require()
+    if not os.path.isdir(record.path):
+        raise TreewardError(
+            f"the directory of slot {found.slot.name} is gone: {text.short_path(record.path)}"
+        )
+    return Visit(record.path, hooks.environment(found.slot, record, tag=False))
+
+
+def finish(pool: SlotPool, leased: LeasedSlot, *, discard: bool = False) -> policy.Objections:
+    """The holder is done. Returns why the lease was kept. Raises ConditionFailed if it has ended already."""
+    ending = policy.DISCARD if discard else policy.DONE
+    return end_lease(pool, leased.slot, ending, Condition(leased.lease.id), leaver=leased.lease.process)
+
+
+def leave_subshell(pool: SlotPool, leased: LeasedSlot, ask: Ask) -> None:
+    try:
+        end_lease(pool, leased.slot, policy.RETURN, Condition(leased.lease.id), ask=ask)
+    except WorkKept:
+        # The person said no, so no later sweep may free the slot just because their shell has gone.
+        with leased.slot.lock():
+            record = leased.slot.require()
+            if record.lease and record.lease.id == leased.lease.id:
+                # A lease with a label stays, so that it can be resumed. Other slots are safe by being dirty.
+                lease = record.lease._replace(process=None, supervised=False, subshell=False)
+                leased.slot.write(record._replace(lease=lease if lease.holder else None))
+        raise
+
+
+def give_back(found: Found, condition: Condition, *, force: bool, ask: Ask = lambda question: False) -> None:
+    """`treeward return`. The sweep comes last, so that it cannot end the very lease that was named."""
+    try:
+        end_lease(found.pool, found.slot, policy.FORCE if force else policy.RETURN, condition, ask=ask)
+    except WorkKept:
+        recover.sweep(found.pool)
+        raise
+    recover.sweep(found.pool)
+
+
+def inherited_lease() -> str | None:
+    """The lease that this process's variables name, unless it stands in a slot."""
+    return None if slot_at(os.getcwd()) else os.environ.get("TREEWARD_LEASE_ID") or None
+
+
+class Returned(NamedTuple):
+    slots: int
+    held: int
+    returned: int
+    failures: list[TreewardError | OSError]
+
+
+def give_back_all(pool: SlotPool, *, force: bool, ask: Ask) -> Returned:
+    from treeward.pool.status import HERE, survey
+
+    recover.sweep(pool)
+    before = pool.slots()  # read first, so that a slot which changes hands is not taken from its new holder
+    words = {each.status.name: each.status.status for each in survey(pool, work=False)}
+    held = [
+        (slot, record)
+        for slot, record in before
+        if record and words.get(slot.name) not in (None, "available", "damaged", HERE)
+        if not (record.intent or (record.lease and record.lease.recovered))
+    ]
+    returned = 0
+    failures: list[TreewardError | OSError] = []
+    for slot, record in held:
+        try:
+            end_lease(pool, slot, policy.FORCE if force else policy.RETURN, Condition.of(record), ask=ask)
+            returned += 1
+        except ConditionFailed:
+            pool.notify(f"Slot {slot.name} has changed hands since it was listed.")
+        except (TreewardError, OSError) as error:
+            pool.notify(text.failure(error))
+            failures.append(error)
+    return Returned(len(words), len(held), returned, failures)
+
+
+def list_slots(pool: SlotPool, *, work: bool = True) -> list[ListedSlot]:
+    from treeward.pool.status import survey
+
+    recover.sweep(pool)
+    return survey(pool, work=work)
+
+
+def shortfall(pool: SlotPool, wanted: int) -> int:
+    """How many slots must be made for `wanted` of them to be available."""
+    from treeward.pool.acquire import warm
+
+    recover.sweep(pool)
+    return warm.shortfall(pool, wanted)
+
+
+def make_slots(pool: SlotPool, count: int, request: Request) -> Iterator[LeasedSlot]:
+    from treeward.pool.acquire import warm
+
+    return warm.warm(pool, count, request)
+
+
+def prune(pool: SlotPool, *, act: bool, orphans: bool, keep_warm: bool) -> list[Outcome]:
+    from treeward.pool.release import prune
+
+    return prune.prune(pool, act=act, orphans=orphans, keep_warm=keep_warm)
+
+
+def destroy(targets: list[Found], allowed: frozenset[str], *, act: bool) -> list[Outcome]:
+    """Remove each slot if all that stands in the way is among the `allowed` kinds of obstacle."""
+    from treeward.pool.release import prune
+
+    for pool in {pool.store: pool for pool, _ in targets}.values():
+        recover.sweep(pool)
+    return [prune.destroy(pool, slot, allowed, act=act) for pool, slot in targets]
+
+
+def _rescue_stores(root: str | None, notify: Notify) -> list[str]:
+    return [f"{home}/rescue" for home in (root_home(root, notify), pools_home("", None))]
+
+
+def rescues(root: str | None, notify: Notify, *, sweep: bool) -> list[store.Rescue]:
+    """Every rescue that can be read, oldest first."""
+    if sweep:
+        with suppress(NoRepository):
+            recover.sweep(SlotPool.at(os.getcwd(), root, notify))
+    found = []
+    for entry in store.entries(_rescue_stores(root, notify)):
+        try:
+            found.append(store.Rescue(entry, entry.read()))
+        except TreewardError as error:
+            notify(f"{error}\nIts files are in {text.short_path(entry.directory)}")
+    return found
+
+
+def find_rescues(ids: list[str], root: str | None, notify: Notify) -> list[store.Rescue]:
+    stores = _rescue_stores(root, notify)
+    return [store.Rescue(entry := store.find(stores, each), entry.read()) for each in dict.fromkeys(ids)]
+
+
+def restore(rescue: store.Rescue, request: Request, root: str | None, notify: Notify) -> LeasedSlot:
+    from treeward.pool.rescue.restore import restore
+
+    manifest = rescue.manifest
+    # If its repository is gone, a new clone can take the commits from the rescue's bundle.
+    places = (manifest.repo, manifest.store) if os.path.isdir(manifest.store) else ()
+    place = next(filter(os.path.isdir, places), "") or os.getcwd()
+    return restore(
+        SlotPool.at(place, root, notify, manifest.flavor if manifest.state else ""), rescue.entry, request
+    )
+
+
+def drop(chosen: list[store.Rescue]) -> list[store.Entry]:
+    """Delete the rescues for good. Returns those that hold files which are not ours to delete."""
+    return store.drop_all(chosen)

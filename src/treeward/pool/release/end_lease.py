@@ -1,0 +1,169 @@
+"""The one way that a lease ends: judge the slot, run the hooks, end its processes, and reset it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from treeward import text
+from treeward.errors import TreewardError, VcsError, WorkKept
+from treeward.pool import holders, hooks
+from treeward.pool.pool import SlotPool
+from treeward.pool.record import LeaseRecord, Record
+from treeward.pool.release import processes
+from treeward.pool.release.policy import ASK, KEEP, REMOVAL, Ending, Objections, weigh
+from treeward.pool.release.remove import Removal
+from treeward.pool.release.reset import Reset
+from treeward.pool.repair import repair
+from treeward.pool.slot import Slot
+from treeward.pool.verdict import IN_USE, MISSING, Verdict
+from treeward.process import identity
+from treeward.process.identity import Identity
+
+HELD = "held"  # an objection beside a verdict's obstacles: another holder still has the lease
+_PRECONDITION = "failed to return worktree: lease precondition failed"
+
+
+class ConditionFailed(TreewardError):
+    pass
+
+
+class Condition(NamedTuple):
+    """Which lease the caller means. An empty id means "no lease"; None asks for nothing."""
+
+    lease_id: str | None = None
+    holder: str | None = None
+
+    @classmethod
+    def of(cls, record: Record) -> "Condition":
+        return cls(record.lease.id if record.lease else "")
+
+    def check(self, record: Record) -> None:
+        lease, path = record.lease, text.short_path(record.path)
+        if lease is None:
+            problem = f"{path} is not leased" if self.lease_id or self.holder is not None else ""
+        elif self.lease_id not in (None, lease.id):
+            problem = f"lease identity does not match that of {path}"
+        elif self.holder not in (None, lease.holder):
+            problem = f"lease holder does not match that of {path}"
+        else:
+            problem = ""
+        if problem:
+            raise ConditionFailed(f"{_PRECONDITION}: {problem}")
+
+
+def end_lease(
+    pool: SlotPool,
+    slot: Slot,
+    ending: Ending,
+    condition: Condition,
+    *,
+    leaver: Identity | None = None,
+    ask: Callable[[str], bool] = lambda question: False,
+) -> Objections:
+    """End the lease, or say why the table keeps it. Raises WorkKept if a question is answered with no.
+
+    `leaver` is the holder that is done with the slot. The lease outlasts it if it has other holders.
+    """
+    seen = slot.read()
+    if seen is None and condition != Condition():
+        raise ConditionFailed(f"{_PRECONDITION}: slot {slot.name} is gone")
+    with slot.lock():
+        current = slot.require()
+        if current.lease is None and condition.lease_id and condition.lease_id == current.reclaimed:
+            return {}  # another command saw the holder's death first
+        condition.check(current)
+        if seen and current.lease and Condition.of(current) != Condition.of(seen):
+            pool.notify(f"Slot {slot.name} came back and went to a new holder meanwhile, who keeps it.")
+            return {}
+        record = repair(pool, slot, current, leave_reset=True)
+        if record is None:
+            return {}
+        if leaver and record.lease and (reason := _leave_to_others(slot, record, record.lease, leaver)):
+            return {HELD: reason}
+        objections = end_locked(pool, slot, record, ending)
+    if not objections or ending.changes != ASK:
+        return objections
+    # Nobody queues behind a prompt. The answer is for this lease, and for no later one.
+    found = f"{text.short_path(record.path)}: {'; '.join(objections.values())}."
+    if not ask(f"{found}\nRescue its work and return it anyway?"):
+        advice = text.command("treeward", "return", "--force", record.path)
+        raise WorkKept(f"worktree not returned: {found}\nTo rescue its work and return it anyway: {advice}")
+    return end_lease(pool, slot, ending.agreed(), Condition.of(record))
+
+
+def end_locked(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> Objections:
+    """`end_lease`, for a caller that holds the slot's lock and has read the record under it."""
+    verdict, objections = _settle(pool, slot, record, ending)
+    if objections:
+        if record.lease and record.lease.supervised and ending.others == KEEP:  # its reaper is done
+            slot.write(record._replace(lease=record.lease._replace(supervised=False)))
+    elif ending.name == REMOVAL or MISSING in verdict.obstacles:
+        Removal(pool, slot, record._replace(intent=None), ending.name).run(verdict)
+    elif verdict.processes and ending.others == KEEP:
+        # Only spared programs are left, such as an editor. The next hand-out resets the slot after them.
+        slot.write(record._replace(lease=None, recovery_reason=""))
+        pool.notify(f"Spared {processes.names(verdict.processes)}. The slot is in use until they leave it.")
+    else:
+        _reset(pool, verdict, ending)
+    return objections
+
+
+def _settle(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> tuple[Verdict, Objections]:
+    """Judge the slot, run the hooks, end the processes, and judge again if that may have changed it."""
+    verdict, objections = weigh(pool, slot, record, ending)
+    if objections:
+        # A holder's own processes end with it even so, and one of them may have been the objection.
+        holder_left = ending.is_holders_own or (
+            ending.is_unattended and bool(record.lease and record.lease.supervised)
+        )
+        ended = holder_left and processes.end(pool, record, processes.OWN)
+        return _settle(pool, slot, record, ending) if ended else (verdict, objections)
+    hooked = verdict.checkout is not None and hooks.run_pre_return(pool, slot, record)
+    if verdict.checkout and ending.name == REMOVAL:
+        hooked |= hooks.run_reporting_failures(pool, "pre_destroy", slot, record)
+    if processes.end(pool, record, ending.reach) or hooked:
+        # A slot can be reset around what was spared, but it cannot be removed.
+        again = ending._replace(others=KEEP) if ending.name == REMOVAL else ending.agreed()
+        return weigh(pool, slot, record, again)
+    if ending.name == REMOVAL and IN_USE in verdict.obstacles:
+        return verdict, {IN_USE: verdict.obstacles[IN_USE]}
+    return verdict, {}
+
+
+def _leave_to_others(slot: Slot, record: Record, lease: LeaseRecord, leaver: Identity) -> str:
+    """Why a lease that has several holders outlasts this one, or ""."""
+    staying = [each for each in holders.living(lease) if each != leaver]
+    if lease.process is None:
+        slot.write(record._replace(lease=lease._replace(sharers=staying)))
+        return "it was resumed with no holder process, so it lasts until it is returned"
+    if not staying:
+        return ""
+    slot.write(record._replace(lease=lease._replace(process=staying[0], sharers=staying[1:])))
+    return f"its holder process {identity.pid_of(staying[0])} is still running"
+
+
+def _reset(pool: SlotPool, verdict: Verdict, ending: Ending) -> None:
+    slot, record = verdict.slot, verdict.record
+    checkout, inspection = verdict.facts()
+    processes.clear_abandoned(record, inspection.locks)
+    reset = Reset(pool, slot, record, ending.name)
+    if ending.is_unattended:
+        # A bystander should not wait for a checkout, so the slot stays at its own commit.
+        reset.run(checkout, inspection, inspection.head or record.base_commit, in_place=True)
+        backup = reset.entry.files if reset.entry.exists() else ""
+        idle = reset.record._replace(
+            recovery_backup=backup, reclaimed=record.lease.id if record.lease else ""
+        )
+    else:
+        base = pool.idle_base(record)
+        try:
+            reset.run(checkout, inspection, base.commit)
+        except VcsError:
+            # The base may need what cannot be had now, such as a submodule's new commit.
+            if reset.record.intent or record.base_commit in ("", base.commit):
+                raise
+            base = base._replace(name=record.base, commit=record.base_commit)
+            reset.run(checkout, inspection, base.commit)
+        idle = reset.record._replace(recovery_backup="", base=base.name, base_commit=base.commit)
+    slot.write(idle._replace(lease=None, intent=None, recovery_reason=""))
+    if staying := list(dict.fromkeys([*verdict.processes, *verdict.writing])):
+        pool.notify(f"Spared {processes.names(staying)}. The slot is in use until they leave it.")

@@ -1,0 +1,139 @@
+"""Saving a slot's work into a new rescue. It runs under the slot's lock, before a reset or a removal."""
+
+import os
+from contextlib import suppress
+
+from treeward import files, text
+from treeward.errors import TreewardError
+from treeward.pool import record as records
+from treeward.pool.ignored import sorting
+from treeward.pool.ignored.sorting import Ignored
+from treeward.pool.pool import SlotPool, pools_home
+from treeward.pool.record import SAVING, Intent, Record
+from treeward.pool.rescue import store
+from treeward.pool.rescue.store import Entry, Manifest
+from treeward.pool.slot import Slot
+from treeward.vcs import trees
+from treeward.vcs.protocol import Checkout, Inspection, Salvage
+
+
+class Rescuer:
+    """Fills one rescue from one slot. `record` is always the slot's latest record."""
+
+    def __init__(self, pool: SlotPool, slot: Slot, record: Record, reason: str) -> None:
+        self.pool = pool
+        self.slot = slot
+        self.record = record
+        self.reason = reason
+        self.entry = store.new_entry(pool.rescues)
+        self.ignored_work: list[str] = []
+
+    def set_aside(self, checkout: Checkout, paths: list[str]) -> None:
+        """Rescue ignored files that something else is about to replace."""
+        if paths:
+            self.add(checkout, checkout.inspect(exclusive=True), paths)
+            self.announce()
+
+    def sort_ignored(self, checkout: Checkout, inspection: Inspection, *, deep: bool = True) -> Ignored:
+        return sorting.sort(self.pool, self.slot, self.record, checkout, inspection, deep=deep)
+
+    def intend(self, stage: str, **details: str) -> None:
+        earlier = self.record.intent or Intent(stage, None, rescue=self.entry.id)
+        latest = self.entry.id if self.entry.exists() else earlier.rescue
+        self.record = self.slot.intend(self.record, stage, rescue=latest, branch=earlier.branch, **details)
+
+    def save(self, checkout: Checkout | None, inspection: Inspection | None, salvage: Salvage) -> list[str]:
+        """Returns the folders that could not be moved, since they belong to another user."""
+        foreign = trees.foreign_folders(self.record.path, salvage.paths)
+        movable = [path for path in salvage.paths if not any(files.within(path, each) for each in foreign)]
+        salvage = salvage._replace(paths=movable)
+        if not (worth_saving(salvage) or (inspection.leftovers if inspection else checkout)):
+            return foreign
+        resumed = self.record.intent
+        if not resumed:  # an unfinished reset must stay one
+            self.intend(SAVING)
+        try:
+            self.entry.write(self._manifest(inspection, salvage))
+            if checkout and inspection:
+                checkout.copy_leftovers(inspection, self.entry.metadata)
+                checkout.preserve(salvage, self.entry.id, self.entry.directory)
+            elif checkout:
+                checkout.save_unread(f"{self.entry.directory}/registration")
+            self.entry.take(self.record.path, salvage.paths)
+        except (TreewardError, OSError) as error:
+            with suppress(TreewardError, OSError):  # else the intent stays, for the next command
+                undo_saving(self.pool, self.record, self.entry)
+                self.record = self.slot.write(self.record._replace(intent=resumed))
+            cause = text.failure(error)
+            raise TreewardError(
+                f"cannot rescue slot {self.slot.name}, so nothing was reset: {cause}"
+            ) from None
+        return foreign
+
+    def leave_behind(self, foreign: list[str]) -> None:
+        """Only its owner can move a folder, but we can move the one that holds it, and make that again."""
+        for path in filter(lambda path: trees.exists(self.record.path, path), foreign):
+            parent, name = os.path.split(f"{self.record.path}/{path}")
+            aside = f"{os.path.dirname(self.record.path)}/left-{os.urandom(4).hex()}"
+            os.rename(parent, aside)
+            os.mkdir(parent)
+            for each in sorted(set(os.listdir(aside)) - {name}, key=lambda each: each != ".git"):
+                with suppress(PermissionError):  # it is another such folder
+                    os.rename(f"{aside}/{each}", f"{parent}/{each}")
+            left = text.some([text.short_path(f"{aside}/{each}") for each in sorted(os.listdir(aside))])
+            self.pool.notify(f"Another user's files cannot go to the rescue. They are now in {left}")
+
+    def _manifest(self, inspection: Inspection | None, salvage: Salvage) -> Manifest:
+        record = self.record
+        return Manifest(
+            time=records.now(),
+            reason=self.reason,
+            slot=self.slot.name,
+            path=record.path,
+            holder=record.lease.holder if record.lease else "",
+            flavor=record.flavor,
+            store=record.store,
+            repo=record.repo,
+            base=record.base,
+            head=inspection.head if inspection else "",
+            branch=inspection.branch if inspection else "",
+            **salvage._asdict(),
+        )
+
+    def add(self, checkout: Checkout, inspection: Inspection, paths: list[str]) -> None:
+        if self.entry.exists():
+            manifest = self.entry.read()
+            self.entry.write(manifest._replace(paths=trees.outermost([*manifest.paths, *paths])))
+        else:
+            salvage = checkout.plan(inspection, inspection.head, inspection.head)._replace(paths=paths)
+            self.entry.write(self._manifest(inspection, salvage))
+            checkout.preserve(salvage, self.entry.id, self.entry.directory)
+        self.entry.take(checkout.path, paths)
+        trees.remove_empty_parents(checkout.path, paths)
+
+    def announce(self) -> None:
+        if self.entry.exists():
+            manifest = self.entry.read()
+            named = text.some(manifest.paths)
+            if self.ignored_work:
+                named += "; to let build output stay in the slot, add it to `caches` in treeward.toml"
+            root = os.path.dirname(self.pool.home)
+            flag = () if self.pool.rescues == f"{pools_home('', None)}/rescue" else ("--root", root)
+            way_back = text.command("treeward", *flag, "rescue", "restore", self.entry.id)
+            saved = f"{self.entry.summary(manifest)} from slot {self.slot.name}{named and f' ({named})'}"
+            self.pool.notify(f"Rescued {saved}: {way_back}")
+
+
+def worth_saving(salvage: Salvage) -> bool:
+    return bool(salvage.paths or salvage.commits or salvage.staged or salvage.deleted)
+
+
+def undo_saving(pool: SlotPool, record: Record, entry: Entry) -> None:
+    if os.path.lexists(record.trash) and not os.path.lexists(record.path):
+        os.rename(record.trash, record.path)
+    if not entry.exists():
+        entry.delete()
+    elif not entry.read().paths or (os.path.isdir(record.path) and entry.put_back(record.path)):
+        store.drop_all([store.Rescue(entry, entry.read())])
+    else:
+        pool.notify(f"Some files of an interrupted rescue stay saved: treeward rescue show {entry.id}")
