@@ -25,8 +25,8 @@ def rows(scratch: Path) -> Iterator[Row]:
     patch = _event(repo, "apply_patch", command=PATCH)
     # This process is the hooks' parent, and so their agent.
     for host, event, work, limit in (
-        ("claude-code", write, "write check under a held lease, Claude Code", 3.5),
-        ("codex", patch, "write check under a held lease, Codex", 3.5),
+        ("claude-code", write, "write check under a held lock, Claude Code", 3.5),
+        ("codex", patch, "write check under a held lock, Codex", 3.5),
         ("claude-code", shell, "shell check", 6),
     ):
         installed = ("/bin/sh", "-c", guarded_command(["treeward"], host))
@@ -64,7 +64,7 @@ def _release_delay(repo: Path, event: str) -> float:
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as agent:
         _allowed(("treeward", "hook", "claude-code"), event, env=os.environ | {"CLAUDE_PID": str(agent.pid)})
         if writers.observe(str(repo)).state != writers.HELD:
-            raise SystemExit("the write took no lease")
+            raise SystemExit("the write took no write lock")
         start = time.perf_counter()
         agent.kill()
         while writers.observe(str(repo)).state != writers.FREE:

@@ -1,9 +1,9 @@
-"""The writer lock of a worktree, or of one file outside git.
+"""The write lock of a worktree, or of one file outside git.
 
-The lock is on the directory itself, so there is no lock file to look for, clean up or lose: every user,
-container and spelling of the path meets the same lock. A directory takes only shared byte-range locks, so a
-claimant marks a byte and then asks the kernel whether anybody else has marked it too. These are
-open-file-description locks, which, unlike flock, can be seen without being taken.
+The lock is on the directory itself, so there is no lock file to find, clean up or lose, and every user and
+container meets the same lock. A directory accepts only shared byte-range locks, so a writer locks one byte
+and then asks the kernel whether anybody else has locked it too. These are open-file-description locks, which
+can be inspected without being taken, unlike flock.
 """
 
 import errno
@@ -13,16 +13,16 @@ import struct
 import sys
 import time
 
-from treeward import files
+from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.interop import pi_session_mode
 
 HELD, FREE, UNAVAILABLE = "held", "free", "unavailable"
 
-# Each lock has a band of offsets. Its first byte is the claim; the holder adds the byte at its pid.
+# Each lock has a band of offsets. A writer locks the band's first byte, then the byte at its pid.
 _BAND = 1 << 32
 _SPARE_BYTE = (1 + (1 << 30)) * _BAND  # past the last band
-# How a kernel or filesystem says that it has no such locks. ENOLCK is not here, since that can pass.
+# How a kernel or filesystem says that it has no such locks. ENOLCK is left out because it can be temporary.
 _NO_SUCH_LOCKS = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY)
 
 if sys.platform == "darwin":
@@ -34,19 +34,14 @@ else:
 class Observation:
     """Whether a worktree has a writer. `holder` describes it, or is ""; `pid` is its agent's, or 0.
 
-    `supported` is false where the lock cannot work at all, so that nobody can be holding it.
+    `label` is what the writer passed to `WriterLock`. `supported` is false where the lock cannot work at all.
     """
 
-    __slots__ = ("holder", "pid", "root", "state", "supported")
-
     def __init__(
-        self, root: str, state: str, holder: str = "", pid: int = 0, *, supported: bool = True
+        self, root: str, state: str, holder: str = "", pid: int = 0, label: str = "", supported: bool = True
     ) -> None:
-        self.supported = supported
-        self.root = root
-        self.state = state
-        self.holder = holder
-        self.pid = pid
+        self.root, self.state, self.supported = root, state, supported
+        self.holder, self.pid, self.label = holder, pid, label
 
     def __repr__(self) -> str:
         return f"Observation({self.root!r}, {self.state!r}, {self.holder!r})"
@@ -60,28 +55,26 @@ class Unsupported(OSError):
 
 
 class Contended(TreewardError):
-    """Somebody else holds a writer lock."""
+    """Somebody else holds a write lock."""
 
-    def __init__(self, path: str, holder: str) -> None:
-        from treeward import text
-
-        self.path = path
-        self.holder = holder or "another writer"
-        super().__init__(f"{text.short_path(path)} is held by {text.printable(self.holder)}")
+    def __init__(self, seen: Observation) -> None:
+        self.path, self.label = seen.root, seen.label
+        holder = text.printable(seen.holder or "another writer")
+        super().__init__(f"{text.short_path(self.path)} is held by {holder}")
 
 
 class WriterLock:
     """Held until `release`, or the death of this process. Programs that it starts do not inherit it."""
 
-    def __init__(self, path: str, description: str, pid: int, *, file: bool = False) -> None:
+    def __init__(self, path: str, label: str, pid: int, *, file: bool = False) -> None:
         """Take the lock of the canonical `path` for the agent `pid`. Raises Contended or OSError."""
         self._directory, self._band = _place(path, file)
         self._descriptor = os.open(self._directory, os.O_RDONLY | os.O_DIRECTORY)
         try:
             if not _claim(self._descriptor, self._band):
-                raise Contended(path, _holder(self._descriptor, self._band)[0])
+                raise Contended(_inspect(path, self._descriptor, self._band))
             self._note = _note_path(self._descriptor, self._band)
-            _write_note(self._note, f"{pid}\n{description}")
+            _write_note(self._note, f"{pid}\n{label}")
             _control(self._descriptor, _SET, fcntl.F_RDLCK, self._band + pid)
         except BaseException:
             os.close(self._descriptor)
@@ -109,24 +102,22 @@ class WriterLock:
 def observe(root: str, *, file: bool = False) -> Observation:
     """The writer of the canonical worktree `root`. Takes no lock, creates nothing, starts no process."""
     directory, band = _place(root, file)
-    holder, pid, supported = "", 0, True
     try:
         descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            holder, pid = _holder(descriptor, band)
+            seen = _inspect(root, descriptor, band)
         except Unsupported:
-            supported = False
+            seen = Observation(root, UNAVAILABLE, supported=False)
         finally:
             os.close(descriptor)
-        # Its lock is of another kind, and may hold where ours cannot.
-        holder = holder or pi_session_mode.holder(root, file=file)
+        # pi-session-mode uses another kind of lock, which may work where ours does not.
+        if seen.state != HELD and (holder := pi_session_mode.holder(root, file=file)):
+            return Observation(root, HELD, holder)
     except (FileNotFoundError, NotADirectoryError):
         return Observation(root, FREE)
     except OSError:
         return Observation(root, UNAVAILABLE)
-    if holder:
-        return Observation(root, HELD, holder, pid)
-    return Observation(root, FREE if supported else UNAVAILABLE, supported=supported)
+    return seen
 
 
 def probe(directory: str) -> None:
@@ -143,8 +134,6 @@ def who_writes(path: str | os.PathLike[str] = ".") -> Observation:
     """The writer of the worktree that contains `path`: `.state` is "held", "free" or "unavailable"."""
     root = root_of(os.path.realpath(path))
     if root is None:
-        from treeward import text
-
         raise TreewardError(f"{text.short_path(os.path.abspath(path))} is not inside a worktree")
     return observe(root)
 
@@ -174,10 +163,10 @@ def state_directory() -> str:
 
 
 def _place(path: str, file: bool) -> tuple[str, int]:
-    """The directory that carries the lock, and its band. A file may be missing, or replaced by rename."""
+    """The directory to lock, and the band. A file is locked through its directory, as it may be replaced."""
     if not file:
         return path, 0
-    from binascii import crc32
+    from binascii import crc32  # 120 kB that a keeper without grants is spared
 
     directory, name = os.path.split(path)
     checksum = crc32(os.fsencode(name.casefold() if sys.platform == "darwin" else name))
@@ -197,18 +186,19 @@ def _claim(descriptor: int, band: int) -> bool:
     return False
 
 
-def _holder(descriptor: int, band: int) -> tuple[str, int]:
+def _inspect(path: str, descriptor: int, band: int) -> Observation:
     offset = _marked(descriptor, band + 1, _BAND - 1)
     if offset is None:
-        return "", 0
+        return Observation(path, FREE)
     pid = offset - band
     try:
         note = os.fsdecode(files.read_bytes(_note_path(descriptor, band)) or b"")
     except OSError:
         note = ""
-    noted, _, description = note.partition("\n")
-    # A holder with another home directory left its note there.
-    return f"{description if noted == str(pid) else 'an agent'} (pid {pid})", pid
+    noted, _, label = note.partition("\n")
+    if noted != str(pid):
+        label = "an agent"  # it runs with another home directory, and left its note there
+    return Observation(path, HELD, f"{label} (pid {pid})", pid, label)
 
 
 def _note_path(descriptor: int, band: int) -> str:

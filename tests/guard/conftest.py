@@ -4,8 +4,7 @@ import pytest
 
 from tests.guard.host import StandIn
 from tests.support import make_repo
-from treeward.guard.host import Host
-from treeward.guard.session import Session
+from treeward.guard.session import Host, Session
 
 HOST = Host("Test", implement="/implement", grant="/grant")
 

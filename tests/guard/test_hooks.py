@@ -49,9 +49,17 @@ def test_a_killed_keeper_leaves_the_session_lost(agent, repo):
     one.write(repo / "a")
     os.kill(one.keeper, signal.SIGKILL)
     wait_until(lambda: state(repo) == "free")
-    assert "lost its lease" in one.write(repo / "a")
+    assert "lost its write lock" in one.write(repo / "a")
     one.type("/treeward:implement")
     assert one.write(repo / "a") == ""
+
+
+def test_a_conflict_says_how_to_release_the_other_session(agent, repo):
+    first, second = agent(), agent("codex")
+    first.write(repo / "a")
+    advice = f"treeward guard plan --session {first.session}`"
+    assert advice in second.write(repo / "a")
+    assert advice in second.hook("UserPromptSubmit", prompt="go on")["systemMessage"]
 
 
 def test_parallel_first_hooks_share_one_keeper(agent, repo):

@@ -8,8 +8,8 @@ from tests.support import git, make_repo, write
 from treeward.errors import TreewardError
 from treeward.guard import reports
 from treeward.guard.checks import check_shell, check_writes
-from treeward.guard.host import Host
 from treeward.guard.saved import Selection
+from treeward.guard.session import Host
 
 
 def writes(session, *paths):
@@ -204,7 +204,7 @@ def test_one_lost_lease_guards_the_session_and_releases_the_rest(session, repo, 
     writes(one, other / "file")
     other.rename(other.parent / "moved")
     make_repo(other, origin=None)
-    with refused("lost its lease"):
+    with refused("lost its write lock"):
         writes(one, repo / "file")
     assert (one.state, state(repo), one.selection().mode) == ("lost", "free", "plan")
     one.implement()
@@ -350,3 +350,10 @@ def test_what_cannot_be_granted(session, repo, home):
             one.grantable([path])
     with refused("at most 32"):
         one.grant([str(home / f"file{number}") for number in range(33)])
+
+
+def test_a_model_cannot_remove_the_guard_of_a_host_that_is_added_later(session, repo):
+    one = session(repo)
+    with refused("only the user"):
+        check_shell(one, "treeward setup new-host --remove", str(repo))
+    check_shell(one, "treeward setup treehouse --remove", str(repo))

@@ -117,7 +117,7 @@ def test_a_slot_that_is_taken_back_under_a_session_is_lost(session, lease):
     held = lease()
     one = session(held.path)
     held.release()
-    with refused("lost its lease"):
+    with refused("lost its write lock"):
         writes(one, "file")
 
 

@@ -1,1 +1,1 @@
-"""Adapters that translate one host's events into guard calls."""
+"""Each host's adapter, which turns its events into guard calls, and its installer. See `registry`."""

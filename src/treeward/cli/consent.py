@@ -1,11 +1,11 @@
-"""Asking a person, where a model must not be able to answer."""
+"""Asks the user for consent, in a way that a model cannot answer."""
 
 import os
 import signal
 
+from treeward.agents import discovery
 from treeward.cli import output
 from treeward.errors import TreewardError
-from treeward.guard.keeper import discovery
 
 TIME_LIMIT = 60
 

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 
 from treeward import files, text, writers
 from treeward.errors import TreewardError
-from treeward.guard import IMPLEMENT, LOST, PLAN, UNGUARDED, places, reports, shell, wandering
+from treeward.guard import IMPLEMENT, LOST, PLAN, UNGUARDED, places, reports, shell
 from treeward.guard.session import Session
+from treeward.vcs import layout
 
 MAX_TARGETS = 4096
 
 
 def check_writes(session: Session, paths: Sequence[str], cwd: str, *, planning: bool = False) -> list[str]:
-    """Allow native writes to all of `paths` or to none, taking the leases that they need.
+    """Allow native writes to all of `paths` or to none, taking the write locks that they need.
 
     `planning` is for one caller, such as a subagent, that is in plan mode while the session is not.
     """
@@ -26,7 +27,7 @@ def check_writes(session: Session, paths: Sequence[str], cwd: str, *, planning: 
     for target in targets:
         if places.matches(target, session.host.own_files):
             continue
-        root = _owner(target)
+        root = _worktree_of(target)
         if root is None and places.is_temporary(target):
             continue
         if planning or not (session.state == IMPLEMENT or session.awaits_first_write):
@@ -38,12 +39,12 @@ def check_writes(session: Session, paths: Sequence[str], cwd: str, *, planning: 
         elif root not in session.roots:
             needed.setdefault(root, target)
     if needed:
-        _expand(session, needed, os.path.realpath(cwd))
+        _take_for_edit(session, needed, os.path.realpath(cwd))
     return targets
 
 
 def check_worktree_change(session: Session, *, planning: bool = False) -> None:
-    """The host would make or remove a worktree of its own. In a conflict, making one is the way out."""
+    """May the host make or remove a worktree? It may in a conflict, since a new worktree ends that."""
     session.refresh()
     if planning or session.state in (PLAN, LOST):
         raise TreewardError(f"No worktree may be made or removed. {_why_guarded(session)}")
@@ -51,7 +52,7 @@ def check_worktree_change(session: Session, *, planning: bool = False) -> None:
 
 def check_shell(session: Session, command: str, cwd: str, *, planning: bool = False) -> None:
     if session.state != UNGUARDED or planning:
-        check_classified(session, wandering.classify(command, cwd), cwd, planning=planning)
+        check_classified(session, shell.classify_in(command, cwd), cwd, planning=planning)
 
 
 def check_classified(
@@ -75,28 +76,28 @@ def check_classified(
 
 
 def _check_removals(session: Session, patterns: Sequence[str]) -> None:
-    """Removing or moving a directory takes along the worktrees below it."""
+    """Refuse to remove or move a directory that contains another writer's worktree."""
     if not patterns:
         return
     resolved = [os.path.join(places.reachable(folder), name) for folder, name in map(os.path.split, patterns)]
-    ours = filter(None, [*session.roots, writers.root_of(session.origin)])
-    for root in {root for one in ours for root in places.worktrees_of(one)}.difference(session.roots):
+    ours = filter(None, [*session.roots, layout.root_of(session.origin)])
+    for root in {root for one in ours for root in layout.worktrees_of(one)}.difference(session.roots):
         if any(places.covers(pattern, root) for pattern in resolved):
             _require_no_writer(writers.observe(root))
 
 
 def _require_no_writer(seen: writers.Observation) -> None:
     if seen.state == writers.HELD:
-        raise TreewardError(reports.with_advice(str(writers.Contended(seen.root, seen.holder))))
+        raise TreewardError(reports.with_advice(writers.Contended(seen)))
 
 
 def _check_targets(session: Session, targets: Sequence[str], cwd: str) -> None:
     wanted = _first_worktree(session, cwd) if session.awaits_first_write else {}
     for target in map(places.reachable, targets):
-        root = _owner(target)
+        root = _worktree_of(target)
         if root is None or root in session.roots or root in wanted:
             continue
-        if session.implicit and root == writers.root_of(session.origin):
+        if session.implicit and root == layout.root_of(session.origin):
             wanted[root] = target  # the first write was made from another directory
         else:
             _check_foreign(session, root, target, cwd, [*session.roots, *wanted])
@@ -104,13 +105,13 @@ def _check_targets(session: Session, targets: Sequence[str], cwd: str) -> None:
         _take(session, wanted, cwd)
 
 
-def _owner(target: str) -> str | None:
+def _worktree_of(target: str) -> str | None:
     if places.is_guard_state(target):
         raise TreewardError(f"{text.printable(target)} is part of the guard's own state")
-    return writers.root_of(target)
+    return layout.root_of(target)
 
 
-def _expand(session: Session, needed: dict[str, str], cwd: str) -> None:
+def _take_for_edit(session: Session, needed: dict[str, str], cwd: str) -> None:
     if session.awaits_first_write:
         needed = _first_worktree(session, cwd) | needed
     elif not session.roots:
@@ -120,26 +121,26 @@ def _expand(session: Session, needed: dict[str, str], cwd: str) -> None:
 
 
 def _first_worktree(session: Session, cwd: str) -> dict[str, str]:
-    root = writers.root_of(cwd) or writers.root_of(session.origin)
+    root = layout.root_of(cwd) or layout.root_of(session.origin)
     if root is None:
         raise TreewardError(f"{text.short_path(session.origin)} is no longer inside a worktree")
     return {root: cwd if files.within(cwd, root) else root}
 
 
 def _take(session: Session, needed: dict[str, str], cwd: str) -> None:
-    """Take each root in `needed`, which maps it to a path that is to be written there."""
+    """Take write locks. `needed` maps each worktree's root to a path that will be written there."""
     for root, target in needed.items():
         session.tenant.require_may_enter(root, target, cwd)
     try:
         session.take_for_write(list(needed), next(iter(needed)))
     except writers.Contended as error:
-        raise TreewardError(reports.with_advice(str(error))) from None
+        raise TreewardError(reports.with_advice(error)) from None
 
 
 def _check_foreign(session: Session, root: str, target: str, cwd: str, held: list[str]) -> None:
-    """A shell command never expands a session, so it may write here only if nobody needs a lease to."""
-    if any(files.within(target, places.store_of(ours)) for ours in held):
-        return  # git's own files are shared among worktrees, and no lease covers them
+    """Check a write to a worktree that the session does not hold. A shell command never takes its lock."""
+    if any(files.within(target, layout.store_of(ours)) for ours in held):
+        return  # git's own files are shared among worktrees, and no write lock covers them
     session.tenant.require_may_enter(root, target, cwd)
     seen = writers.observe(root)
     _require_no_writer(seen)
@@ -167,7 +168,7 @@ def _check_control(session: Session, arguments: Sequence[str | None]) -> None:
             session.tenant.note_return()
         case ["guard", "implement" | "grant" | None, *_] | ["hook" | None, *_]:
             raise _user_only(session)
-        case ["setup", "claude-code" | "codex" | "pi" | None, *rest] if "--remove" in rest or None in rest:
+        case ["setup", target, *rest] if target != "treehouse" and ("--remove" in rest or None in rest):
             raise _user_only(session)
 
 

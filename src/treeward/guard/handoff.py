@@ -1,4 +1,4 @@
-"""Saving a note for a later session. It works in every state, so it can write to only one directory."""
+"""Saves a note for a later session. This is allowed in every state, so it writes to one directory only."""
 
 import datetime
 import hashlib
@@ -48,14 +48,14 @@ def existing_sha256(note: Note) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def save(note: Note, holder: Writer, overwrite_sha256: str = "") -> dict[str, Any]:
+def save(note: Note, writer: Writer, overwrite_sha256: str = "") -> dict[str, Any]:
     """Save the note and return its receipt, whose `status` is "saved" or "collision".
 
     An existing file is replaced only if `overwrite_sha256` is its hash. Pass that only after a person has
     confirmed it.
     """
     _make_directories(os.path.dirname(note.path))
-    with WriteLock(places.require_grantable(note.path), holder, file=True):
+    with WriteLock(places.require_grantable(note.path), writer, file=True):
         existing = existing_sha256(note)
         if overwrite_sha256 and existing != overwrite_sha256:
             raise TreewardError(f"{text.short_path(note.path)} does not have that hash; nothing was written")

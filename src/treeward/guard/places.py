@@ -1,15 +1,18 @@
-"""What a path is: which worktree owns it, whether it is scratch space, whether it can be granted."""
+"""Paths that a session wants to write: where each leads, and whether it is temporary or can be granted."""
 
 import errno
 import os
+import shlex
 import stat
+from fnmatch import fnmatchcase
 
 from treeward import files, text, writers
 from treeward.errors import TreewardError
-from treeward.vcs import markers
+from treeward.vcs import layout
+from treeward.vcs.layout import main_checkout as main_checkout
 
 MAX_PATH = 4096
-_GIT_NAMES = ("HEAD", "objects", "refs")
+MAX_TYPED = 1 << 18
 
 
 def absolute(path: str, cwd: str) -> str:
@@ -35,15 +38,25 @@ def resolve(path: str, cwd: str) -> str:
 
 
 def reachable(path: str) -> str:
-    """The real path, cut short where it cannot be looked into, as in `sudo rm -r data/owned-by-root`."""
+    """The real path, or its nearest parent that we may examine, as for `sudo rm -r data/owned-by-root`."""
     while True:
         try:
-            writers.root_of(real := os.path.realpath(path))
+            layout.root_of(real := os.path.realpath(path))
             return real
         except OSError as error:
             if error.errno not in (errno.EACCES, errno.ELOOP, errno.ENAMETOOLONG) or path == "/":
                 raise
             path = os.path.dirname(path)
+
+
+def split_typed(line: str) -> list[str]:
+    """The words of a command typed into an agent. Quotes and backslashes count; nothing is expanded."""
+    if len(line) > MAX_TYPED:
+        raise TreewardError("the arguments are too long")
+    try:
+        return shlex.split(line)
+    except ValueError:
+        raise TreewardError("the arguments have an unclosed quote, or end in a backslash") from None
 
 
 def typed(path: str, cwd: str) -> str:
@@ -53,7 +66,7 @@ def typed(path: str, cwd: str) -> str:
 
 def require_root(path: str) -> str:
     """`path`, if it is the canonical root of a worktree."""
-    root = writers.root_of(os.path.realpath(path))
+    root = layout.root_of(os.path.realpath(path))
     if root != path:
         inside = f"; it is inside {text.short_path(root)}" if root else ""
         raise TreewardError(f"{text.short_path(path)} is not the root of a worktree{inside}")
@@ -71,9 +84,9 @@ def _grant_problem(path: str) -> str:
     directory, name = os.path.split(path)
     if os.path.realpath(path) != path:
         return "leads through a symlink to another place"
-    if root := writers.root_of(directory):
+    if root := layout.root_of(directory):
         return f"is inside the worktree {text.short_path(root)}"
-    if name.casefold() in (".git", "head", "objects", "refs") or _in_git_directory(directory):
+    if layout.is_git_name(name) or layout.in_git_directory(directory):
         return "is, or could become, part of a git repository"
     if is_guard_state(path):
         return "is part of the guard's own state"
@@ -87,29 +100,18 @@ def _grant_problem(path: str) -> str:
     return "has other hard links" if status.st_nlink != 1 else ""
 
 
-def _in_git_directory(directory: str) -> bool:
-    # Two names of the three, since one alone is an ordinary name for a folder.
-    while sum(os.path.lexists(os.path.join(directory, name)) for name in _GIT_NAMES) < 2:
-        if directory == "/":
-            return False
-        directory = os.path.dirname(directory)
-    return True
-
-
 def is_guard_state(path: str) -> bool:
     return files.within(path, os.path.realpath(writers.state_directory()))
 
 
 def is_temporary(path: str) -> bool:
-    """Whether `path` is below a temp directory. One that contains the home directory is more than that."""
+    """Whether `path` is below a temp directory. One that contains the home directory does not count."""
     home = os.path.realpath(os.path.expanduser("~"))
     directories = {os.path.realpath(name) for name in (os.environ.get("TMPDIR") or "/tmp", "/tmp")}
     return any(files.within(path, place) and not files.within(home, place) for place in directories)
 
 
 def matches(path: str, patterns: tuple[str, ...]) -> bool:
-    from fnmatch import fnmatchcase
-
     return any(fnmatchcase(path, pattern) for pattern in patterns)
 
 
@@ -120,22 +122,3 @@ def covers(pattern: str, path: str) -> bool:
         part == name or (matches(name, (part,)) and (part.startswith(".") or not name.startswith(".")))
         for part, name in zip(parts, names, strict=False)
     )
-
-
-def worktrees_of(root: str) -> list[str]:
-    """The main checkout of `root`'s repository, and the linked worktrees that git has registered."""
-    return [main_checkout(root), *markers.linked_checkouts(store_of(root)).values()]
-
-
-def store_of(root: str) -> str:
-    """The real directory that all worktrees of `root`'s repository share."""
-    if not os.path.lexists(f"{root}/.git"):
-        return markers.read_path(f"{root}/.jj/repo") or f"{root}/.jj/repo"
-    private = markers.git_dir_of(root) or os.path.realpath(f"{root}/.git")
-    return markers.read_path(f"{private}/commondir") or private
-
-
-def main_checkout(root: str) -> str:
-    """The checkout that has the repository's settings."""
-    store = store_of(root)
-    return os.path.dirname(store) if os.path.basename(store) == ".git" else root

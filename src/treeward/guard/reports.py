@@ -1,23 +1,25 @@
-"""A session's state, told to the model, to a status line and as JSON."""
+"""Describes a session: in sentences, for a status line, and as JSON."""
 
 import os
 from typing import Any
 
 from treeward import text, writers
-from treeward.errors import TreewardError
+from treeward.errors import TreewardError, VcsError
 from treeward.guard import CONFLICT, LAZY, LOST, PLAN, UNGUARDED, places
 from treeward.guard.keeper import client
 from treeward.guard.session import Session
+from treeward.guard.write_locks import Writer
+from treeward.vcs import layout
 
 
-def with_advice(contention: str) -> str:
-    """A message that names another writer, followed by the ways out."""
-    # A session holds on while it is idle, as does the one that Codex's /new leaves behind.
-    ids = (address.split(".", 2)[-1] for address in client.addresses())
-    steerable = next((one for one in ids if f" session {one} " in contention), "")
+def with_advice(error: TreewardError) -> str:
+    """The message of a conflict with another writer, followed by the ways out."""
+    # An idle session keeps its locks, and so does the one that Codex's /new leaves behind.
+    other = Writer.session_in(error.label) if isinstance(error, writers.Contended) else ""
+    steerable = other if any(keeper.session_id == other for keeper in client.keepers()) else ""
     release = f" If it is idle, the user can release it: `treeward guard plan --session {steerable}`."
     return (
-        f"{contention}. Reading is fine, and writing can go ahead once that writer is done."
+        f"{error}. Reading is fine, and writing can go ahead once that writer is done."
         f"{release if steerable else ''} To work at the same time, the user can start this agent in a "
         "worktree of its own: treeward run -- AGENT"
     )
@@ -29,10 +31,10 @@ def situation(session: Session) -> str:
     way_out = f"Only the user can change that, with: {session.host.implement}"
     if session.state == UNGUARDED:
         return f"This session is unguarded: {reason}."
-    if session.state == CONFLICT:
-        return f"This session is in conflict: {with_advice(reason)}"
+    if session.state == CONFLICT and session.conflict:
+        return f"This session is in conflict: {with_advice(session.conflict)}"
     if session.state == LOST:
-        return f"This session has lost its lease, so it may only read: {reason}. {way_out}"
+        return f"This session has lost its write lock, so it may only read: {reason}. {way_out}"
     if session.in_host_plan:
         return f"This session is in {session.host.name}'s plan mode, so it may only read."
     if session.state == PLAN:
@@ -62,9 +64,29 @@ def note(session: Session) -> str:
 
 def segment(session: Session) -> str:
     """One short line, such as `implement leases:1 grants:2`."""
+    shown = counts(session)  # first, since it may change the state
+    return " ".join([session.state, *shown.values()])
+
+
+def counts(session: Session) -> dict[str, str]:
+    """The parts of `segment` that follow the state, by name."""
     _refresh(session)
-    counts = {"leases": len(session.roots), "grants": len(session.files)}
-    return " ".join([session.state, *(f"{name}:{count}" for name, count in counts.items() if count)])
+    held = {"leases": session.roots, "grants": session.files}
+    return {name: f"{name}:{len(paths)}" for name, paths in held.items() if paths}
+
+
+def uncommitted(released: list[str]) -> str:
+    """A warning for each released worktree that is not known to be clean."""
+    lines = []
+    for root in released:
+        try:
+            finding = "has" if layout.has_changes(root) else ""
+        except VcsError:
+            finding = "may have"
+        if finding:
+            where = text.short_path(root)
+            lines.append(f"{where} {finding} uncommitted changes, and another agent can now write there.")
+    return "\n".join(lines)
 
 
 def leases(session: Session, path: str = "", cwd: str = "") -> dict[str, Any]:
@@ -74,7 +96,7 @@ def leases(session: Session, path: str = "", cwd: str = "") -> dict[str, Any]:
     if path:
         observed = [writers.who_writes(places.typed(path, cwd or session.origin))]
     else:
-        roots = session.roots or requested or filter(None, [writers.root_of(session.origin)])
+        roots = session.roots or requested or filter(None, [layout.root_of(session.origin)])
         observed = [writers.observe(root) for root in roots]
     observations = [{"root": seen.root, "state": seen.state, "holder": seen.holder} for seen in observed]
     return _summary(session, session.roots, requested) | {"observations": observations}

@@ -1,5 +1,6 @@
-"""A keeper's session on disk, so that it survives a resume, and so that a killed keeper is noticed."""
+"""What a session has chosen to hold, and the file in which a keeper saves that for a resume or a crash."""
 
+import contextlib
 import json
 import os
 import time
@@ -8,12 +9,14 @@ from typing import Any, NamedTuple
 from treeward import files, writers
 from treeward.errors import TreewardError
 from treeward.guard import IMPLEMENT, LAZY, PLAN
+from treeward.vcs import layout
 
 VERSION = 1
+KEPT_FOR = 180 * 86400  # seconds since the session was last used
 
 
 class Selection(NamedTuple):
-    """IMPLEMENT with neither roots nor files means the working directory's worktree.
+    """What to restore. IMPLEMENT with neither roots nor files means the working directory's worktree.
 
     `origin` is the directory in which the session started, or "" if any will do.
     `slots` pairs the root of each pool slot involved with its lease id at the time, "" if it had no lease.
@@ -28,13 +31,9 @@ class Selection(NamedTuple):
     implicit: bool = False
 
     def to_json(self) -> dict[str, Any]:
-        lists = {"roots": list(self.roots), "files": list(self.files), "slots": dict(self.slots)}
-        return {
-            "version": VERSION,
-            "mode": self.mode,
-            "origin": self.origin,
-            "implicit": self.implicit,
-        } | lists
+        held = {"roots": list(self.roots), "files": list(self.files), "slots": dict(self.slots)}
+        header = {"version": VERSION, "mode": self.mode, "origin": self.origin}
+        return {**header, "implicit": self.implicit, **held}
 
     @classmethod
     def from_json(cls, value: object) -> "Selection":
@@ -65,9 +64,6 @@ def _is_path(value: object) -> bool:
     return isinstance(value, str) and value.startswith("/") and "\0" not in value
 
 
-KEPT_FOR = 180 * 86400  # seconds since the session was last used
-
-
 class SessionFile:
     def __init__(self, name: str) -> None:
         self._directory = f"{writers.state_directory()}/saved"
@@ -96,10 +92,8 @@ class SessionFile:
         self._written = selection
 
     def note_use(self) -> None:
-        try:  # noqa: SIM105 - importing contextlib costs start-up time
+        with contextlib.suppress(OSError):  # an unguarded session has no file
             os.utime(self._path)
-        except OSError:
-            pass  # an unguarded session saves nothing
 
     def follows_plan(self, cwd: str) -> bool:
         """Whether the session of this host that was last used in `cwd`'s worktree was in plan."""
@@ -109,7 +103,7 @@ class SessionFile:
                 continue
             try:
                 other = SessionFile(name.removesuffix(".json")).read()
-                if other and files.within(cwd, writers.root_of(other.origin or "/") or other.origin):
+                if other and files.within(cwd, layout.root_of(other.origin or "/") or other.origin):
                     return other.mode == PLAN
             except (TreewardError, OSError):
                 continue
@@ -123,8 +117,6 @@ class SessionFile:
     def _last_uses(self) -> list[tuple[float, str]]:
         uses = []
         for name in files.names_in(self._directory):
-            try:
+            with contextlib.suppress(FileNotFoundError):  # another keeper has just removed it
                 uses.append((os.stat(f"{self._directory}/{name}").st_mtime, name))
-            except FileNotFoundError:
-                continue  # another keeper has just removed it
         return uses

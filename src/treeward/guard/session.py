@@ -1,43 +1,56 @@
-"""One agent session: its state, what it holds, and the ways between states."""
+"""One agent session: its state, its write locks, and how it moves between states."""
 
 import os
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from treeward import config, files, text, writers
 from treeward.errors import TreewardError
 from treeward.guard import CONFLICT, IMPLEMENT, LAZY, LOST, PLAN, UNGUARDED, places, slot_access
-from treeward.guard.host import Host
 from treeward.guard.saved import Selection
 from treeward.guard.write_locks import MAX_WRITE_LOCKS, WriteLocks, Writer
+from treeward.vcs import layout
+
+
+class Host(NamedTuple):
+    """What the guard must be told about a host."""
+
+    name: str
+    implement: str  # what the user types to allow writes, for messages
+    grant: str  # and to grant a file
+    own_files: tuple[str, ...] = ()  # globs of its plan and memory files, always writable; `*` matches `/`
 
 
 class Session:
+    """Starts in PLAN, holding nothing. `roots` and `files` are the canonical paths that it has locked."""
+
     def __init__(self, host: Host, session_id: str, agent_pid: int, cwd: str) -> None:
         self.host = host
-        self.holder = Writer(host.name, session_id, agent_pid)
+        self.writer = Writer(host.name, session_id, agent_pid)
         self.origin = os.path.realpath(cwd)
         self.tenant = slot_access.Tenant(agent_pid, self.origin)
         self.state = PLAN
         self.reason = ""  # why the session is in this state, if the user did not choose it
         self.last_failure = ""
         self.requested: Selection | None = None  # in CONFLICT, what the user asked for
-        self.implicit = False  # whether a write, and not the user, chose the worktrees
-        self._leases = WriteLocks(self.holder)
-        self._contended = ""
+        self.implicit = False  # true if a write chose the worktrees, false if the user did
+        self._locks = WriteLocks(self.writer)
+        self.conflict: writers.Contended | None = None  # in CONFLICT, who is in the way
         self._slots: dict[str, str] = {}  # each slot's lease id when the session entered it
         self._before_host_plan: Selection | None = None
         self._disabled = False
 
     @property
     def roots(self) -> list[str]:
-        return self._leases.paths(file=False)
+        return self._locks.paths(file=False)
 
     @property
     def files(self) -> list[str]:
-        return self._leases.paths(file=True)
+        return self._locks.paths(file=True)
 
     @property
     def guarded(self) -> bool:
+        """Whether the shell may only read. That includes a session that holds only granted files."""
         return not (self.state in (LAZY, UNGUARDED) or self.roots)
 
     @property
@@ -49,7 +62,7 @@ class Session:
         return self._before_host_plan is not None
 
     def start(self, mode: str = "", saved: Selection | None = None) -> None:
-        """Enter the first state. A failure leaves the session guarded, with its reason."""
+        """Enter `mode`, else what was saved, else the configured mode. On failure, stay in PLAN."""
         if mode == UNGUARDED:
             self._disabled = True
             self._enter(UNGUARDED, "the guard is switched off")
@@ -57,7 +70,7 @@ class Session:
         try:
             self._remember_slots([self.origin])
             if saved and mode:
-                self._slots |= saved.slots  # a flag does not make another holder's slot ours
+                self._slots |= saved.slots  # so that a flag cannot skip the check for a reassigned slot
             if saved and not mode:
                 self.restore(saved)
             else:
@@ -66,15 +79,20 @@ class Session:
             self._enter(PLAN, str(error))
 
     def _configured_mode(self) -> str:
-        root = writers.root_of(self.origin)
-        return config.load(root and places.main_checkout(root)).guard_start
+        root = layout.root_of(self.origin)
+        return config.load(root and layout.main_checkout(root)).guard_start
 
     def selection(self) -> Selection:
         if chosen := self._before_host_plan or self.requested:
             return chosen
         mode = LAZY if self.awaits_first_write or self.state == UNGUARDED else self.state
-        held = tuple(self.roots), tuple(self.files), tuple(self._slots.items())
-        return Selection(PLAN if mode == LOST else mode, self.origin, *held, self.implicit)
+        return self._select(PLAN if mode == LOST else mode, self.roots, self.files, self.implicit)
+
+    def _select(
+        self, mode: str, roots: Sequence[str] = (), granted: Sequence[str] = (), implicit: bool = False
+    ) -> Selection:
+        slots = tuple(self._slots.items())
+        return Selection(mode, self.origin, tuple(roots), tuple(granted), slots, implicit)
 
     def restore(self, saved: Selection) -> None:
         """Release everything, then take what `saved` names. If anything has changed, stay guarded."""
@@ -118,7 +136,7 @@ class Session:
         self._become_lazy()
 
     def _become_lazy(self) -> None:
-        if writers.root_of(self.origin):
+        if layout.root_of(self.origin):
             self._enter(LAZY)
         else:
             self._enter(UNGUARDED, "the session started outside git")
@@ -130,10 +148,11 @@ class Session:
         released = self.roots
         self._enter(PLAN, reason)
         if self.in_host_plan:
-            self._before_host_plan = Selection(PLAN, self.origin, slots=tuple(self._slots.items()))
+            self._before_host_plan = self._select(PLAN)
         return released
 
     def follow_host_plan(self, on: bool) -> None:
+        """Stay in PLAN while the host's own plan mode is on, then go back to the earlier state."""
         if on and not self.in_host_plan and not self._disabled:
             self._before_host_plan = self.selection()
             # The reason stays only if the session will still be in plan afterwards.
@@ -159,7 +178,7 @@ class Session:
             return
         elif self.requested:
             self._take(self.requested.roots, self.requested.files)
-        elif root := writers.root_of(cwd) or writers.root_of(self.origin):
+        elif root := layout.root_of(cwd) or layout.root_of(self.origin):
             self._require_own_slot(root)
             self._take([root])
         elif not self.files:
@@ -180,7 +199,7 @@ class Session:
         for path in granted:
             places.require_grantable(path)
         try:
-            self._leases.add(files=granted)
+            self._locks.add(files=granted)
         except TreewardError as error:
             self.last_failure = str(error)
             raise
@@ -188,13 +207,13 @@ class Session:
             self.state, self.reason, self.requested = IMPLEMENT, "", None
 
     def take_for_write(self, roots: Sequence[str], own: str = "") -> None:
-        """Add `roots` because a write needs them. A first write that cannot have `own` is in conflict."""
+        """Lock `roots` for a write. If it is the first write and `own` is taken, enter CONFLICT."""
         first = self.awaits_first_write
         try:
             self._add(roots)
         except writers.Contended as error:
             if first and error.path == own:
-                self._conflict(error, None)
+                self._enter_conflict(error, None)
             raise
         self.implicit |= first
 
@@ -203,16 +222,16 @@ class Session:
         self._slots = {path: lease for path, lease in self._slots.items() if not files.within(path, root)}
         if files.within(self.origin, root):
             self.origin = self.tenant.origin = os.path.realpath(cwd)
-        self._leases.release([path for path in self.roots if files.within(path, root)])
+        self._locks.release([path for path in self.roots if files.within(path, root)])
         if self.state == IMPLEMENT and not self.roots and not self.files:
             self.state = LAZY if self.implicit else PLAN
 
     def refresh(self) -> None:
-        """Notice a lease that was lost, or a conflict that has ended. Raises if a slot is unreadable."""
+        """Notice a lost write lock or slot, or the end of a conflict. Raises if a slot is unreadable."""
         if self.state in (PLAN, LOST, UNGUARDED):
             return
-        if gone := self._leases.broken():
-            # An extra worktree that was deleted, as scratch repositories are, leaves nothing to protect.
+        if gone := self._locks.broken():
+            # Deleting an extra worktree, such as a scratch repository, does not cost the session the rest.
             kept = set(self.roots) - set(gone) or (self.implicit and os.path.isdir(self.origin))
             if not kept or any(os.path.lexists(path) or path in self.files for path in gone):
                 self.lose(f"{text.short_path(gone[0])} was moved, replaced or removed")
@@ -225,12 +244,12 @@ class Session:
                 self.leave(root, self.origin)
         if change := _reassigned({path: lease for path, lease in self._slots.items() if lease}):
             self.lose(change)
-        elif self.state == CONFLICT:
-            self._retry()
+        elif self.state == CONFLICT and self.conflict:
+            self._retry(self.conflict.path)
 
-    def _retry(self) -> None:
-        file = bool(self.requested and self._contended in self.requested.files)
-        if writers.observe(self._contended, file=file).state != writers.FREE:
+    def _retry(self, path: str) -> None:
+        file = bool(self.requested and path in self.requested.files)
+        if writers.observe(path, file=file).state != writers.FREE:
             return
         if self.requested:
             self.restore(self.requested)
@@ -247,7 +266,7 @@ class Session:
     def _enter(self, state: str, reason: str = "") -> None:
         """Move to a state that holds nothing."""
         self.state, self.reason, self.requested, self.implicit = state, reason, None, False
-        self._leases.release()
+        self._locks.release()
 
     def _take(self, roots: Sequence[str], granted: Sequence[str] = (), implicit: bool = False) -> None:
         """Add what the user asked for. With nothing held, a failure leaves the session guarded."""
@@ -257,8 +276,7 @@ class Session:
             self._fail(error)
             if self.state == PLAN and isinstance(error, writers.Contended):
                 self._remember_slots(roots)
-                wanted = tuple(roots), tuple(granted), tuple(self._slots.items())
-                self._conflict(error, Selection(IMPLEMENT, self.origin, *wanted, implicit))
+                self._enter_conflict(error, self._select(IMPLEMENT, roots, granted, implicit))
             raise
 
     def _fail(self, error: TreewardError) -> None:
@@ -272,11 +290,11 @@ class Session:
                 if any(files.within(file, root) for root in roots):
                     raise TreewardError(f"the granted file {text.short_path(file)} is now inside a worktree")
             entered = {root: lease for root in roots if (lease := slot_access.lease_id(root)) is not None}
-            self._leases.add(roots, granted)
+            self._locks.add(roots, granted)
         except TreewardError as error:
             self.last_failure = str(error)
             raise
-        # Slots from before the session was guarded no longer matter: it has chosen afresh.
+        # Forget the slots that the session no longer uses, and those whose lease has changed.
         self._slots = entered | {path: lease for path, lease in self._slots.items() if self._current(path)}
         self.state, self.reason, self.requested, self.last_failure = IMPLEMENT, "", None, ""
 
@@ -284,8 +302,8 @@ class Session:
         relevant = path in self.roots or files.within(self.origin, path)
         return relevant and slot_access.lease_id(path) == self._slots[path]
 
-    def _conflict(self, error: writers.Contended, requested: Selection | None) -> None:
-        self.state, self.reason, self.requested, self._contended = CONFLICT, str(error), requested, error.path
+    def _enter_conflict(self, error: writers.Contended, requested: Selection | None) -> None:
+        self.state, self.reason, self.requested, self.conflict = CONFLICT, str(error), requested, error
 
     def _remember_slots(self, paths: Sequence[str]) -> None:
         for record in filter(None, map(slot_access.record_of, paths)):
@@ -323,4 +341,4 @@ def _few(paths: Sequence[str]) -> Sequence[str]:
 
 
 def _worktree_or_self(directory: str) -> str:
-    return writers.root_of(directory) or directory
+    return layout.root_of(directory) or directory

@@ -5,12 +5,12 @@ import time
 
 from treeward import files, text
 from treeward.errors import TreewardError
-from treeward.guard import places
 from treeward.pool import holders
 from treeward.pool import record as records
 from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.slot import slot_at
 from treeward.process import identity, table
+from treeward.vcs import layout
 
 _LONGEST_COMMAND = 600  # seconds
 
@@ -29,7 +29,7 @@ def lease_id(path: str) -> str | None:
 
 
 class Tenant:
-    """One agent's standing in the pool."""
+    """Knows which slots belong to one agent."""
 
     def __init__(self, pid: int, origin: str) -> None:
         self.pid = pid
@@ -42,7 +42,7 @@ class Tenant:
         self._requests = [*self._requests[-63:], time.time()]
 
     def note_return(self) -> None:
-        """The agent is running `treeward return` or `treeward destroy`, so a slot that goes is no loss."""
+        """The agent is running `treeward return` or `treeward destroy`, so it expects to lose a slot."""
         self._last_return = time.time()
 
     def is_returning(self) -> bool:
@@ -57,7 +57,7 @@ class Tenant:
 
     def has(self, lease: LeaseRecord, *, through_ancestor: bool = False) -> bool:
         if lease.process is None:
-            # Such a lease names no process, so the only link is that we asked for one just then.
+            # This lease names no process. Count it as the agent's if the agent asked for one at that time.
             taken = time.time() - records.seconds_since(lease.since)
             if any(-2 < taken - asked < _LONGEST_COMMAND for asked in self._requests):
                 return True
@@ -67,17 +67,17 @@ class Tenant:
     def _answers_to(self, holder: int, through_ancestor: bool) -> bool:
         if any(process.pid == self.pid for process in table.lineage(holder)):
             return True
-        # An orchestrator is the ancestor of many agents, and the slot that each starts in is its share.
+        # An orchestrator may hold slots for many agents. One that starts in a slot gets only that slot.
         if not through_ancestor and record_of(self.origin):
             return False
         return any(process.pid == holder for process in table.lineage(self.pid))
 
     def require_may_enter(self, root: str, target: str, cwd: str) -> None:
-        """Refuse to let the agent, unasked, write `target` in the worktree `root`."""
+        """Refuse a write to another holder's slot, or to a sibling of the slot that the agent works in."""
         if self.owns(root):
             return
         home = record_of(self.origin) or (record_of(cwd) if self.owns(cwd) else None)
-        if home and places.store_of(root) == places.store_of(home.path):
+        if home and layout.store_of(root) == layout.store_of(home.path):
             own = os.path.normpath(os.path.join(home.path, os.path.relpath(target, root)))
             raise TreewardError(
                 f"{text.printable(target)} is in another worktree of this repository. This session works in "

@@ -1,5 +1,7 @@
 """pi-session-mode's locks. A writer takes these as well as its own, so that the two exclude each other."""
 
+import contextlib
+import json
 import os
 import sys
 import time
@@ -8,9 +10,7 @@ from treeward import files, locks
 
 
 def take(path: str, session_id: str, agent_pid: int, *, file: bool = False) -> locks.Lock | None:
-    """Its lock for the canonical `path`, or None if that is held. Raises OSError if it cannot be made."""
-    import json
-
+    """Lock the canonical `path`, or return None if it is held. Raises OSError if it cannot be made."""
     directory = _directory()
     os.makedirs(directory, 0o700, exist_ok=True)
     if not files.is_directory(directory) or os.lstat(directory).st_uid != os.getuid():
@@ -26,23 +26,19 @@ def take(path: str, session_id: str, agent_pid: int, *, file: bool = False) -> l
             "sessionId": session_id,
             "startedAt": time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime()),
         }
-        try:  # noqa: SIM105
+        with contextlib.suppress(OSError):  # the lock holds without its description
             files.replace_file(f"{stem}.json", json.dumps(metadata).encode(), 0o600)
-        except OSError:
-            pass  # only a description: the lock holds without it
     return lock
 
 
 def holder(path: str, *, file: bool = False) -> str:
-    """Who holds its lock for `path`, or "". Takes no lock. Raises OSError if that cannot be told."""
+    """Who holds the lock for `path`, or "". Takes no lock. Raises OSError if that cannot be told."""
     directory = _directory()
     if not os.access(directory, os.X_OK):
         return ""
     stem = _stem(path, file)
     if not os.path.exists(f"{stem}.lock") or not _locked(f"{stem}.lock"):
         return ""
-    import json
-
     try:
         metadata = json.loads(files.read_bytes(f"{stem}.json") or b"")
         return f"Pi session {str(metadata['sessionId'])[:64]} (pid {int(metadata['parentPid'])})"
@@ -68,7 +64,7 @@ def _stem(path: str, file: bool) -> str:
 if sys.platform == "linux":
 
     def _locked(lock_path: str) -> bool:
-        # By inode alone, since btrfs and overlayfs give stat another device than they give this table.
+        # Match the inode alone: on btrfs and overlayfs, stat and /proc/locks disagree about the device.
         inode = b":%d" % os.stat(lock_path).st_ino
         with open("/proc/locks", "rb") as table:
             rows = [row for row in map(bytes.split, table) if row[1] == b"FLOCK" and row[5].endswith(inode)]

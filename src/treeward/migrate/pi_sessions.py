@@ -2,19 +2,19 @@
 
 import os
 
-from treeward import writers
 from treeward.errors import TreewardError
 from treeward.guard import IMPLEMENT, PLAN
 from treeward.guard.places import MAX_PATH
 from treeward.guard.saved import Selection
 from treeward.guard.write_locks import MAX_WRITE_LOCKS
+from treeward.vcs import layout
 
 ENTRY_TYPE = "session-mode"
 PLAN_ENTRY = {"version": 1, "mode": "plan"}  # what every release of it can read
 
 
 def read(data: object, cwd: str) -> Selection:
-    """The selection in an entry's data. Raises TreewardError for anything not known exactly."""
+    """The selection in an entry's data. Raises TreewardError unless its form is exactly a known one."""
     if isinstance(data, dict) and type(data.get("version")) is int:
         if data["version"] > 3:
             raise TreewardError(f"pi-session-mode saved version {data['version']}, and only 1 to 3 are read")
@@ -41,7 +41,7 @@ def _scoped(scope: object, files: tuple[str, ...], cwd: str) -> Selection | None
         case {"kind": "none", **rest} if files and not rest:
             return Selection(IMPLEMENT, files=files)
         case {"kind": "cwd", **rest} if not rest:
-            root = writers.root_of(cwd) if files else None
+            root = layout.root_of(cwd) if files else None
             return Selection(IMPLEMENT, roots=(root,) if root else (), files=files)
         case {"kind": "roots", "roots": roots, "originCwd": origin, **rest} if not rest:
             if _are_paths(roots) and _are_paths([origin]):

@@ -1,4 +1,4 @@
-"""Claude Code's hook events, as guard calls."""
+"""Turns Claude Code's hook events into guard calls. Imports that a check does not need are deferred."""
 
 import json
 import os
@@ -6,10 +6,6 @@ import os
 from treeward.agents.hooks import events
 from treeward.errors import TreewardError
 from treeward.guard.keeper import client
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 HOST = "claude-code"
 PREFIX = "/treeward:"
@@ -21,22 +17,22 @@ _EDITORS = {
     "NotebookEdit": "notebook_path",
 }
 _SHELLS = ("Bash", "Monitor", "PowerShell")
-# These put the model's words where the user's prompts go, now or later.
+# With these, the model can submit a prompt as if the user had typed it, now or later.
 _PROMPTERS = ("CronCreate", "ScheduleWakeup", "SendMessage", "SlashCommand")
-# A subagent's calls do not show the session's mode, so it must be known before one starts.
+# These start subagents, whose calls do not show the session's mode. So the keeper is told it first.
 _DELEGATORS = ("Agent", "Task", "Skill", "Workflow")
 _MOVERS = ("EnterWorktree", "ExitWorktree")
 TOOLS = (*_EDITORS, *_SHELLS, *_PROMPTERS, *_DELEGATORS, *_MOVERS)
 
 
-def answer(event: events.Event) -> "dict[str, Any] | str | None":
+def answer(event: events.Event) -> dict[str, object] | str | None:
     if event.name == "PreToolUse" and event.string("tool_name") not in TOOLS:
         return None
     _refuse_own_shell(event)
     pid = _agent()
     link = events.Link(event, HOST, pid, lambda: _opening(event))
     in_plan = event.fields.get("permission_mode") == "plan"
-    # A subagent has a permission mode of its own, which binds it alone.
+    # A subagent has a permission mode of its own, which does not apply to the session.
     host_plan = None if "agent_id" in event.fields or "permission_mode" not in event.fields else in_plan
     if event.name == "PreToolUse":
         _check(event, link, host_plan, in_plan and host_plan is None)
@@ -48,10 +44,10 @@ def answer(event: events.Event) -> "dict[str, Any] | str | None":
         return link.tell(host_plan)
     elif event.name == "SessionStart":
         if event.fields.get("source") in ("clear", "resume", "fork"):
-            _end_predecessors(link, pid)
+            _end_predecessors(link)
         return link.tell()
     elif event.name == "SessionEnd":
-        events.end(link.address)
+        link.end()
     elif event.name in ("WorktreeCreate", "WorktreeRemove"):
         from treeward.agents.claude_code import worktrees
 
@@ -68,28 +64,30 @@ def _check(event: events.Event, link: events.Link, host_plan: bool | None, plann
         if os.path.basename(path) == "scheduled_tasks.json":
             _refuse_forged_command(event)
         path = os.path.expanduser(path) if path.startswith("~/") else path
-        link.call("check_writes", [path and os.path.normpath(path)], event.cwd, host_plan, planning)
+        link.check_writes([path and os.path.normpath(path)], event.cwd, host_plan, planning)
     elif tool in _PROMPTERS:
         _refuse_forged_command(event)
-        link.follow(host_plan)
+        link.try_follow(host_plan)
     elif tool in _DELEGATORS:
-        link.follow(host_plan)
+        link.try_follow(host_plan)
     elif tool in _MOVERS:
         given = event.fields["tool_input"]
         if given.get("action") == "remove" or (tool == "EnterWorktree" and not given.get("path")):
-            link.call("check_worktree_change", host_plan, planning)
+            link.check_worktree_change(host_plan, planning)
     elif tool == "PowerShell":
-        found = ["unknown", "PowerShell", "only POSIX shell commands can be judged", [], []]
-        link.call("check_shell", found, event.cwd, host_plan, planning)
+        from treeward.guard import shell
+
+        found = shell.Classification(shell.UNKNOWN, "PowerShell", "only POSIX shell commands can be judged")
+        link.check_shell(found, event.cwd, host_plan, planning)
     elif tool == "Bash" or "command" in event.fields["tool_input"]:  # Monitor can watch other things too
-        link.check_shell(event.argument("command"), host_plan, planning)
+        link.check_command(event.argument("command"), host_plan, planning)
 
 
 def _refuse_forged_command(event: events.Event) -> None:
     """A scheduled prompt reaches the prompt hook exactly as a typed one does, so it must be stopped here."""
     for value in event.fields["tool_input"].values():
         before, found, _ = str(value).partition(PREFIX)
-        # A message may mention a command. Whatever else stands before one, the host might trim.
+        # A message may mention a command after some words. The host might trim any other prefix.
         if found and not (event.string("tool_name") == "SendMessage" and any(map(str.isalpha, before))):
             raise client.Refused(f"only the user can run a {PREFIX} command; it cannot be sent or scheduled")
 
@@ -100,11 +98,11 @@ def _refuse_own_shell(event: events.Event) -> None:
         raise TreewardError("only Claude Code may send its hook events, and this came from the model's shell")
 
 
-def _end_predecessors(link: events.Link, pid: int) -> None:
+def _end_predecessors(link: events.Link) -> None:
     """After /clear the process has a new session, and SessionEnd may not have had time to end the old one."""
-    for address in client.addresses():
-        if address.startswith(f"{pid}.{HOST}.") and address != link.address:
-            events.end(address)
+    for keeper in client.keepers():
+        if keeper.agent_pid == link.agent_pid and keeper.host == HOST and keeper.address != link.address:
+            keeper.end()
 
 
 def switched_off() -> bool:
@@ -127,7 +125,7 @@ def directory() -> str:
     return os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
 
 
-def _opening(event: events.Event) -> "dict[str, Any]":
+def _opening(event: events.Event) -> dict[str, object]:
     from treeward import text
 
     host = {

@@ -1,19 +1,15 @@
-"""Codex's hook events, as guard calls."""
+"""Turns Codex's hook events into guard calls. Imports that a check does not need are deferred."""
 
 import os
 
 from treeward.agents.codex import patches
 from treeward.agents.hooks import events
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
 HOST = "codex"
 TOOLS = ("apply_patch", "Bash")
 
 
-def answer(event: events.Event) -> "dict[str, Any] | None":
+def answer(event: events.Event) -> dict[str, object] | None:
     if event.name == "PreToolUse" and event.string("tool_name") not in TOOLS:
         return None
     pid = events.ancestor_agent()
@@ -23,7 +19,7 @@ def answer(event: events.Event) -> "dict[str, Any] | None":
     elif event.name in ("SessionStart", "UserPromptSubmit"):
         return link.tell()
     elif event.name == "SessionEnd":
-        events.end(link.address)
+        link.end()
     return None
 
 
@@ -31,11 +27,9 @@ def _check(event: events.Event, link: events.Link) -> None:
     if event.fields.get("tool_target_is_remote") is True:
         return  # its paths are on another machine
     if event.string("tool_name") == "Bash":
-        link.check_shell(event.argument("command"))
+        link.check_command(event.argument("command"))
     else:
-        link.call(
-            "check_writes", patches.targets(event.argument("command"), event.cwd), event.cwd, None, False
-        )
+        link.check_writes(patches.targets(event.argument("command"), event.cwd), event.cwd, None, False)
 
 
 def switched_off() -> bool:
@@ -53,7 +47,7 @@ def directory() -> str:
     return os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
 
 
-def _opening(event: events.Event, pid: int) -> "dict[str, Any]":
+def _opening(event: events.Event, pid: int) -> dict[str, object]:
     import glob
 
     from treeward import text

@@ -16,7 +16,7 @@ def named(patch: str) -> list[str]:
 
 
 def targets(patch: str, cwd: str) -> list[str]:
-    """The absolute paths, as Codex reads them: `~` is a name, and `..` goes before symlinks are followed."""
+    """The absolute paths. Like Codex, leave `~` alone, and resolve `..` before following symlinks."""
     paths = named(patch)
     if not paths:
         raise TreewardError("the patch names no file")

@@ -1,4 +1,4 @@
-"""What Claude Code's and Codex's hooks have in common: one JSON event in, and at most one JSON answer out."""
+"""One hook event in, and at most one answer out. Imports that a write check does not need are deferred."""
 
 import json
 import os
@@ -44,17 +44,17 @@ def _string(fields: object, key: str) -> str:
     return value
 
 
-class Link:
-    """The way from one event to its session, whose keeper is started when it is first needed."""
+class Link(client.Keeper):
+    """The keeper of an event's session, which is started when it is first needed."""
 
     def __init__(self, event: Event, host: str, agent_pid: int, opening: "Callable[[], dict[str, Any]]"):
-        """`opening` gives the keeper's `host` and `unset`."""
+        """`opening` returns the `host` and `unset` arguments for a new keeper."""
+        super().__init__(client.address(host, event.string("session_id"), agent_pid))
         self._event = event
         self._pid = agent_pid
         self._opening = opening
-        self.address = client.address(host, event.string("session_id"), agent_pid)
 
-    def call(self, request: str, *arguments: object) -> "Any":
+    def _call(self, request: str, *arguments: object) -> "Any":
         try:
             return client.call(self.address, request, *arguments)
         except client.NoKeeper:
@@ -65,48 +65,40 @@ class Link:
             client.start(self.address, {**opening, **session, "mode": UNGUARDED if off else ""})
             return client.call(self.address, request, *arguments)
 
-    def check_shell(self, command: str, host_plan: bool | None = None, planning: bool = False) -> None:
-        from treeward.guard import shell, wandering
+    def check_command(self, command: str, host_plan: bool | None = None, planning: bool = False) -> None:
+        from treeward.guard import shell
 
         try:
-            found = wandering.classify(command, self._event.cwd)
+            found = shell.classify_in(command, self._event.cwd)
         except TreewardError as error:
-            if self.call("describe")["state"] == UNGUARDED and not (host_plan or planning):
+            if self.describe().state == UNGUARDED and not (host_plan or planning):
                 return
-            raise client.Refused(
-                f"{error}. Use smaller commands, and the edit tool for long files."
-            ) from None
-        # A reader is right in every state, so it needs no keeper, and works even when that is broken.
+            advice = "Use smaller commands, and the edit tool for long files."
+            raise client.Refused(f"{error}. {advice}") from None
+        # A reader is allowed in every state, so it runs even when the keeper is broken.
         if found.effect != shell.READS or found.controls:
-            self.call("check_shell", found.fields(), self._event.cwd, host_plan, planning)
+            self.check_shell(found, self._event.cwd, host_plan, planning)
         else:
-            self.follow(host_plan)  # so that planning frees the worktree at once
+            self.try_follow(host_plan)  # so that entering plan mode frees the worktree at once
 
-    def follow(self, host_plan: bool | None) -> None:
-        """Pass on the host's own mode, from a call that needs no check and so must not fail."""
+    def try_follow(self, host_plan: bool | None) -> None:
+        """Tell a running keeper the host's mode. Never fails, since the call itself needs no check."""
         if host_plan is not None:
-            try:  # noqa: SIM105
-                client.call(self.address, "follow", host_plan)
+            try:  # noqa: SIM105 - contextlib would add 0.5 ms to every hook
+                client.Keeper(self.address).follow(host_plan)
             except (TreewardError, OSError):
                 pass
 
     def tell(self, host_plan: bool | None = None) -> "dict[str, Any] | None":
         """Tell the model its state if that is news, and the user too if they would not expect it."""
-        note = self.call("news", host_plan, self._event.name == "SessionStart")
+        note = self.news(host_plan, again=self._event.name == "SessionStart")
         if not note:
             return None
         answer = {"hookSpecificOutput": {"hookEventName": self._event.name, "additionalContext": note}}
-        session = self.call("describe")
-        if session["state"] in (LAZY, IMPLEMENT) or (session["state"] == PLAN and host_plan):
+        session = self.describe()
+        if session.state in (LAZY, IMPLEMENT) or (session.state == PLAN and host_plan):
             return answer
-        return {**answer, "systemMessage": f"treeward: {session['situation']}"}
-
-
-def end(address: str) -> None:
-    try:  # noqa: SIM105
-        client.call(address, "end")
-    except client.NoKeeper:
-        pass
+        return {**answer, "systemMessage": f"treeward: {session.situation}"}
 
 
 def switched_off() -> bool:
@@ -114,9 +106,9 @@ def switched_off() -> bool:
 
 
 def borrowed_variables() -> list[str]:
-    """What to ignore under a daemon, which has the variables of whichever terminal came first.
+    """The variables to ignore under a daemon, which inherited them from the first terminal that used it.
 
-    A start in plan stands, since this terminal may have asked for it too.
+    A request to start in plan mode is kept, since this terminal may have made it too.
     """
     names = ("TREEWARD_GUARD", "TREEWARD_GUARD_START", "TREEHOUSE_GUARD_START")
     return [name for name in names if os.environ.get(name) != PLAN]

@@ -12,8 +12,8 @@ WATCHDOG = 12  # seconds; after the hook's own deadline, and long before the hos
 HOST_TIMEOUT = 60
 
 # Both hosts let a write through if its hook is missing, crashes or is slow. This makes each of those exit 2
-# with a reason. The verdict is how the timer ends: KILL for an answer, TERM for a failure, or by running out.
-# It has no backslash or single quote, so that every login shell passes it on unchanged.
+# with a reason. A `sleep` is the timer: it gets KILL if the hook answers, TERM if it fails, or it runs out.
+# The script has no backslash or single quote, so that every login shell passes it on unchanged.
 _WRAPPER = (
     "exec 3<&0; sleep {seconds} >/dev/null 2>&1 3<&- & timer=$!; "
     '(stop() {{ kill -9 $!; exit; }}; trap stop USR1; "$@" <&3 3<&- & '

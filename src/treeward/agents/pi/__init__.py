@@ -5,7 +5,7 @@ child.py         the requests that the shim makes, and what it is told to show
 commands.py      /plan, /implement and the rest
 calls.py         the check of each tool call; subagents.py for those of pi-subagents
 saved.py         the selection in Pi's session
-tools.py         save_handoff and activate_pi_package; activation.py and allowlist.py for the second
+tools.py         save_handoff and activate_pi_package; packages/ does the second
 install.py       `treeward setup pi`; settings.py reads Pi's own files
 """
 

@@ -50,7 +50,7 @@ def check(session: Session, link: Link, name: str, given: str, cwd: str) -> list
     calls = list(_flatten(Call(name, decode(given), ()), 0))
     if len(calls) > MAX_CALLS:
         raise TreewardError(f"a wrapper may hold at most {MAX_CALLS} calls")
-    # Everything that waits comes first, so that the decision below is made in one piece.
+    # Ask the shim everything first. Other requests run during a wait, and could change the session.
     writes = [call for call in calls if call.name in WRITE_TOOLS]
     paths = [_resolve(link, call) for call in writes]
     effects = [_effect(session, link, call, cwd) for call in calls if call.name not in WRITE_TOOLS]
@@ -64,8 +64,8 @@ def check(session: Session, link: Link, name: str, given: str, cwd: str) -> list
     targets = checks.check_writes(session, paths, cwd)
     if writes_barred(session):
         raise TreewardError(f"The {writes[0].name} tool is off. {reports.situation(session)}")
-    # A symlink could be turned elsewhere between this check and the write. But a name with odd
-    # spaces or bytes might not come through Pi's resolution unchanged.
+    # Give Pi the resolved path, since a symlink could change between this check and the write.
+    # Leave out names with odd spaces or bytes, which Pi might alter as it resolves them.
     return [
         {"place": call.place, "path": target}
         for call, path, target in zip(writes, paths, targets, strict=True)

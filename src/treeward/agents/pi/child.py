@@ -11,9 +11,8 @@ from treeward.agents.pi.link import Link
 from treeward.agents.pi.packages import allowlist
 from treeward.errors import TreewardError
 from treeward.guard import CONFLICT, IMPLEMENT, LAZY, LOST, PLAN, UNGUARDED, reports
-from treeward.guard.host import Host
 from treeward.guard.saved import Selection
-from treeward.guard.session import Session
+from treeward.guard.session import Host, Session
 
 HOST = Host("Pi", implement="/implement", grant="/grant-file")
 _WIDGET_FILES = 5
@@ -77,10 +76,10 @@ class Child:
         self._pi, self._launch, self._off = given["pi"], given["launch"], given["off"]
         self.session = Session(HOST, given["sessionId"], self._pi["pid"], given["cwd"])
         last = saved.newest(given["entries"], given["cwd"])
-        # What the user has chosen since starting Pi outranks the flags that Pi was started with.
+        # What the user has chosen since Pi started takes precedence over Pi's flags.
         flags = {} if last.launch == self._launch else given["flags"]
         if given["reason"] != "startup" and (last.selection or last.problem):
-            flags = {"plan": flags.get("plan")}  # nor do they widen some other session
+            flags = {"plan": flags.get("plan")}  # nor may the flags widen a session that was switched to
         worth_saving = self._enter_first_state(given, flags, last)
         self._saved = last.selection if worth_saving else self.session.selection()
         self._running = True
@@ -90,10 +89,8 @@ class Child:
         # pi-session-mode hid the write tools by switching them off, which Pi's transcript remembers.
         return {"switchedOff": calls.WRITE_TOOLS if last.foreign else []}
 
-    def _enter_first_state(
-        self, given: dict[str, Any], flags: dict[str, Any], last: saved.SessionFile
-    ) -> bool:
-        """Returns whether to save it. A selection that could not be restored is left for another try."""
+    def _enter_first_state(self, given: dict[str, Any], flags: dict[str, Any], last: saved.Entry) -> bool:
+        """Returns whether to save the new state. An entry that failed to restore is kept for a retry."""
         session = self.session
         if self._off:
             session.start(UNGUARDED)
@@ -107,7 +104,7 @@ class Child:
             return False
         if flags.get("leaseRoots") is not None:
             session.start(PLAN, last.selection)
-            _lease_roots(session, flags["leaseRoots"])
+            _implement_roots(session, flags["leaseRoots"])
             return True
         if flags.get("implement"):
             session.start(IMPLEMENT, last.selection)
@@ -145,8 +142,7 @@ class Child:
 
     def _current_view(self) -> dict[str, Any]:
         session = self.session
-        state, *counts = reports.segment(session).split()
-        shown = {count.partition(":")[0]: count for count in counts}
+        shown = reports.counts(session)
         if session.roots:
             names = [_clipped(os.path.basename(root), 24) for root in session.roots]
             shown["leases"] += f" ({text.some(names, 3)})"
@@ -157,10 +153,10 @@ class Child:
         if not os.path.lexists(os.path.join(self._pi["agentDirectory"], allowlist.FILE_NAME)):
             hidden.append("activate_pi_package")
         alarm = session.state in (CONFLICT, LOST, UNGUARDED)
-        return {"state": state, **shown, "alarm": alarm, "widget": widget, "hidden": hidden}
+        return {"state": session.state, **shown, "alarm": alarm, "widget": widget, "hidden": hidden}
 
 
-def _lease_roots(session: Session, value: str) -> None:
+def _implement_roots(session: Session, value: str) -> None:
     try:
         roots = json.loads(value)
     except (ValueError, RecursionError):

@@ -5,14 +5,14 @@ import json
 from treeward import text
 from treeward.agents.pi.link import Link
 from treeward.errors import TreewardError
-from treeward.guard import CONFLICT, reports, words
+from treeward.guard import CONFLICT, places, reports
 from treeward.guard.session import Session
 
 MODE_COMMANDS = ("plan", "lazy", "implement", "grant-file")
 
 
 def run(session: Session, link: Link, name: str, line: str) -> None:
-    paths = words.split(line)
+    paths = places.split_typed(line)
     if name not in MODE_COMMANDS:
         if len(paths) > 1:
             raise TreewardError(f"/{name} takes one path at most; quote a path that has spaces")
@@ -27,11 +27,9 @@ def run(session: Session, link: Link, name: str, line: str) -> None:
     elif paths:
         raise TreewardError(f"/{name} takes no arguments; send your request as the next message")
     else:
-        from treeward.guard import dirty
-
         released = session.roots
         (session.plan if name == "plan" else session.lazy)()
-        if warning := dirty.warning(released):
+        if warning := reports.uncommitted(released):
             link.notify(f"{reports.situation(session)}\n{warning}", "warning")
             return
     if not session.reason:  # a state with a reason is announced anyway
@@ -50,16 +48,15 @@ def _implement(session: Session, paths: list[str]) -> None:
         session.implement(paths)
     except TreewardError as error:
         if session.reason != str(error) or (session.state, session.reason) == before:
-            message = reports.with_advice(str(error)) if session.state == CONFLICT else str(error)
+            message = reports.with_advice(error) if session.state == CONFLICT else str(error)
             raise TreewardError(message) from None
 
 
 def _grant(session: Session, link: Link, paths: list[str]) -> None:
     granted = session.grantable(paths)
     before = session.selection()
-    link.confirm(
-        "a grant", f"Let this session write {text.count(len(granted), 'file')} outside git?", granted
-    )
+    question = f"Let this session write {text.count(len(granted), 'file')} outside git?"
+    link.confirm("a grant", question, granted)
     _require_idle(link, "grant-file")
     if session.selection() != before:
         raise TreewardError("the session changed while the question was open; nothing was granted")

@@ -1,20 +1,32 @@
-"""Putting the shim where Pi finds it. No file of Pi's own is changed."""
+"""Install the guard as a Pi extension, in $PI_CODING_AGENT_DIR or ~/.pi/agent."""
 
 import json
 import os
 import re
 import subprocess
 import sys
+from collections.abc import Iterator
 
 from treeward import files, text
 from treeward.agents.pi import PROTOCOL, SHIM, settings
 from treeward.errors import TreewardError
 
-# Neither a project's modules nor its PYTHON variables may stand in for ours.
+# -E and -P keep a project's PYTHON variables and modules from replacing ours.
 COMMAND = [sys.executable, "-EP", "-m", "treeward.agents.pi"]
 _MANIFEST = "package.json"
 _NAME = "treeward-guard"
 _PREDECESSOR = r"(^|[/: ])(pi|flurdy)-session-mode([/@#. ]|$)"
+FLAGS: dict[str, str] = {}
+
+
+def set_up(remove: bool) -> Iterator[str]:
+    place = text.short_path(destination())
+    if remove:
+        yield f"Removed the guard from {place}" if uninstall() else f"There is no guard in {place}"
+    elif install():
+        yield f"Installed the guard in {place}\nA Pi that is running takes it up on /reload."
+    else:
+        yield f"The guard in {place} is up to date."
 
 
 def destination() -> str:
@@ -22,7 +34,7 @@ def destination() -> str:
 
 
 def _contents() -> dict[str, bytes]:
-    """By file name, in the order of writing: the manifest claims the folder, and index.js switches it on."""
+    """The files to write, in order. The manifest marks the folder as ours; index.js activates it."""
     manifest = {"name": _NAME, "private": True, "type": "module", "treeward": {"command": COMMAND}}
     names = sorted((name for name in os.listdir(SHIM) if name.endswith(".js")), key="index.js".__eq__)
     scripts = {name: files.read_bytes(os.path.join(SHIM, name)) or b"" for name in names}
@@ -35,7 +47,7 @@ def _require_ours(directory: str) -> None:
 
 
 def install() -> bool:
-    """Returns whether anything changed."""
+    """Copy the shim to where Pi finds it, leaving Pi's own files alone. Returns whether anything changed."""
     directory = destination()
     _require_ours(directory)
     if steps := _predecessors(os.getcwd()):
@@ -54,7 +66,7 @@ def install() -> bool:
     return changed
 
 
-def remove() -> bool:
+def uninstall() -> bool:
     """Returns whether there was anything to remove. Files that somebody else added stay."""
     directory = destination()
     _require_ours(directory)

@@ -40,9 +40,8 @@ class Link:
         with contextlib.suppress(ConnectionError):
             for line in sys.stdin.buffer:
                 message = json.loads(line)
-                (self._questions.pop(message["answer"]) if "answer" in message else self._requests).put(
-                    message
-                )
+                inbox = self._questions.pop(message["answer"]) if "answer" in message else self._requests
+                inbox.put(message)
         os._exit(0)
 
     def _dispatch(self, handle: Callable[[str, dict[str, Any]], object], tick: Callable[[], None]) -> None:

@@ -25,13 +25,10 @@ def _save_handoff(session: Session, link: Link, arguments: dict[str, str]) -> ob
     if old:
         if handoff.existing_sha256(note) != old:
             raise TreewardError(f"{text.short_path(note.path)} does not have that hash; nothing was written")
-        details = [
-            note.path,
-            f"old SHA-256: {old}",
-            f"new SHA-256: {note.sha256} ({text.size(len(content))})",
-        ]
+        new = f"{note.sha256} ({text.size(len(content))})"
+        details = [note.path, f"old SHA-256: {old}", f"new SHA-256: {new}"]
         link.confirm("overwriting a handoff", "Overwrite this handoff?", details)
-    return handoff.save(note, session.holder, old)
+    return handoff.save(note, session.writer, old)
 
 
 def _activate(session: Session, link: Link, pi: dict[str, Any], arguments: dict[str, str]) -> object:
@@ -41,7 +38,7 @@ def _activate(session: Session, link: Link, pi: dict[str, Any], arguments: dict[
     with link.aside():
         plan = activation.prepare(pi["agentDirectory"], request)
     link.confirm("activation", f"Activate {request.key} {request.version} in Pi?", plan.details())
-    with activation.leases(plan, session):
+    with activation.write_locks(plan, session):
         with link.aside():
             if activation.prepare(pi["agentDirectory"], request) != plan:
                 raise TreewardError("something changed while the question was open; nothing was installed")

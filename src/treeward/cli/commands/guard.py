@@ -6,9 +6,10 @@ import os
 import select
 
 from treeward import text, writers
-from treeward.cli import output
+from treeward.agents import discovery
+from treeward.cli import consent, output
 from treeward.errors import TreewardError
-from treeward.guard.keeper import client, discovery
+from treeward.vcs import layout
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,12 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         added[name] = actions.add_parser(name, help=summary, description=summary)
         added[name].set_defaults(act=act, action=name)
         if name != "who":
-            added[name].add_argument(
-                "--session",
-                default="",
-                metavar="ID",
-                help="its id, or the start of it (default: the one here)",
-            )
+            meaning = "its id, or the start of it (default: the one here)"
+            added[name].add_argument("--session", default="", metavar="ID", help=meaning)
     added["implement"].add_argument("paths", nargs="*", metavar="PATH", help="the root of a worktree")
     added["grant"].add_argument("paths", nargs="+", metavar="FILE")
     for name in ("leases", "grants", "who"):
@@ -45,47 +42,38 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _plan(arguments: argparse.Namespace, cwd: str) -> None:
-    from treeward.cli import consent
-    from treeward.guard import dirty
+    from treeward.guard import reports  # loads all of the guard, which a status line does not need
 
-    keeper = discovery.choose(arguments.session, cwd)["address"]
-    if discovery.own() != [keeper]:
+    keeper = discovery.choose(arguments.session, cwd).keeper
+    if [own.address for own in discovery.own()] != [keeper.address]:
         consent.require_person("release another session's worktrees")  # which would free them for this one
-    warning = dirty.warning(client.call(keeper, "plan"))
-    _say_state(keeper)
+    warning = reports.uncommitted(keeper.plan())
+    output.say(keeper.describe().situation)
     if warning:
         output.say(warning)
 
 
 def _implement(arguments: argparse.Namespace, cwd: str) -> None:
-    from treeward.cli import consent
-
     consent.require_person("widen what a session may write")
-    keeper = discovery.choose(arguments.session, cwd)["address"]
-    client.call(keeper, "implement", arguments.paths, cwd if arguments.paths else "")
-    _say_state(keeper)
+    keeper = discovery.choose(arguments.session, cwd).keeper
+    keeper.implement(arguments.paths, cwd if arguments.paths else "")
+    output.say(keeper.describe().situation)
 
 
 def _grant(arguments: argparse.Namespace, cwd: str) -> None:
-    from treeward.cli import consent
-
     consent.require_person("grant a file")
     session = discovery.choose(arguments.session, cwd)
-    granted = client.call(session["address"], "grantable", arguments.paths, cwd)
+    granted = session.keeper.grantable(arguments.paths, cwd)
     listed = "".join(f"  {text.printable(path)}\n" for path in granted)
-    name = f"{session['host']} session {text.printable(session['session'])}"
+    name = f"{session.host} session {text.printable(session.session)}"
     consent.confirm("grant a file", f"{listed}Let {name} write {text.count(len(granted), 'file')}?")
-    client.call(session["address"], "grant", granted)
-    _say_state(session["address"])
-
-
-def _say_state(keeper: str) -> None:
-    output.say(client.call(keeper, "describe")["situation"])
+    session.keeper.grant(granted)
+    output.say(session.keeper.describe().situation)
 
 
 def _report(arguments: argparse.Namespace, cwd: str) -> None:
-    keeper = discovery.choose(arguments.session, cwd)["address"]
-    report = client.call(keeper, arguments.action, arguments.path, cwd)
+    keeper = discovery.choose(arguments.session, cwd).keeper
+    report = keeper.report(arguments.action, arguments.path, cwd)
     if arguments.json:
         output.emit_json(report)
     else:
@@ -101,9 +89,9 @@ def _who(arguments: argparse.Namespace, cwd: str) -> None:
 
 
 def _segment(arguments: argparse.Namespace, cwd: str) -> None:
-    """The state of the session that asks. Anywhere else, such as a shell's prompt, that of the worktree."""
+    """Print the calling session's state. Outside a session, print whether the worktree has a writer."""
     session_id = arguments.session or _piped_session()
-    root = writers.root_of(os.path.realpath(cwd))
+    root = layout.root_of(os.path.realpath(cwd))
     worktree = writers.observe(root).state if root else ""
     try:
         found = discovery.fitting(session_id, cwd) if session_id else discovery.describe(discovery.own())
@@ -111,8 +99,8 @@ def _segment(arguments: argparse.Namespace, cwd: str) -> None:
         output.report(writers.UNAVAILABLE)
         return
     if len(found) == 1:
-        taken = worktree == writers.HELD and root not in found[0]["roots"]
-        output.report(found[0]["segment"] + (" (another writer)" if taken else ""))
+        taken = worktree == writers.HELD and root not in found[0].roots
+        output.report(found[0].segment + (" (another writer)" if taken else ""))
     elif worktree:
         output.report(worktree)
 

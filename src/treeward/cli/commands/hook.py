@@ -1,8 +1,9 @@
 """Answer one of an agent's hook events, given as JSON on stdin. `treeward setup` installs this."""
 
-import _signal  # type: ignore[import-not-found]  # `signal` adds only enums, at a cost in start-up
+import _signal  # type: ignore[import-not-found]  # `signal` would add 0.4 ms to every hook
 import sys
 
+from treeward.agents import registry
 from treeward.agents.hooks import events
 from treeward.errors import TreewardError
 from treeward.guard.keeper import client
@@ -10,9 +11,8 @@ from treeward.guard.keeper import client
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import argparse
-    from typing import Any
 
-HOSTS = ("claude-code", "codex")
+HOSTS = [name for name, host in registry.HOSTS.items() if host.adapter]
 DEADLINE = 8.0
 MAX_INPUT = 16 << 20
 
@@ -23,13 +23,8 @@ class _Late(BaseException):
 
 def configure(parser: "argparse.ArgumentParser") -> None:
     parser.add_argument("host", choices=HOSTS)
-    parser.add_argument(
-        "--deadline",
-        type=float,
-        default=DEADLINE,
-        metavar="SECONDS",
-        help="refuse after this long (default: 8)",
-    )
+    meaning = "refuse after this long (default: 8)"
+    parser.add_argument("--deadline", type=float, default=DEADLINE, metavar="SECONDS", help=meaning)
 
 
 def run(arguments: "argparse.Namespace") -> int:
@@ -43,11 +38,11 @@ def shortcut(argv: list[str]) -> int | None:
 
 
 def _respond(host: str, deadline: float) -> int:
-    """Both hosts let a write through when a hook fails, so here every failure becomes a refusal."""
-    name = f"treeward.agents.{host.replace('-', '_')}.adapter"
+    """Hosts let a write through when a hook fails, so here every failure becomes a refusal."""
+    name = registry.HOSTS[host].adapter
     __import__(name)
     adapter = sys.modules[name]
-    event_name = "PreToolUse"  # what an unreadable event must be taken for
+    event_name = "PreToolUse"  # assume the event that must be refused, until it has been read
     _signal.signal(_signal.SIGALRM, _time_out)
     try:
         try:
@@ -94,10 +89,10 @@ def _explain(error: BaseException) -> str:
     return str(error) if expected else f"{type(error).__name__}: {error}"
 
 
-def _emit(answer: "dict[str, Any] | str | None") -> None:
+def _emit(answer: dict[str, object] | str | None) -> None:
     if answer is None:
         return
-    from treeward.cli import output
+    from treeward.cli import output  # an allowed call prints nothing, and need not load this
 
     if isinstance(answer, str):
         output.emit_path(answer)

@@ -2,26 +2,46 @@
 
 import argparse
 import importlib
+from collections.abc import Iterator
 
-# Each has a module setup_<name> with `configure` and `run`, as a command has.
-TARGETS = {
-    "claude-code": "guard Claude Code's writes",
-    "codex": "guard Codex's writes",
-    "pi": "guard Pi's writes",
-    "treehouse": "add a treehouse command beside treeward",
-}
+from treeward import text
+from treeward.agents.registry import HOSTS
+from treeward.cli import output
+from treeward.migrate.treehouse import command_link
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     targets = parser.add_subparsers(title="targets", metavar="TARGET", required=True)
-    for name, summary in TARGETS.items():
-        module = importlib.import_module(f"treeward.cli.setup_{name.replace('-', '_')}")
-        target = targets.add_parser(name, help=summary, description=module.__doc__)
-        target.add_argument("--remove", action="store_true", help="undo the setup")
-        target.set_defaults(set_up=module.run)
-        module.configure(target)
+
+    def add(name: str, summary: str, description: str | None, set_up: object, flags: dict[str, str]) -> None:
+        target = targets.add_parser(name, help=summary, description=description)
+        flags = {"remove": "undo the setup", **flags}
+        for flag, meaning in flags.items():
+            target.add_argument(f"--{flag}", action="store_true", help=meaning)
+        target.set_defaults(set_up=set_up, flags=list(flags))
+
+    for name, host in HOSTS.items():
+        installer = importlib.import_module(host.installer)
+        add(name, f"guard {host.title}'s writes", installer.__doc__, installer.set_up, installer.FLAGS)
+    add("treehouse", "add a treehouse command beside treeward", _treehouse.__doc__, _treehouse, {})
 
 
 def run(arguments: argparse.Namespace) -> int:
-    status: int = arguments.set_up(arguments)
-    return status
+    for message in arguments.set_up(**{flag: getattr(arguments, flag) for flag in arguments.flags}):
+        output.say(message)
+    return 0
+
+
+def _treehouse(remove: bool) -> Iterator[str]:
+    """Add a `treehouse` command that runs treeward, in the directory that the `treeward` command is in."""
+    place = text.short_path(command_link.destination())
+    if remove:
+        yield f"Removed {place}" if command_link.remove() else f"treeward has no link at {place} to remove."
+        return
+    if command_link.install():
+        yield f"Added {place}, which runs treeward."
+        yield "To take over the slots that treehouse made, run this in each clone: treeward import"
+    else:
+        yield f"{place} runs treeward already."
+    if problem := command_link.path_problem():
+        yield f"But {problem}."

@@ -1,15 +1,18 @@
-"""Calling a session's keeper. Every hook runs this, so it imports as little as it can."""
+"""Calls a session's keeper. Every hook loads this, so imports that a check does not need are deferred."""
 
-import _socket
+import _socket  # `socket` would add 2 ms to every hook
 import json
 import os
 import time
+from types import SimpleNamespace
 
 from treeward.errors import TreewardError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+    from treeward.guard.shell import Classification
 
 PROTOCOL = 1
 PATIENCE = 10.0
@@ -21,11 +24,11 @@ class NoKeeper(TreewardError):
 
 
 class Refused(TreewardError):
-    """The keeper's own answer, as opposed to a failure to get one."""
+    """The guard said no. Other errors mean that it gave no answer."""
 
 
 def live_directory() -> str:
-    """For each session a socket, and a marker that names the agent and that the keeper holds locked."""
+    """Holds each keeper's socket, and a file that identifies its agent. The keeper locks that file."""
     return os.path.expanduser("~/.treeward/guard/live")  # under writers.state_directory(), a slower import
 
 
@@ -38,21 +41,97 @@ def address(host: str, session_id: str, agent_pid: int) -> str:
     return f"{agent_pid}.{host}.{session_id}"
 
 
-def addresses() -> list[str]:
+class Description(SimpleNamespace):
+    """What a keeper says about its session."""
+
+    keeper: "Keeper"
+    segment: str
+    situation: str
+    state: str
+    host: str
+    session: str
+    pid: int
+    origin: str
+    roots: list[str]
+
+
+class Keeper:
+    """The requests that `server.Service` answers. Each raises NoKeeper if the session has ended.
+
+    `host_plan` says whether the host is in its own plan mode, and is None if the event does not tell.
+    `planning` says that this one caller, such as a subagent, is in plan mode.
+    """
+
+    def __init__(self, address: str) -> None:
+        self.address = address
+        self.agent_pid, _, rest = address.partition(".")
+        self.host, _, self.session_id = rest.partition(".")
+
+    def _call(self, request: str, *arguments: object) -> "Any":
+        return call(self.address, request, *arguments)
+
+    def check_writes(self, paths: list[str], cwd: str, host_plan: bool | None, planning: bool) -> None:
+        self._call("check_writes", paths, cwd, host_plan, planning)
+
+    def check_shell(self, found: "Classification", cwd: str, host_plan: bool | None, planning: bool) -> None:
+        self._call("check_shell", found.fields(), cwd, host_plan, planning)
+
+    def check_worktree_change(self, host_plan: bool | None, planning: bool) -> None:
+        self._call("check_worktree_change", host_plan, planning)
+
+    def follow(self, host_plan: bool | None) -> None:
+        self._call("follow", host_plan)
+
+    def news(self, host_plan: bool | None, *, again: bool) -> str:
+        return str(self._call("news", host_plan, again))
+
+    def describe(self) -> Description:
+        return Description(keeper=self, **self._call("describe"))
+
+    def report(self, name: str, path: str, cwd: str) -> object:
+        """The "leases" or the "grants" report, to be printed as JSON."""
+        return self._call(name, path, cwd)
+
+    def plan(self) -> list[str]:
+        return list(self._call("plan"))
+
+    def implement(self, paths: list[str], cwd: str) -> None:
+        self._call("implement", paths, cwd)
+
+    def grantable(self, paths: list[str], cwd: str) -> list[str]:
+        return list(self._call("grantable", paths, cwd))
+
+    def grant(self, files: list[str]) -> None:
+        self._call("grant", files)
+
+    def leave(self, root: str, cwd: str) -> None:
+        self._call("leave", root, cwd)
+
+    def end(self) -> None:
+        """End the session if it is running. This never starts a keeper."""
+        try:  # noqa: SIM105 - contextlib would add 0.5 ms to every hook
+            call(self.address, "end")
+        except NoKeeper:
+            pass
+
+
+def keepers() -> list[Keeper]:
+    """Every keeper that has a socket. One that was killed leaves its socket for a while."""
     from treeward import files
 
-    return sorted(name[:-5] for name in files.names_in(live_directory()) if name.endswith(".sock"))
+    names = sorted(name[:-5] for name in files.names_in(live_directory()) if name.endswith(".sock"))
+    return list(map(Keeper, names))
 
 
 def call(keeper: str, request: str, *arguments: object) -> "Any":
-    """The keeper's answer. Leaves this process in `live_directory()`."""
+    """Send one request and return the answer. Changes this process's directory to `live_directory()`."""
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     try:
         connection.settimeout(PATIENCE)
         try:
             os.chdir(live_directory())  # a socket's whole path may be only about 100 bytes long
             if request not in _REPORTS:
-                # `treeward readonly` cannot always stop a connection, but it does stop this.
+                # `treeward readonly` cannot always block a connection, but it does block this open.
                 os.close(os.open(f"{keeper}.agent", os.O_WRONLY))
             connection.connect(f"{keeper}.sock")
         except (FileNotFoundError, ConnectionRefusedError):
@@ -77,7 +156,7 @@ def receive(connection: _socket.socket) -> bytes:
 
 
 def start(keeper: str, opening: "dict[str, Any]") -> None:
-    """Return once the keeper is serving. `opening` holds the arguments of `keeper.Keeper`."""
+    """Return once the keeper is serving. `server.main` reads `opening`."""
     import subprocess
     import sys
 

@@ -1,56 +1,93 @@
-"""The process that holds one session's locks for a host whose hooks come and go. It dies with the agent."""
+"""The keeper's process. It holds one session's write locks, and exits when the agent does."""
 
-import _socket
-import _thread
+import contextlib
 import json
 import os
+import socket
 import sys
+import threading
+from functools import partial
 from typing import Any, NoReturn
 
 from treeward import files, locks, writers
 from treeward.errors import TreewardError
-from treeward.guard import IMPLEMENT, PLAN, UNGUARDED
-from treeward.guard.host import Host
+from treeward.guard import IMPLEMENT, PLAN, UNGUARDED, checks, reports, shell
 from treeward.guard.keeper import client
-from treeward.guard.keeper.service import Service
 from treeward.guard.saved import SessionFile
-from treeward.guard.session import Session
+from treeward.guard.session import Host, Session
 from treeward.process import identity, table
 from treeward.process.watch import Watch
 
 
-class Keeper:
+class Service:
+    """Each public method or attribute answers one request of `client.Keeper`."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._told = ""
+        self.plan, self.implement, self.leave = session.plan, session.implement, session.leave
+        self.grantable, self.grant = session.grantable, session.grant
+        self.leases, self.grants = partial(reports.leases, session), partial(reports.grants, session)
+
+    def check_writes(self, paths: list[str], cwd: str, host_plan: bool | None, planning: bool) -> None:
+        self.follow(host_plan)
+        checks.check_writes(self._session, paths, cwd, planning=planning)
+
+    def check_shell(self, found: list[Any], cwd: str, host_plan: bool | None, planning: bool) -> None:
+        """The hook classifies, so that no command can crash or stall the process that holds the locks."""
+        self.follow(host_plan)
+        checks.check_classified(self._session, shell.Classification(*found), cwd, planning=planning)
+
+    def check_worktree_change(self, host_plan: bool | None, planning: bool) -> None:
+        self.follow(host_plan)
+        checks.check_worktree_change(self._session, planning=planning)
+
+    def follow(self, host_plan: bool | None) -> None:
+        if host_plan is not None:
+            self._session.follow_host_plan(host_plan)
+
+    def news(self, host_plan: bool | None, again: bool) -> str:
+        """The note for the model, or "" if it is the same as last time and `again` is false."""
+        self.follow(host_plan)
+        told, self._told = self._told, reports.note(self._session)
+        return self._told if again or told != self._told else ""
+
+    def describe(self) -> dict[str, Any]:
+        session = self._session
+        return {
+            "segment": reports.segment(session),
+            "situation": reports.situation(session),
+            "state": session.state,
+            "reason": session.reason,
+            "host": session.writer.host,
+            "session": session.writer.session_id,
+            "pid": session.writer.pid,
+            "origin": session.origin,
+            "roots": session.roots,
+        }
+
+
+class Server:
     def __init__(
-        self,
-        name: str,
-        host: dict[str, Any],
-        session_id: str,
-        pid: int,
-        cwd: str,
-        mode: str,
-        unset: list[str],
-        forked: bool,
+        self, name: str, host: dict[str, Any], session_id: str, pid: int, cwd: str, mode: str, forked: bool
     ) -> None:
-        """`unset` names variables that did not come from this session's own launch."""
-        for variable in unset:
-            os.environ.pop(variable, None)
         self._name = name
         self._mode = mode
         self._forked = forked
         self._session = Session(Host(**host), session_id, pid, cwd)
         self._service = Service(self._session)
         self._saved = SessionFile(name.partition(".")[2])
-        self._busy = _thread.allocate_lock()
-        self._listener = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        self._busy = threading.Lock()
+        self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
 
     def open(self) -> bool:
         """Start the session and listen. False if it has a keeper already."""
         os.makedirs(writers.state_directory(), 0o700, exist_ok=True)
         os.makedirs(client.live_directory(), 0o700, exist_ok=True)
         os.chdir(client.live_directory())
-        agent = table.read(self._session.holder.pid)
+        agent = table.read(self._session.writer.pid)
         if agent is None:
-            raise TreewardError(f"the agent, process {self._session.holder.pid}, is not running")
+            raise TreewardError(f"the agent, process {self._session.writer.pid}, is not running")
         marker = locks.try_lock(f"{self._name}.agent")
         if marker is None:
             return False
@@ -62,7 +99,7 @@ class Keeper:
         self._listener.bind(f"{self._name}.sock")
         self._listener.listen(128)
         # In a thread, so that the locks are freed even while a request is stuck.
-        _thread.start_new_thread(self._end_with, (Watch(agent),))
+        threading.Thread(target=self._end_with, args=(Watch(agent),), daemon=True).start()
         return True
 
     def _start(self, *, after_crash: bool) -> None:
@@ -72,12 +109,12 @@ class Keeper:
         except (TreewardError, OSError) as error:
             session.start(self._mode or PLAN)
             session.reason = session.reason or str(error)
-            return  # what is there stays until the state changes: a newer treeward may need it
+            return  # without saving, since a newer treeward may still be able to read the file
         if after_crash and saved and (saved.mode == IMPLEMENT or saved.files) and self._mode != UNGUARDED:
             session.start(PLAN, saved)
             session.lose("its keeper was killed, so another agent may have written since")
         elif self._forked and not (saved or self._mode) and self._saved.follows_plan(session.origin):
-            # Hosts do not say what a fork came from, so it is given no authority by this guess.
+            # Hosts do not say which session was forked. We guess, so the guess may only restrict.
             session.start(PLAN)
             session.reason = "it is a fork, and the session last used here was in plan mode"
         else:
@@ -91,17 +128,13 @@ class Keeper:
     def serve(self) -> NoReturn:
         self._tidy()
         while True:
-            connection = _socket.socket(fileno=self._listener._accept()[0])  # type: ignore[attr-defined]
-            try:
+            connection = self._listener.accept()[0]
+            with connection, contextlib.suppress(OSError):  # the caller may have given up
                 connection.settimeout(2)
                 message = client.receive(connection)
                 with self._busy:
                     reply = self._answer(message)
                     connection.sendall(json.dumps(reply).encode())
-            except OSError:
-                pass  # the caller gave up
-            finally:
-                connection.close()
             if self._listener.fileno() < 0:
                 os._exit(0)
 
@@ -142,18 +175,14 @@ class Keeper:
 
     def _tidy(self) -> None:
         """Clear what keepers left when they were killed along with their agents."""
-        for name in client.addresses():
-            try:
+        for name in (keeper.address for keeper in client.keepers()):
+            with contextlib.suppress(OSError, ValueError, TypeError):
                 agent = json.loads(files.read_bytes(f"{name}.agent") or b"")
                 if identity.liveness(agent) == identity.GONE and (lock := locks.try_lock(f"{name}.agent")):
                     with lock:
                         _remove(name)
-            except (OSError, ValueError, TypeError):
-                continue
-        try:  # noqa: SIM105
+        with contextlib.suppress(OSError):
             self._saved.forget_old_sessions()
-        except OSError:
-            pass
 
 
 def _remove(name: str) -> None:
@@ -162,20 +191,21 @@ def _remove(name: str) -> None:
 
 
 def main() -> None:
-    """Reads its opening from stdin, and closes stdout after "ready" or the reason why not."""
+    """Read the server's arguments from stdin. Print "ready" or the failure, close stdout, and serve."""
     try:
-        keeper = Keeper(sys.argv[1], **json.load(sys.stdin))
-        first = keeper.open()
+        opening = json.load(sys.stdin)
+        for variable in opening.pop("unset"):  # these came from another terminal, through a host's daemon
+            os.environ.pop(variable, None)
+        server = Server(sys.argv[1], **opening)
+        first = server.open()
     except Exception as error:
         os.write(1, str(error).encode(errors="replace"))
         return
-    try:  # noqa: SIM105
+    with contextlib.suppress(BrokenPipeError):  # the hook ran out of time; the next one will find us
         os.write(1, b"ready")
-    except BrokenPipeError:
-        pass  # the hook ran out of time, and the next one will find us
     os.dup2(2, 1)
     if first:
-        keeper.serve()
+        server.serve()
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ class Classification:
         self.removals = removals
 
     def fields(self) -> tuple[object, ...]:
-        """In the constructor's order."""
+        """The constructor's arguments, which is how a hook sends this to the keeper."""
         return self.effect, self.culprit, self.reason, self.targets, self.controls, self.removals
 
     def __repr__(self) -> str:
@@ -53,3 +53,10 @@ def classify(command: str, cwd: str) -> Classification:
     controls = tuple(map(list, shell.controls))
     targets, removals = tuple(found.targets), tuple(found.removals)
     return Classification(found.effect, found.culprit, found.reason, targets, controls, removals)
+
+
+def classify_in(command: str, cwd: str) -> Classification:
+    """For a shell that may have moved to another worktree: any command but a reader also writes to `cwd`."""
+    from shlex import quote  # loads `re`, which `classify` does without
+
+    return classify(f"cd {quote(cwd)}\n{command}", cwd)

@@ -28,7 +28,7 @@ class Request(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """Everything that the user's yes depends on."""
+    """What the user confirms. If any of it changes, nothing is installed."""
 
     request: Request
     package: allowlist.Package
@@ -87,18 +87,18 @@ def prepare(directory: str, request: Request) -> Plan:
 
 
 @contextlib.contextmanager
-def leases(plan: Plan, session: Session) -> Iterator[None]:
+def write_locks(plan: Plan, session: Session) -> Iterator[None]:
     """Hold what the installer will change. A checkout that any session is editing is refused."""
     with contextlib.ExitStack() as held:
-        held.enter_context(WriteLock(plan.checkout, session.holder))
+        held.enter_context(WriteLock(plan.checkout, session.writer))
         if (path := os.path.realpath(plan.settings_path)) not in session.files:
-            held.enter_context(WriteLock(path, session.holder, file=True))
+            held.enter_context(WriteLock(path, session.writer, file=True))
         yield
 
 
 def install(plan: Plan, pi_command: list[str]) -> dict[str, object]:
     """Run Pi's own installer to its end, and return the evidence that it did what was asked."""
-    # A file, since a pipe would break the installer half way if Pi were killed.
+    # Output goes to a file, since a pipe would break the installer half way if Pi were killed.
     with tempfile.TemporaryFile() as log:
         status = subprocess.call(
             [*pi_command, "install", plan.new_source],
@@ -161,7 +161,7 @@ def _pinned_source(current: dict[str, Any], package: allowlist.Package) -> str:
 
 
 def _require_no_duplicate(directory: str, current: dict[str, Any], package: allowlist.Package) -> None:
-    """Another copy would still be loaded, so the tag would not be what runs."""
+    """Refuse if Pi would also load another copy, which could run in place of the tag."""
     copies = [path for name in package.mutable_paths if os.path.lexists(path := f"{directory}/{name}")]
     for source in (*settings.sources(current), *settings.sources(current, "extensions")):
         from_npm = f"{source}@".startswith(f"npm:{package.manifest_name}@")

@@ -1,4 +1,4 @@
-"""Judges a program's arguments by its rule."""
+"""Judges a program's arguments by the program's entry in the command table."""
 
 from treeward.guard.shell import READS, UNKNOWN, WRITES
 from treeward.guard.shell.effects import values

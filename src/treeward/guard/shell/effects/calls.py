@@ -1,4 +1,4 @@
-"""Judges one simple command, through the programs that only run another."""
+"""Judges one simple command, looking through wrappers such as `env` and `xargs`."""
 
 import os
 
@@ -108,7 +108,7 @@ def _treeward(shell: Shell, words: list[str], ours: bool) -> None:
     if not ours:
         shell.runs(UNKNOWN, "this may not be the treeward that is installed")
     elif not treeward_calls.observes(words):
-        # Its commands take their own locks, wherever they are run.
+        # treeward's commands take their own locks, so their directory does not matter.
         shell.doubt("this treeward command does more than observe")
     if command and not inner:
         treeward_calls.search(shell, words)
@@ -173,7 +173,7 @@ def _shell(shell: Shell, name: str, words: list[str]) -> None:
         payload = shell.input
     if payload is not None and not only_parses:
         with shell.subshell():
-            for variable in list(shell.variables):  # which of them it inherits is not known
+            for variable in list(shell.variables):  # we cannot tell which variables the child inherits
                 shell.remember(variable, TEXT)
             shell.budget.spend(len(shell.variables))
             shell.run_script(payload, portable=name in ("sh", "dash"))

@@ -20,7 +20,7 @@ from treeward.guard.shell.syntax.nodes import (
 )
 
 MOST_ALTERNATIVES = 64
-# Unquoted characters with a meaning are swapped for more lone surrogates while a word is worked on.
+# While a word is expanded, lone surrogates stand in for its unquoted special characters.
 STAR, QUERY, BRACKET, OPEN, COMMA, CLOSE = ACTIVE = "\ud810\ud811\ud812\ud813\ud814\ud815"
 ACTIVATE = str.maketrans("*?[{,}", ACTIVE)
 DEACTIVATE = str.maketrans(ACTIVE, "*?[{,}")
@@ -40,7 +40,7 @@ class Expander(Shell):
             if isinstance(part, Text):
                 value = value if part.quoted else value.translate(ACTIVATE)
             elif not part.quoted and values.may_split(value):
-                # The directory stays, for the sake of targets.
+                # Keep the directory, so that a write there is still seen.
                 value = (value.partition(" ")[0] if "/" in value else "") + WORDS
             elif not part.quoted and not values.is_literal(value):
                 value += MANY
@@ -99,7 +99,7 @@ class Expander(Shell):
         value = self.value(part.name)
         self.budget.spend(0, len(value))
         if part.operator == "%" and not values.hides_option(value) and not value.startswith("-"):
-            return NAME if values.may_split(value) else TOKEN  # only its end is cut
+            return NAME if values.may_split(value) else TOKEN  # the operator trims only the end of the value
         return TEXT if part.operator else value
 
     def _arithmetic(self, expression: Word) -> None:

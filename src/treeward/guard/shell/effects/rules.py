@@ -129,7 +129,7 @@ class Arguments:
         return any(value in ("", "true") or name in self.rule.attached for name, value in self.given(reads))
 
     def _rest(self, suspect: bool) -> None:
-        """A `suspect` `--` may be the value of an option that the rule does not list."""
+        """With `suspect`, a `--` may be the value of an option that the rule does not list."""
         rest, self._waiting = self._waiting[::-1], []
         self.operands += rest
         if suspect and self.rule.risky:

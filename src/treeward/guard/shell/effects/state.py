@@ -21,7 +21,7 @@ class Findings:
         self.removals: dict[str, None] = {}
 
     def note(self, effect: str, culprit: str, reason: str) -> None:
-        """Keep the first part that has the worst effect."""
+        """Record a finding, unless an earlier one is at least as bad."""
         if effect != READS and self.effect not in (WRITES, effect):
             shown = culprit.strip()
             shown = shown if len(shown) <= CULPRIT_LENGTH else shown[: CULPRIT_LENGTH - 3] + "..."
@@ -149,7 +149,7 @@ class Shell:
         self.variables[name] = value if len(value) <= LONGEST_VALUE else TEXT
 
     def blur(self, since: int) -> None:
-        """Allow that any assignment after the history's first `since` did not happen."""
+        """Treat each assignment in the history from index `since` on as one that may not have run."""
         seen: dict[str, list[str]] = {}
         self.budget.spend(len(self.history) - since)
         for name, old in self.history[since:]:

@@ -1,4 +1,4 @@
-"""Programs whose arguments take more than a rule to read."""
+"""Programs whose arguments are too irregular for the command table."""
 
 from treeward.guard.shell import UNKNOWN, WRITES
 from treeward.guard.shell.effects import scripts, values

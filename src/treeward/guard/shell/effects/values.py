@@ -1,4 +1,4 @@
-"""Words as far as the text shows them.
+"""The values of words, as far as they are known without running anything.
 
 A value is a string in which a marker stands for each computed piece. The markers are lone surrogates, which
 no command line can hold, so a value can be sliced, compared and even parsed again like any other text.
@@ -9,7 +9,7 @@ WORDS = "\ud801"  # any text, in any number of words
 NAME = "\ud802"  # any text that does not start with a dash, such as a path that find gives
 TOKEN = "\ud803"  # a NAME without spaces or wildcards, such as a commit id
 NUMBER = "\ud804"
-MANY = "\ud805"  # no text: the word stands for several of its shape
+MANY = "\ud805"  # adds no text, but says that the word may repeat
 MARKERS = TEXT + WORDS + NAME + TOKEN + NUMBER + MANY
 
 PIPE = "/dev/fd/" + TOKEN  # what a process substitution expands to

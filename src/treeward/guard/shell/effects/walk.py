@@ -119,7 +119,7 @@ class Walker(Expander):
             since, place = len(self.history), self.place
             self.walk(node)
             self.blur(since)
-            self.place = place  # what follows expects the left side to have worked
+            self.place = place  # assume that the left side succeeded
         self.blur(start)
 
     def _pipeline(self, pipeline: Pipeline) -> None:
@@ -158,7 +158,7 @@ class Walker(Expander):
             items = [values.either(items)]
         self.loops += 1
         start, before = self.place, None
-        # A later round sees what an earlier one assigned, so go round until nothing more is learnt.
+        # Each pass of a loop sees the last one's assignments, so repeat until nothing changes.
         while before != self.variables:
             self.budget.spend(len(self.variables))
             before = dict(self.variables)

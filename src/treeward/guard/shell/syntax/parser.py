@@ -349,7 +349,7 @@ class Parser(Scanner):
 
 
 def _may_close_block(word: Word) -> bool:
-    """In zsh an unmatched `}` at the end of any word does."""
+    """In zsh, an unmatched `}` at the end of any word closes a group."""
     if not word.source.endswith("}"):
         return False
     bare = "".join(part.text for part in word.parts if isinstance(part, Text) and not part.quoted)

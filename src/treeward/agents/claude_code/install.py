@@ -1,14 +1,13 @@
 """Guard Claude Code's writes, through its hooks, and add the /treeward: commands."""
 
-import argparse
 import contextlib
 import os
+from collections.abc import Iterator
 
 from treeward import files, text
 from treeward.agents.claude_code import adapter
 from treeward.agents.claude_code.commands import COMMANDS
-from treeward.agents.hooks import hook_settings
-from treeward.cli import output, setup_hooks
+from treeward.agents.hooks import hook_settings, install
 from treeward.errors import TreewardError
 
 _EVENTS = {"SessionStart": 30, "UserPromptSubmit": 30, "SessionEnd": 5}
@@ -26,41 +25,36 @@ disable-model-invocation: true
 Tell the user so, and that `treeward setup claude-code` repairs the hook. Do nothing else.
 """
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    setup_hooks.add_flags(parser)
-    parser.add_argument(
-        "--worktrees", action="store_true", help="make `claude --worktree` lease warm slots from the pool"
-    )
+FLAGS = {**install.FLAGS, "worktrees": "make `claude --worktree` lease warm slots from the pool"}
 
 
-def run(arguments: argparse.Namespace) -> int:
-    directory = setup_hooks.project_directory(".claude") if arguments.project else adapter.directory()
+def set_up(remove: bool, project: bool, worktrees: bool) -> Iterator[str]:
+    directory = install.project_directory(".claude") if project else adapter.directory()
     directory = os.path.abspath(directory)
     settings = hook_settings.Settings(f"{directory}/settings.json", adapter.HOST)
     commands = f"{directory}/commands/treeward"
-    if arguments.remove:
-        setup_hooks.remove(settings)
+    if remove:
+        yield install.remove(settings)
         _remove_commands(commands)
-        return 0
+        return
     where = text.short_path(settings.path)
     if settings.values.get("disableAllHooks"):
         raise TreewardError(f"{where} sets disableAllHooks, so the guard would never run. Unset it first.")
     creators = settings.commands("WorktreeCreate")
-    if arguments.worktrees and not all(map(settings.is_ours, creators)):
+    if worktrees and not all(map(settings.is_ours, creators)):
         raise TreewardError(f"{where} has a WorktreeCreate hook of its own. Remove it, or omit --worktrees.")
     for name in COMMANDS:
         if not _may_replace(path := f"{commands}/{name}.md"):
             raise TreewardError(
                 f"{text.short_path(path)} is not treeward's, and was kept. Move it away first."
             )
-    worktrees = arguments.worktrees or any(map(settings.is_ours, creators))
+    worktrees = worktrees or any(map(settings.is_ours, creators))
     events = _EVENTS | (_WORKTREE_EVENTS if worktrees else {})
-    program = setup_hooks.program(arguments.project)
-    if setup_hooks.install(settings, hook_settings.hooks(program, adapter.HOST, adapter.TOOLS, events)):
-        output.say("Restart Claude Code to use them. For a status line, use `treeward guard segment`.")
+    program = install.program(project)
+    hooks = hook_settings.hooks(program, adapter.HOST, adapter.TOOLS, events)
+    if (yield from install.add(settings, hooks)):
+        yield "Restart Claude Code to use them. For a status line, use `treeward guard segment`."
     _write_commands(commands)
-    return 0
 
 
 def _may_replace(path: str) -> bool:
@@ -70,8 +64,8 @@ def _may_replace(path: str) -> bool:
 
 def _write_commands(directory: str) -> None:
     os.makedirs(directory, exist_ok=True)
-    for name, (hint, description) in COMMANDS.items():
-        content = _COMMAND_FILE.format(description=description, hint=hint).encode()
+    for name, command in COMMANDS.items():
+        content = _COMMAND_FILE.format(description=command.description, hint=command.hint).encode()
         if files.read_bytes(f"{directory}/{name}.md") != content:
             files.replace_file(f"{directory}/{name}.md", content)
 
