@@ -16,6 +16,7 @@ import time
 from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.interop import pi_session_mode
+from treeward.vcs import layout
 
 HELD, FREE, UNAVAILABLE = "held", "free", "unavailable"
 
@@ -132,29 +133,10 @@ def probe(directory: str) -> None:
 
 def who_writes(path: str | os.PathLike[str] = ".") -> Observation:
     """The writer of the worktree that contains `path`: `.state` is "held", "free" or "unavailable"."""
-    root = root_of(os.path.realpath(path))
+    root = layout.root_of(os.path.realpath(path))
     if root is None:
         raise TreewardError(f"{text.short_path(os.path.abspath(path))} is not inside a worktree")
     return observe(root)
-
-
-def root_of(path: str) -> str | None:
-    """The nearest worktree root at or above the resolved `path`, which need not exist."""
-    # Like git, pass over an empty `.git` directory, which sandboxes leave behind as mount points.
-    while not (_exists(f"{path}/.git/HEAD") or os.path.isfile(f"{path}/.git") or _exists(f"{path}/.jj/repo")):
-        if path == "/":
-            return None
-        path = os.path.dirname(path)
-    return path
-
-
-def _exists(path: str) -> bool:
-    """Unlike os.path.lexists, raises when it cannot tell."""
-    try:
-        os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return False
-    return True
 
 
 def state_directory() -> str:

@@ -15,7 +15,7 @@ from treeward.migrate.treehouse import command_link
 from treeward.process import table
 from treeward.process.platform import landlock
 from treeward.reaper import subreaper
-from treeward.vcs import git
+from treeward.vcs import git, layout
 from treeward.vcs.jj.command import version as jj_version
 
 OLDEST_GIT = "2.39"
@@ -129,7 +129,7 @@ def root(home: str, sample: str) -> Iterator[Check]:
 def _writer_lock(scratch: str, shown: str) -> Check:
     """A slot and the checkout that doctor runs in may be on different filesystems."""
     places = {scratch: shown}
-    if checkout := writers.root_of(os.getcwd()):
+    if checkout := layout.root_of(os.getcwd()):
         places[checkout] = text.short_path(checkout)
     for directory, name in places.items():
         try:

@@ -9,7 +9,6 @@ from fnmatch import fnmatchcase
 from treeward import files, text, writers
 from treeward.errors import TreewardError
 from treeward.vcs import layout
-from treeward.vcs.layout import main_checkout as main_checkout
 
 MAX_PATH = 4096
 MAX_TYPED = 1 << 18

@@ -7,7 +7,6 @@ import os
 from treeward import text
 from treeward.agents.hooks import events
 from treeward.errors import TreewardError
-from treeward.guard import places
 from treeward.guard.keeper import client
 from treeward.pool import holders, operations
 from treeward.pool.api import Pool
@@ -16,6 +15,7 @@ from treeward.pool.pool import SlotPool
 from treeward.pool.slot import slot_at
 from treeward.pool.verdict import IN_USE
 from treeward.process import identity
+from treeward.vcs import layout
 
 _LABEL = "claude-code:"
 
@@ -41,7 +41,7 @@ def remove(event: events.Event, keeper: str, agent_pid: int) -> None:
     if not (ours and record.lease.holder.startswith(_LABEL)):
         raise TreewardError(f"{text.short_path(path)} is leased to another holder, so it was left in place")
     with contextlib.suppress(client.NoKeeper):
-        client.call(keeper, "leave", path, record.repo or places.main_checkout(path))
+        client.Keeper(keeper).leave(path, record.repo or layout.main_checkout(path))
     os.chdir("/")  # or this process would count as a user of the slot
     pool = SlotPool.of(slot, logging.getLogger("treeward").warning)
     objections = operations.finish(pool, LeasedSlot(slot, record, record.lease._replace(process=agent)))
