@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False  # the guard reads `markers` and must not pay for the rest
+import os
+
+# The functions import the back ends, because `hook` loads this package and needs neither.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from treeward.vcs.protocol import Repository
 
@@ -22,8 +25,6 @@ def discover(directory: str, flavor: str = "") -> Repository:
 
 
 def _wants_jj(workspace: str, flavor: str) -> bool:
-    import os
-
     from treeward import config
     from treeward.vcs import markers
 

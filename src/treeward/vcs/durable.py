@@ -1,4 +1,4 @@
-"""Getting onto the disk what other programs wrote, with no wait for the rest of the machine's writes."""
+"""Syncing to disk the files that other programs wrote, without waiting for the whole machine's writes."""
 
 import os
 import stat
@@ -16,14 +16,14 @@ _FEW = 16
 
 
 def sync_all(paths: Iterable[str]) -> None:
-    """Passes over what is gone or is not ours to open."""
+    """Sync each path, skipping those that are gone or that we may not open."""
     chosen = list(dict.fromkeys(paths))
     if len(chosen) <= _FEW:
         _sync_each(chosen)
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    # Side by side, many share one commit of the filesystem's journal.
+    # Syncs that run in parallel share one commit of the filesystem's journal.
     with ThreadPoolExecutor(_FEW) as threads:
         list(threads.map(_sync_each, (chosen[start::_FEW] for start in range(_FEW))))
 

@@ -12,7 +12,7 @@ def is_litter(path: str) -> bool:
 
 
 def count_as_ignored(root: str, untracked: list[str], ignored: list[str]) -> tuple[list[str], list[str]]:
-    """The two lists again, with the untracked litter moved to the second."""
+    """Return `untracked` and `ignored`, with the untracked litter moved to `ignored`."""
     known = {path.rstrip("/") for path in ignored} if untracked else set()
     work, litter = [], []
     for path in untracked:

@@ -24,7 +24,7 @@ def git_dir_of(checkout: str) -> str:
 
 
 def linked_checkouts(store: str, known: Iterable[str] = ()) -> dict[str, str]:
-    """Where git believes each linked worktree to be, by admin name, leaving out the `known` ones."""
+    """Where git believes each linked worktree to be, by worktree id, leaving out the `known` ones."""
     worktree_ids = sorted(set(files.names_in(f"{store}/worktrees")).difference(known))
     pointers = {
         worktree_id: read_path(f"{store}/worktrees/{worktree_id}/gitdir") for worktree_id in worktree_ids

@@ -27,6 +27,11 @@ class Base(NamedTuple):
     commit: str
 
 
+class Branch(NamedTuple):
+    name: str
+    tips: list[str]  # its distinct commits: the local one first, then the remote's
+
+
 class Inspection(NamedTuple):
     """A checkout as it stands. Paths are relative to it, and an untracked directory ends in a slash."""
 
@@ -83,13 +88,13 @@ class Checkout(Protocol):
         """The files whose content is that of the same path in one of the commits."""
 
     def plan(self, inspection: Inspection, target: str | None, known: str) -> Salvage:
-        """For a reset to `target`, or a removal if that is None. The commit `known` is nobody's work."""
+        """For a reset to `target`, or a removal if that is None. The commit `known` need not be saved."""
 
     def preserve(self, salvage: Salvage, rescue_id: str, directory: str) -> None:
-        """Keep all of the salvage but its paths: in the repository, and in `directory`."""
+        """Save the commits and index, in the repository and in `directory`. The pool moves the paths."""
 
     def keep_commits(self, inspection: Inspection, safe: list[str]) -> None:
-        """Let the commits that the checkout has stood on outlive it, unless one in `safe` contains them."""
+        """Let the commits that were checked out here outlive it, unless one in `safe` contains them."""
 
     def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> None:
         """Make tracked files match `target`, on no branch, and remove the leftovers. Other files stay."""
@@ -102,13 +107,13 @@ class Checkout(Protocol):
     def restore_leftovers(self, directory: str) -> None: ...
 
     def remember_set_up(self, inspection: Inspection | None) -> None:
-        """The settings and metadata that it has now belong to the slot, and are no leftovers."""
+        """Record its settings and metadata as the slot's own, so that they are not leftovers."""
 
     def protect(self) -> None:
-        """Keep the repository from dropping this checkout while it is out of sight, until it is reset."""
+        """Until the next reset, stop the repository from pruning this checkout if it goes missing."""
 
     def upgrade(self) -> None:
-        """Take out what release 0.1.0 put in that could mislead the holder's own tools."""
+        """Remove what release 0.1.0 added that could mislead the holder's own tools."""
 
     def dependents(self) -> dict[str, str]:
         """The paths in it that the clone's hooks or settings name, each with what names it."""
@@ -120,7 +125,7 @@ class Checkout(Protocol):
         """Before a reuse, take on the caller's sparse patterns. True if even a clean slot needs a reset."""
 
     def switch(self, branch: str) -> None:
-        """Stand on `branch`, which is at the current commit or does not exist yet."""
+        """Switch to `branch`, which is at the current commit or does not exist yet."""
 
     def run_post_checkout(self, commit: str) -> str | None:
         """Run the user's own post-checkout hook. Returns a warning or "", or None if it has none."""
@@ -146,7 +151,8 @@ class Repository(Protocol):
     def base(self, name: str, remote: str) -> Base:
         """The branch `name`, or the default branch if that is empty."""
 
-    def landed(self, head: str, base: str, remote: str) -> bool: ...
+    def landed(self, head: str, base: str, remote: str) -> bool:
+        """Whether `head` is pushed to a remote or merged into `base`."""
 
     def commits_ahead(self, head: str, base: str) -> int: ...
 
@@ -168,7 +174,7 @@ class Repository(Protocol):
         """Undo `register`, however far it got. The checkout's files are the caller's to remove."""
 
     def registrations(self, known: Iterable[str] = ()) -> list[Registration]:
-        """Every linked checkout whose admin name is not in `known`."""
+        """Every linked checkout whose worktree id is not in `known`."""
 
     def lock_reason(self, worktree_id: str) -> str | None:
         """None unless the checkout has been locked against removal."""

@@ -15,7 +15,7 @@ from treeward.process import residents, table
 
 DEADLINE = 3600.0
 _GRACE = 2.0
-# Runs a command, and ends its own process group if stdin closes first, as it does however we die.
+# Runs a command, and ends its process group if stdin closes first. That happens however we die.
 _TETHER = """exec 3<&0 </dev/null
 (read -r _ <&3; trap '' TERM; kill -s TERM 0; sleep 2; kill -s KILL 0) >/dev/null 2>&1 &
 "$@" 3<&-
@@ -129,8 +129,8 @@ class Call:
         """End the command if it still runs. TERM comes first, so that git removes its lock files."""
         process = self._process
         if process.poll() is None:
-            # The leader stays uncollected to the end, which keeps its number from being reused. KILL goes
-            # out even if it has ended, for the children that ignore TERM.
+            # We collect the leader last, so that its pid cannot be reused. The group gets KILL even if the
+            # leader has ended, because its children may ignore TERM.
             for number in (signal.SIGTERM, signal.SIGKILL):
                 try:
                     (os.kill if self._terminal else os.killpg)(process.pid, number)
@@ -158,7 +158,7 @@ def abandon_all() -> None:
 
 @contextmanager
 def _interrupt_deferred() -> Iterator[None]:
-    """Raised inside Popen, KeyboardInterrupt would lose the id of a process that has started."""
+    """Delay Ctrl-C. If it interrupted Popen, we would lose the pid of a process that has started."""
     in_main = threading.current_thread() is threading.main_thread()
     if not in_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield

@@ -60,7 +60,7 @@ def outermost(paths: Iterable[str]) -> list[str]:
 
 
 def cover(untracked: Iterable[str], each_file: Iterable[str], ignored: Iterable[str]) -> list[str]:
-    """`each_file`, with a whole `untracked` directory in place of its files if it holds nothing ignored."""
+    """`each_file`, shortened: an `untracked` directory with no ignored file replaces the files in it."""
     mixed = {parent for path in ignored for parent in parents(path.rstrip("/"))}
     return outermost([*(path for path in untracked if path.rstrip("/") not in mixed), *each_file])
 
@@ -151,10 +151,8 @@ def remove_empty_parents(root: str, paths: Iterable[str]) -> None:
 
 
 def remove_if_empty(directory: str) -> None:
-    try:  # noqa: SIM105
+    with suppress(OSError):
         os.rmdir(directory)
-    except OSError:
-        pass
 
 
 def copy(source: str, destination: str, unreadable: list[str] | None = None) -> None:

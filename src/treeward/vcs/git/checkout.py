@@ -8,12 +8,10 @@ from typing import Any
 from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import durable, trees
-from treeward.vcs.git import private, resetting, sparse, status
+from treeward.vcs.git import metadata, resetting, sparse, status
 from treeward.vcs.git.command import Git
-from treeward.vcs.git.ignores import ignored_among
 from treeward.vcs.git.remotes import Remotes
-from treeward.vcs.git.rescue import parts, past
-from treeward.vcs.git.rescue import salvage as salvaging
+from treeward.vcs.git.rescue import finding, history, saved_state
 from treeward.vcs.git.status import Tree
 from treeward.vcs.protocol import LEASE_LOCK, Inspection, Salvage
 
@@ -21,10 +19,10 @@ _LOCK_CONTENT = f"{LEASE_LOCK}\n".encode()
 
 
 class GitCheckout:
-    def __init__(self, path: str, worktree_id: str, remotes: Remotes, caller: str | None) -> None:
+    def __init__(self, path: str, git_dir: str, remotes: Remotes, caller: str | None) -> None:
         """`caller` is the git directory of the checkout that the command was run from."""
         self.path = path
-        self._tree = Tree(path, worktree_id)
+        self._tree = Tree(path, git_dir)
         self._git = self._tree.git
         self._remotes = remotes
         self._caller = caller
@@ -37,10 +35,10 @@ class GitCheckout:
         return status.glance(self._tree)
 
     def loose_paths(self, inspection: Inspection) -> list[str]:
-        return salvaging.loose_paths(inspection)
+        return finding.loose_paths(inspection)
 
     def unlisted_paths(self, inspection: Inspection) -> list[str]:
-        return salvaging.unlisted_paths(inspection)
+        return finding.unlisted_paths(inspection)
 
     def untracked_among(self, paths: Iterable[str]) -> list[str]:
         wanted = list(paths)
@@ -52,7 +50,7 @@ class GitCheckout:
         if os.path.lexists(f"{self.path}/.gitmodules"):  # git refuses to answer for a path in a submodule
             inner = tuple(f"{path}/" for path in self._tree.gitlinks())
             paths = [path for path in paths if not path.startswith(inner)]
-        return ignored_among(self._git, paths)
+        return status.ignored_among(self._git, paths)
 
     def committed_among(self, paths: Sequence[str], commits: Sequence[str]) -> set[str]:
         import tempfile
@@ -60,10 +58,8 @@ class GitCheckout:
         same: set[str] = set()
         for commit in commits if paths else ():
             with tempfile.TemporaryDirectory() as scratch:
-                options = {
-                    "variables": {"GIT_INDEX_FILE": f"{scratch}/index"},
-                    "settings": status.SCRATCH_INDEX,
-                }
+                variables = {"GIT_INDEX_FILE": f"{scratch}/index"}
+                options = {"variables": variables, "settings": status.SCRATCH_INDEX}
                 self._git.run("read-tree", commit, **options)
                 self._git.run("update-index", "-q", "--refresh", ok=(0, 1), **options)
                 listed = set(self._git.fields("ls-files", "-z", **options))
@@ -72,20 +68,20 @@ class GitCheckout:
         return {path for path in same if not files.is_directory(f"{self.path}/{path}")}
 
     def plan(self, inspection: Inspection, target: str | None, known: str) -> Salvage:
-        return salvaging.plan(inspection, target, known, self._remotes)
+        return finding.plan(inspection, target, known, self._remotes)
 
     def preserve(self, salvage: Salvage, rescue_id: str, directory: str) -> None:
-        from treeward.vcs.git.rescue import keeping
+        from treeward.vcs.git.rescue import saving  # like `restoring`, seldom needed by `get` or `return`
 
-        keeping.preserve(parts.load(salvage.state), self._remotes.store, rescue_id, directory)
+        saving.preserve(saved_state.load(salvage.state), self._remotes.store, rescue_id, directory)
 
     def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> None:
-        resetting.reset(inspection, parts.load(salvage.state), self._remotes)
+        resetting.reset(inspection, saved_state.load(salvage.state), self._remotes)
         if files.read_bytes(f"{self._tree.git_dir}/locked") == _LOCK_CONTENT:
             files.remove_file(f"{self._tree.git_dir}/locked")
 
     def keep_commits(self, inspection: Inspection, safe: list[str]) -> None:
-        past.keep(self._git, self._tree.git_dir, inspection.head, safe)
+        history.keep_visited(self._git, self._tree.git_dir, inspection.head, safe)
 
     def copy_leftovers(self, inspection: Inspection, directory: str) -> None:
         for source in inspection.leftovers:
@@ -100,14 +96,14 @@ class GitCheckout:
         trees.copy(git_dir, directory)
         durable.sync_all(durable.unwritten(directory))
         head = (files.read_bytes(f"{git_dir}/HEAD") or b"").strip()
-        past.keep(Git(store, store), git_dir, head.decode() if head.isalnum() else "", [])
+        history.keep_visited(Git(store, store), git_dir, head.decode() if head.isalnum() else "", [])
 
     def restore_leftovers(self, directory: str) -> None:
-        private.bring_back(self._git, self._tree.git_dir, directory)
+        metadata.restore_leftovers(self._git, self._tree.git_dir, directory)
 
     def remember_set_up(self, inspection: Inspection | None) -> None:
         tree: Tree = inspection.detail.tree if inspection else self._tree
-        private.remember(tree.git, tree.git_dir, [*tree.residue(), *tree.traces()])
+        metadata.remember(tree.git, tree.git_dir, [*tree.residue(), *tree.traces()])
         for inner in inspection.detail.submodules.values() if inspection else ():
             self.remember_set_up(inner)
 
@@ -171,7 +167,7 @@ class GitCheckout:
         return "" if os.access(script, os.X_OK) else None
 
     def _traces_of_head(self) -> list[tuple[int, int, int]]:
-        """Changes whenever HEAD moves, which spares asking git where there is no hook."""
+        """File stamps that change whenever HEAD moves. Comparing them saves git calls if no hook ran."""
         paths = (f"{self._tree.git_dir}/{name}" for name in ("HEAD", "logs/HEAD", "reftable/tables.list"))
         found = map(os.stat, filter(os.path.exists, paths))
         return [(each.st_ino, each.st_size, each.st_ctime_ns) for each in found]
@@ -185,7 +181,7 @@ class GitCheckout:
     def restore(self, state: Any, directory: str, paths: list[str], put: Callable[[list[str]], None]) -> None:
         from treeward.vcs.git.rescue.restoring import Restoration
 
-        Restoration(self._tree, directory, self._remotes).run(parts.load(state), paths, put)
+        Restoration(self._tree, directory, self._remotes).run(saved_state.load(state), paths, put)
 
 
 class Remains(GitCheckout):

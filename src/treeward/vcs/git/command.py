@@ -28,7 +28,7 @@ _SETTINGS = (
     "sparse.expectFilesOutsideOfPatterns=false",
     "gc.auto=0",
     "maintenance.auto=false",
-    # One empty ref, object or index, in any worktree, fails `git gc` or `git fetch` in all of them.
+    # One empty ref, object or index in any worktree makes `git gc` or `git fetch` fail in all of them.
     "core.fsync=all",
 )
 # These make a ref or an index name objects that somebody else's git may have left unsynced.
@@ -71,7 +71,7 @@ class Git:
         }
 
     def within(self, timeout: float | None) -> "Git":
-        """The same, with a limit on each call, for calls that may go to the network unasked."""
+        """A copy with a time limit on each call, for calls that may use the network unasked."""
         if timeout is None:
             return self
         import copy

@@ -1,4 +1,4 @@
-"""Whether a commit's work has reached the base, by ancestry or by content."""
+"""Whether a commit is pushed to a remote, or merged into the base by ancestry or by content."""
 
 from collections import Counter
 
@@ -12,10 +12,10 @@ _EVERY_CHANGE = ("-r", "--no-renames", "--ignore-submodules=none")
 _DIFF = ("diff-tree", "--stdin", *_EVERY_CHANGE, "-p", "-U0", "--full-index", "--no-ext-diff")
 
 
-def landed(git: Git, head: str, tips: list[str]) -> bool:
+def is_pushed_or_merged(git: Git, head: str, tips: list[str]) -> bool:
     """`tips` are the base's commits, local and remote."""
-    for keepers in (tips, ["--remotes"]):
-        if not git.run("rev-list", "-n", "1", head, "--not", *keepers, "--"):
+    for refs in (tips, ["--remotes"]):
+        if not git.run("rev-list", "-n", "1", head, "--not", *refs, "--"):
             return True
     if any(_merged_by_content(git, head, tip) for tip in tips):
         return True
@@ -23,7 +23,7 @@ def landed(git: Git, head: str, tips: list[str]) -> bool:
         git.succeeds("merge-base", head, tip) for tip in tips
     ):
         raise VcsError(
-            "the shallow history is too short to tell if it has landed; try `git fetch --unshallow`"
+            "the shallow history is too short to tell if it is merged; try `git fetch --unshallow`"
         )
     return False
 

@@ -19,7 +19,7 @@ _NURSERY = "treeward-new"  # beside `worktrees`, so that `commondir` is right in
 def register(
     git: Git, store: str, settings: remotes.Settings, path: str, worktree_id: str, slot: str, commit: str
 ) -> None:
-    private, draft, checkout = (
+    git_dir, draft, checkout = (
         f"{store}/worktrees/{worktree_id}",
         _draft(store, worktree_id),
         _beside(path, worktree_id),
@@ -35,31 +35,31 @@ def register(
         contents |= {"HEAD": b"ref: refs/heads/.invalid\n", "refs/heads": b"", "reftable/tables.list": b""}
     for name, content in contents.items():
         _write(f"{draft}/{name}", content)
-    _write(f"{checkout}/.git", os.fsencode(f"gitdir: {private}\n"))
+    _write(f"{checkout}/.git", os.fsencode(f"gitdir: {git_dir}\n"))
     if "config.worktree" in contents:
         own = ("config", "--file", f"{draft}/config.worktree")
         git.run(*own, "--unset-all", "core.worktree", ok=(0, 5))
         git.run(*own, "--unset-all", "core.bare", ok=(0, 5))
         if remotes.shares_bareness(settings):
             git.run(*own, "core.bare", "false")
-    # HEAD's log, once begun, is kept whatever the settings, and is the only trace of commits that a
-    # holder walked away from.
+    # git keeps writing HEAD's log once it exists, whatever the settings. That log is the only trace of
+    # commits that a holder left behind.
     Git(checkout, draft, work_tree=True).run("update-ref", "--no-deref", "--create-reflog", "HEAD", commit)
     durable.sync_all([*durable.unwritten(draft), *durable.unwritten(checkout)])
     os.rename(checkout, path)
     files.sync(os.path.dirname(path))
     while os.path.isdir(draft):
-        os.makedirs(os.path.dirname(private), exist_ok=True)
+        os.makedirs(os.path.dirname(git_dir), exist_ok=True)
         with suppress(FileNotFoundError):  # git removes `worktrees` whenever it finds it empty
-            os.rename(draft, private)
-    durable.sync_all([os.path.dirname(private), store])
+            os.rename(draft, git_dir)
+    durable.sync_all([os.path.dirname(git_dir), store])
 
 
 def discard_drafts(store: str, path: str, worktree_id: str) -> None:
     """Remove what a `register` that was cut short has left outside the registration."""
     trees.remove(_beside(path, worktree_id))
-    private = os.path.realpath(f"{store}/worktrees/{worktree_id}")
-    if markers.git_dir_of(path) == private and files.names_in(path) == [".git"]:
+    git_dir = os.path.realpath(f"{store}/worktrees/{worktree_id}")
+    if markers.git_dir_of(path) == git_dir and files.names_in(path) == [".git"]:
         os.rename(path, _beside(path, worktree_id))
         trees.remove(_beside(path, worktree_id))
     trees.remove(_draft(store, worktree_id))

@@ -1,4 +1,4 @@
-"""Everything that may reach another machine, within a time limit unless somebody is there to answer."""
+"""The git calls that may use the network. Each has a time limit, unless a person can answer its prompts."""
 
 import os
 import time
@@ -67,7 +67,7 @@ class Remotes:
         return {"terminal": True} if os.path.isdir(f"{self.store}/lfs") and has_terminal() else {}
 
     def bounded(self, git: Git) -> Git:
-        """For comparing commits, which in a partial clone fetches whatever they lack."""
+        """git with a time limit where needed: comparing commits in a partial clone may fetch objects."""
         return git.within(self.timeout if self._is_partial() else None)
 
     def _is_partial(self) -> bool:
@@ -78,7 +78,7 @@ class Remotes:
         return any("*" in spec.partition(":")[2] for spec in self._refspecs(remote))
 
     def _refspecs(self, remote: str) -> list[str]:
-        """Only those for remote-tracking refs: any other may overwrite or prune what the user has not pushed.
+        """The refspecs that update remote-tracking refs. Others could overwrite or prune unpushed work.
 
         A bare clone and a mirror have none.
         """
@@ -89,7 +89,7 @@ class Remotes:
 
     def fetch(self, remote: str, timeout: float, *flags: str) -> None:
         arguments, specs = [*flags, "--end-of-options", remote], self._refspecs(remote)
-        # Named only if need be, since git then no longer records the remote's default branch.
+        # Pass refspecs only if we must, because git then does not record the remote's default branch.
         if specs != self.settings.get(f"remote.{remote}.fetch"):
             arguments = ["--refmap=", *arguments, *specs]
         began = time.time()
@@ -102,7 +102,7 @@ class Remotes:
             except TimedOut:
                 raise TimedOut(f"no answer in {timeout:g} s (the limit is fetch_timeout)") from None
             except VcsError:
-                # 1 is also a lost race, with another fetch or a new worktree. A refused login is 128.
+                # Status 1 may be a lost race with another fetch or a new worktree. A refused login is 128.
                 if pause is None or call.status != 1:
                     raise VcsError(call.errors or f"git exited with status {call.status}") from None
                 time.sleep(pause)

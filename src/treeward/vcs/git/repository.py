@@ -8,13 +8,12 @@ from typing import Any
 from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.vcs import durable, markers, trees
-from treeward.vcs.git import branch_names, remotes
+from treeward.vcs.git import branch_names, merged, registering, remotes, submodules
 from treeward.vcs.git.checkout import GitCheckout, Remains
 from treeward.vcs.git.command import Git
-from treeward.vcs.git.ignores import ignored_and_listed
-from treeward.vcs.git.rescue import parts
-from treeward.vcs.git.status import Tree
-from treeward.vcs.protocol import Base, Damaged, NoRepository, Registration
+from treeward.vcs.git.rescue import saved_state
+from treeward.vcs.git.status import Tree, ignored_and_listed
+from treeward.vcs.protocol import Base, Branch, Damaged, NoRepository, Registration
 from treeward.vcs.runner import outputs
 
 _PREFIX = "treeward-"
@@ -109,13 +108,13 @@ class GitRepository:
         ahead = len(tips) == 2 and self._git.succeeds("merge-base", "--is-ancestor", tips[1], tips[0])
         return tips[0] if ahead else tips[-1]
 
-    def _default_branch(self, remote: str) -> tuple[str, list[str]]:
+    def _default_branch(self, remote: str) -> Branch:
         prefix = f"refs/remotes/{remote}/"
         target = self._git.line("symbolic-ref", "--quiet", f"{prefix}HEAD", ok=(0, 1)) if remote else ""
 
         declared = target.removeprefix(prefix)
         if target in (refs := self._refs(declared, remote)):
-            return declared, list(dict.fromkeys(refs.values()))
+            return Branch(declared, list(dict.fromkeys(refs.values())))
 
         def guesses() -> Iterator[str]:
             yield self._own_branch()
@@ -125,7 +124,7 @@ class GitRepository:
         # The remote has dropped the declared branch, so a local one of that name is probably out of date.
         for name in chain((guess for guess in guesses() if guess != declared), [declared]):
             if tips := self._tips(name, remote):
-                return name, tips
+                return Branch(name, tips)
         if not self._git.run("rev-list", "-n", "1", "--all"):
             raise TreewardError("this repository has no commits yet; make one, then try again")
         raise TreewardError("cannot tell which branch to start from; pass --base or set base_branch")
@@ -146,10 +145,8 @@ class GitRepository:
         return {ref: found[ref] for ref in refs if ref in found}
 
     def landed(self, head: str, base: str, remote: str) -> bool:
-        from treeward.vcs.git.merged import landed
-
-        tips = self._tips(base, remote) or self._default_branch(remote)[1]
-        return landed(self._remotes.bounded(self._git), head, tips)
+        tips = self._tips(base, remote) or self._default_branch(remote).tips
+        return merged.is_pushed_or_merged(self._remotes.bounded(self._git), head, tips)
 
     def commits_ahead(self, head: str, base: str) -> int:
         return int(self._git.line("rev-list", "--count", head, "--not", base, "--"))
@@ -174,17 +171,17 @@ class GitRepository:
             elif field == f"branch {ref}":
                 return os.path.realpath(path)
         for registration in [Registration("", self.root or self.store, ""), *self.registrations()]:
-            private = self._git_dir_of(registration.worktree_id) if registration.worktree_id else self.store
+            git_dir = self._git_dir_of(registration.worktree_id) if registration.worktree_id else self.store
             # HEAD is detached during a rebase, but the branch is still taken.
             names = (
-                files.read_bytes(f"{private}/{kind}/head-name") for kind in ("rebase-merge", "rebase-apply")
+                files.read_bytes(f"{git_dir}/{kind}/head-name") for kind in ("rebase-merge", "rebase-apply")
             )
             if os.fsencode(f"{ref}\n") in names:
                 return registration.path
         return ""
 
     def new_worktree_id(self, token: str) -> str:
-        """Never used again, which keeps a stale checkout from sharing an index with a live one."""
+        """An id is never reused, so a stale checkout cannot share an index with a live one."""
         return _PREFIX + token
 
     def _is_ours(self, worktree_id: str) -> bool:
@@ -199,61 +196,51 @@ class GitRepository:
         return f"{self.store}/worktrees/{worktree_id}"
 
     def register(self, path: str, worktree_id: str, slot: str, commit: str) -> None:
-        from treeward.vcs.git import registering
-
         registering.register(self._git, self.store, self._remotes.settings, path, worktree_id, slot, commit)
 
     def unregister(self, path: str, worktree_id: str) -> None:
-        from treeward.vcs.git import registering
-
         if not self._is_ours(worktree_id):
             return
-        private = self._git_dir_of(worktree_id)
+        git_dir = self._git_dir_of(worktree_id)
         if worktree_id.startswith(_PREFIX):
             registering.discard_drafts(self.store, path, worktree_id)
-        files.remove_file(f"{private}/gitdir")  # from here on git passes over the rest
-        durable.sync_all([private])
-        trees.remove(private)
+        files.remove_file(f"{git_dir}/gitdir")  # from here on git passes over the rest
+        durable.sync_all([git_dir])
+        trees.remove(git_dir)
         trees.remove_if_empty(f"{self.store}/worktrees")
 
     def registrations(self, known: Iterable[str] = ()) -> list[Registration]:
         return [
-            Registration(
-                worktree_id, path, markers.read_path(f"{self._git_dir_of(worktree_id)}/{markers.SLOT_MARKER}")
-            )
-            for worktree_id, path in markers.linked_checkouts(self.store, known).items()
+            Registration(name, path, markers.read_path(f"{self._git_dir_of(name)}/{markers.SLOT_MARKER}"))
+            for name, path in markers.linked_checkouts(self.store, known).items()
         ]
 
     def lock_reason(self, worktree_id: str) -> str | None:
-        reason = (
-            files.read_bytes(f"{self._git_dir_of(worktree_id)}/locked")
-            if self._is_ours(worktree_id)
-            else None
-        )
+        lock = f"{self._git_dir_of(worktree_id)}/locked"
+        reason = files.read_bytes(lock) if self._is_ours(worktree_id) else None
         return None if reason is None else os.fsdecode(reason).strip()
 
     def relink(self, path: str, worktree_id: str, slot: str) -> None:
-        from treeward.vcs.git import submodules
-
-        submodules.relink(Tree(path, self._git_dir_of(worktree_id)), self._git_dir_of(worktree_id))
-        files.replace_file(f"{self._git_dir_of(worktree_id)}/gitdir", os.fsencode(f"{path}/.git\n"))
-        markers.mark(self._git_dir_of(worktree_id), slot)
-        files.replace_file(f"{path}/.git", os.fsencode(f"gitdir: {self._git_dir_of(worktree_id)}\n"))
+        git_dir = self._git_dir_of(worktree_id)
+        submodules.relink(Tree(path, git_dir), git_dir)
+        files.replace_file(f"{git_dir}/gitdir", os.fsencode(f"{path}/.git\n"))
+        markers.mark(git_dir, slot)
+        files.replace_file(f"{path}/.git", os.fsencode(f"gitdir: {git_dir}\n"))
 
     def checkout(self, path: str, worktree_id: str) -> GitCheckout:
-        private = os.path.realpath(self._git_dir_of(worktree_id))
+        git_dir = os.path.realpath(self._git_dir_of(worktree_id))
         if os.path.realpath(path) != path:
             raise Damaged("a symlink has taken the place of its directory")
-        if markers.git_dir_of(path) != private or not self._is_ours(worktree_id):
+        if markers.git_dir_of(path) != git_dir or not self._is_ours(worktree_id):
             raise Damaged("its .git file is missing or names another worktree")
-        if markers.read_path(f"{private}/gitdir") != f"{path}/.git":
+        if markers.read_path(f"{git_dir}/gitdir") != f"{path}/.git":
             raise Damaged("git's registration for it is missing or names another directory")
-        return GitCheckout(path, private, self._remotes, self._caller)
+        return GitCheckout(path, git_dir, self._remotes, self._caller)
 
     def remains(self, worktree_id: str, empty: str) -> GitCheckout | None:
-        private = self._git_dir_of(worktree_id)
-        registered = self._is_ours(worktree_id) and os.path.exists(f"{private}/gitdir")
-        return Remains(empty, private, self._remotes, None) if registered else None
+        git_dir = self._git_dir_of(worktree_id)
+        registered = self._is_ours(worktree_id) and os.path.exists(f"{git_dir}/gitdir")
+        return Remains(empty, git_dir, self._remotes, None) if registered else None
 
     def seed_paths(self, manifest: bytes) -> list[str]:
         return ignored_and_listed(Git(self.root), manifest) if self.root else []
@@ -261,7 +248,7 @@ class GitRepository:
     def recover(self, state: Any, directory: str) -> tuple[str, str]:
         from treeward.vcs.git.rescue import restoring
 
-        part, *inner = parts.load(state)
+        part, *inner = saved_state.load(state)
         restoring.unbundle(self._git, self.store, directory)
         self._remotes.lenders += ((each.path, f"{directory}/{each.copy}") for each in inner if each.copy)
         if part.head and not self._git.resolve(f"{part.head}^{{commit}}"):
@@ -270,6 +257,6 @@ class GitRepository:
 
     def unpin(self, *rescue_ids: str) -> None:
         chosen = set(rescue_ids)
-        space = f"{parts.RESCUE_PINS}/{rescue_ids[0]}" if len(chosen) == 1 else parts.RESCUE_PINS
+        space = f"{saved_state.RESCUE_PINS}/{rescue_ids[0]}" if len(chosen) == 1 else saved_state.RESCUE_PINS
         refs = self._git.lines("for-each-ref", "--format=%(refname)", space)
         self._git.update_refs(f"delete {ref}" for ref in refs if ref.split("/")[3] in chosen)

@@ -2,10 +2,10 @@
 
 from treeward.errors import VcsError
 from treeward.vcs import trees
-from treeward.vcs.git import private, sparse, status, submodules
+from treeward.vcs.git import metadata, sparse, status, submodules
 from treeward.vcs.git.remotes import Remotes
-from treeward.vcs.git.rescue import history, parts, past
-from treeward.vcs.git.rescue.parts import Part
+from treeward.vcs.git.rescue import history, saved_state
+from treeward.vcs.git.rescue.saved_state import Part
 from treeward.vcs.git.status import Detail, Tree
 from treeward.vcs.protocol import Inspection
 from treeward.vcs.runner import TimedOut
@@ -16,26 +16,26 @@ WORKERS = 4
 def reset(inspection: Inspection, saved: list[Part], remotes: Remotes) -> None:
     root: Tree = inspection.detail.tree
     _reset(inspection, {part.path: part for part in saved if not part.dormant}, "", remotes, root.git_dir)
-    past.forget_log(root.git, root.git_dir)
+    history.forget_log(root.git, root.git_dir)
     for part in saved:
         if part.dormant and part.copy:  # with nothing of the holder's in it, it stays as a cache
             submodules.discard(part.git_dir, root.git_dir)
 
 
 def _reset(
-    inspection: Inspection, saved: dict[str, Part], place: str, remotes: Remotes, slot_dir: str
+    inspection: Inspection, saved: dict[str, Part], place: str, remotes: Remotes, slot_git_dir: str
 ) -> None:
     detail: Detail = inspection.detail
     tree, part = detail.tree, saved[place]
     for path, inner in detail.submodules.items():
-        inner_part = saved[parts.join(place, path)]
+        inner_part = saved[saved_state.join(place, path)]
         if inner_part.target:
-            _reset(inner, saved, inner_part.path, remotes, slot_dir)
+            _reset(inner, saved, inner_part.path, remotes, slot_git_dir)
         elif inner_part.module:  # the target has no such submodule, and only its committed files are left
             trees.remove(inner.detail.tree.path)
             trees.remove_empty_parents(tree.path, [path])
-            submodules.discard(inner_part.git_dir, slot_dir)
-    private.put_back(tree.git, tree.git_dir, detail.leftovers)
+            submodules.discard(inner_part.git_dir, slot_git_dir)
+    metadata.remove_leftovers(tree.git, tree.git_dir, detail.leftovers)
     for name in tree.traces():
         trees.remove(f"{tree.git_dir}/{name}")
     if detail.flagged:
@@ -47,7 +47,8 @@ def _reset(
     moves = part.target != inspection.head
     if moves or detail.changes or detail.flagged or sparse.is_pending(tree.git_dir):
         check_out(tree, part.target, remotes)
-    # git logs only a real move, and the log entry is what tells the next holder's commits from this one's.
+    # The log entry separates this holder's commits from the next one's. git logs only a real move, so if
+    # HEAD is at the target already, we move it away and back.
     detour = [] if moves or inspection.branch else [c for c in part.left_behind if c != part.target][:1]
     for commit in [*detour, part.target] if moves or inspection.branch or detour else []:
         tree.git.run(

@@ -13,9 +13,9 @@ from treeward.vcs import markers, trees
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.registering import COMMON_DIR
 from treeward.vcs.git.rescue import history
-from treeward.vcs.git.rescue.parts import PINS
+from treeward.vcs.git.rescue.saved_state import PINS
 
-# A fetch brings back the second kind, and a rescue's bundle has what the first kind pinned.
+# Refs that are safe to delete: a rescue's bundle has what we pinned, and a fetch restores remote refs.
 _REPLACEABLE = (f"{PINS}/", "refs/remotes/", "refs/jj/keep/")
 _NO_FETCH = {"GIT_NO_LAZY_FETCH": "1"}
 _UPTIME = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # on macOS the second counts sleep too
@@ -28,7 +28,7 @@ class Flaw(NamedTuple):
 
 
 def flaws(store: str) -> Iterator[Flaw]:
-    """Lazy, so that a caller who mends each one as it comes also sees those that it hid."""
+    """Yields one flaw at a time, because mending one can reveal others."""
     git = Git(store, store)
     if empty := [path for path in _loose_objects(store) if _is_blank(path)]:
         # git takes such a file for the object, so it would never write or fetch that again.
@@ -46,19 +46,19 @@ def flaws(store: str) -> Iterator[Flaw]:
     yield from _dangling(git, store)
 
 
-def of_registration(store: str, private: str, fallback: str = "HEAD") -> Iterator[Flaw]:
+def of_registration(store: str, git_dir: str, fallback: str = "HEAD") -> Iterator[Flaw]:
     """`fallback` is the commit for a HEAD of which no trace is left."""
-    git, name = Git(store, store), os.path.basename(private)
-    ours = name.startswith("treeward-") or os.path.exists(f"{private}/{markers.SLOT_MARKER}")
+    git, name = Git(store, store), os.path.basename(git_dir)
+    ours = name.startswith("treeward-") or os.path.exists(f"{git_dir}/{markers.SLOT_MARKER}")
     menders: dict[str, Callable[[], object]] = {
-        "commondir": partial(files.replace_file, f"{private}/commondir", COMMON_DIR),
-        "HEAD": partial(_revive, git, private, "HEAD", fallback),
-        "index": partial(_rebuild_index, private),
+        "commondir": partial(files.replace_file, f"{git_dir}/commondir", COMMON_DIR),
+        "HEAD": partial(_revive, git, git_dir, "HEAD", fallback),
+        "index": partial(_rebuild_index, git_dir),
     }
     for file, mend in menders.items():
-        if _is_blank(f"{private}/{file}"):
+        if _is_blank(f"{git_dir}/{file}"):
             what = f"the {file} of its worktree {text.printable(name)} is empty"
-            yield Flaw(what, mend) if ours else Flaw(what, None, f"look in {text.short_path(private)}")
+            yield Flaw(what, mend) if ours else Flaw(what, None, f"look in {text.short_path(git_dir)}")
 
 
 def _stranded(store: str, lock: str) -> Iterator[Flaw]:
@@ -85,7 +85,7 @@ def _dangling(git: Git, store: str) -> Iterator[Flaw]:
             )
         else:
             yield Flaw(what, partial(git.update_refs, [f"delete {ref}"]))
-    # With another ref broken, every walk fails, and says nothing about a pin.
+    # If another ref is broken, every walk fails, so a failure would prove nothing about a pin.
     if pins and not _is_whole(git, list(pins.values())) and _is_whole(git, []):
         for ref in (ref for ref, name in pins.items() if not _is_whole(git, [name])):
             what = f"the ref {text.printable(ref)} ({pins[ref][:12]}) leads to a missing or empty object"
@@ -137,7 +137,7 @@ def _revive(git: Git, directory: str, ref: str, fallback: str) -> None:
         files.remove_file(f"{directory}/{ref}")
 
 
-def _rebuild_index(private: str) -> None:
-    draft = f"{private}/index.tmp-{os.urandom(4).hex()}"
-    Git(private, private).run("read-tree", "HEAD", variables={"GIT_INDEX_FILE": draft})
-    os.replace(draft, f"{private}/index")
+def _rebuild_index(git_dir: str) -> None:
+    draft = f"{git_dir}/index.tmp-{os.urandom(4).hex()}"
+    Git(git_dir, git_dir).run("read-tree", "HEAD", variables={"GIT_INDEX_FILE": draft})
+    os.replace(draft, f"{git_dir}/index")

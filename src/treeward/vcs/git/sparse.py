@@ -37,7 +37,7 @@ def follow(tree: Tree, caller: str) -> bool:
 
 
 def settle(tree: Tree) -> None:
-    """The files now follow the patterns."""
+    """Record that the files now match the patterns."""
     if not is_pending(tree.git_dir):
         return
     if files.read_bytes(f"{tree.git_dir}/{_PATTERNS}") == _EVERYTHING:

@@ -1,12 +1,12 @@
 """Reading the state of one working tree, with nothing hidden by flags or settings."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from treeward import files
 from treeward.vcs import litter, markers, trees
-from treeward.vcs.git import private
+from treeward.vcs.git import metadata
 from treeward.vcs.git.command import Git, joined, split
 from treeward.vcs.protocol import Damaged, Inspection
 from treeward.vcs.runner import outputs
@@ -26,10 +26,11 @@ SPARSE_PENDING = "treeward-sparse-pending"  # the patterns have changed, and the
 # What operations leave in the git directory. Some of it would shape the next holder's first commit.
 _RESIDUE = (*OPERATIONS, *PSEUDO_REFS, "MERGE_", "BISECT_", "SQUASH_MSG", SPARSE_PENDING)
 PRIVATE_REFS = "refs/worktree"
-# What finished commands leave. None of it is work, and none is any business of the next holder.
+# What finished commands leave. It is not work, and the next holder must not inherit it.
 _TRACES = ("ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "NOTES_MERGE_", "RENAMED-REF", "gitk.cache", "gc.log")
 # Writing a split index, even a scratch one, may expire the shared part that the real one needs.
 SCRATCH_INDEX = ("core.splitIndex=false",)
+_CONVERTING = ("text", "crlf", "eol", "ident", "filter", "working-tree-encoding")
 _STATUS = ("status", "--porcelain=v2", "-z", "--no-renames")
 
 
@@ -74,6 +75,16 @@ class Change(NamedTuple):
     only_content: bool = False  # a regular file whose content, and nothing else, differs from the index's
 
 
+class Report(NamedTuple):
+    """What `git status` printed."""
+
+    head: str
+    branch: str
+    changes: list[Change]
+    untracked: list[str]
+    ignored: list[str]
+
+
 class Detail(NamedTuple):
     tree: Tree
     changes: list[Change]
@@ -100,9 +111,7 @@ def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
     if flagged:
         changes = _changes_with_flags_cleared(tree, flagged, flags_for_submodules)
     if suspects := [change.path for change in changes if change.only_content]:
-        from treeward.vcs.git.conversions import as_checked_out
-
-        untouched = as_checked_out(tree.git, tree.path, suspects)
+        untouched = _as_checked_out(tree.git, tree.path, suspects)
         changes = [change for change in changes if change.path not in untouched]
     submodules, strays = _submodules(tree, _gitlinks(index) if has_submodules else [], exclusive)
     residue = tree.residue()
@@ -111,7 +120,7 @@ def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
     untracked, ignored = litter.count_as_ignored(tree.path, [*untracked, *strays], ignored)
     operation = next((name for file, name in OPERATIONS.items() if file in residue), "")
     locks = _locks(tree)
-    own_leftovers = private.leftovers(tree.git, tree.git_dir, [*residue, *tree.traces()])
+    own_leftovers = metadata.leftovers(tree.git, tree.git_dir, [*residue, *tree.traces()])
     leftovers = [f"{tree.git_dir}/{name}" for name in own_leftovers]
     for path, inner in submodules.items():
         changed += (f"{path}/{name}" for name in inner.changed)
@@ -142,8 +151,7 @@ def _is_plain(index: bytes) -> bool:
     return index.count(b"\0H ") + index.startswith(b"H ") == index.count(b"\0")
 
 
-def parse(report: bytes) -> tuple[str, str, list[Change], list[str], list[str]]:
-    """HEAD, the branch, tracked changes, untracked paths and ignored paths."""
+def parse(report: bytes) -> Report:
     head = branch = ""
     changes, untracked, ignored = [], [], []
     for line in split(report):
@@ -164,13 +172,13 @@ def parse(report: bytes) -> tuple[str, str, list[Change], list[str], list[str]]:
             words = line.split(" ", 10)
             entries = [f"{words[2 + n]} {words[6 + n]} {n}" for n in (1, 2, 3) if int(words[2 + n])]
             changes.append(Change(words[10], "U", "U", entries))
-    return head, branch, changes, untracked, ignored
+    return Report(head, branch, changes, untracked, ignored)
 
 
-def untracked_and_ignored(tree: Tree) -> tuple[list[str], list[str]]:
-    """Every untracked file, and each path that an ignore pattern matches."""
+def full_report(tree: Tree) -> Report:
+    """Lists every untracked file singly, and each path that an ignore pattern matches."""
     flags = ("--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
-    return parse(tree.git.run(*_STATUS, *flags, variables={"GIT_OPTIONAL_LOCKS": "0"}))[3:]
+    return parse(tree.git.run(*_STATUS, *flags, variables={"GIT_OPTIONAL_LOCKS": "0"}))
 
 
 def clear_flags(tree: Tree, paths: Iterable[str], **options: Any) -> None:
@@ -196,7 +204,7 @@ def _changes_with_flags_cleared(tree: Tree, flagged: dict[str, str], submodule_f
         variables = {"GIT_INDEX_FILE": shutil.copy2(f"{tree.git_dir}/index", scratch)}
         options = {"variables": variables, "settings": SCRATCH_INDEX}
         clear_flags(tree, flagged, **options)
-        return parse(tree.git.run(*_STATUS, "--untracked-files=no", submodule_flag, **options))[2]
+        return parse(tree.git.run(*_STATUS, "--untracked-files=no", submodule_flag, **options)).changes
 
 
 def _gitlinks(index: bytes) -> list[str]:
@@ -234,3 +242,44 @@ def submodule(tree: Tree, path: str) -> Tree | None:
     if git_dir and not files.within(git_dir, tree.git_dir):
         raise Damaged(f"its submodule {path} points to a repository that is not its own: {git_dir}")
     return Tree(directory, git_dir) if git_dir else None
+
+
+def _as_checked_out(git: Git, root: str, paths: list[str]) -> set[str]:
+    """The paths whose files are, byte for byte, what a checkout of the index would write.
+
+    git calls these modified when attributes (line endings, a filter) disagree with what was committed.
+    They are not edits, and no reset changes them.
+    """
+    import filecmp
+    import tempfile
+
+    answers = git.fields("check-attr", "-z", "--stdin", *_CONVERTING, stdin=joined(paths))
+    values = zip(answers[::3], answers[2::3], strict=True)
+    converted = {path for path, value in values if value not in ("unspecified", "unset")}
+    if not converted:
+        return set()
+    with tempfile.TemporaryDirectory() as scratch:
+        write = ("checkout-index", f"--prefix={scratch}/", "-z", "--stdin")
+        # A file that cannot be written is missing below, and so counts as edited.
+        git.run(*write, stdin=joined(converted), variables={"GIT_LFS_SKIP_SMUDGE": "1"}, ok=range(256))
+        written = [path for path in converted if os.path.isfile(f"{scratch}/{path}")]
+        return set(filecmp.cmpfiles(root, scratch, written, shallow=False)[0])
+
+
+def ignored_among(git: Git, paths: Sequence[str], *flags: str) -> list[str]:
+    if not paths:
+        return []
+    # The prefix keeps a leading colon from being read as pathspec magic.
+    asked = joined(f"./{path}" for path in paths)
+    return [path[2:] for path in git.fields("check-ignore", "-z", "--stdin", *flags, stdin=asked, ok=(0, 1))]
+
+
+def ignored_and_listed(git: Git, manifest: bytes) -> list[str]:
+    """The ignored files that the patterns in `manifest` select, other than those of nested repositories."""
+    import tempfile
+
+    with tempfile.NamedTemporaryFile() as patterns:
+        patterns.write(manifest)
+        patterns.flush()
+        chosen = git.fields("ls-files", "-z", "--others", "--ignored", f"--exclude-from={patterns.name}")
+    return ignored_among(git, [path for path in chosen if {"", ".jj"}.isdisjoint(path.split("/"))])

@@ -8,10 +8,10 @@ from treeward import files
 from treeward.vcs import durable, markers, trees
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.rescue import history
-from treeward.vcs.git.rescue.parts import PINS, Part
+from treeward.vcs.git.rescue.saved_state import PINS, Part
 from treeward.vcs.git.status import GITLINK, Tree
 
-_ASIDE = "treeward-aside"  # where half of a repository is never mistaken for a whole one
+_ASIDE = "treeward-aside"  # a repository is built or deleted here, so git never sees half of one
 _STASH = "refs/stash"
 _TAGS = "refs/tags/"
 _NOT_WORK = tuple(f"{space}/" for space in ("refs/remotes", "refs/prefetch", PINS))
@@ -23,7 +23,7 @@ class _Ref(NamedTuple):
 
 
 def bare(git_dir: str) -> Git:
-    """For a repository whose work tree may be gone, which git would otherwise try to enter."""
+    """Run git without entering the repository's work tree, which may be gone."""
     return Git(git_dir, git_dir, work_tree=True)
 
 
@@ -36,7 +36,7 @@ def pin(tree: Tree, commit: str | None, path: str) -> str:
 
 
 def with_private_refs(part: Part, known: str, made_here: Container[str]) -> Part:
-    """Adds the branches, tags and stashes that exist nowhere else. The commit `known` is nobody's work."""
+    """Add the branches, tags and stashes that exist nowhere else. The commit `known` need not be saved."""
     git = bare(part.git_dir)
     rows = map(str.split, git.lines("for-each-ref", "--format=%(refname) %(objectname) %(*objectname)"))
     refs = {row[0]: _Ref(row[1], row[-1]) for row in rows if not row[0].startswith(_NOT_WORK)}
@@ -89,14 +89,14 @@ def connect(path: str, git_dir: str) -> None:
     files.replace_file(f"{path}/.git", os.fsencode(f"gitdir: {os.path.relpath(git_dir, path)}\n"))
 
 
-def relink(tree: Tree, private: str) -> None:
-    """Reconnect the submodules of a slot whose git directory has moved to `private`."""
-    marker = f"/worktrees/{os.path.basename(private)}/"
+def relink(tree: Tree, slot_git_dir: str) -> None:
+    """Reconnect the submodules of a slot whose git directory has moved to `slot_git_dir`."""
+    marker = f"/worktrees/{os.path.basename(slot_git_dir)}/"
     for path in tree.gitlinks() if os.path.isdir(f"{tree.git_dir}/modules") else ():
         _, found, module = markers.git_dir_of(f"{tree.path}/{path}").partition(marker)
-        if found and trees.is_directory(tree.path, path) and os.path.isdir(f"{private}/{module}"):
-            connect(f"{tree.path}/{path}", f"{private}/{module}")
-            relink(Tree(f"{tree.path}/{path}", f"{private}/{module}"), private)
+        if found and trees.is_directory(tree.path, path) and os.path.isdir(f"{slot_git_dir}/{module}"):
+            connect(f"{tree.path}/{path}", f"{slot_git_dir}/{module}")
+            relink(Tree(f"{tree.path}/{path}", f"{slot_git_dir}/{module}"), slot_git_dir)
 
 
 def copy(source: str, destination: str) -> None:
@@ -113,8 +113,8 @@ def copy(source: str, destination: str) -> None:
         os.makedirs(f"{destination}/{name}", exist_ok=True)
 
 
-def install(source: str, git_dir: str, private: str) -> None:
-    aside = f"{private}/{_ASIDE}"
+def install(source: str, git_dir: str, slot_git_dir: str) -> None:
+    aside = f"{slot_git_dir}/{_ASIDE}"
     trees.remove(aside)
     copy(source, aside)
     durable.sync_all(durable.unwritten(aside))
@@ -122,11 +122,11 @@ def install(source: str, git_dir: str, private: str) -> None:
     os.rename(aside, git_dir)
 
 
-def discard(git_dir: str, private: str) -> None:
-    aside = f"{private}/{_ASIDE}"
+def discard(git_dir: str, slot_git_dir: str) -> None:
+    aside = f"{slot_git_dir}/{_ASIDE}"
     trees.remove(aside)
     if os.path.isdir(git_dir):
         os.rename(git_dir, aside)
         trees.remove(aside)
-        if files.within(git_dir, private):
-            trees.remove_empty_parents(private, [os.path.relpath(git_dir, private)])
+        if files.within(git_dir, slot_git_dir):
+            trees.remove_empty_parents(slot_git_dir, [os.path.relpath(git_dir, slot_git_dir)])

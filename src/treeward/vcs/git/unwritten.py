@@ -28,7 +28,7 @@ class _Noted(NamedTuple):
 
 
 def rewrite(tree: Tree) -> int:
-    """Touches only a file that nobody has changed since git saw it, and that holds nothing its blob lacks."""
+    """Rewrite and count the files that lost content. A file that anyone edited since is left alone."""
     listing = tree.git.run("ls-files", "-z", "--stage", "--debug", "--sparse")
     nothing = tree.git.line("hash-object", "--stdin", stdin=b"")
     noted = [
@@ -51,7 +51,7 @@ def rewrite(tree: Tree) -> int:
 
 
 def _suspects(root: str, noted: list[_Noted]) -> Iterator[_Noted]:
-    """Those that are short, or whose last block is zeros, as one is that was allotted and never written."""
+    """Files of the wrong size, or whose last block is zeros, as a block is that never reached the disk."""
     recent = max((each.changed_ns for each in noted), default=0) - durable.WRITTEN_AFTER_NS
     for each in (each for each in noted if each.changed_ns >= recent):
         with suppress(OSError):

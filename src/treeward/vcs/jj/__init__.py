@@ -1,1 +1,1 @@
-"""The Jujutsu back end. jj moves commits and writes files; git looks, since jj cannot look unrecorded."""
+"""The Jujutsu back end. jj makes the changes. git inspects the files, since jj would record a snapshot."""

@@ -1,4 +1,4 @@
-"""Bookmarks, in the part that branches play under git."""
+"""Bookmarks, which treeward uses under jj as it uses branches under git."""
 
 import os
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 from treeward.errors import TreewardError
 from treeward.vcs.jj import changes
 from treeward.vcs.jj.command import Jj, quoted, row, rows
+from treeward.vcs.protocol import Branch
 from treeward.vcs.runner import outputs
 
 # The base's name where no bookmark can serve: the last finished commit of the main workspace.
@@ -47,21 +48,21 @@ def tips(jj: Jj, name: str, remote: str) -> list[str]:
 
 
 def position(jj: Jj, name: str, remote: str) -> str:
-    """Where work on the bookmark would go on from, or "" if there is none."""
+    """The commit that new work on the bookmark starts from, or "" if there is none."""
     listed = _named(jj, name)
     local = _tips(listed, name, "")
     return next(iter(local or _tips(listed, name, remote)), "")
 
 
-def default(jj: Jj, remote: str) -> tuple[str, list[str]]:
+def default(jj: Jj, remote: str) -> Branch:
     listing, trunk = outputs(jj.start(*_LIST), jj.setting('revset-aliases."trunk()"'))
     listed = _parse(listing)
     # A clone sets this alias to the remote's default branch, as in `develop@origin`.
     for name in (os.fsdecode(trunk).strip().partition("@")[0].strip('"'), *_USUAL):
         if found := _tips(listed, name, remote):
-            return name, found
+            return Branch(name, found)
     if found := tips(jj, MAIN_WORKSPACE, remote):
-        return MAIN_WORKSPACE, found
+        return Branch(MAIN_WORKSPACE, found)
     raise TreewardError("this repository has no commits yet; make one with `jj commit`, then try again")
 
 

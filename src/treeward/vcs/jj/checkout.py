@@ -6,9 +6,8 @@ from typing import Any
 
 from treeward import files
 from treeward.vcs import trees
-from treeward.vcs.git.ignores import ignored_among
-from treeward.vcs.jj import bookmarks, changes, disk, status, workspace
-from treeward.vcs.jj import salvage as salvaging
+from treeward.vcs.git.status import ignored_among
+from treeward.vcs.jj import bookmarks, changes, disk, rescue, status, workspace
 from treeward.vcs.jj.changes import NAMED, Change
 from treeward.vcs.jj.command import commits
 from treeward.vcs.jj.status import Detail
@@ -53,7 +52,7 @@ class JjCheckout:
         if not (wanted := list(paths)):
             return []
         on_disk = self._on_disk()
-        tracked = disk.entries(self._store.git, on_disk.commit)[0].union(on_disk.conflicts)
+        tracked = disk.entries(self._store.git, on_disk.commit).files.union(on_disk.conflicts)
         return [path for path in wanted if path not in tracked]
 
     def ignored_among(self, paths: Sequence[str]) -> list[str]:
@@ -61,7 +60,7 @@ class JjCheckout:
             return []
         commit = self._on_disk().commit
         # git refuses to answer for a path in a submodule.
-        inner = tuple(f"{name}/" for name in disk.entries(self._store.git, commit)[1])
+        inner = tuple(f"{name}/" for name in disk.entries(self._store.git, commit).submodules)
         with disk.view(self.path, self._store.git_dir, commit) as view:
             return ignored_among(view.git, [path for path in paths if not path.startswith(inner)])
 
@@ -70,15 +69,15 @@ class JjCheckout:
         for commit in commits if paths else ():
             with disk.view(self.path, self._store.git_dir, commit) as view:
                 found = view.compare()
-            listed = disk.entries(self._store.git, commit)[0]
+            listed = disk.entries(self._store.git, commit).files
             same |= listed.intersection(paths).difference(found.edited, found.deleted)
         return same
 
     def plan(self, inspection: Inspection, target: str | None, known: str) -> Salvage:
-        return salvaging.plan(self._store, self.path, inspection, target, known)
+        return rescue.plan(self._store, self.path, inspection, target, known)
 
     def preserve(self, salvage: Salvage, rescue_id: str, directory: str) -> None:
-        salvaging.preserve(self._store, salvage.state, rescue_id, directory)
+        rescue.preserve(self._store, salvage.state, rescue_id, directory)
 
     def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> None:
         for path in inspection.leftovers:
@@ -115,14 +114,14 @@ class JjCheckout:
         return not status.is_in_line(self._jj, self.path)
 
     def keep_commits(self, inspection: Inspection, safe: list[str]) -> None:
-        """The operation log, which all workspaces share, keeps them."""
+        """Nothing to do: the operation log, which all workspaces share, keeps the commits."""
 
     def copy_leftovers(self, inspection: Inspection, directory: str) -> None:
         for source in inspection.leftovers:
             trees.duplicate(source, f"{directory}/{os.path.basename(source)}", link=False)
 
     def save_unread(self, directory: str) -> None:
-        """A workspace's own metadata holds nothing that the repository lacks."""
+        """Nothing to do: the repository has all that a workspace's own metadata holds."""
 
     def restore_leftovers(self, directory: str) -> None:
         for name in set(files.names_in(directory)).intersection(status.OWN_SETTINGS):
@@ -132,7 +131,7 @@ class JjCheckout:
         status.remember_settings(self.path)
 
     def protect(self) -> None:
-        """jj forgets a workspace only when it is told to."""
+        """Nothing to do: jj forgets a workspace only when it is told to."""
 
     def upgrade(self) -> None:
         """Release 0.1.0 left nothing in a workspace that could mislead jj."""
@@ -156,7 +155,7 @@ class JjCheckout:
         return git.run("cat-file", "blob", blob) if blob else b""
 
     def restore(self, state: Any, directory: str, paths: list[str], put: Callable[[list[str]], None]) -> None:
-        salvaging.restore(self._store, self.path, salvaging.SavedChange(**state), paths, put)
+        rescue.restore(self._store, self.path, rescue.SavedChange(**state), paths, put)
 
 
 class Remains(JjCheckout):

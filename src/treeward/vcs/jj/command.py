@@ -68,7 +68,7 @@ class Jj:
                 durable.settle(markers.read_path(f"{store}/store/git_target"))
 
     def update_files(self) -> None:
-        """Check out the working-copy commit. Over unchanged files this records nothing, so nobody waits."""
+        """Check out the working-copy commit. If no file changed, this records nothing and needs no lock."""
         self.run("workspace", "update-stale", touch=True)
 
     def ids(self, revset: str) -> list[str]:

@@ -108,8 +108,12 @@ def differences(git: Git, old: str, new: str) -> dict[str, str]:
     return {path: letter for path, letter in pairs if not path.startswith(_CONFLICT_DATA)}
 
 
-def entries(git: Git, commit: str) -> tuple[set[str], list[str]]:
-    """The commit's files, and its submodules."""
+class Entries(NamedTuple):
+    files: set[str]
+    submodules: list[str]
+
+
+def entries(git: Git, commit: str) -> Entries:
     listed = [line.partition("\t") for line in git.fields("ls-tree", "-r", "-z", commit)]
     submodules = [path for kind, _, path in listed if " commit " in kind]
-    return {path for _, _, path in listed}.difference(submodules), submodules
+    return Entries({path for _, _, path in listed}.difference(submodules), submodules)

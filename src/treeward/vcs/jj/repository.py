@@ -7,12 +7,12 @@ from typing import Any
 from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.vcs import durable, markers, trees
-from treeward.vcs.git import branch_names
+from treeward.vcs.git import branch_names, merged
 from treeward.vcs.git.command import Git
-from treeward.vcs.git.ignores import ignored_and_listed
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.repository import GitRepository
-from treeward.vcs.jj import bookmarks, changes, disk, salvage, workspace
+from treeward.vcs.git.status import ignored_and_listed
+from treeward.vcs.jj import bookmarks, changes, disk, rescue, workspace
 from treeward.vcs.jj.checkout import JjCheckout, Remains
 from treeward.vcs.jj.command import commits, quoted
 from treeward.vcs.jj.store import Store
@@ -40,7 +40,7 @@ class JjRepository:
         return self._backing.remote(preferred)
 
     def fetch(self, remote: str, timeout: float) -> None:
-        """git does the slow part, since `jj git fetch` forks the log from whatever is done meanwhile."""
+        """git does the slow part, because operations made during a `jj git fetch` would fork jj's log."""
         jj, git_dir = self._store.writer, self._store.git_dir
         remotes = Remotes(Git(self._store.main, git_dir), git_dir)  # a relative URL starts from there
         remotes.fetch(remote, timeout, "--prune")
@@ -50,7 +50,7 @@ class JjRepository:
         else:
             chosen = f"--remote=exact:{quoted(remote)}"
             jj.record("git", "fetch", chosen, foreign=True, **remotes.limits(timeout))
-        # Of the commits that jj would now drop, those that nothing builds on.
+        # jj would now drop some commits. Abandon only those that nothing builds on.
         gone = set(before).difference(jj.ids("remote_bookmarks()"))
         if gone and jj.setting("git.abandon-unreachable-commits").output().strip() == b"true":
             changes.abandon_unused(jj, f"remote_bookmarks()..{commits(gone)}")
@@ -64,10 +64,8 @@ class JjRepository:
         return Base(name, self._backing.newer_tip(tips))
 
     def landed(self, head: str, base: str, remote: str) -> bool:
-        from treeward.vcs.git.merged import landed
-
-        tips = bookmarks.tips(self._jj, base, remote) or bookmarks.default(self._jj, remote)[1]
-        return landed(self._store.git, head, tips)
+        tips = bookmarks.tips(self._jj, base, remote) or bookmarks.default(self._jj, remote).tips
+        return merged.is_pushed_or_merged(self._store.git, head, tips)
 
     def commits_ahead(self, head: str, base: str) -> int:
         return self._backing.commits_ahead(head, base)
@@ -121,7 +119,7 @@ class JjRepository:
         entry, jj = self._entry(worktree_id), self._store.writer
         for current in changes.read(jj, _working_copy(worktree_id)):
             jj.record("workspace", "forget", worktree_id)
-            if not current.described and salvage.is_pinned(self._store, current.commit):
+            if not current.described and rescue.is_pinned(self._store, current.commit):
                 changes.abandon_each(jj, [current.commit])
         if workspace.is_unborn(path, worktree_id):
             trees.remove(path)
@@ -159,7 +157,7 @@ class JjRepository:
             return ignored_and_listed(view.git, manifest)
 
     def recover(self, state: Any, directory: str) -> tuple[str, str]:
-        return salvage.recover(self._store, state, directory), salvage.SavedChange(**state).branch
+        return rescue.recover(self._store, state, directory), rescue.SavedChange(**state).branch
 
     def unpin(self, *rescue_ids: str) -> None:
         self._backing.unpin(*rescue_ids)

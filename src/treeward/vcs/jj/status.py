@@ -6,6 +6,7 @@ from typing import NamedTuple
 from treeward import files
 from treeward.errors import VcsError
 from treeward.vcs import litter, trees
+from treeward.vcs.git import merged
 from treeward.vcs.jj import changes, disk, workspace
 from treeward.vcs.jj.changes import Change
 from treeward.vcs.jj.command import Jj, commits, quoted, row, rows
@@ -79,7 +80,7 @@ def inspect(store: Store, path: str, *, exclusive: bool) -> Inspection:
 
 
 def remember_settings(path: str) -> None:
-    """Take the workspace's own settings, as hooks have left them, for part of the slot."""
+    """Record the workspace's settings, as hooks have left them, as the slot's own."""
     for name in OWN_SETTINGS:
         if (content := files.read_bytes(f"{path}/.jj/{name}")) is not None:
             files.replace_file(f"{path}/.jj/treeward-{name}", content)
@@ -131,11 +132,9 @@ def _find_head(store: Store, current: Change, parents: list[Change]) -> tuple[st
 
 def _is_in_trunk(store: Store, change: Change) -> bool:
     """After a squash merge the bookmark is deleted, and only the content shows that the change is done."""
-    from treeward.vcs.git.merged import landed
-
     try:
         tips = store.reader.ids("trunk() ~ root()")
-        return bool(tips) and landed(store.git, change.commit, tips)
+        return bool(tips) and merged.is_pushed_or_merged(store.git, change.commit, tips)
     except VcsError:
         return False
 

@@ -30,12 +30,12 @@ class Store:
         return Jj(workspace_root, self.main, f"{self.path}/treeward.lock")
 
     def may_import(self) -> bool:
-        """An import takes in a move of a colocated git's HEAD, which the main workspace would then miss."""
+        """In a colocated repository, our import would hide a move of git's HEAD from the main workspace."""
         if not os.path.lexists(f"{self.main}/.git"):
             return True
         return [self.git.resolve("HEAD")] == [each.parent for each in changes.read(self.reader, "present(@)")]
 
     @cached_property
     def writer(self) -> Jj:
-        """For every change that is not made in a slot. `reader` must make none."""
+        """The jj for changes made outside a slot. `reader` must change nothing."""
         return self.jj(workspace.outsider(self.own, self.path))

@@ -51,7 +51,7 @@ def is_unborn(path: str, name: str) -> bool:
 def outsider(directory: str, store: str) -> str:
     """A workspace with no commit and no files, from which to change the repository.
 
-    In the user's own, jj would take a snapshot, or reset the HEAD and index of a colocated git.
+    In the user's workspace, jj would take a snapshot, or reset the HEAD and index of a colocated git.
     """
     path, name = f"{directory}/outsider", b"treeward-outsider"
     if os.path.isdir(path):

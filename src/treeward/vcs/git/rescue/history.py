@@ -1,15 +1,20 @@
-"""Finding the commits that only one working tree keeps."""
+"""Finding the commits that only one working tree refers to, and keeping those in its reflog."""
 
 import os
+import time
 from itertools import pairwise
 
 from treeward import files
 from treeward.vcs.git import status
 from treeward.vcs.git.command import Git, joined
-from treeward.vcs.git.rescue.parts import PINS
+from treeward.vcs.git.rescue.saved_state import PINS
 from treeward.vcs.git.status import Tree
 
 RESET_MESSAGE = "treeward: reset"
+# These stand in for a slot's reflog once it is gone. They are refs, because git expires the unreachable
+# entries of a reflog after 30 days.
+PAST_REFS = f"{PINS}/past"
+PAST_DAYS = 90
 PER_WORKTREE = ("refs/bisect", "refs/rewritten", "refs/worktree")
 # The refs that outlive a slot. A rescue may be dropped and a stash popped, and a submodule's refs go with it.
 KEEPERS = (
@@ -32,7 +37,7 @@ def log(git: Git, ref: str) -> list[list[str]]:
 
 
 def is_log_empty(tree: Tree) -> bool:
-    """So it is after every reset, which spares most returns a git call."""
+    """Every reset empties the log, so checking this saves most returns a git call."""
     return files.read_bytes(f"{tree.git_dir}/logs/HEAD") == b""
 
 
@@ -48,7 +53,7 @@ def left_behind(head_log: list[list[str]]) -> list[str]:
 
 
 def left_by_unborn(git: Git, shared: Git | None) -> list[str]:
-    """git will not read HEAD's log on a branch with no commit, so take all logs less the `shared` ones."""
+    """git cannot read HEAD's log on a branch with no commit, so read all logs and subtract `shared`'s."""
     listing = ("rev-list", "--single-worktree", "--reflog", "--not", "--glob=refs/*")
     others = set(shared.lines(*listing)) if shared else set()
     return [commit for commit in git.lines(*listing) if commit not in others]
@@ -78,3 +83,41 @@ def unreached(git: Git, tips: list[str], keepers: tuple[str, ...]) -> list[str]:
         return []
     alone = set(git.lines("rev-list", "--stdin", "--not", *keepers, stdin=joined(tips, "\n")))
     return [tip for tip in dict.fromkeys(tips) if tip in alone]
+
+
+def keep_visited(git: Git, git_dir: str, head: str, safe: list[str]) -> None:
+    """Give a ref to each line of commits that HEAD has stood on, unless a commit in `safe` contains it."""
+    visited = {head, *_logged(git, git_dir, head)}.difference(safe, [""])
+    if not visited:
+        return
+    revisions = joined([*visited, *(f"^{commit}" for commit in safe if commit)], "\n")
+    lines = git.lines("rev-list", "--parents", "--ignore-missing", "--stdin", stdin=revisions)
+    rows = [line.split() for line in lines]
+    tips = {row[0] for row in rows}.difference(parent for row in rows for parent in row[1:])
+    if not tips:
+        return
+    oldest = f"{PAST_REFS}/{_day(time.time() - PAST_DAYS * 86400)}"
+    expired = [ref for ref in git.lines("for-each-ref", "--format=%(refname)", PAST_REFS) if ref < oldest]
+    orders = [f"update {PAST_REFS}/{_day(time.time())}-{tip[:12]} {tip}" for tip in sorted(tips)]
+    git.update_refs([*orders, *(f"delete {ref}" for ref in expired)])
+
+
+def forget_log(git: Git, git_dir: str) -> None:
+    """Empty HEAD's log, or `git checkout -` would take the next holder to this one's work."""
+    if os.path.isdir(f"{git_dir}/reftable"):
+        git.run("reflog", "expire", "--expire=all", "HEAD")
+    elif files.read_bytes(f"{git_dir}/logs/HEAD"):
+        os.truncate(f"{git_dir}/logs/HEAD", 0)  # git goes on writing a log that exists, whatever its settings
+
+
+def _logged(git: Git, git_dir: str, head: str) -> list[str]:
+    if os.path.isdir(f"{git_dir}/reftable"):
+        return [commit for commit, _ in log(git, "HEAD")] if head else []
+    # Read directly, since most logs turn out to name only the base.
+    lines = (files.read_bytes(f"{git_dir}/logs/HEAD") or b"").split(b"\n")
+    ids = (word for line in lines for word in line.split(b" ", 2)[:2])
+    return [word.decode() for word in ids if word.isalnum() and word.strip(b"0")]
+
+
+def _day(moment: float) -> str:
+    return time.strftime("%Y%m%d", time.gmtime(moment))

@@ -6,19 +6,19 @@ from contextlib import suppress
 
 from treeward import files
 from treeward.errors import VcsError
-from treeward.vcs import markers, trees
+from treeward.vcs import durable, markers, trees
 from treeward.vcs.git import resetting, status, submodules
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import FETCH, FROM_DISK, Remotes
-from treeward.vcs.git.rescue import lfs, parts
-from treeward.vcs.git.rescue.parts import BUNDLE, PINS, Part
+from treeward.vcs.git.rescue import saved_state
+from treeward.vcs.git.rescue.saved_state import BUNDLE, LFS_OBJECTS, PINS, Part
 from treeward.vcs.git.status import Tree
 
 
 def unbundle(git: Git, store: str, directory: str) -> None:
     if os.path.exists(f"{directory}/{BUNDLE}"):
         git.run("bundle", "unbundle", f"{directory}/{BUNDLE}")
-        lfs.restore(directory, store)
+        _restore_lfs(directory, store)
 
 
 class Restoration:
@@ -29,7 +29,7 @@ class Restoration:
         self._opened = {"": root}
 
     def run(self, saved: list[Part], paths: list[str], put: Callable[[list[str]], None]) -> None:
-        # One that was saved with its repository among its files needs nothing more.
+        # Skip a submodule whose repository was saved among its files: putting those back restores it.
         live = [p for p in saved if not p.dormant and not any(files.within(p.path, path) for path in paths)]
         for part in live:
             tree = self._open(part) if part.path else self._root
@@ -107,7 +107,7 @@ class Restoration:
         pins = submodules.bare(copy).lines("for-each-ref", "--format=%(refname)", PINS)
         if pins:
             git.run(*FETCH, "--no-tags", "--update-shallow", copy, *pins, *part.refs, settings=FROM_DISK)
-        lfs.restore(copy, git_dir)
+        _restore_lfs(copy, git_dir)
         git.update_refs(f"update {ref} {commit}" for ref, commit in part.refs.items())
         for commit, message in reversed(part.stashes):
             git.run("update-ref", "--create-reflog", "-m", message, "refs/stash", commit)
@@ -130,18 +130,19 @@ def _restore_index(tree: Tree, part: Part) -> None:
     lines += (f"{entry}\t{path}" for path, entries in part.staged.items() for entry in entries)
     tree.git.run("update-index", "-z", "--index-info", stdin=joined(lines))
     if part.intended:
-        add = (
-            "add",
-            "--force",
-            "--sparse",
-            "--intent-to-add",
-            "--pathspec-from-file=-",
-            "--pathspec-file-nul",
-        )
+        from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
+        add = ("add", "--force", "--sparse", "--intent-to-add", *from_stdin)
         tree.git.run("--literal-pathspecs", *add, stdin=joined(part.intended))
     for flag, letters in (("--assume-unchanged", "hs"), ("--skip-worktree", "Ss")):
         if flagged := [path for path, letter in part.flagged.items() if letter in letters]:
             tree.git.run("update-index", flag, "-z", "--stdin", stdin=joined(flagged))
-    for name in parts.MERGE_FILES:
+    for name in saved_state.MERGE_FILES:
         if name in part.merge:
             files.replace_file(f"{tree.git_dir}/{name}", os.fsencode(part.merge[name]))
+
+
+def _restore_lfs(directory: str, store: str) -> None:
+    paths = list(trees.leaves(directory, LFS_OBJECTS)) if os.path.isdir(f"{directory}/{LFS_OBJECTS}") else []
+    for path in paths:
+        trees.duplicate(f"{directory}/{path}", f"{store}/{path}", link=True)
+    durable.sync_all(durable.directories_to(store, paths) if paths else [])

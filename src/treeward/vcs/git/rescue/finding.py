@@ -9,8 +9,8 @@ from treeward.vcs import markers, trees
 from treeward.vcs.git import status, submodules
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.remotes import Remotes
-from treeward.vcs.git.rescue import history, parts
-from treeward.vcs.git.rescue.parts import Part
+from treeward.vcs.git.rescue import history, saved_state
+from treeward.vcs.git.rescue.saved_state import Part
 from treeward.vcs.git.status import Detail, Tree
 from treeward.vcs.protocol import Inspection, Salvage
 
@@ -25,7 +25,7 @@ def plan(inspection: Inspection, target: str | None, known: str, remotes: Remote
         list(commits),
         sum(len(part.staged) for part in survey.parts),
         sum(len(part.deleted) for part in survey.parts),
-        parts.dump(survey.named_parts()),
+        saved_state.dump(survey.named_parts()),
     )
 
 
@@ -39,7 +39,7 @@ class _Survey:
         self._touched: list[str] = []  # the repositories of submodules that hold something of the holder's
 
     def named_parts(self) -> list[Part]:
-        """The parts, with a name for the copy of each submodule that is touched or holds one that is."""
+        """The parts, with `copy` set for each submodule that holds work, itself or in a nested one."""
 
         def is_needed(part: Part) -> bool:
             if not part.module and any(files.within(part.path, path) for path in self.paths):
@@ -65,7 +65,7 @@ class _Survey:
             paths += _inside_gitlinks(detail)
         elif part.target != inspection.head or changes:
             paths += _overwritten(self._remotes.bounded(tree.git), detail, part.target, deleted)
-        merge = {name: files.read_bytes(f"{tree.git_dir}/{name}") for name in parts.MERGE_FILES}
+        merge = {name: files.read_bytes(f"{tree.git_dir}/{name}") for name in saved_state.MERGE_FILES}
         part = part._replace(
             git_dir=tree.git_dir,
             head=inspection.head,
@@ -77,7 +77,7 @@ class _Survey:
             merge={name: os.fsdecode(content) for name, content in merge.items() if content},
         )
         part = self._with_commits(tree, part, known, unfinished=bool(detail.residue))
-        self.paths += (parts.join(part.path, path) for path in paths)
+        self.paths += (saved_state.join(part.path, path) for path in paths)
         self.parts.append(part)
         if part.path and (paths or part.commits or part.staged or deleted or part.head != known):
             self._touched.append(tree.git_dir)
@@ -122,7 +122,7 @@ class _Survey:
 
     def _add_submodule(self, tree: Tree, outer: Part, path: str, inspection: Inspection, known: str) -> None:
         inner: Tree = inspection.detail.tree
-        place, pin = parts.join(outer.path, path), submodules.pin(tree, outer.target, path)
+        place, pin = saved_state.join(outer.path, path), submodules.pin(tree, outer.target, path)
         embedded = inner.git_dir == f"{inner.path}/.git"
         if pin:
             self._remotes.obtain_pin(
@@ -140,7 +140,7 @@ class _Survey:
     def _add_dormant(self, git_dir: str, outer: Part) -> None:
         """A submodule that was removed or deinitialised, or whose files are now merely untracked."""
         work_tree = submodules.work_tree_of(git_dir)
-        # Not the root's own path, which is a stand-in when a slot is removed unseen.
+        # Ask the registration, because the root's path is a stand-in if the slot's directory is gone.
         slot = os.path.dirname(markers.read_path(f"{self._root.git_dir}/gitdir"))
         path = os.path.relpath(work_tree, slot) if work_tree and files.within(work_tree, slot) else ""
         if work_tree and outer.target and not any(files.within(path, saved) for saved in self.paths):
@@ -166,7 +166,8 @@ def loose_paths(inspection: Inspection, *, recurse: bool = True) -> list[str]:
     inner = tuple(f"{path}/" for path in detail.submodules)
     paths = [path for path in inspection.untracked if not path.startswith(inner)]
     if any(path.endswith("/") for path in paths):
-        paths = trees.cover(paths, *status.untracked_and_ignored(detail.tree))
+        report = status.full_report(detail.tree)
+        paths = trees.cover(paths, report.untracked, report.ignored)
     for path, submodule in detail.submodules.items() if recurse else ():
         paths += (f"{path}/{name}" for name in loose_paths(submodule))
     return paths

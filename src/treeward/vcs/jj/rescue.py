@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from treeward import files, text
 from treeward.errors import TreewardError, VcsError
 from treeward.vcs import durable, trees
-from treeward.vcs.git.rescue.parts import BUNDLE, RESCUE_PINS
 from treeward.vcs.git.rescue.restoring import unbundle
+from treeward.vcs.git.rescue.saved_state import BUNDLE, RESCUE_PINS
 from treeward.vcs.jj import changes, disk
 from treeward.vcs.jj.changes import NAMED, Change
 from treeward.vcs.jj.command import commits
@@ -68,7 +68,7 @@ def _overwritten(store: Store, path: str, detail: Detail, target: str) -> list[s
     if store.git.resolve(f"{target}:.jjconflict-side-0"):
         arriving += changes.read(store.reader, commits([target]))[0].conflicts
     blocking = trees.in_the_way(path, [*arriving, *detail.files.deleted])
-    tracked = disk.entries(store.git, detail.on_disk.commit)[0] if blocking else set()
+    tracked = disk.entries(store.git, detail.on_disk.commit).files if blocking else set()
     return [name for name in blocking if name not in tracked]
 
 
@@ -80,7 +80,7 @@ def preserve(store: Store, state: Any, rescue_id: str, directory: str) -> None:
     store.git.update_refs(f"update {ref} {commit}" for ref, commit in refs.items())
     kept = store.reader.ids(f"heads(::{commits(pins)} & ::{NAMED}) ~ root()")
     if store.git.run("rev-list", "-n", "1", *pins, "--not", *kept, "--"):
-        # The pins go with the repository. The bundle stays.
+        # The pins are lost if the repository is deleted, so the rescue gets a bundle too.
         store.git.run("bundle", "create", "--quiet", f"{directory}/{BUNDLE}", *refs, "--not", *kept)
         durable.sync_all([f"{directory}/{BUNDLE}", directory])
 
@@ -140,7 +140,7 @@ def _resume(store: Store, path: str, commit: str) -> None:
             *(commits([each]) for each in change.parents or ["0" * len(commit)]),
         )
         jj.record("restore", "--from", revision, "--into", "@")
-        # Checking it out brought it back, beside what has become of it since.
+        # Checking out the commit made it visible again, beside its newer versions.
         changes.abandon_each(jj, [commit] if change.divergent else [])
     else:
         jj.record("edit", revision)

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 PINS = "refs/treeward"
 RESCUE_PINS = f"{PINS}/rescue"
 BUNDLE = "commits-0.bundle"
+# A commit has only a pointer to LFS content, and `git lfs prune` deletes what no branch needs.
+LFS_OBJECTS = "lfs/objects"
 MERGE_FILES = ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "SQUASH_MSG")
 
 

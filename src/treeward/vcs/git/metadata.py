@@ -30,7 +30,7 @@ Setting = list[str]  # a key and its value
 
 class Baseline(NamedTuple):
     names: list[str]
-    configs: dict[str, str]  # the text of each config file, by which most looks need no git call
+    configs: dict[str, str]  # each config file's text; if it is unchanged, we need not call git
     settings: dict[str, list[Setting]]
 
 
@@ -47,7 +47,7 @@ def leftovers(git: Git, git_dir: str, residue: list[str]) -> list[str]:
 
 
 def remember(git: Git, git_dir: str, residue: list[str]) -> None:
-    """Take what is there now for part of the slot."""
+    """Record what is there now as the baseline."""
     names, configs = [name for name in _names(git_dir) if name not in residue], _configs(git_dir)
     before = _read_baseline(git_dir)
     if (names, configs) != (before.names, before.configs):
@@ -56,7 +56,7 @@ def remember(git: Git, git_dir: str, residue: list[str]) -> None:
         files.replace_file(f"{git_dir}/{_BASELINE}", content.encode(), 0o600)
 
 
-def put_back(git: Git, git_dir: str, names: list[str]) -> None:
+def remove_leftovers(git: Git, git_dir: str, names: list[str]) -> None:
     """Remove the `leftovers`, which have been saved."""
     for name in names:
         if name not in _CONFIGS:
@@ -70,7 +70,7 @@ def put_back(git: Git, git_dir: str, names: list[str]) -> None:
             git.run(*config, "--add", "--", key, value)
 
 
-def bring_back(git: Git, git_dir: str, saved: str) -> None:
+def restore_leftovers(git: Git, git_dir: str, saved: str) -> None:
     """Give a worktree the leftovers that were copied to the directory `saved`."""
     for name in set(files.names_in(saved)) - {"modules"}:
         if name in _CONFIGS:
