@@ -44,7 +44,7 @@ def sync(path: str) -> None:
 
 
 def remove_file(path: str) -> None:
-    try:  # noqa: SIM105 - importing contextlib costs start-up time
+    try:  # noqa: SIM105 - contextlib would slow a bare `reap`
         os.unlink(path)
     except (FileNotFoundError, NotADirectoryError):
         pass

@@ -1,4 +1,4 @@
-"""The pytest plugin. Every pytest run loads this, so all that it does unasked is declare its options."""
+"""The pytest plugin. Every pytest run loads this, so it only declares options until one is used."""
 
 from __future__ import annotations
 

@@ -59,7 +59,7 @@ def test_another_run_in_the_same_group(backend, sleepers, spawn):
     assert second.wait() == 143
 
 
-def test_children_that_the_front_had_before_exec(backend, witness, sleepers, spawn):
+def test_children_that_the_supervisor_had_before_exec(backend, witness, sleepers, spawn):
     # The earlier child makes an orphan during the run. Neither is the run's, though the guardian dies.
     earlier = f"({sleepers.ready('a')}; (perl witness.pl &); exec {sleepers.program} earlier) &"
     front = spawn("sh", "-c", f"{earlier} exec treeward reap -- {sleepers.program} a")

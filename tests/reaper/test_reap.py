@@ -142,7 +142,7 @@ def test_a_huge_time_out_is_no_error():
     reap("exit 3", "--timeout", "1e300", "--grace", "1e300", status=3)
 
 
-def test_the_front_clears_up_if_the_guardian_is_killed(backend, sleepers, spawn):
+def test_the_supervisor_clears_up_if_the_guardian_is_killed(backend, sleepers, spawn):
     script = f"{sleepers.orphan('a', 'env -i' if backend == 'native' else '')}; exec {sleepers.program} b"
     front = spawn("treeward", "reap", "--report", "report.json", "--", "sh", "-c", script)
     assert sleepers.alive("b") and sleepers.alive("a")
@@ -152,7 +152,7 @@ def test_the_front_clears_up_if_the_guardian_is_killed(backend, sleepers, spawn)
     assert report()["ending"] == "killed"
 
 
-def test_the_guardian_reports_if_the_front_is_killed(sleepers, spawn):
+def test_the_guardian_reports_if_the_supervisor_is_killed(sleepers, spawn):
     script = f"{sleepers.start('a')}; exec {sleepers.program} b"
     front = spawn("treeward", "reap", "--report", "report.json", "sh", "-c", script, stderr=subprocess.PIPE)
     assert sleepers.alive("b")
@@ -249,7 +249,7 @@ def test_a_command_is_required():
 
 CALLER = """
 import os, signal, subprocess, sys
-from treeward.cli.reap import supervise
+from treeward.cli.commands.reap import supervise
 def state():
     handlers = [signal.getsignal(number) for number in sorted(signal.valid_signals())]
     return handlers, signal.pthread_sigmask(signal.SIG_BLOCK, []), os.getcwd(), os.listdir("/dev/fd")

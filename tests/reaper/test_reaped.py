@@ -74,7 +74,7 @@ def test_the_host_adopts_nothing_and_keeps_its_own_children(sleepers, spawn):
 
 HOST = """
 import os, sys, time
-from treeward.process.reaped import reaped
+from treeward.reaper.api import reaped
 with reaped(sys.argv[2:]):
     if not os.fork():  # it holds every descriptor of the host's
         open(sys.argv[1]).read()

@@ -109,7 +109,7 @@ def test_a_failed_search_is_not_taken_for_quiet(start):
 def test_a_threads_children_are_found_with_or_without_the_kernels_list(native):
     code = """
 import subprocess, threading, time
-from treeward.process import adoption
+from treeward.reaper import subreaper
 def start():
     subprocess.Popen(["sh", "-c", "sleep 170 & echo; wait"], stdout=-1).stdout.readline()
     ready.set()
@@ -117,8 +117,8 @@ def start():
 ready = threading.Event()
 threading.Thread(target=start, daemon=True).start()
 ready.wait()
-listed = adoption.descendants()
-adoption._KERNEL_LISTS_CHILDREN = False
-print(len(listed), adoption.descendants() == listed)
+listed = subreaper.descendants()
+subreaper._KERNEL_LISTS_CHILDREN = False
+print(len(listed), subreaper.descendants() == listed)
 """
     assert run(*require_pid_namespace(), sys.executable, "-c", code).stdout == "2 True\n"

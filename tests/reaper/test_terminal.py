@@ -32,7 +32,7 @@ REAP_AGENT = "treeward reap -- python agent.py"
 PROMPTER = """
 import sys
 from treeward.cli import output
-from treeward.cli.reap import supervise
+from treeward.cli.commands.reap import supervise
 status = supervise(sys.argv[1:], None)
 print("answer", output.confirm(f"status {status}, go on?"))
 """
@@ -95,8 +95,8 @@ def test_ctrl_c_that_kills_the_command_ends_the_run(shell, sleepers):
 
 SLOW_TO_WAKE = """
 import os, sys, time
-from treeward.cli.reap import supervise
-from treeward.process.signals import Inbox
+from treeward.cli.commands.reap import supervise
+from treeward.reaper.signals import Inbox
 def suspend(inbox, number, real=Inbox.suspend):
     real(inbox, number)
     open("woken", "w").close()
@@ -108,7 +108,7 @@ sys.exit(supervise(sys.argv[1:], None))
 
 
 @pytest.mark.parametrize("backend", ["native"], indirect=True)
-def test_a_second_ctrl_z_holds_though_the_front_is_slow_to_wake(shell):
+def test_a_second_ctrl_z_holds_though_the_supervisor_is_slow_to_wake(shell):
     Path("front.py").write_text(SLOW_TO_WAKE)
     agent = start_agent(shell, "python front.py python agent.py")
     shell.type("\x1a")
@@ -180,7 +180,7 @@ def test_closing_the_terminal_ends_the_run(shell, sleepers):
 
 
 @pytest.mark.parametrize("ending", ["exit", "killed", "killed-under-a-job"])
-def test_the_front_can_prompt_after_an_interactive_shell(shell, sleepers, ending):
+def test_the_supervisor_can_prompt_after_an_interactive_shell(shell, sleepers, ending):
     Path("prompter.py").write_text(PROMPTER)
     Path("rc").write_text("PS1='inner $$> '")
     shell.type(f"{sys.executable} prompter.py bash --rcfile rc -i\n")

@@ -4,7 +4,7 @@
 class Process:
     """A process as it was when read. `pid` and `start` together name it; `pid` alone does not."""
 
-    # A plain class, because importing typing or dataclasses costs start-up time.
+    # A plain class, because typing or dataclasses would slow a bare `reap`.
     __slots__ = ("group", "name", "parent", "pid", "session", "start", "terminal")
 
     def __init__(

@@ -1,26 +1,37 @@
 """Naming a process so that it can be recognised later, and proving that it is gone."""
 
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
 from treeward.errors import ProcessUnknown
 from treeward.process import table
 
 ALIVE, GONE, UNKNOWN = "alive", "gone", "unknown"
 
-# (machine, boot, namespace, pid, start stamp). It survives a trip through JSON as a list.
-Identity = tuple[str, str, str, int, int]
+
+class Identity(NamedTuple):
+    """Names one process, on any machine and for good. JSON stores it as a list of five."""
+
+    machine: str
+    boot: str
+    namespace: str
+    pid: int
+    start: int
 
 
 def identify(pid: int) -> Identity | None:
     """The identity of the live process `pid`, or None if there is none. Raises ProcessUnknown."""
     place = table.place()
     process = table.read(pid)
-    return (*place, pid, process.start) if process else None
+    return Identity(*place, pid, process.start) if process else None
 
 
-def pid_of(identity: Identity) -> int:
-    return identity[3]
+def pid_of(identity: Sequence[Any]) -> int:
+    """Takes an Identity or the list that it was stored as, as `liveness` does."""
+    return Identity(*identity).pid
 
 
-def liveness(identity: Identity) -> str:
+def liveness(identity: Sequence[Any]) -> str:
     """ALIVE, GONE or UNKNOWN. Only GONE is proof of death."""
     machine, boot, namespace, pid, start = identity
     try:

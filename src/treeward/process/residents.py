@@ -1,4 +1,4 @@
-"""Which processes stand or write in a directory, and which of them are the caller's own."""
+"""Which processes work in a directory or write to its files, and which of them are the caller's own."""
 
 import os
 import stat
@@ -8,9 +8,8 @@ from treeward import files
 from treeward.errors import ProcessUnknown
 from treeward.process import table
 from treeward.process.entry import Process
-from treeward.process.table import with_descendants
 
-# Marks the git calls that treeward makes, so that one command's look at a slot is not another's resident.
+# Marks treeward's own git calls, so that one command inspecting a slot does not make it look in use.
 WORKER = "TREEWARD_WORKER"
 
 
@@ -60,7 +59,7 @@ class Scan:
         found = []
         for pid, place in self._directories:
             if files.within(place, directory) and (process := table.read(pid)):
-                # Asked again, since the number may have changed hands after the pass.
+                # Ask again, because the pid may have been reused since the scan.
                 still_there = files.within(table.directory(pid) or "", directory)
                 if still_there and not _is_worker(process):
                     found.append(process)
@@ -74,7 +73,7 @@ class Scan:
         found, prefix = [], f"\0{directory.rstrip('/')}/"
         for pid, paths in self._open_files:
             if prefix in paths and (process := table.read(pid)):
-                # Modes are read only for these few, which also proves that the number has not changed hands.
+                # Read access modes only for these few. Reading again also guards against a reused pid.
                 writes = any(files.within(path, directory) for path in table.written_files(pid))
                 if writes and not _is_worker(process):
                     found.append(process)
@@ -103,7 +102,7 @@ def _is_worker(process: Process) -> bool:
 def _pipeline(lineage: list[Process]) -> set[Process]:
     """What the caller, and the scripts that it is part of, are piped to or from.
 
-    Sharing a group proves nothing, since a script's background jobs share it too. Pipes do.
+    We follow the pipes, because a script's background jobs share its process group too.
     """
     group = [each for each in table.snapshot() if each.group == lineage[0].group]
     ours = [each for each in lineage if each in group]
@@ -125,7 +124,7 @@ def _pipeline(lineage: list[Process]) -> set[Process]:
 
 
 def _guess_pipeline(ours: list[Process], group: list[Process]) -> set[Process]:
-    """Where pipes have no names: a shell starts the commands of a pipeline in order, within a moment."""
+    """For systems that do not name pipes. A shell starts a pipeline's commands in order, within a moment."""
     members = []
     for each in ours:
         if each.parent <= 1:  # the other children of init are orphans, not a pipeline
@@ -136,7 +135,7 @@ def _guess_pipeline(ours: list[Process], group: list[Process]) -> set[Process]:
             later = (other.start, other.pid) > (each.start, each.pid)
             if feeds if later else fed and each.start - other.start < table.TICKS_PER_SECOND // 20:
                 members.append(other)
-    return set(with_descendants(members, group))
+    return set(table.with_descendants(members, group))
 
 
 def _is_pipe(descriptor: int) -> bool:

@@ -1,17 +1,22 @@
-"""Leaving alone what a person shares with other work."""
+"""Which processes the reaper and the pool spare: those that a person shares with other work.
+
+A process is spared by its name (the tables below, and `--spare`), or because it behaves like a shared
+daemon (`_services`). What it started is spared with it.
+"""
 
 import os
+import time
 from collections.abc import Iterable
 
 from treeward import files
-from treeward.process import services, table
+from treeward.errors import ProcessUnknown
+from treeward.process import table
 from treeward.process.entry import Process
-from treeward.process.table import with_descendants
 
 # A name with this ending spares the program only as a person uses it, and not as a test drives it.
 DESKTOP = " (desktop)"
-# The first terminal that needs one of these starts it, and it then serves them all. Each bears the same name
-# as the program's other processes.
+# The first terminal that needs one of these daemons starts it, and it then serves all terminals. Each has the
+# same process name as its clients, so `_daemon_name` tells them apart.
 _DAEMONS = ("codex (daemon)", "claude (daemon)", "ssh (master)", "sccache (server)")
 _CODEX_DAEMON, _CLAUDE_DAEMON, _SSH_MASTER, _SCCACHE_SERVER = _DAEMONS
 _CODEX_DAEMON_WORDS = {"--managed-daemon", "pid-update-loop"}
@@ -31,7 +36,7 @@ _BROWSERS = (
     *("Brave Browser", "vivaldi-bin", "opera", "firefox", "firefox-bin", "firefox-esr", "Safari"),
 )
 SHARED = (*_SERVERS, *_DAEMONS, *_CLIPBOARDS, *(name + DESKTOP for name in (*_EDITORS, *_BROWSERS)))
-# These start programs for other work too, and leave nothing in them that says who did.
+# These also start programs for other windows, and nothing in those programs says which window asked.
 _LAUNCHERS = ("zellij", "herdr", _CODEX_DAEMON, *_EDITORS, *_BROWSERS)
 
 _NOT_DESKTOP = {
@@ -40,6 +45,7 @@ _NOT_DESKTOP = {
     # A browser's helpers bear its name but not its flags, so they are spared only through their parent.
     *("type", "contentproc"),
 }
+STARTUP = 1.0  # seconds that a new daemon has to leave the slot and start listening
 _NAME_LIMIT = 15  # bytes of a name that Linux keeps
 
 
@@ -51,12 +57,12 @@ def without_spared(
     *,
     patient: bool = True,
 ) -> list[Process]:
-    """`selected` less the processes of those names and what they started. `command` is never spared.
+    """`selected` without the processes of those names and what they started. `command` is never spared.
 
     With a slot, shared services are spared too. If `patient`, a daemon that has only just started is given
     a moment to become one.
 
-    Only a selected process spares its descendants: the tmux above a user's every command spares nothing.
+    Only a selected process spares its descendants. Otherwise, running inside tmux would spare everything.
     """
     wanted = {name.lower() for name in names}
     if not (wanted or slot) or not selected:
@@ -67,23 +73,23 @@ def without_spared(
     roots = [process for process in others if _is_named(process, always, desktop)]
     if slot:
         unnamed = [process for process in selected if process not in roots]
-        roots += services.among(unnamed, slot, command, patient=patient)
+        roots += _services(unnamed, slot, command, patient=patient)
     if not roots:
         return list(selected)
-    # The whole table, since the line from a server to a selected process may pass through unselected ones.
+    # Search the whole table, because unselected processes may stand between a server and a selected one.
     everyone = table.snapshot()
-    family = with_descendants(roots, everyone)
+    family = table.with_descendants(roots, everyone)
     orphans = [process for process in others if _was_started_inside(process, family)]
     if slot:
         orphans += _launched_elsewhere(selected, roots, slot, command)
-    spared = set(with_descendants([*family, *orphans], everyone)) - {command}
+    spared = set(table.with_descendants([*family, *orphans], everyone)) - {command}
     return [process for process in selected if process not in spared]
 
 
 def _launched_elsewhere(
     selected: list[Process], roots: list[Process], slot: str, command: Process | None
 ) -> list[Process]:
-    """The orphans that may be another window's or terminal's: newer than a launcher, and not in the slot."""
+    """Orphans that started after a launcher and work outside the slot. They may be another window's."""
     launchers = _with_truncations(name.lower() for name in _LAUNCHERS)
     starts = [root.start for root in roots if _is_named(root, launchers, set())]
     if not starts:
@@ -128,7 +134,7 @@ def _is_named(process: Process, always: set[str], desktop: set[str]) -> bool:
 
 def _daemon_name(process: Process, arguments: list[str]) -> str:
     name = process.name
-    # It opens a slot's files while it compiles them, so its conduct alone would not always spare it.
+    # sccache opens a slot's files while it compiles them, so `_services` would not always spare it.
     if name == "sccache" and table.variable(process.pid, "SCCACHE_START_SERVER") == "1":
         return _SCCACHE_SERVER
     if name == "codex" and not _CODEX_DAEMON_WORDS.isdisjoint(arguments):
@@ -137,3 +143,90 @@ def _daemon_name(process: Process, arguments: list[str]) -> str:
     if arguments[1:3] == ["daemon", "run"] and "claude" in arguments[0]:
         return _CLAUDE_DAEMON
     return _SSH_MASTER if name == "ssh" and " ".join(arguments).strip().endswith(" [mux]") else ""
+
+
+def _services(selected: list[Process], slot: str, command: Process | None, *, patient: bool) -> list[Process]:
+    """Shared daemons: they have their own session, listen, and keep out of the slot and temp directories."""
+    detached = _detached(selected, command)
+    if patient:
+        _await_startup(detached, slot)
+    return [process for process in detached if _serves(process, slot)]
+
+
+def _detached(selected: list[Process], command: Process | None) -> list[Process]:
+    inherited = (0, command.pid, command.session) if command else (0,)
+    candidates = [each for each in selected if not each.terminal and each.session not in inherited]
+    leaders = [each for each in candidates if each.session == each.pid]
+    # A daemon that forks twice stays in the session and group of a leader that has gone.
+    heirs = [each for each in candidates if each.pid != each.session == each.group and _is_gone(each.session)]
+    if heirs:
+        # The caller's session may have lost its leader too. We know it by its older, unselected members.
+        strangers = set(table.snapshot()).difference(selected)
+        heirs = [
+            heir
+            for heir in heirs
+            if not any(each.session == heir.session and _order(each) < _order(heir) for each in strangers)
+        ]
+    return leaders + heirs
+
+
+def _order(process: Process) -> tuple[int, int]:
+    return process.start, process.pid
+
+
+def _is_gone(pid: int) -> bool:
+    try:
+        return table.read(pid) is None
+    except ProcessUnknown:
+        return False
+
+
+def _await_startup(detached: list[Process], slot: str) -> None:
+    """The command that starts a daemon often exits before the daemon is ready."""
+    deadline = time.monotonic() + STARTUP
+    for process in detached:
+        while table.age(process) < STARTUP and time.monotonic() < deadline:
+            if table.read_if_possible(process.pid) != process or _serves(process, slot):
+                break
+            time.sleep(0.02)
+
+
+def _serves(process: Process, slot: str) -> bool:
+    pid = process.pid
+    directory = table.directory(pid)
+    if directory is None or any(files.within(directory, place) for place in (slot, *_temporary(pid))):
+        return False
+    if not (addresses := table.listening(pid)):
+        return False
+    used = [*addresses, *table.open_files(pid), table.executable(pid) or "", *_named_files(pid, slot)]
+    return not any(_leads_into(path, slot) for path in used if os.path.isabs(path))
+
+
+def _temporary(pid: int) -> set[str]:
+    """Where tests put the servers that they start."""
+    places = ("/tmp", "/var/tmp", os.environ.get("TMPDIR"), table.variable(pid, "TMPDIR"))
+    return {os.path.realpath(place) for place in places if place and os.path.isabs(place)} - {"/"}
+
+
+def _leads_into(path: str, slot: str) -> bool:
+    # A virtualenv's interpreter is a link out of the slot, so its folder is resolved apart from it.
+    return any(files.within(os.path.realpath(each), slot) for each in (os.path.dirname(path), path))
+
+
+def _named_files(pid: int, slot: str) -> list[str]:
+    """The paths on its command line. An interpreter closes its script, which leaves only these to go by."""
+    if not (arguments := table.arguments(pid)):
+        return []
+    words = [word.partition("=")[2] if word.startswith("-") else word for word in arguments]
+    found = [word for word in words if os.path.isabs(word)]
+    if "/" not in arguments[0]:
+        import shutil  # slow to import, and `return` seldom needs it
+
+        found.append(shutil.which(arguments[0], path=table.variable(pid, "PATH")) or "")
+    if "-m" in arguments[:-1]:
+        module = arguments[arguments.index("-m") + 1].replace(".", "/")
+        words += [f"{module}.py", f"{module}/__main__.py"]
+    # The process has changed directory since it started. Only PWD, if a shell set it, says where it began.
+    for start in {slot, table.variable(pid, "PWD") or slot}:
+        found += filter(os.path.isfile, (os.path.join(start, word) for word in words))
+    return found

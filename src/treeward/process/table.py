@@ -84,6 +84,6 @@ def with_descendants(roots: Iterable[Process], everyone: Iterable[Process]) -> l
     for process in everyone:
         (family if process in wanted else children.setdefault(process.parent, [])).append(process)
     for parent in family:
-        # A child older than its parent was read before that number passed to a new process.
+        # A child cannot be older than its parent, so such a child had an earlier parent with that pid.
         family.extend(child for child in children.pop(parent.pid, ()) if child.start >= parent.start)
     return family

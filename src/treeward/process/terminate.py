@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]  # `signal` adds only enums, at a cost in start-up
+import _signal  # type: ignore[import-not-found]  # `signal` imports enum, which would slow a bare `reap`
 import os
 import time
 
 from treeward.errors import ProcessUnknown
 from treeward.process import table
+from treeward.process.entry import Process
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
-    from treeward.process.entry import Process
-
 GRACE = 2.0
 KILL_DEADLINE = 5.0
-POLITE_ROUNDS = 3  # whatever still appears after this many is answering TERM with a replacement
+POLITE_ROUNDS = 3  # if processes still appear after this many, TERM is making them respawn
 
 
 class Outcome:
@@ -74,7 +73,7 @@ def wait_for(processes: Iterable[Process], seconds: float) -> bool:
 
 
 def _ask(newcomers: Callable[[], list[Process]], grace: float) -> bool:
-    """Whether TERM was enough. There is no search during a wait, which would hit handlers' own helpers."""
+    """Whether TERM was enough. We do not search while we wait, or we would end what TERM handlers start."""
     deadline = time.monotonic() + grace
     for _ in range(POLITE_ROUNDS if grace > 0 else 0):
         batch = newcomers()

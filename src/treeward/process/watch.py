@@ -1,6 +1,6 @@
 """Learning that a process which is not our child has ended.
 
-A pipe would not do: the process's own forks inherit its end, and they are what we are waiting to clear.
+A pipe would not do: the process's forks would hold it open, and those are the leaks that we wait to end.
 """
 
 import os
@@ -28,7 +28,7 @@ class Watch:
                 event = select.kevent(process.pid, select.KQ_FILTER_PROC, fflags=select.KQ_NOTE_EXIT)
                 self._queue.control([event], 0)
                 self.descriptors.append(self._queue.fileno())
-        # If it lives now, the descriptor names it and not an heir to its number.
+        # If the process still lives, the descriptor refers to it and not to a later one with the same pid.
         if table.read_if_possible(process.pid) != process:
             self.descriptors.clear()
         self.interval = None if self.descriptors else _POLL_INTERVAL

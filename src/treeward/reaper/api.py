@@ -1,6 +1,6 @@
 """`reaped`: a command whose whole tree is gone when the block ends.
 
-The front runs in a fresh interpreter, so the host keeps its own signals, children and orphans.
+The supervisor runs in a fresh interpreter, so the caller keeps its own signals, children and orphans.
 """
 
 import marshal
@@ -16,15 +16,13 @@ from typing import IO, Any
 from treeward.errors import TreewardError
 from treeward.process import table, terminate
 from treeward.process.entry import Process
-from treeward.reaper import channel, helper, leaks
-from treeward.reaper.api_child import DONE, STARTED
+from treeward.reaper import channel, helper, leaks, supervisor
 from treeward.reaper.job import Job
 from treeward.reaper.leaks import Leak
-from treeward.reaper.tree import Tree
 
 
 class Reaped(subprocess.Popen[Any]):
-    """The run, as Popen presents a command. `pid` is the front's, and `terminate` ends the whole run."""
+    """A Popen for the run. `pid` is the supervisor's, and `terminate` ends the whole run."""
 
     command_pid: int
     leaks: Sequence[Leak] = ()  # known once the block has ended
@@ -42,7 +40,7 @@ def reaped(
 ) -> Iterator[Reaped]:
     """Start the command, with Popen's options. Leaving the block ends it and all that it started.
 
-    So does the death of this process. Raises OSError if the command cannot start, and TreewardError on
+    They also end if this process dies. Raises OSError if the command cannot start, and TreewardError on
     leaving if something could not be killed.
     """
     if isinstance(command, (str, bytes)) or not command or options.get("shell") or options.get("executable"):
@@ -57,14 +55,14 @@ def reaped(
     job = Job(words, environment, None, timeout, grace, [spare] if isinstance(spare, str) else list(spare))
 
     with ExitStack() as stack:
-        # The job and result go by file: a full pipe would block the front while the host waits for it.
+        # A file carries the job and result, because a full pipe would block the supervisor as we wait for it.
         exchange = stack.enter_context(tempfile.TemporaryFile())
         marshal.dump(vars(job), exchange)
         exchange.seek(0)
         news, writer = os.pipe()
         stack.callback(os.close, news)
         try:
-            argv = helper.command("treeward.reaper.api_child", os.getpid(), exchange.fileno(), writer)
+            argv = helper.command(supervisor.__name__, os.getpid(), exchange.fileno(), writer)
             options["pass_fds"] = (*options.get("pass_fds", ()), exchange.fileno(), writer)
             run = stack.enter_context(Reaped(argv, **options))
         finally:
@@ -75,9 +73,9 @@ def reaped(
         try:
             message = channel.receive(news)
             match message:
-                case (kind, pid, start, None) if kind == STARTED:
+                case (supervisor.STARTED, pid, start, None):
                     run.command_pid, started = pid, Process.named(pid, start)
-                case (kind, _, _, error) if kind == STARTED:
+                case (supervisor.STARTED, _, _, error):
                     raise OSError(*error)
                 case _:
                     raise TreewardError(f"the reaper ended before it could start {words[0]}")
@@ -85,7 +83,7 @@ def reaped(
         finally:
             run.terminate()
             run.send_signal(signal.SIGCONT)
-            while message != (DONE,) and (message := channel.receive(news)):
+            while message != (supervisor.DONE,) and (message := channel.receive(news)):
                 pass
             run.leaks = _read_leaks(exchange) if message else _sweep(job, started)
             if survivors := [str(leak) for leak in run.leaks if leak.fate == leaks.SURVIVED]:
@@ -98,6 +96,6 @@ def _read_leaks(exchange: IO[bytes]) -> list[Leak]:
 
 
 def _sweep(job: Job, command: Process | None) -> list[Leak]:
-    """The front and the guardian were both killed, which leaves the tag to go by."""
+    """The supervisor and the guardian were both killed, so find the run's processes by their tag."""
     table.place()
-    return job.clear(Tree(command, job.tag, adopting=False).members, command)
+    return job.clear(command, adopting=False)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def send(descriptor: int, *message: Any) -> None:
-    """Nothing happens if the reader is dead: its death is noticed elsewhere."""
+    """Does nothing if the reader has died. Callers learn of that death in other ways."""
     body = marshal.dumps(message)
     data = len(body).to_bytes(4) + body
     try:

@@ -1,6 +1,6 @@
-"""The guardian: the command's parent, which clears its tree at any ending, the front's death included.
+"""The guardian: it starts the command, and ends its leaks when the run ends or the supervisor dies.
 
-The front sends it END or PASS_ON, with a signal. It sends the front these messages:
+The supervisor sends it END or PASS_ON, with a signal. It sends the supervisor these messages:
 
     STARTED, pid, start     the command is forked, and about to run
     RUNNING                 exec worked
@@ -10,34 +10,18 @@ The front sends it END or PASS_ON, with a signal. It sends the front these messa
     CLEARED, leaks          the teardown is over
 """
 
-from __future__ import annotations
-
+import errno
 import os
 import select
 import time
 
-from treeward.process import table
+from treeward.process import table, tags
+from treeward.process.entry import Process
 from treeward.reaper import channel, signals, subreaper
-from treeward.reaper.job import (
-    CANNOT_RUN_STATUS,
-    EXITED,
-    KILLED,
-    SIGNALLED,
-    TIMED_OUT,
-    TIMEOUT_STATUS,
-    UNSTARTED,
-    Result,
-    shell_status,
-)
-from treeward.reaper.launch import Launch
-from treeward.reaper.tree import Tree
+from treeward.reaper.job import EXITED, KILLED, SIGNALLED, TIMED_OUT, UNSTARTED, Job, Result, shell_status
+from treeward.reaper.terminal import Terminal
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from treeward.process.entry import Process
-    from treeward.reaper.job import Job
-    from treeward.reaper.terminal import Terminal
-
+TIMEOUT_STATUS, CANNOT_RUN_STATUS, NOT_FOUND_STATUS = 124, 126, 127
 STARTED, RUNNING, FAILED, STOPPED, ENDING, CLEARED = range(6)
 END, PASS_ON = range(2)
 
@@ -45,11 +29,11 @@ _LONGEST_WAIT = 86400.0  # select refuses what does not fit a time_t
 
 
 class Guardian:
-    def __init__(self, job: Job, inbox: signals.Inbox, front: Process, orders: int, news: int) -> None:
+    def __init__(self, job: Job, inbox: signals.Inbox, supervisor: Process, orders: int, news: int) -> None:
         self._job = job
         self._inbox = inbox
-        self._front = front
-        self._orders = orders  # only the front can write to it, so end of file is the front's death
+        self._supervisor = supervisor
+        self._orders = orders  # end of file here means that the supervisor has died
         self._news = news
         self._adopting = subreaper.begin()
 
@@ -57,7 +41,7 @@ class Guardian:
         """Called straight after the fork, with signals held."""
         try:
             self._inbox.separate()
-            self._launch = launch = Launch(self._job, self._inbox)
+            self._launch = launch = _Launch(self._job, self._inbox)
             self._anchor = launch.pin_own_group() if own_group else 0
         except OSError as error:  # out of processes or descriptors
             channel.send(self._news, FAILED, error.errno, error.strerror, self._job.command[0])
@@ -68,20 +52,20 @@ class Guardian:
             if terminal:
                 terminal.give(launch.pid)
         else:
-            # In a mere group of our own we would pass for a shell, and the kernel would let Ctrl-Z stop a
-            # job that nobody can continue.
+            # With only a group of our own, the kernel would take us for a shell. It would then let Ctrl-Z
+            # stop a job that nobody can continue.
             os.setsid()
         self._inbox.release()
         signals.block([signals.TTOU])
         command = table.read(launch.pid)
-        tree = Tree(command, self._job.tag, adopting=self._adopting, group=launch.pid if own_group else 0)
         channel.send(self._news, STARTED, launch.pid, command.start if command else 0)
         launch.go()
 
         ending, status = self._wait()
         channel.send(self._news, ENDING, ending, status)
-        found = self._job.clear(tree.members, command, settle=ending == EXITED)
-        self._wake_front()
+        group = launch.pid if own_group else 0
+        found = self._job.clear(command, adopting=self._adopting, group=group, settle=ending == EXITED)
+        self._wake_supervisor()
         channel.send(self._news, CLEARED, [leak.fields() for leak in found])
         subreaper.has_children()  # collects the anchor and the last of the dead
         return Result(ending, status, found)
@@ -123,7 +107,7 @@ class Guardian:
             if pid != self._launch.pid:
                 continue
             if os.WIFCONTINUED(status):
-                self._wake_front()
+                self._wake_supervisor()
             elif os.WIFSTOPPED(status):
                 channel.send(self._news, STOPPED, os.WSTOPSIG(status))
             else:
@@ -131,12 +115,82 @@ class Guardian:
 
     def _pass_on(self, number: int) -> None:
         to_group = self._anchor and number not in (signals.USR1, signals.USR2)
-        try:  # noqa: SIM105 - importing contextlib costs start-up time
-            (os.killpg if to_group else os.kill)(self._launch.pid, number)  # uncollected, so still ours
+        # We have not collected the command yet, so its pid cannot have been reused.
+        try:  # noqa: SIM105 - contextlib would slow a bare `reap`
+            (os.killpg if to_group else os.kill)(self._launch.pid, number)
         except (PermissionError, ProcessLookupError):
             pass
 
-    def _wake_front(self) -> None:
-        """The front stops with the command, which someone may since have continued or ended."""
-        if table.is_stopped(self._front.pid):
-            table.send(self._front, signals.CONT)
+    def _wake_supervisor(self) -> None:
+        """The supervisor stops when the command does. Wake it once the command has resumed or ended."""
+        if table.is_stopped(self._supervisor.pid):
+            table.send(self._supervisor, signals.CONT)
+
+
+class _Launch:
+    """A forked child that waits for `go`, so that the guardian can first leave the command's group.
+
+    It then executes the command. The pipe `failure` gives the error from that, or end of file.
+    """
+
+    def __init__(self, job: Job, inbox: signals.Inbox) -> None:
+        gate, self._gate = os.pipe()
+        self.failure, failure = os.pipe()
+        self.pid = os.fork()
+        if not self.pid:
+            status = CANNOT_RUN_STATUS
+            try:
+                os.close(self._gate)
+                if os.read(gate, 1):
+                    inbox.prepare_for_exec()
+                    status = _become(job, failure)
+            finally:
+                os._exit(status)
+        os.close(gate)
+        os.close(failure)
+
+    def pin_own_group(self) -> int:
+        """Give the command a group, and return a child that stays in it as a zombie.
+
+        Until we collect that child, no other group can get the same number. So every member is the run's.
+        """
+        os.setpgid(self.pid, self.pid)
+        anchor = os.fork()
+        if not anchor:
+            try:
+                os.setpgid(0, self.pid)
+            finally:
+                os._exit(0)
+        try:  # noqa: SIM105 - contextlib would slow a bare `reap`
+            os.setpgid(anchor, self.pid)
+        except ProcessLookupError:
+            pass  # the child has joined the group and exited already
+        return anchor
+
+    def go(self) -> None:
+        channel.send(self._gate)
+        os.close(self._gate)
+
+
+def _become(job: Job, failure: int) -> int:
+    environment = tags.tagged(job.environment, job.tag)
+    program = job.command[0]
+    try:
+        if job.directory is not None:
+            environment["PWD"] = os.path.abspath(job.directory)
+            os.chdir(job.directory)
+    except OSError as error:
+        channel.send(failure, error.errno, error.strerror, job.directory)
+        return CANNOT_RUN_STATUS
+    try:
+        if not program:
+            raise FileNotFoundError(errno.ENOENT, "")
+        os.execvpe(program, list(job.command), environment)
+    except OSError as error:
+        if error.errno == errno.ENOEXEC:  # a script with no #! line, which a shell would run itself
+            os.execve("/bin/sh", ["sh", "-c", 'exec "$@"', "sh", *job.command], environment)
+        if error.errno in (errno.ENOENT, errno.ENOTDIR):
+            channel.send(failure, errno.ENOENT, "command not found", program)
+            return NOT_FOUND_STATUS
+        channel.send(failure, error.errno, error.strerror, program)
+        return CANNOT_RUN_STATUS

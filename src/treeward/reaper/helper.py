@@ -16,7 +16,7 @@ def command(module: str, *arguments: object) -> list[str]:
     """The command line that calls the module's `main` with the arguments as strings."""
     packages = ["treeward", "psutil"] if table.PORTABLE else ["treeward"]
     homes = (os.path.dirname(os.path.abspath(sys.modules[name].__path__[0])) for name in packages)
-    # The same back end as ours, because start stamps from the other would match nothing.
+    # It must read the process table as we do, because each back end counts start times differently.
     backend = "portable" if table.PORTABLE else "native"
     path = os.pathsep.join(dict.fromkeys(homes))
     return [sys.executable, "-I", "-S", "-c", _START, module, backend, path, *map(str, arguments)]
@@ -27,7 +27,7 @@ def is_one(arguments: list[str]) -> bool:
 
 
 def detach() -> int:
-    """Fork a process that no signal meant for its starter's group or tree will end. Returns as fork does."""
+    """Fork a process that survives signals to its parent's group or tree. Returns what `os.fork` does."""
     signals.block([signals.HUP, signals.INT, signals.TERM])
     ready, starting = os.pipe()
     child = os.fork()
@@ -37,7 +37,7 @@ def detach() -> int:
     else:
         os.setsid()
         os.chdir("/")
-        marks.put(os.getpid(), marks.NONE)  # an outer teardown must not kill it before it has done its own
+        marks.put(os.getpid(), marks.NONE)  # or an outer reaper could kill it before it has cleaned up
         os.close(starting)
     os.close(ready)
     return child

@@ -1,22 +1,19 @@
-"""Ending what was left behind, and keeping an account of it."""
+"""Ending leaks, the processes that outlive their command, and recording what became of each."""
 
 from __future__ import annotations
 
 from treeward.process import table, terminate
+from treeward.process.entry import Process
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from treeward.process.entry import Process
-
-    Fields = tuple[int, str, list[str], float, str]
-
 ENDED, SURVIVED, SPARED = "ended", "survived", "spared"
 
 # A process that was just told to stop, or is flushing a pipe that just closed, is not yet a leak.
 SETTLE = 0.1
-_HELPER_SETTLE = 1.0  # a watcher of ours begins its own teardown only when the command has gone
+_HELPER_SETTLE = 1.0  # our own helpers start to clean up only once the command has gone
 _SHOWN_LENGTH = 200
 
 
@@ -32,7 +29,8 @@ class Leak:
         self.age = age
         self.fate = fate
 
-    def fields(self) -> Fields:
+    def fields(self) -> tuple[int, str, list[str], float, str]:
+        """The constructor's arguments, for sending a leak to another process."""
         return self.pid, self.name, self.command, self.age, self.fate
 
     def __str__(self) -> str:
@@ -55,7 +53,7 @@ def clear(
     command: Process | None = None,
     settle: bool = False,
 ) -> list[Leak]:
-    """End what `find` lists, less the spared. The command is never spared; it is listed if it survives."""
+    """End what `find` lists, except what is spared. The command is reported only if it cannot be ended."""
     seen: dict[Process, Leak] = {}
     spared: set[Process] = set()
 
@@ -79,7 +77,8 @@ def clear(
         terminate.wait_for(remaining, SETTLE)
         seen.clear()
     if slot:
-        # Only once: waiting would use up the grace, and let a process that keeps forking stay ahead.
+        # Wait for new daemons only here. Waiting later would use up the grace, and let a process that keeps
+        # forking stay ahead of us.
         targets(patient=True)
         seen.clear()
     outcome = terminate.end_all(targets, grace)

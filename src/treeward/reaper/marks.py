@@ -1,4 +1,4 @@
-"""Marks: numbers that a process passes to all its descendants, for where no guardian stands above them.
+"""Marks: numbers that a process passes to all its descendants. They identify leaks where no guardian runs.
 
 A mark is the soft RLIMIT_LOCKS, which Linux inherits and shows but has not enforced since 2.4. Unlike a tag
 it outlasts `env -i` and a rewritten title, shows in a fork that never execs, and can be put on a running

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]  # `signal` adds only enums, at a cost in start-up
+import _signal  # type: ignore[import-not-found]  # `signal` imports enum, which would slow a bare `reap`
 import os
 
 TYPE_CHECKING = False
@@ -53,7 +53,7 @@ class Inbox:
             return b""
 
     def hold(self) -> None:
-        """Keep signals pending until `release`. Around a fork, or the child's would land in this pipe."""
+        """Keep signals pending until `release`. Call before a fork, or the child's would reach our pipe."""
         block(_CAUGHT)
 
     def release(self) -> None:

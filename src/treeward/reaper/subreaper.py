@@ -5,7 +5,6 @@ import os
 from treeward.errors import ProcessUnknown
 from treeward.process import table
 from treeward.process.entry import Process
-from treeward.process.table import with_descendants
 
 _SET_CHILD_SUBREAPER = 36
 _KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
@@ -53,16 +52,16 @@ def descendants() -> list[Process]:
 def _read_child(pid: int) -> Process | None:
     try:
         return table.read(pid)
-    except ProcessUnknown:  # hidden from us, yet ours: it cannot be signalled, but it must be reported
+    except ProcessUnknown:  # our child is hidden from us: we cannot signal it, but must report it
         return Process.named(pid, 0)
 
 
 def _below(family: list[Process]) -> list[Process]:
     if not _KERNEL_LISTS_CHILDREN:
-        return list(dict.fromkeys([*family, *with_descendants(family, table.snapshot())]))
+        return list(dict.fromkeys([*family, *table.with_descendants(family, table.snapshot())]))
     for parent in family:
         children = [child for pid in _children(parent.pid) if (child := table.read_if_possible(pid))]
-        # Either number may have passed to a stranger since it was listed.
+        # The parent's pid or a child's may have been reused since it was listed.
         if children and table.read_if_possible(parent.pid) == parent:
             family.extend(child for child in children if child.parent == parent.pid)
     return family

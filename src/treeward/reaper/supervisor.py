@@ -1,7 +1,8 @@
-"""The front: the process that the caller sees. It stands in for the command, and for a guardian that dies."""
+"""The supervisor: the process that the caller sees. It relays signals, and cleans up if the guardian dies."""
 
 from __future__ import annotations
 
+import marshal
 import os
 import select
 
@@ -9,21 +10,20 @@ from treeward.errors import ProcessUnknown
 from treeward.process import table
 from treeward.process.entry import Process
 from treeward.reaper import channel, guardian, leaks, signals, subreaper
-from treeward.reaper.job import EXITED, KILLED, SIGNALLED, UNSTARTED, Result, shell_status
+from treeward.reaper.job import EXITED, KILLED, SIGNALLED, UNSTARTED, Job, Result, shell_status
 from treeward.reaper.terminal import Terminal
-from treeward.reaper.tree import Tree
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from treeward.process.watch import Watch
-    from treeward.reaper.job import Job
 
+STARTED, DONE = range(2)  # what `main` tells the process that called `reaped`
 _KEYBOARD = (signals.INT, signals.QUIT)
 
 
-class Front:
+class Supervisor:
     """One run. It takes over the signals and the orphans of this process, which must have a single thread.
 
     `report` is given the result once: here, or in the guardian if this process has died.
@@ -47,7 +47,7 @@ class Front:
             raise ProcessUnknown("cannot find this process in the process table")
         self._inbox = signals.Inbox()
         self._terminal = Terminal.open()
-        # With other children (`server & exec treeward ...`), an orphan that arrives here might be theirs.
+        # If we have other children (`server & exec treeward ...`), we would adopt their orphans too.
         self._adopting = subreaper.is_childless() and subreaper.begin()
         self._own_group = table.PORTABLE and (not self._terminal or self._terminal.can_be_lent())
         try:
@@ -81,17 +81,17 @@ class Front:
             os.close(self._news)
         self._conclude(shell_status(os.waitpid(child, 0)[1]))
 
-    def _be_guardian(self, front: Process, orders: int, news: int) -> None:
+    def _be_guardian(self, supervisor: Process, orders: int, news: int) -> None:
         try:
             os.close(self._orders)
             os.close(self._news)
-            keeper = guardian.Guardian(self._job, self._inbox, front, orders, news)
-            result = keeper.run(self._own_group, self._terminal)
-            if os.getppid() != front.pid:
+            child = guardian.Guardian(self._job, self._inbox, supervisor, orders, news)
+            result = child.run(self._own_group, self._terminal)
+            if os.getppid() != supervisor.pid:
                 self._report(result)
             os._exit(0)
         finally:
-            os._exit(1)  # never back into the caller's code
+            os._exit(1)  # the fork must never return into the caller's code
 
     def _listen(self) -> bool:
         """Deal with what happens next. False once the guardian has no more to say."""
@@ -131,7 +131,7 @@ class Front:
 
     def _on_signal(self, number: int) -> None:
         if number in (*_KEYBOARD, signals.TSTP) and self._terminal and self._terminal.is_ours():
-            # The key is the command's, and in our group it has had it already.
+            # The key press is meant for the command. If it shares our group, it has the signal already.
             if self._own_group:
                 channel.send(self._orders, guardian.PASS_ON, number)
         elif number in (*_KEYBOARD, signals.TERM, signals.HUP):
@@ -145,7 +145,7 @@ class Front:
             channel.send(self._orders, guardian.END, number)
 
     def _follow_stop(self, number: int) -> None:
-        """Stop when the command stops and not before, so that the user's shell sees the job as it is."""
+        """Stop only once the command has stopped, so that the user's shell shows the job's true state."""
         terminal, command = self._terminal, self._command
         if not terminal or signals.TSTP in self._inbox.ignored:
             return
@@ -172,8 +172,7 @@ class Front:
         if not self._cleared:
             if result.ending == KILLED:
                 result.status = guardian_status
-            tree = Tree(self._command, job.tag, adopting=self._adopting)
-            result.leaks = job.clear(tree.members, self._command)
+            result.leaks = job.clear(self._command, adopting=self._adopting)
         if result.error:
             result.ending = UNSTARTED
         elif self._told_to_end and result.ending == EXITED:  # a signal to the group reached the command first
@@ -182,3 +181,31 @@ class Front:
         if self._terminal:
             untidy = bool(result.status or result.leaks)  # a clean `stty` means what it did
             self._terminal.reclaim(job.tag, restore_modes=untidy and self.restores_modes)
+
+
+def main(host_pid: str, exchange_descriptor: str, news_descriptor: str) -> int:
+    """Supervise a job for `api.reaped`, which runs this in a fresh interpreter."""
+    from treeward.process.watch import Watch  # its imports would slow a bare `reap`
+
+    host = table.read(int(host_pid))
+    if host is None or os.getppid() != host.pid:
+        return 1
+    exchange, news = int(exchange_descriptor), int(news_descriptor)
+    os.set_inheritable(exchange, False)
+    os.set_inheritable(news, False)
+    job = Job([], {})
+    vars(job).update(marshal.loads(os.pread(exchange, os.fstat(exchange).st_size, 0)))
+
+    def started(command: Process | None, error: OSError | None) -> None:
+        pid, start = (command.pid, command.start) if command else (0, 0)
+        channel.send(news, STARTED, pid, start, error and (error.errno, error.strerror, error.filename))
+
+    def report(result: Result) -> None:
+        os.pwrite(exchange, marshal.dumps([leak.fields() for leak in result.leaks]), 0)
+        channel.send(news, DONE)
+
+    supervisor = Supervisor(job, report)
+    supervisor.on_start = started
+    supervisor.owner = Watch(host)
+    supervisor.restores_modes = False  # the host has had the terminal all along
+    return supervisor.run().status

@@ -10,7 +10,7 @@ from treeward.process import table, tags
 
 
 class Terminal:
-    """Changes from the background need TTOU blocked. Each is best effort, since a terminal may hang up."""
+    """Block TTOU before changing it from the background. Failures are ignored, since it may have hung up."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
@@ -36,17 +36,17 @@ class Terminal:
         return self.foreground() == os.getpgrp()
 
     def can_be_lent(self) -> bool:
-        """Whether we are a whole foreground job, so that no script or pipeline around us would miss it."""
+        """Whether we are the whole foreground job, so that no script or pipeline around us needs it."""
         return self.is_ours() and os.getpgrp() == os.getpid() and not _is_pipe(1) and not _is_pipe(2)
 
     def give(self, group: int) -> None:
-        try:  # noqa: SIM105 - importing contextlib costs start-up time
+        try:  # noqa: SIM105 - contextlib would slow a bare `reap`
             os.tcsetpgrp(self._descriptor, group)
         except OSError:
             pass
 
     def is_held_by_run(self, tag: str) -> bool:
-        """Whether another group has it that is dead or the run's. The user's own shell is neither."""
+        """Whether the foreground group is the run's or has died. The user's own shell is neither."""
         group = self.foreground()
         if not group or group == os.getpgrp():
             return False

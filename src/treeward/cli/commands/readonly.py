@@ -1,28 +1,11 @@
 """Run a command with writes denied by the kernel. Only a private temp directory stays writable."""
 
 import argparse
-import contextlib
-import fcntl
-import os
-import shutil
-import signal
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Iterator
 
-from treeward import text
 from treeward.cli import output
 from treeward.cli.parser import command_in
 from treeward.errors import TreewardError
-from treeward.process.platform import landlock
-
-PREFIX = "treeward-readonly.tmp-"
-ABANDONED_AFTER = 60  # seconds; a new directory is not locked in its first instant
-# Tools that fail when they cannot write their cache.
-CACHE_VARIABLES = ("RUFF_CACHE_DIR", "MYPY_CACHE_DIR", "UV_CACHE_DIR", "GOCACHE", "npm_config_cache")
-FORWARDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+from treeward.process import readonly
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,78 +17,10 @@ def run(arguments: argparse.Namespace) -> int:
     argv = command_in(arguments)
     if not argv:
         raise TreewardError("Name a command: treeward readonly -- COMMAND")
-    landlock.require()
-    # Signals wait until they can be passed on, so that none can cut the clean-up short.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD, *FORWARDED})
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it was ignored, the exit status would be lost
-
-    def prepare() -> None:
-        landlock.confine(scratch)
-        landlock.end_with_parent(signal.SIGKILL)
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-
-    with _scratch_directory() as scratch:
-        try:
-            child = subprocess.Popen(argv, env=_environment(scratch), preexec_fn=prepare, close_fds=False)
-        except subprocess.SubprocessError:
-            raise TreewardError("The kernel refused to confine the command, so it was not run.") from None
-        except OSError as error:
-            output.say(f"{text.command(argv[0])}: {error.strerror}")
-            if " " in argv[0] or "=" in argv[0]:
-                output.say("Shell syntax needs a shell: treeward readonly -- sh -c 'COMMAND'")
-            return 127 if isinstance(error, FileNotFoundError) else 126
-        return _wait(child)
-
-
-def _environment(scratch: str) -> dict[str, str]:
-    return {
-        **os.environ,
-        **dict.fromkeys(("TMPDIR", "TMP", "TEMP"), scratch),
-        **{name: os.path.join(scratch, name.lower()) for name in CACHE_VARIABLES},
-        "TMPPREFIX": os.path.join(scratch, "zsh"),
-        "GIT_OPTIONAL_LOCKS": "0",
-    }
-
-
-def _wait(child: "subprocess.Popen[bytes]") -> int:
-    while (status := child.poll()) is None:
-        if sys.platform == "linux":
-            received = signal.sigwaitinfo({signal.SIGCHLD, *FORWARDED})
-            # What the terminal sends, such as Ctrl-C, reaches the command without help.
-            if received.si_signo != signal.SIGCHLD and (
-                received.si_pid or received.si_signo == signal.SIGHUP
-            ):
-                child.send_signal(received.si_signo)
-    return status if status >= 0 else 128 - status
-
-
-@contextlib.contextmanager
-def _scratch_directory() -> Iterator[str]:
-    """Locked while in use, so that a later run can tell one that a KILL left behind."""
-    _remove_abandoned()
-    with tempfile.TemporaryDirectory(prefix=PREFIX, ignore_cleanup_errors=True) as path, _locked(path):
-        yield path
-
-
-@contextlib.contextmanager
-def _locked(directory: str) -> Iterator[None]:
-    descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def _remove_abandoned() -> None:
-    with contextlib.suppress(OSError), os.scandir(tempfile.gettempdir()) as entries:
-        for entry in entries:
-            with contextlib.suppress(OSError):
-                if entry.name.startswith(PREFIX) and _is_old_and_ours(entry.stat(follow_symlinks=False)):
-                    with _locked(entry.path):
-                        shutil.rmtree(entry.path, ignore_errors=True)
-
-
-def _is_old_and_ours(status: os.stat_result) -> bool:
-    private = status.st_uid == os.getuid() and status.st_mode & 0o777 == 0o700
-    return private and time.time() - status.st_mtime > ABANDONED_AFTER
+        return readonly.run(argv)
+    except readonly.CannotStart as error:
+        output.say(str(error))
+        if " " in argv[0] or "=" in argv[0]:
+            output.say("Shell syntax needs a shell: treeward readonly -- sh -c 'COMMAND'")
+        return error.exit_code

@@ -1,14 +1,15 @@
 """Run a command, then end every process that it left, however it ends."""
 
+# A bare `reap -- CMD` must start quickly, so the functions import what only other uses need.
 from __future__ import annotations
 
 import os
 
 from treeward.errors import TreewardError
-from treeward.process import table, terminate
+from treeward.process import terminate
 from treeward.reaper.job import KILLED, TIMED_OUT, Job, Result
 from treeward.reaper.leaks import SPARED
-from treeward.reaper.supervisor import Front
+from treeward.reaper.supervisor import Supervisor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,8 +53,8 @@ def supervise(
     environment: Mapping[str, str] | None = None,
     spare: Iterable[str] = (),
 ) -> int:
-    """Run the command with this process as its front, tell of its leaks, and return the exit status."""
-    job = Job(command, _own_environment() if environment is None else environment, directory)
+    """Run the command under this process, report its leaks, and return the exit status."""
+    job = Job(command, environment, directory)
     job.spare = [*spare, *(flags.spare if flags else ())]
     if flags:
         job.timeout, job.grace = flags.timeout, flags.grace
@@ -69,22 +70,14 @@ def supervise(
             if path:
                 reap_report.write(path, job, result)
 
-    return Front(job, report).run().status
-
-
-def _own_environment() -> dict[str, str]:
-    """As we were given it: under the C locale, Python sets LC_CTYPE for itself."""
-    environment = dict(os.environ)
-    if environment.pop("LC_CTYPE", None) is not None:
-        given = table.variable(os.getpid(), "LC_CTYPE")
-        environment.update({} if given is None else {"LC_CTYPE": given})
-    return environment
+    return Supervisor(job, report).run().status
 
 
 def _print_shell_code(arguments: argparse.Namespace, command: list[str]) -> int:
-    from treeward.cli import reap_shell
+    from treeward.reaper import shell_suite
 
     given = (arguments.timeout, arguments.fail_on_leak, arguments.spare, arguments.report)
     if command or any(given) or arguments.grace != terminate.GRACE:
         raise TreewardError('--shell takes no command and no other flag: eval "$(treeward reap --shell)"')
-    return reap_shell.print_code()
+    os.write(1, os.fsencode(shell_suite.shell_code()))
+    return 0

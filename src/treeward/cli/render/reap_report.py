@@ -17,11 +17,8 @@ def tell(job: Job, result: Result) -> None:
         output.say(f"treeward: timed out after {job.timeout:g} s")
     if result.ending == KILLED:
         output.say("treeward: one of the reaper's two processes was killed, so the other ended the run")
-    for fate, verb, kind in (
-        (ENDED, "ended", "leaked "),
-        (SPARED, "spared", ""),
-        (SURVIVED, "could not end", ""),
-    ):
+    for fate, verb in ((ENDED, "ended"), (SPARED, "spared"), (SURVIVED, "could not end")):
+        kind = "leaked " if fate == ENDED else ""
         if lines := [f"  {leak}" for leak in result.leaks if leak.fate == fate]:
             counted = text.count(len(lines), f"{kind}process", f"{kind}processes")
             output.say("\n".join([f"treeward: {verb} {counted}:", *lines]))
@@ -60,7 +57,7 @@ def write(path: str, job: Job, result: Result) -> None:
 
 
 def _own_descriptor(path: str) -> int | None:
-    """Opened afresh, /dev/stdout would overwrite other output in the file behind it."""
+    """The descriptor that `path` names. Reopening /dev/stdout would overwrite earlier output to a file."""
     folder, name = os.path.split(path)
     if folder in ("/dev/fd", "/proc/self/fd") and name.isdecimal():
         return int(name)

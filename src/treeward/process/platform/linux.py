@@ -1,5 +1,6 @@
 """The process table, read from /proc. `table` states the contract."""
 
+import _signal  # type: ignore[import-not-found]  # `signal` imports enum, which would slow a bare `reap`
 import os
 import stat
 import sys
@@ -154,8 +155,6 @@ def pipe(pid: int, descriptor: int) -> str | None:
 
 
 def send(process: Process, signal: int) -> bool:
-    import _signal  # type: ignore[import-not-found]  # `signal` adds only enums, at a cost in start-up
-
     try:
         # An open /proc/PID serves as a pidfd: it names one process for good, whoever gets the number next.
         descriptor = os.open(f"/proc/{process.pid}", os.O_RDONLY | os.O_DIRECTORY)

@@ -112,7 +112,7 @@ class Reaper:
         ]
 
     def _finish(self) -> None:
-        """After every plugin's last hook, since one may stop there what it started."""
+        """Runs after every plugin's last hook, because a plugin may stop its own processes there."""
         self._scopes.take_off_label()
         if self._watchdog:
             for line in self._clear(self._scopes.everything, "the session"):

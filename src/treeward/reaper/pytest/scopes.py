@@ -1,7 +1,7 @@
 """Telling which part of a test run started each process, without being a subreaper.
 
-Before each part starts anything, this process puts on a label that its children inherit, as a tag and as a
-mark. A label is the run's random number, the worker's number and the scope's.
+Before each test or fixture runs, this process takes a label, as a tag and as a mark, which its children
+inherit. A label combines the run's random number, the worker's number and the scope's number.
 """
 
 import os
@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from treeward.errors import ProcessUnknown
 from treeward.process import table, tags
 from treeward.process.entry import Process
-from treeward.process.table import with_descendants
 from treeward.reaper import marks
 
 SESSION, TEST = 0, 1  # the scopes of wider fixtures follow
@@ -52,7 +51,7 @@ def _decode(labels: list[int], run: int) -> tuple[int, int] | None:
 
 
 class Scopes:
-    """The ledger of one pytest process. Children that it had beforehand are never its business."""
+    """Records which scope owns each process that this pytest process starts. Earlier children are ignored."""
 
     def __init__(self, run: int, worker: int) -> None:
         self._run = run
@@ -80,7 +79,7 @@ class Scopes:
         self._put_on_label()
 
     def look(self) -> bool:
-        """Take a census. False while a fixture's mocks of `os` or `open` hide the process table."""
+        """Read the process table. False while a fixture's mocks of `os` or `open` hide it."""
         try:
             self._take_census()
         except Exception:  # a mock can make any call fail in any way
@@ -88,7 +87,7 @@ class Scopes:
         return True
 
     def had_members(self, scope: int) -> bool:
-        """As of the last census."""
+        """Whether the scope had any process when the table was last read."""
         return scope in self._owners.values()
 
     def members(self, scope: int) -> list[Process]:
@@ -96,7 +95,7 @@ class Scopes:
         return [process for process, owner in self._owners.items() if owner == scope]
 
     def close(self, scope: int) -> None:
-        """What is still there, spared or unkillable, passes to the session and is not found again."""
+        """Give what is left, spared or unkillable, to the session, so that no later test is blamed."""
         self._owners.update({process: SESSION for process, owner in self._owners.items() if owner == scope})
         if scope > TEST:
             self._open.discard(scope)
@@ -120,8 +119,8 @@ class Scopes:
         marks.put(self._pid, label)
 
     def _take_census(self, any_worker: bool = False) -> None:
-        # Skipping known strangers keeps a test's cost apart from the size of the table. A number reused
-        # between two censuses is missed until `everything`.
+        # We skip pids known to belong to others, so that a large table does not slow each test. If such a
+        # pid is reused between two reads, only `everything` finds the new process.
         pids = set(table.pids())
         if self._pid not in pids:
             raise ProcessUnknown("the process table lacks this process")
@@ -134,7 +133,7 @@ class Scopes:
             for process in recent
             if process.parent == self._pid or process in self._owners or labels[process] is not None
         ]
-        family = with_descendants(ours, recent)
+        family = table.with_descendants(ours, recent)
         self._assign(family, labels)
         others = set(recent).difference(family)
         self._strangers.update(process.pid for process in others if table.age(process) > _SETTLED_AGE)

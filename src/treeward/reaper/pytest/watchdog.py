@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from treeward.errors import TreewardError
 from treeward.process import table, terminate
 from treeward.process.entry import Process
-from treeward.process.table import with_descendants
 from treeward.process.watch import Watch
 from treeward.reaper import helper, leaks, signals
 from treeward.reaper.pytest import scopes
 
 
 def start(run: int, grace: float, spare: Sequence[str]) -> Process:
-    """Call before this process wears the run's label. The watchdog is no child for tests to trip over."""
+    """Call before this process takes the run's label. The watchdog detaches, so tests see no extra child."""
     argv = helper.command(__name__, run, grace, *spare)
     started = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     watchdog = table.read(int(started.stdout)) if started.stdout else None
@@ -41,9 +40,8 @@ def main(run: str, grace: str, *spare: str) -> int:
 
     def labelled() -> list[Process]:
         recent = [process for process in table.snapshot() if process.start >= owner.start]
-        return with_descendants(
-            (process for process in recent if scopes.label_of(process.pid, int(run))), recent
-        )
+        roots = (process for process in recent if scopes.label_of(process.pid, int(run)))
+        return table.with_descendants(roots, recent)
 
     leaks.clear(labelled, float(grace), spare)
     return 0

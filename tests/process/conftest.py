@@ -1,0 +1,3 @@
+from tests.reaper.conftest import backend
+
+__all__ = ["backend"]
