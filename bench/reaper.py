@@ -25,17 +25,19 @@ def rows(scratch: Path) -> Iterator[Row]:
 def start(script: str, *flags: object) -> subprocess.Popen[bytes]:
     """The script runs to its end, then waits for stdin to close."""
     argv = ["treeward", "reap", *map(str, flags), "--", "sh", "-c", f"{script}\necho; read _; exit 0"]
-    front = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    assert front.stdout
-    front.stdout.readline()
-    return front
+    supervisor = subprocess.Popen(
+        argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
+    assert supervisor.stdout
+    supervisor.stdout.readline()
+    return supervisor
 
 
 def teardown(report: Path) -> Row:
     script = f"trap '' TERM; for _ in $(seq {LEAKS}); do sleep 600 & done"
-    front = start(script, "--grace", GRACE, "--report", report)
+    supervisor = start(script, "--grace", GRACE, "--report", report)
     began = time.perf_counter()
-    front.communicate()  # the leaks hold stdout, so this cannot return before they are gone
+    supervisor.communicate()  # the leaks hold stdout, so this cannot return before they are gone
     took = time.perf_counter() - began
     written = json.loads(report.read_text())
     if len(written["leaks"]) != LEAKS or written["survivors"]:
@@ -46,8 +48,8 @@ def teardown(report: Path) -> Row:
 
 
 def waiting() -> Iterator[Row]:
-    front = start(":")
-    pair = [psutil.Process(front.pid), *psutil.Process(front.pid).children()]
+    supervisor = start(":")
+    pair = [psutil.Process(supervisor.pid), *psutil.Process(supervisor.pid).children()]
 
     def used() -> tuple[float, int]:
         return sum(sum(each.cpu_times()[:2]) for each in pair), sum(
@@ -59,8 +61,8 @@ def waiting() -> Iterator[Row]:
     time.sleep(IDLE_SECONDS)
     cpu, wakings = (after - first for after, first in zip(used(), before, strict=True))
     resident = sum(each.memory_info().rss for each in pair)
-    front.communicate()
+    supervisor.communicate()
     yield Row(f"CPU in {IDLE_SECONDS} s of waiting", cpu * 1000, "ms", 0, f"woken {wakings} times")
     yield Row(
-        "memory of front and guardian", resident / 1e6, "MB", 30, "resident, shared pages counted twice"
+        "memory of supervisor and guardian", resident / 1e6, "MB", 30, "resident, shared pages counted twice"
     )

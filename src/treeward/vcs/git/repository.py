@@ -8,7 +8,7 @@ from typing import Any
 from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.vcs import durable, markers, trees
-from treeward.vcs.git import branch_names, merged, registering, remotes, submodules
+from treeward.vcs.git import branch_names, remotes, submodules
 from treeward.vcs.git.checkout import GitCheckout, Remains
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.rescue import saved_state
@@ -145,6 +145,8 @@ class GitRepository:
         return {ref: found[ref] for ref in refs if ref in found}
 
     def landed(self, head: str, base: str, remote: str) -> bool:
+        from treeward.vcs.git import merged  # like `registering`, not needed by most runs of `get`
+
         tips = self._tips(base, remote) or self._default_branch(remote).tips
         return merged.is_pushed_or_merged(self._remotes.bounded(self._git), head, tips)
 
@@ -196,9 +198,13 @@ class GitRepository:
         return f"{self.store}/worktrees/{worktree_id}"
 
     def register(self, path: str, worktree_id: str, slot: str, commit: str) -> None:
+        from treeward.vcs.git import registering
+
         registering.register(self._git, self.store, self._remotes.settings, path, worktree_id, slot, commit)
 
     def unregister(self, path: str, worktree_id: str) -> None:
+        from treeward.vcs.git import registering
+
         if not self._is_ours(worktree_id):
             return
         git_dir = self._git_dir_of(worktree_id)
