@@ -62,7 +62,7 @@ class Tenant:
             if any(-2 < taken - asked < _LONGEST_COMMAND for asked in self._requests):
                 return True
         alive = (each for each in lease.processes if identity.liveness(each) == identity.ALIVE)
-        return any(self._answers_to(identity.pid_of(each), through_ancestor) for each in alive)
+        return any(self._answers_to(each.pid, through_ancestor) for each in alive)
 
     def _answers_to(self, holder: int, through_ancestor: bool) -> bool:
         if any(process.pid == self.pid for process in table.lineage(holder)):
@@ -94,4 +94,4 @@ class Tenant:
 def _name(lease: LeaseRecord) -> str:
     name = text.printable(lease.holder) or "another holder"
     living = holders.living(lease)
-    return f"{name} (pid {identity.pid_of(living[0])})" if living else name
+    return f"{name} (pid {living[0].pid})" if living else name

@@ -3,19 +3,9 @@
 from typing import NamedTuple
 
 from treeward import text
+from treeward.pool import verdict as kinds
 from treeward.pool.record import Record
-from treeward.pool.verdict import (
-    DAMAGED,
-    DIRTY,
-    IN_USE,
-    LOCKED,
-    MISSING,
-    ORPHANED,
-    UNLANDED,
-    UNTRACKED,
-    UNVERIFIED,
-    Verdict,
-)
+from treeward.pool.verdict import Verdict
 
 
 class Advice(NamedTuple):
@@ -38,17 +28,21 @@ def destroy_command(record: Record, *flags: str) -> tuple[str, ...]:
 def for_slot(verdict: Verdict) -> Advice | None:
     """None if the slot is not stuck."""
     record, found = verdict.record, verdict.obstacles
-    if ORPHANED in found:
+    if kinds.ORPHANED in found:
         purpose = "if its repository was moved, run treeward status there; else rescue and remove it"
         return Advice(purpose, destroy_command(record))
-    if MISSING in found:
+    if kinds.MISSING in found:
         return force_return(record)._replace(purpose="move it back, or rescue its commits and forget it")
-    if DAMAGED in found:
+    if kinds.DAMAGED in found:
         mend = "mend it with git worktree repair, or " if record.flavor == "git" else ""
         purpose = f"{mend}rescue its commits and forget it, which leaves its files"
         return Advice(purpose, destroy_command(record, "--include-damaged"))
-    if (UNVERIFIED in found and verdict.inspection is None) or (record.intent and record.recovery_reason):
+    if (kinds.UNVERIFIED in found and verdict.inspection is None) or (
+        record.intent and record.recovery_reason
+    ):
         return Advice("mend the cause, or rescue all of it and remove it", destroy_command(record))
-    has_work = not {LOCKED, DIRTY, UNTRACKED, UNLANDED, UNVERIFIED}.isdisjoint(found)
-    abandoned = has_work and not record.lease and IN_USE not in found
+    has_work = not {kinds.LOCKED, kinds.DIRTY, kinds.UNTRACKED, kinds.UNLANDED, kinds.UNVERIFIED}.isdisjoint(
+        found
+    )
+    abandoned = has_work and not record.lease and kinds.IN_USE not in found
     return force_return(record) if abandoned or record.recovery_reason else None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from treeward import text
 from treeward.errors import TreewardError
-from treeward.process.identity import Identity, pid_of
+from treeward.process.identity import Identity
 
 VERSION = 2
 _STORED_AS = {"worktree_id": "admin"}
@@ -149,7 +149,7 @@ def _from_version_1(record: Record) -> Record:
     lease = record.lease
     # Version 1 did not say how a holder was named. Those that are neither of these had been named by pid.
     if lease and lease.process and not (lease.supervised or lease.holder.startswith("claude-code:")):
-        lease = lease._replace(declared=list(map(pid_of, lease.processes)))
+        lease = lease._replace(declared=[each.pid for each in lease.processes])
     return record._replace(lease=lease, outdated=True)
 
 
@@ -172,7 +172,7 @@ def _require_understood(fields: dict[str, Any], source: str) -> None:
 def _identity(stored: Any) -> Any:
     if stored is not None and (list(map(type, stored)) != [str, str, str, int, int] or stored[3] < 1):
         raise ValueError(stored)
-    return stored and tuple(stored)
+    return stored and Identity(*stored)
 
 
 def _identities(stored: Any) -> list[Identity]:

@@ -12,7 +12,6 @@ from treeward.pool.record import LeaseRecord, Record, Unreadable
 from treeward.pool.release import policy
 from treeward.pool.release.end_lease import end_locked
 from treeward.pool.slot import Slot
-from treeward.process import identity
 from treeward.vcs import markers
 from treeward.vcs.protocol import LEASE_LOCK, NoRepository
 
@@ -135,7 +134,7 @@ def _explain(slot: Slot, record: Record, reason: str) -> None:
 
 
 def _reclaim(pool: SlotPool, slot: Slot, record: Record, lease: LeaseRecord) -> None:
-    pid = lease.process and identity.pid_of(lease.process)
+    pid = lease.process and lease.process.pid
     event = f"its holder process {pid} exited" if pid else "its record was lost"
     try:
         reason = next(iter(end_locked(pool, slot, record, policy.after_death(lease)).values()), "")

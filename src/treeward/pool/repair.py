@@ -59,7 +59,7 @@ def _stop_orphans(intent: Intent) -> None:
     """The git calls of a killed command keep running, so wait for them or end them before repairing."""
     if intent.actor is None or identity.liveness(intent.actor) != identity.GONE:
         return
-    mark = residents.stamp(*intent.actor[3:])
+    mark = residents.stamp(intent.actor.pid, intent.actor.start)
     wait_for(residents.workers_of(mark), 2)
     if survivors := end_all(lambda: residents.workers_of(mark)).survivors:
         raise TreewardError(f"cannot end {processes.names(survivors)}")

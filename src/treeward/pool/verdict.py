@@ -181,4 +181,4 @@ def _is_pushed_or_merged(pool: SlotPool, record: Record, head: str, other_base: 
     if head in ("", record.start):
         return True
     bases = dict.fromkeys((record.base, other_base or pool.config.base_branch or record.base))
-    return any(pool.repository.landed(head, base, pool.remote) for base in bases)
+    return any(pool.repository.is_pushed_or_merged(head, base, pool.remote) for base in bases)

@@ -26,11 +26,6 @@ def identify(pid: int) -> Identity | None:
     return Identity(*place, pid, process.start) if process else None
 
 
-def pid_of(identity: Sequence[Any]) -> int:
-    """Takes an Identity or the list that it was stored as, as `liveness` does."""
-    return Identity(*identity).pid
-
-
 def liveness(identity: Sequence[Any]) -> str:
     """ALIVE, GONE or UNKNOWN. Only GONE is proof of death."""
     machine, boot, namespace, pid, start = identity

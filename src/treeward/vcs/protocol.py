@@ -151,7 +151,7 @@ class Repository(Protocol):
     def base(self, name: str, remote: str) -> Base:
         """The branch `name`, or the default branch if that is empty."""
 
-    def landed(self, head: str, base: str, remote: str) -> bool:
+    def is_pushed_or_merged(self, head: str, base: str, remote: str) -> bool:
         """Whether `head` is pushed to a remote or merged into `base`."""
 
     def commits_ahead(self, head: str, base: str) -> int: ...

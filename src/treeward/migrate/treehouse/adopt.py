@@ -189,9 +189,9 @@ def _examine(pool: SlotPool, state: State, entry: Entry, registration: Registrat
     lease, note = _lease(entry) if entry.get("leased") else (None, "")
     if owner and not lease:
         lease = LeaseRecord(
-            os.urandom(16).hex(), "", records.now(), owner, subshell=True, declared=[owner[3]]
+            os.urandom(16).hex(), "", records.now(), owner, subshell=True, declared=[owner.pid]
         )
-        note = f"in use by treehouse's process {owner[3]}, and held until that exits"
+        note = f"in use by treehouse's process {owner.pid}, and held until that exits"
     record = Record(
         path=path,
         flavor=pool.flavor,

@@ -8,7 +8,7 @@ from treeward.errors import TreewardError
 from treeward.pool import record as records
 from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.slot import Slot
-from treeward.process.identity import Identity, pid_of
+from treeward.process.identity import Identity
 from treeward.vcs.protocol import Checkout
 
 MAX_LABEL = 1000
@@ -44,7 +44,7 @@ class Request(NamedTuple):
             subshell=self.subshell,
             spare=list(self.spare),
             branch=self.branch,
-            declared=[pid_of(self.process)] if self.declared and self.process else [],
+            declared=[self.process.pid] if self.declared and self.process else [],
         )
 
 

@@ -9,7 +9,6 @@ from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.slot import Slot
-from treeward.process.identity import pid_of
 from treeward.vcs.protocol import Checkout
 
 
@@ -52,7 +51,7 @@ def _joined(slot: Slot, lease: LeaseRecord, request: Request) -> LeaseRecord:
     others = [each for each in living if each != request.process]
     joined = request.lease()._replace(id=lease.id, since=lease.since, sharers=others, branch=lease.branch)
     return joined._replace(
-        declared=[*joined.declared, *(pid for pid in map(pid_of, others) if pid in lease.declared)]
+        declared=[*joined.declared, *(each.pid for each in others if each.pid in lease.declared)]
     )
 
 

@@ -15,7 +15,6 @@ from treeward.pool.release.reset import Reset
 from treeward.pool.repair import repair
 from treeward.pool.slot import Slot
 from treeward.pool.verdict import IN_USE, MISSING, Verdict
-from treeward.process import identity
 from treeward.process.identity import Identity
 
 HELD = "held"  # an objection beside a verdict's obstacles: another holder still has the lease
@@ -138,7 +137,7 @@ def _leave_to_others(slot: Slot, record: Record, lease: LeaseRecord, leaver: Ide
     if not staying:
         return ""
     slot.write(record._replace(lease=lease._replace(process=staying[0], sharers=staying[1:])))
-    return f"its holder process {identity.pid_of(staying[0])} is still running"
+    return f"its holder process {staying[0].pid} is still running"
 
 
 def _reset(pool: SlotPool, verdict: Verdict, ending: Ending) -> None:

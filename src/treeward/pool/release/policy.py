@@ -67,7 +67,7 @@ Objections = dict[str, str]  # a reason for each kind, gravest first
 
 
 def after_death(lease: LeaseRecord) -> Ending:
-    declared = all(identity.pid_of(each) in lease.declared for each in lease.processes)
+    declared = all(each.pid in lease.declared for each in lease.processes)
     return HOLDER_DIED if declared else KILLED
 
 
@@ -153,7 +153,7 @@ def _worth_asking(pool: SlotPool, verdict: Verdict, scan: Scan) -> list[str]:
     if verdict.writer:
         found.append(verdicts.written_by(verdict.writer))
     for holder in record.lease.processes if record.lease else ():
-        pid, state = identity.pid_of(holder), identity.liveness(holder)
+        pid, state = holder.pid, identity.liveness(holder)
         if state == identity.UNKNOWN:
             found.append(f"its holder process {pid} cannot be seen from here, and may be alive")
         elif state == identity.ALIVE and not scan.descends_from(pid):

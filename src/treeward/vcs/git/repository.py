@@ -144,7 +144,7 @@ class GitRepository:
         found = {ref: commit for commit, _, ref in (line.partition(" ") for line in lines)}
         return {ref: found[ref] for ref in refs if ref in found}
 
-    def landed(self, head: str, base: str, remote: str) -> bool:
+    def is_pushed_or_merged(self, head: str, base: str, remote: str) -> bool:
         from treeward.vcs.git import merged  # like `registering`, not needed by most runs of `get`
 
         tips = self._tips(base, remote) or self._default_branch(remote).tips

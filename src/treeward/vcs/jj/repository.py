@@ -63,7 +63,7 @@ class JjRepository:
             raise TreewardError(f"base branch {name!r} does not exist {where}; give a plain bookmark name")
         return Base(name, self._backing.newer_tip(tips))
 
-    def landed(self, head: str, base: str, remote: str) -> bool:
+    def is_pushed_or_merged(self, head: str, base: str, remote: str) -> bool:
         tips = bookmarks.tips(self._jj, base, remote) or bookmarks.default(self._jj, remote).tips
         return merged.is_pushed_or_merged(self._store.git, head, tips)
 
