@@ -8,16 +8,31 @@ if TYPE_CHECKING:
     from treeward.pool.api import Lease, Pool
     from treeward.pool.status import SlotStatus
     from treeward.reaper.api import reaped
+    from treeward.tasks.api import Tasks
+    from treeward.tasks.listing import TaskStatus
     from treeward.writers import who_writes
 del TYPE_CHECKING
 
-__all__ = ["Lease", "Pool", "PoolFull", "SlotStatus", "TreewardError", "WorkKept", "reaped", "who_writes"]
+__all__ = [
+    "Lease",
+    "Pool",
+    "PoolFull",
+    "SlotStatus",
+    "TaskStatus",
+    "Tasks",
+    "TreewardError",
+    "WorkKept",
+    "reaped",
+    "who_writes",
+]
 
 _HOMES = {
     "Lease": "pool.api",
     "Pool": "pool.api",
     "PoolFull": "errors",
     "SlotStatus": "pool.status",
+    "TaskStatus": "tasks.listing",
+    "Tasks": "tasks.api",
     "TreewardError": "errors",
     "WorkKept": "errors",
     "reaped": "reaper.api",

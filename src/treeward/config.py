@@ -8,7 +8,7 @@ from treeward import files, text
 from treeward.errors import TreewardError
 
 FILE_NAMES = ("treeward.toml", "treehouse.toml")
-HOOKS = ("post_create", "pre_return", "pre_destroy")
+HOOKS = ("post_create", "pre_return", "pre_destroy", "pre_land")
 MAX_FILE_SIZE = 1 << 20
 
 Hooks = dict[str, list[str]]

@@ -50,6 +50,14 @@ def some(names: Sequence[str], limit: int = 5) -> str:
     return f"{shown} and {len(names) - limit} more" if len(names) > limit else shown
 
 
+def suggestion(word: str, known: Sequence[str]) -> str:
+    """Words to add to a message about a mistyped name, or ""."""
+    import difflib
+
+    close = difflib.get_close_matches(word, known, 1) or [each for each in known if word and word in each][:1]
+    return f"; did you mean {printable(close[0])}?" if close else ""
+
+
 def size(byte_count: int) -> str:
     amount = float(byte_count)
     for unit in ("B", "KiB", "MiB", "GiB"):

@@ -8,6 +8,10 @@ from types import SimpleNamespace
 
 class HostSpec(SimpleNamespace):
     title: str
+    program: str
+    # The arguments that take up a conversation: by its id, put in place of {}, or the directory's newest.
+    resume: tuple[str, ...]
+    resume_last: tuple[str, ...]
     # A module with `FLAGS` and `set_up(remove, **flags)`, which yields messages. Its docstring is the help.
     installer: str
     # A module with `answer(event)` and `switched_off()`, if the host calls `treeward hook`.
@@ -21,6 +25,9 @@ class HostSpec(SimpleNamespace):
 HOSTS = {
     "claude-code": HostSpec(
         title="Claude Code",
+        program="claude",
+        resume=("--resume", "{}"),
+        resume_last=("--continue",),
         installer="treeward.agents.claude_code.install",
         adapter="treeward.agents.claude_code.adapter",
         session_variables=("CLAUDE_CODE_SESSION_ID",),
@@ -30,9 +37,32 @@ HOSTS = {
     ),
     "codex": HostSpec(
         title="Codex",
+        program="codex",
+        resume=("resume", "{}"),
+        resume_last=("resume", "--last"),
         installer="treeward.agents.codex.install",
         adapter="treeward.agents.codex.adapter",
         session_variables=("CODEX_SESSION_ID", "CODEX_THREAD_ID"),
     ),
-    "pi": HostSpec(title="Pi", installer="treeward.agents.pi.install", session_variables=("PI_SESSION_ID",)),
+    "pi": HostSpec(
+        title="Pi",
+        program="pi",
+        resume=("--session", "{}"),
+        resume_last=("--continue",),
+        installer="treeward.agents.pi.install",
+        session_variables=("PI_SESSION_ID",),
+    ),
 }
+
+
+def host_of(command: list[str]) -> str:
+    """The host that a command line starts, or ""."""
+    program = command[0].rpartition("/")[2]
+    return next((name for name, host in HOSTS.items() if host.program == program), "")
+
+
+def resume_command(name: str, session: str, continues: bool) -> list[str]:
+    """`continues` says that the directory's newest conversation is the right one."""
+    host = HOSTS[name]
+    words = host.resume if session else host.resume_last if continues else ()
+    return [host.program, *(session if word == "{}" else word for word in words)]

@@ -32,6 +32,26 @@ def command_in(arguments: argparse.Namespace) -> list[str]:
     return words[1:] if words[:1] == ["--"] else words
 
 
+def split_command(arguments: argparse.Namespace, *, name_alone: bool = False) -> tuple[str | None, list[str]]:
+    """The name that stands before `--`, if any, and the command after it. Flags may follow the name.
+
+    With no `--`, the words are the command, or with `name_alone` the name and its flags.
+    """
+    words: list[str] = arguments.command
+    given: list[str] = arguments.words
+    if "--" not in given and not name_alone:
+        return None, words
+    after = given[given.index("--") + 1 :] if "--" in given else []
+    before = words[: max(0, len(words) - len(after) - ("--" in given))]
+    if before:
+        arguments.parser.parse_args(before[1:], arguments)
+        if before[1:] and arguments.command:
+            arguments.parser.error(
+                f"only a task's name may stand before --, and {arguments.command[0]!r} is a second word"
+            )
+    return before[0] if before else None, after
+
+
 def seconds(word: str) -> float:
     try:
         if 0 <= float(word) < float("inf"):
@@ -55,7 +75,7 @@ def build(configured: Iterable[str], listed: Iterable[str] = COMMANDS) -> Parser
         __import__(module_name(name))
         module = sys.modules[module_name(name)]
         parsers[name].description = module.__doc__
-        parsers[name].set_defaults(run=module.run)
+        parsers[name].set_defaults(run=module.run, parser=parsers[name])
         module.configure(parsers[name])
     return parser
 
@@ -72,6 +92,9 @@ def run(argv: list[str]) -> int:
     if at > len(argv):
         raise TreewardError("--root needs a directory")
     parser = build([word], [word]) if word in COMMANDS else build([])
-    arguments = parser.parse_args([*before, word, *rest])
+    arguments, others = parser.parse_known_args([*before, word, *rest])
+    if others and not getattr(arguments, "passes_on_flags", False):
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    arguments.words, arguments.other_flags = rest, others
     status: int = arguments.run(arguments)
     return status

@@ -7,7 +7,8 @@ from treeward.cli import output
 from treeward.pool import operations
 from treeward.pool.operations import Found, SlotPool
 
-SLOT_HELP = "a slot's number or path (default: the slot you are in, else $TREEWARD_DIR)"
+SLOT_HELP = "a task's name, or a slot's number or path (default: the slot you are in, else $TREEWARD_DIR)"
+TASK_HELP = "a task's name (default: the task you are in)"
 
 
 def add_root(parser: argparse.ArgumentParser) -> None:

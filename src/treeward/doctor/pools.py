@@ -91,6 +91,8 @@ def _trouble(pool: SlotPool, record: Record | None, listed: ListedSlot | None) -
                 "slot", WARNING, "a command was interrupted here; the next one finishes its work", sweep
             )
     elif record and record.lease and recover.is_abandoned(record.lease):
+        if record.lease.task or record.lease.finished:
+            return None
         return Check(
             "slot", WARNING, "its holder is gone; the next command frees it if its work is safe", sweep
         )

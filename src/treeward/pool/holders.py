@@ -24,6 +24,17 @@ def are_gone(lease: LeaseRecord | None) -> bool:
     return bool(lease and lease.process and not living(lease))
 
 
+def task_name(lease: LeaseRecord) -> str:
+    """Its task's name. Work that a holder has left behind gets a made-up one. "" for any other lease."""
+    if lease.task or not (lease.recovered or are_gone(lease)):
+        return lease.task
+    return left_name(lease)
+
+
+def left_name(lease: LeaseRecord) -> str:
+    return f"work-{lease.id[:4]}"
+
+
 def ancestor(pid: int) -> Identity:
     """The identity of `pid`, which must be a live ancestor. Any other pid may have changed hands."""
     if pid <= 0:

@@ -16,6 +16,13 @@ from treeward.process import tags
 TRUST_VERSION = 1
 
 
+class Failed(TreewardError):
+    def __init__(self, hook: str, command: str, status: int) -> None:
+        super().__init__(f"{hook} hook command failed with status {status}: {text.printable(command)}")
+        self.command = command
+        self.status = status
+
+
 def variables(slot: Slot, record: Record, *, new: bool = False) -> dict[str, str]:
     """What hooks and commands are told about their slot."""
     return {
@@ -23,6 +30,7 @@ def variables(slot: Slot, record: Record, *, new: bool = False) -> dict[str, str
         "TREEWARD_DIR": record.path,
         "TREEHOUSE_DIR": record.path,
         "TREEWARD_LEASE_ID": record.lease.id if record.lease else "",
+        "TREEWARD_TASK": record.lease.task if record.lease else "",
         "TREEWARD_NEW": str(int(new)),
         "TREEWARD_PORT": str(record.port),
     }
@@ -37,9 +45,13 @@ def environment(slot: Slot, record: Record, *, new: bool = False, tag: bool = Tr
     return tags.tagged(moved, record.lease.id) if tag and record.lease else moved
 
 
+def has_untrusted(pool: SlotPool, hook: str) -> bool:
+    return bool((pool.config.repo_hooks or {}).get(hook)) and not is_trusted(pool)
+
+
 def commands(pool: SlotPool, hook: str) -> list[str]:
     user, repo = ((hooks or {}).get(hook, []) for hooks in (pool.config.user_hooks, pool.config.repo_hooks))
-    if repo and not is_trusted(pool):
+    if has_untrusted(pool, hook):
         pool.notify(f"This repository's {hook} hook was not run. Read and allow it with: treeward trust")
         return user
     return [*user, *repo]
@@ -53,7 +65,7 @@ def run(lines: list[str], hook: str, slot: Slot, record: Record, *, new: bool = 
             ["/bin/sh", "-c", line], cwd=record.path, env=variables, stdin=subprocess.DEVNULL, stdout=2
         )
         if status:
-            raise TreewardError(f"{hook} hook command failed with status {status}: {text.printable(line)}")
+            raise Failed(hook, line, status)
 
 
 def run_reporting_failures(pool: SlotPool, hook: str, slot: Slot, record: Record) -> bool:

@@ -1,16 +1,23 @@
 """Finding the slots that a user has named."""
 
 import os
+from contextlib import suppress
 from typing import NamedTuple
 
 from treeward import config, files, text
 from treeward.errors import TreewardError
 from treeward.interop import treehouse
-from treeward.pool import recover
+from treeward.pool import holders, recover
 from treeward.pool import slot as slots
 from treeward.pool.pool import Notify, SlotPool
+from treeward.pool.rescue import parked
 from treeward.pool.slot import Slot, slot_at
 from treeward.vcs import markers
+from treeward.vcs.protocol import NoRepository
+
+
+class IsParked(TreewardError):
+    """The name is a parked task's."""
 
 
 class Found(NamedTuple):
@@ -38,8 +45,8 @@ def _imported_from(directory: str) -> list[Slot]:
     return [slot for path in checkouts if markers.slot_of(path) and (slot := slot_at(path))]
 
 
-def find_slot(word: str | None, root: str | None, notify: Notify) -> Found:
-    """The slot with that number or path. With no `word`, the one that the caller is in."""
+def find_slot(word: str | None, root: str | None, notify: Notify, pool: SlotPool | None = None) -> Found:
+    """The slot with that number, task or path. With no `word`, the one that the caller is in."""
     if word is None:
         inherited = config.variable("DIR")
         found = slot_at(os.getcwd())
@@ -49,12 +56,28 @@ def find_slot(word: str | None, root: str | None, notify: Notify) -> Found:
     if word.isascii() and word.isdigit():
         if os.path.isdir(word) and (found := slot_at(word)) and found.directory == os.path.realpath(word):
             return _with_pool(found, notify)
-        pool = SlotPool.at(os.getcwd(), root, notify)
+        pool = pool or SlotPool.at(os.getcwd(), root, notify)
         recover.rebuild_lost_records(pool)
         return Found(pool, pool.slot_named(word))
     if not word:
         raise TreewardError("the slot's name is empty")
-    return _by_path(word, root, notify)
+    if word.startswith(("/", ".", "~")):  # no branch starts so
+        return _by_path(word, root, notify)
+    with suppress(NoRepository, FileNotFoundError):
+        pool = pool or SlotPool.at(os.getcwd(), root, notify)
+    leases = (
+        (slot, record.lease) for slot, record in (pool.slots() if pool else ()) if record and record.lease
+    )
+    tasks = {holders.task_name(lease): slot for slot, lease in leases}
+    if pool and word in tasks:
+        return Found(pool, tasks[word])
+    if pool and word in (resting := [each.name for each in parked.every(pool)]):
+        advice = text.command("treeward", "resume", word)
+        raise IsParked(f"{text.printable(word)} is parked, so it has no slot. To bring it back: {advice}")
+    try:
+        return _by_path(word, root, notify)
+    except TreewardError as error:
+        raise TreewardError(f"{error}{text.suggestion(word, [*tasks, *resting] if pool else [])}") from None
 
 
 def _by_path(word: str, root: str | None, notify: Notify) -> Found:

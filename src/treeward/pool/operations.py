@@ -16,14 +16,16 @@ from treeward.pool import holders, hooks, recover
 from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.advice import force_return
 from treeward.pool.holders import ancestor as holder_process
+from treeward.pool.holders import left_name
 from treeward.pool.hooks import distrust, trust
 from treeward.pool.ignored.seeding import read_manifest
-from treeward.pool.lookup import Found, find_all, find_slot
+from treeward.pool.lookup import Found, IsParked, find_all, find_slot
 from treeward.pool.pool import Notify, SlotPool, every_pool, pools_home
 from treeward.pool.record import seconds_since
 from treeward.pool.release import policy, processes
 from treeward.pool.release.end_lease import Condition, ConditionFailed, end_lease
-from treeward.pool.rescue import store
+from treeward.pool.release.policy import CLOSED, DISCARD, DONE
+from treeward.pool.rescue import parked, store
 from treeward.pool.slot import slot_at
 from treeward.vcs.protocol import NoRepository
 
@@ -31,9 +33,9 @@ if TYPE_CHECKING:
     from treeward.pool.release.prune import Outcome
     from treeward.pool.status import ListedSlot
 
-__all__ = ["Condition", "ConditionFailed", "Found", "LeasedSlot", "Request", "SlotPool"]
+__all__ = ["Condition", "ConditionFailed", "Found", "IsParked", "LeasedSlot", "Request", "SlotPool"]
 __all__ += ["distrust", "find_all", "find_slot", "force_return", "holder_process", "read_manifest"]
-__all__ += ["seconds_since", "trust"]
+__all__ += ["CLOSED", "DISCARD", "DONE", "left_name", "seconds_since", "trust"]
 
 Ask = Callable[[str], bool]
 
@@ -58,7 +60,11 @@ def take(pool: SlotPool, request: Request) -> LeasedSlot:
 
 def take_for_command(pool: SlotPool, request: Request) -> LeasedSlot:
     """A lease that this process holds while it runs a command there under the reaper."""
-    return take(pool, request._replace(process=holders.own(), supervised=True))
+    return take(pool, for_command(request))
+
+
+def for_command(request: Request) -> Request:
+    return request._replace(process=holders.own(), supervised=True)
 
 
 def take_as_it_stands(found: Found, holder: str) -> LeasedSlot:
@@ -80,6 +86,7 @@ def spared_names(pool: SlotPool, leased: LeasedSlot) -> list[str]:
 class Visit(NamedTuple):
     path: str
     environment: dict[str, str]
+    spare: list[str]  # the programs that are not the visitor's leaks
 
 
 def visit(found: Found) -> Visit:
@@ -90,12 +97,15 @@ def visit(found: Found) -> Visit:
         raise TreewardError(
             f"the directory of slot {found.slot.name} is gone: {text.short_path(record.path)}"
         )
-    return Visit(record.path, hooks.environment(found.slot, record, tag=False))
+    return Visit(
+        record.path,
+        hooks.environment(found.slot, record, tag=False),
+        processes.spared_names(found.pool, record),
+    )
 
 
-def finish(pool: SlotPool, leased: LeasedSlot, *, discard: bool = False) -> policy.Objections:
+def finish(pool: SlotPool, leased: LeasedSlot, ending: policy.Ending = policy.DONE) -> policy.Objections:
     """The holder is done. Returns why the lease was kept. Raises ConditionFailed if it has ended already."""
-    ending = policy.DISCARD if discard else policy.DONE
     return end_lease(pool, leased.slot, ending, Condition(leased.lease.id), leaver=leased.lease.process)
 
 
@@ -165,6 +175,7 @@ def list_slots(pool: SlotPool, *, work: bool = True) -> list[ListedSlot]:
     from treeward.pool.status import survey
 
     recover.sweep(pool)
+    recover.end_merged_tasks(pool)
     return survey(pool, work=work)
 
 
@@ -202,12 +213,14 @@ def _rescue_stores(root: str | None, notify: Notify) -> list[str]:
 
 
 def rescues(root: str | None, notify: Notify, *, sweep: bool) -> list[store.Rescue]:
-    """Every rescue that can be read, oldest first."""
+    """Every rescue that can be read, oldest first. Parked tasks are not among them."""
     if sweep:
         with suppress(NoRepository):
             recover.sweep(SlotPool.at(os.getcwd(), root, notify))
     found = []
     for entry in store.entries(_rescue_stores(root, notify)):
+        if parked.is_parked(entry):
+            continue
         try:
             found.append(store.Rescue(entry, entry.read()))
         except TreewardError as error:
@@ -234,4 +247,10 @@ def restore(rescue: store.Rescue, request: Request, root: str | None, notify: No
 
 def drop(chosen: list[store.Rescue]) -> list[store.Entry]:
     """Delete the rescues for good. Returns those that hold files which are not ours to delete."""
+    for entry, _ in chosen:
+        if task := parked.read(entry):
+            advice = text.command("treeward", "return", "--force", task.name)
+            raise WorkKept(
+                f"{entry.id} holds the parked task {text.printable(task.name)}. To end that first: {advice}"
+            )
     return store.drop_all(chosen)

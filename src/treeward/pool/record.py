@@ -19,7 +19,10 @@ CREATING = "creating"  # never handed out: discard it
 RESETTING = "resetting"  # all is saved: finish the reset and end the lease
 PREPARING = "preparing"  # being set up for a holder who never got it: as above
 REMOVING = "removing"  # all is saved: finish the removal
-_STAGES = (SAVING, CREATING, RESETTING, PREPARING, REMOVING)
+LANDING = (
+    "landing"  # a rebased commit is checked out for the checks: go back to the intent's commit and branch
+)
+_STAGES = (SAVING, CREATING, RESETTING, PREPARING, REMOVING, LANDING)
 
 
 class Unreadable(TreewardError):
@@ -44,6 +47,17 @@ class LeaseRecord(NamedTuple):
     sharers: list[Identity] = []  # noqa: RUF012 - earlier holders that still lived when it was resumed
     branch: str = ""  # the one that was asked for, which the holder may since have left
     declared: list[int] = []  # noqa: RUF012 - the holders that were named by pid, and not by being the taker
+    finished: bool = False  # its `run` has ended by itself, and work has kept the lease
+    # The rest is for tasks.
+    task: str = ""  # its name. No sweep frees such a lease until the base has its commits.
+    agent: str = ""  # the host that `run` last started there
+    agent_since: int = 0  # when, in seconds since 1970
+    directory: str = ""  # and where, relative to the checkout
+    continues: bool = False  # that host's newest conversation in this directory is the task's
+    active_at: int = 0  # when its last `run` ended
+    own_commit: str = ""  # the last commit that it was seen to have and the base to lack
+    checked: str = ""  # its commit and the base's, when it was last found not to be merged
+    landed: bool = False  # `land` has merged it, so its branch is deleted when it ends
 
     @property
     def processes(self) -> list[Identity]:
@@ -76,6 +90,7 @@ class Record(NamedTuple):
     recovery_reason: str = ""
     recovery_backup: str = ""
     reclaimed: str = ""  # the id of the last lease, if that ended with its holder's death
+    previous: str = ""  # the id of the last lease that has ended here
     outdated: bool = False  # its checkout is as release 0.1.0 left it, and has yet to be upgraded
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from treeward import files, text
-from treeward.errors import TreewardError
+from treeward.errors import TreewardError, VcsError
 from treeward.pool import holders, repair, restart
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record, Unreadable
@@ -32,6 +32,20 @@ def sweep(pool: SlotPool, keep_holder: str | None = None) -> None:
                 record = _upgrade(pool, slot, record)
             if record and record.lease and not record.intent and is_abandoned(record.lease, keep_holder):
                 _reclaim(pool, slot, record, record.lease)
+
+
+def end_merged_tasks(pool: SlotPool) -> bool:
+    """Whether any has ended. It costs git calls for each task, so `get` asks only when the pool is full."""
+    waiting = [slot for slot, record in pool.slots() if record and record.lease and record.lease.task]
+    if not waiting:
+        return False
+    from treeward.pool.release.merged import end_if_merged
+
+    ended = False
+    for slot in waiting:
+        with _attending(pool, slot) as locked, suppress(VcsError):  # `status` says what is wrong with it
+            ended |= locked and end_if_merged(pool, slot, slot.require())
+    return ended
 
 
 def _upgrade(pool: SlotPool, slot: Slot, record: Record) -> Record:
@@ -140,6 +154,8 @@ def _reclaim(pool: SlotPool, slot: Slot, record: Record, lease: LeaseRecord) -> 
         reason = next(iter(end_locked(pool, slot, record, policy.after_death(lease)).values()), "")
     except TreewardError as error:
         reason = str(error).removesuffix(".")
+    if lease.task or (reason and lease.finished):  # work that waits for its user is no trouble
+        return
     if reason:
         _explain(slot, slot.require(), f"{event}, but {reason}")
     else:

@@ -11,7 +11,7 @@ from treeward.pool import record as records
 from treeward.pool import slot as slots
 from treeward.pool import verdict as verdicts
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import CREATING, PREPARING, REMOVING, SAVING, Intent, LeaseRecord, Record
+from treeward.pool.record import CREATING, LANDING, PREPARING, REMOVING, SAVING, Intent, LeaseRecord, Record
 from treeward.pool.release import processes, remove
 from treeward.pool.release.reset import Reset
 from treeward.pool.rescue import save
@@ -20,6 +20,7 @@ from treeward.pool.slot import Slot
 from treeward.process import identity, residents
 from treeward.process.residents import Scan
 from treeward.process.terminate import end_all, wait_for
+from treeward.vcs import trees
 from treeward.vcs.protocol import Registration
 
 
@@ -40,6 +41,9 @@ def repair(pool: SlotPool, slot: Slot, record: Record, *, leave_reset: bool = Fa
             raise TreewardError(f"it is in use by {processes.names(users)}")
         remove.discard_unborn(pool, slot, record)
         return None
+    if intent.stage == LANDING:
+        move_checkout(pool, slot, record, intent.commit, intent.branch)
+        return slot.write(record._replace(intent=None, recovery_reason=""))
     if leave_reset:
         return record
     if intent.stage == PREPARING:
@@ -53,6 +57,25 @@ def repair(pool: SlotPool, slot: Slot, record: Record, *, leave_reset: bool = Fa
     if intent.branch:
         pool.repository.drop_branch(intent.branch, record.start)
     return slot.write(reset.record._replace(intent=None, lease=None, recovery_reason=""))
+
+
+def move_checkout(pool: SlotPool, slot: Slot, record: Record, commit: str, branch: str) -> None:
+    """Take a task's checkout to `commit`, after rescuing what that would overwrite. Its other files stay."""
+    from treeward.vcs import branches
+
+    checkout = pool.repository.checkout(record.path, record.worktree_id)
+    seen = checkout.inspect(exclusive=True)
+    processes.clear_abandoned(record, seen.locks)
+    salvage = checkout.plan(seen, commit, seen.head)
+    # A checkout that was cut short leaves files that look new or changed, and that one of the commits has.
+    leaves = [leaf for path in salvage.paths for leaf in trees.leaves(checkout.path, path)]
+    committed = checkout.committed_among(leaves, [seen.head, commit])
+    save.Rescuer(pool, slot, record, "land").set_aside(
+        checkout, [leaf for leaf in leaves if leaf not in committed]
+    )
+    trees.remove_files(checkout.path, checkout.untracked_among(committed))
+    seen = checkout.inspect(exclusive=True) if leaves else seen
+    branches.of(pool.repository).move(checkout, seen, salvage, commit, branch)
 
 
 def _stop_orphans(intent: Intent) -> None:

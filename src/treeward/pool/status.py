@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from treeward import files, text
 from treeward.errors import TreewardError
-from treeward.pool import advice
+from treeward.pool import advice, holders
 from treeward.pool import verdict as verdicts
 from treeward.pool.advice import Advice
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import CREATING, PREPARING, REMOVING, Record
+from treeward.pool.record import CREATING, LANDING, PREPARING, REMOVING, Record
 from treeward.pool.slot import Slot
 from treeward.pool.verdict import (
     DAMAGED,
@@ -53,6 +53,7 @@ class SlotStatus(NamedTuple):
     changed_files: tuple[str, ...] = ()
     reason: str = ""
     next_step: str = ""
+    task: str = ""
 
 
 class ListedSlot(NamedTuple):
@@ -79,8 +80,15 @@ def describe_full(pool: SlotPool) -> str:
     """Why `get` found nothing. Leased slots are not inspected, since their lease is reason enough."""
     scan, listed = Scan(), pool.slots()
     lines = [f"all {len(listed)} worktrees are in use or dirty (max_trees = {pool.config.max_trees})"]
+    tasks: list[tuple[int, str, str]] = []
     for slot, record in listed:
         if record and record.lease:
+            if name := holders.task_name(record.lease):
+                tasks += (
+                    []
+                    if holders.living(record.lease)
+                    else [(record.lease.active_at, record.lease.since, name)]
+                )
             label = f" by {text.printable(record.lease.holder)}" if record.lease.holder else ""
             why = f"leased{label} since {record.lease.since}"
             why += (
@@ -90,7 +98,12 @@ def describe_full(pool: SlotPool) -> str:
             status = _describe(pool, slot, record, scan).status
             why = f"{status.status}: {status.reason or 'somebody who was waiting comes first'}"
         lines.append(f"  {slot.name:<4}{why}")
-    return "\n".join([*lines, "Return one, raise max_trees, or queue with --wait SECONDS."])
+    lines.append("Return one, raise max_trees, or queue with --wait SECONDS.")
+    if tasks:
+        lines.append(
+            f"Or park the task that has waited longest: {text.command('treeward', 'park', min(tasks)[-1])}"
+        )
+    return "\n".join(lines)
 
 
 def _stage(record: Record | None, *stages: str) -> bool:
@@ -118,9 +131,16 @@ def _describe(pool: SlotPool, slot: Slot, record: Record | None, scan: Scan, wor
         repository=record.repo or record.store,
         base_branch=record.base,
         port=record.port,
+        task=holders.task_name(lease) if lease else "",
     )
     if record.intent and not record.recovery_reason:
-        doing = "set up" if _stage(record, CREATING, PREPARING) else "reset"
+        doing = (
+            "landed"
+            if _stage(record, LANDING)
+            else "set up"
+            if _stage(record, CREATING, PREPARING)
+            else "reset"
+        )
         return ListedSlot(status._replace(reason=f"it is being {doing}"), f"it is being {doing}")
     if record.lease and not work:
         verdict = verdicts.glance(pool, slot, record, scan)

@@ -34,6 +34,7 @@ class Job:
         self.command = command
         self.environment = _own_environment() if environment is None else environment
         self.directory = directory
+        self.slot: str | None = None  # with one, shared services outside it are spared
         self.timeout = timeout
         self.grace = grace
         self.spare = spare
@@ -44,7 +45,7 @@ class Job:
     ) -> list[Leak]:
         """End the run's leaks. The guardian calls this, or whichever process outlives the guardian."""
         find = _Tree(command, self.tag, adopting=adopting, group=group).members
-        return leaks.clear(find, self.grace, self.spare, slot=self.directory, command=command, settle=settle)
+        return leaks.clear(find, self.grace, self.spare, slot=self.slot, command=command, settle=settle)
 
 
 def _own_environment() -> dict[str, str]:

@@ -4,11 +4,11 @@ import os
 
 from treeward import files
 
-_NAMES = frozenset({".DS_Store", ".localized", "Thumbs.db", "ehthumbs.db", "desktop.ini", "Desktop.ini"})
+NAMES = frozenset({".DS_Store", ".localized", "Thumbs.db", "ehthumbs.db", "desktop.ini", "Desktop.ini"})
 
 
 def is_litter(path: str) -> bool:
-    return path.rpartition("/")[2] in _NAMES
+    return path.rpartition("/")[2] in NAMES
 
 
 def count_as_ignored(root: str, untracked: list[str], ignored: list[str]) -> tuple[list[str], list[str]]:

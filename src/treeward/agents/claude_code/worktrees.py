@@ -44,7 +44,9 @@ def remove(event: events.Event, keeper: str, agent_pid: int) -> None:
         client.Keeper(keeper).leave(path, record.repo or layout.main_checkout(path))
     os.chdir("/")  # or this process would count as a user of the slot
     pool = SlotPool.of(slot, logging.getLogger("treeward").warning)
-    objections = operations.finish(pool, LeasedSlot(slot, record, record.lease._replace(process=agent)))
+    objections = operations.finish(
+        pool, LeasedSlot(slot, record, record.lease._replace(process=agent)), operations.CLOSED
+    )
     # Claude Code's own helpers may still stand there. With no work to keep, the slot is freed after them.
     objections.pop(IN_USE, None)
     if objections:

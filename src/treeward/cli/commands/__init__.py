@@ -5,7 +5,14 @@ before argparse loads.
 """
 
 COMMANDS = {
-    "run": "lease a worktree, run a command in it, and give it back",
+    "run": "start a task or go on with it; with no name, run one command in a worktree",
+    "list": "show who needs you, what changed, and what will conflict",
+    "diff": "show a task's work",
+    "resume": "start a task's agent again, with its conversation",
+    "land": "rebase a task, check it, fast-forward the base, and end the task",
+    "park": "save a task and free its worktree",
+    "rename": "rename a task and its branch",
+    "exec": "run a command in a task, beside its agent",
     "get": "take a worktree from the pool (the default command)",
     "return": "give a worktree back",
     "status": "show the pool",

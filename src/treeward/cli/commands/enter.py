@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    path, environment = operations.visit(target.slot(arguments, arguments.slot))
+    path, environment, _ = operations.visit(target.slot(arguments, arguments.slot))
     if arguments.print_path:
         output.emit_path(path)
         return 0

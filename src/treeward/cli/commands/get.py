@@ -47,6 +47,7 @@ def _open_subshell(pool: SlotPool, request: Request) -> int:
     status = reap.supervise(
         shell,
         None,
+        slot=leased.record.path,
         directory=leased.record.path,
         environment=operations.environment(leased),
         spare=operations.spared_names(pool, leased),

@@ -36,6 +36,7 @@ TEMPLATE = """\
 # post_create = ["npm install"]
 # pre_return = ["docker compose down"]
 # pre_destroy = []
+# pre_land = ["npm test"]
 """
 
 

@@ -49,12 +49,14 @@ def supervise(
     command: list[str],
     flags: argparse.Namespace | None,
     *,
+    slot: str | None = None,
     directory: str | None = None,
     environment: Mapping[str, str] | None = None,
     spare: Iterable[str] = (),
 ) -> int:
     """Run the command under this process, report its leaks, and return the exit status."""
     job = Job(command, environment, directory)
+    job.slot = slot
     job.spare = [*spare, *(flags.spare if flags else ())]
     if flags:
         job.timeout, job.grace = flags.timeout, flags.grace

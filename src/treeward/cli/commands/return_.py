@@ -5,7 +5,7 @@ import argparse
 from treeward.cli import output, target
 from treeward.errors import TreewardError
 from treeward.pool import operations
-from treeward.pool.operations import Condition, SlotPool
+from treeward.pool.operations import Condition, IsParked, SlotPool
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,15 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.slot is not None or condition != Condition():
             raise TreewardError("--all takes no slot, --if-lease-id or --if-lease-holder")
         return _return_all(target.here(arguments), arguments.force)
-    found = target.slot(arguments, arguments.slot)
+    try:
+        found = target.slot(arguments, arguments.slot)
+    except IsParked:
+        if condition != Condition():
+            raise
+        from treeward.tasks import operations as tasks  # slow to load, and seldom needed
+
+        tasks.end(target.here(arguments), arguments.slot, force=arguments.force)
+        return 0
     if arguments.slot is None and condition.lease_id is None:
         # An editor or tmux that was started in a lease hands its variables on long after the lease has ended.
         condition = condition._replace(lease_id=operations.inherited_lease())

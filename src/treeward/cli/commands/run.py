@@ -1,45 +1,91 @@
-"""Lease a worktree, run a command there under the reaper, and give the worktree back.
+"""Run a command in a worktree of its own, under the reaper.
 
-Unfinished work keeps the lease. The exit status is the command's, or 3 if it passed and work was kept.
+With a NAME, that is a task: it has a branch of that name, and keeps its worktree until you land or return it.
+Without one, the worktree goes back when the command ends, unless it holds work; the exit status is then 3.
 """
 
 import argparse
+import os
 
 from treeward import text
+from treeward.agents import registry
 from treeward.cli import options, output, reap_options
 from treeward.cli.commands import reap
-from treeward.cli.parser import command_in
+from treeward.cli.parser import split_command
 from treeward.cli.render import lease
 from treeward.errors import TreewardError, WorkKept
 from treeward.pool import operations
-from treeward.pool.operations import ConditionFailed, LeasedSlot, SlotPool
+from treeward.pool.operations import ConditionFailed, LeasedSlot, Request, SlotPool
 from treeward.pool.verdict import IN_USE
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [options] -- CMD..."
-    parser.add_argument("--discard", action="store_true", help="rescue unfinished work, and return it anyway")
+    parser.usage = "%(prog)s [NAME] [options] -- CMD..."
+    flag = parser.add_argument
+    flag("--from", dest="start", default="", metavar="REV", help="start a new task at REV, pr:N or mr:N")
+    flag("--with-changes", action="store_true", help="start a new task with a copy of your uncommitted work")
+    flag("--discard", action="store_true", help="rescue unfinished work, and return the worktree anyway")
     options.add_flags(parser)
     reap_options.add(parser)
-    parser.add_argument("command", nargs="...", metavar="CMD", help="the command and its arguments")
+    flag("command", nargs="...", metavar="CMD", help="the task's name, then -- and the command")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    command = command_in(arguments)
+    name, command = split_command(arguments)
     if not command:
-        raise TreewardError("run needs a command: treeward run -- CMD...")
+        raise TreewardError("run needs a command: treeward run [NAME] -- CMD...")
     pool, request = options.request(arguments)
-    leased = operations.take_for_command(pool, request._replace(spare=tuple(arguments.spare)))
+    request = request._replace(spare=tuple(arguments.spare), agent=registry.host_of(command))
+    if name is not None:
+        return run_task(pool, name, request, command, arguments)
+    if arguments.start or arguments.with_changes:
+        raise TreewardError("--from and --with-changes are for a task: treeward run NAME -- CMD...")
+    leased = operations.take_for_command(pool, request)
     output.say(lease.banner("Leased", leased))
-    status = reap.supervise(
-        command,
-        arguments,
-        directory=leased.record.path,
-        environment=operations.environment(leased),
-        spare=operations.spared_names(pool, leased),
+    status = _supervise(pool, leased, command, arguments, leased.record.path)
+    if status == 127 and "--" not in arguments.words:
+        again = text.command("treeward", "run", command[0], "--", "CMD")
+        output.say(f"If {text.printable(command[0])} is a task's name: {again}")
+    return _give_back(pool, leased, status, discard=arguments.discard)
+
+
+def run_task(
+    pool: SlotPool, name: str, request: Request, command: list[str], arguments: argparse.Namespace
+) -> int:
+    # An unnamed run needs none of this, and would spend several milliseconds loading it.
+    from treeward.cli.render import tasks as wording
+    from treeward.tasks import operations as tasks
+
+    start = tasks.Start(arguments.start, arguments.with_changes, os.getcwd())
+    opened = tasks.open_task(pool, name, operations.for_command(request), start)
+    leased = opened.leased
+    output.say(wording.opening(opened))
+    status = _supervise(
+        pool, leased, command, arguments, tasks.starting_directory(leased, request, start.place)
     )
+    if arguments.discard:
+        return _give_back(pool, leased, status, discard=True)
     try:
-        _give_back(pool, leased, arguments.discard)
+        output.say(wording.closing(name, tasks.finish(pool, leased)))
+    except (TreewardError, OSError) as error:
+        output.say(text.failure(error))
+    return status
+
+
+def _supervise(
+    pool: SlotPool, leased: LeasedSlot, command: list[str], flags: argparse.Namespace, place: str
+) -> int:
+    environment, spare = operations.environment(leased), operations.spared_names(pool, leased)
+    return reap.supervise(
+        command, flags, slot=leased.record.path, directory=place, environment=environment, spare=spare
+    )
+
+
+def _give_back(pool: SlotPool, leased: LeasedSlot, status: int, *, discard: bool) -> int:
+    try:
+        if objections := operations.finish(pool, leased, operations.DISCARD if discard else operations.DONE):
+            raise WorkKept(_kept(leased, objections))
+        output.say("Worktree returned to pool.")
     except ConditionFailed:
         output.say(f"Not returning {text.short_path(leased.record.path)}: it is no longer this run's.")
     except TreewardError as error:
@@ -48,13 +94,13 @@ def run(arguments: argparse.Namespace) -> int:
     return status
 
 
-def _give_back(pool: SlotPool, leased: LeasedSlot, discard: bool) -> None:
-    record = leased.record
-    if objections := operations.finish(pool, leased, discard=discard):
-        when = "they have left" if list(objections) == [IN_USE] else "its work is pushed or merged"
-        raise WorkKept(
-            f"Kept {text.short_path(record.path)}: {'; '.join(objections.values())}.\n"
-            f"To go on with it: {text.command('cd', record.path)}\n"
-            f"It is freed once {when}; {operations.force_return(record)}"
-        )
-    output.say("Worktree returned to pool.")
+def _kept(leased: LeasedSlot, objections: dict[str, str]) -> str:
+    record, name = leased.record, leased.lease.task or operations.left_name(leased.lease)
+    lines = [f"Kept {text.short_path(record.path)}: {'; '.join(objections.values())}."]
+    if list(objections) == [IN_USE]:
+        lines.append(f"It is freed once they have left; {operations.force_return(record)}")
+    else:
+        resume, cd = text.command("treeward", "resume", name), text.command("cd", record.path)
+        lines.append(f"It is listed as the task {text.printable(name)}. To go on with it: {resume}, or {cd}")
+        lines.append(f"It is freed once its work is pushed or merged; {operations.force_return(record)}")
+    return "\n".join(lines)

@@ -17,6 +17,7 @@ _OMITTED_WHEN_EMPTY = (
     "recovery_reason",
     "recovery_backup",
     "flavor",
+    "task",
 )
 
 
@@ -67,7 +68,8 @@ def _row(listed: ListedSlot) -> str:
         (slot.detached, "(detached)"),
         (slot.branch_error, f"(branch unreadable: {slot.branch_error})"),
         (slot.lock_error, f"({slot.lock_error})"),
-        (slot.lease_holder, f"(held by {slot.lease_holder})"),
+        (slot.task, f"(task {slot.task})"),
+        (slot.lease_holder and slot.lease_holder != slot.task, f"(held by {slot.lease_holder})"),
         (slot.recovery_reason, f"(recovery held: {kept})"),
         (
             slot.recovery_backup,

@@ -50,7 +50,7 @@ def _cells(slot: SlotStatus) -> tuple[str, ...]:
         slot.status,
         text.printable(branch),
         ", ".join(work),
-        text.printable(slot.lease_holder),
+        text.printable(slot.lease_holder or slot.task),
         age,
     )
 

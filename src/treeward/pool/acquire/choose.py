@@ -42,12 +42,7 @@ def acquire(pool: SlotPool, request: Request) -> LeasedSlot:
         if request.resume and (leased := resume.resume(pool, request)):
             return leased
         if request.fetch:
-            try:
-                fetching.fetch(pool)
-            except fetching.FetchFailed as error:
-                raise TreewardError(
-                    f"{error}\nTo go on with what was last fetched, pass --no-fetch."
-                ) from None
+            fetching.fetch_or_advise(pool)
         start = start or _starting_point(pool, request)
         if request.branch:
             _free_branch(pool, request.branch)
@@ -83,6 +78,8 @@ def _take_in_turn(pool: SlotPool, request: Request, start: Start) -> LeasedSlot:
             leased, busy = _take(pool, request, start, queue)
             if leased:
                 return leased
+            if recover.end_merged_tasks(pool):
+                continue
             now = time.monotonic()
             if now - began >= (request.wait or (_BUSY_PATIENCE if busy else 0)):
                 from treeward.pool.status import describe_full
@@ -101,7 +98,8 @@ def _take_in_turn(pool: SlotPool, request: Request, start: Start) -> LeasedSlot:
 def _take(pool: SlotPool, request: Request, start: Start, queue: Queue) -> tuple[LeasedSlot | None, bool]:
     """Lease a slot. Failing that, say whether another command is busy with one that may soon be free."""
     reserved, scan, busy = queue.ahead(), Scan(), False
-    for slot, seen in () if request.only_new else pool.slots():
+    slots = sorted(pool.slots(), key=lambda each: each[0].name != request.prefer)
+    for slot, seen in () if request.only_new else slots:
         if seen is None or (seen.intent and seen.intent.stage in (CREATING, PREPARING)):
             continue
         if seen.lease and not seen.intent and not recover.is_abandoned(seen.lease):

@@ -37,6 +37,14 @@ def fetch(pool: SlotPool) -> None:
         raise _failure(pool, error)
 
 
+def fetch_or_advise(pool: SlotPool) -> None:
+    """For the commands that have --no-fetch."""
+    try:
+        fetch(pool)
+    except FetchFailed as error:
+        raise TreewardError(f"{error}\nTo go on with what was last fetched, pass --no-fetch.") from None
+
+
 def _failure(pool: SlotPool, cause: str) -> FetchFailed:
     return FetchFailed(f"fetch failed from {text.printable(pool.remote)}: {cause}")
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from treeward import text
 from treeward.errors import TreewardError
-from treeward.pool import hooks
+from treeward.pool import activity, hooks
 from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.ignored import seeding, sorting
 from treeward.pool.pool import SlotPool
@@ -45,6 +45,7 @@ def hand_out(
         reclaimed="",
     )
     try:
+        activity.forget(slot.directory)
         created = checkout is None
         if checkout is None:
             checkout = pool.repository.checkout(record.path, record.worktree_id)

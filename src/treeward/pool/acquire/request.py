@@ -1,6 +1,7 @@
 """A request for a slot, and the leased slot that answers it."""
 
 import os
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -28,22 +29,35 @@ class Request(NamedTuple):
     wait: float = 0
     resume: bool = False
     only_new: bool = False
+    agent: str = ""  # the host that the command starts
+    resumes: bool = False  # with its earlier conversation, and so in the directory where that was
+    directory: str = ""  # where the command starts, relative to the checkout
+    prefer: str = ""  # the slot to try first
+    task: LeaseRecord | None = None  # for a task: the lease to build on, whose id is kept if it has one
     fresh: bool = False  # without the caches of earlier holders
     commit: str = ""  # to start from, in place of the base's
     fill: Callable[[Slot, Record, Checkout], None] | None = None  # puts work into the clean checkout
 
+    def noted_in(self, lease: LeaseRecord) -> LeaseRecord:
+        """The lease, with what `resume` will need to know of this command. Never its arguments."""
+        if not self.agent:
+            return lease
+        lease = lease._replace(agent=self.agent, agent_since=int(time.time()), continues=True)
+        return lease if self.resumes else lease._replace(directory=self.directory)
+
     def lease(self) -> LeaseRecord:
         if len(self.holder) > MAX_LABEL:
             raise TreewardError(f"a lease holder's label is at most {MAX_LABEL} characters")
-        return LeaseRecord(
-            id=os.urandom(16).hex(),
+        earlier = self.noted_in(self.task or LeaseRecord("", "", ""))
+        return earlier._replace(
+            id=earlier.id or os.urandom(16).hex(),
             holder=self.holder,
-            since=records.now(),
+            since=earlier.since or records.now(),
             process=self.process,
             supervised=self.supervised,
             subshell=self.subshell,
             spare=list(self.spare),
-            branch=self.branch,
+            branch=self.branch or earlier.branch,
             declared=[self.process.pid] if self.declared and self.process else [],
         )
 

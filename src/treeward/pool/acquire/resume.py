@@ -49,7 +49,8 @@ def _joined(slot: Slot, lease: LeaseRecord, request: Request) -> LeaseRecord:
     if living and (lease.supervised or request.supervised):  # a run resets the slot when it ends
         raise TreewardError(f"cannot resume slot {slot.name}: its holder process is still running")
     others = [each for each in living if each != request.process]
-    joined = request.lease()._replace(id=lease.id, since=lease.since, sharers=others, branch=lease.branch)
+    earlier = lease._replace(recovered=False, finished=False)
+    joined = request._replace(task=earlier).lease()._replace(sharers=others, branch=lease.branch)
     return joined._replace(
         declared=[*joined.declared, *(each.pid for each in others if each.pid in lease.declared)]
     )

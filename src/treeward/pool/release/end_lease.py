@@ -1,5 +1,6 @@
 """The one way that a lease ends: judge the slot, run the hooks, end its processes, and reset it."""
 
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,7 +10,18 @@ from treeward.pool import holders, hooks
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.release import processes
-from treeward.pool.release.policy import ASK, KEEP, REMOVAL, Ending, Objections, weigh
+from treeward.pool.release.policy import (
+    ASK,
+    DONE,
+    HOLDER_DIED,
+    KEEP,
+    KILLED,
+    PARK,
+    REMOVAL,
+    Ending,
+    Objections,
+    weigh,
+)
 from treeward.pool.release.remove import Removal
 from treeward.pool.release.reset import Reset
 from treeward.pool.repair import repair
@@ -18,6 +30,7 @@ from treeward.pool.verdict import IN_USE, MISSING, Verdict
 from treeward.process.identity import Identity
 
 HELD = "held"  # an objection beside a verdict's obstacles: another holder still has the lease
+TASK = "task"  # and another: it is a named task, which outlasts its holders
 _PRECONDITION = "failed to return worktree: lease precondition failed"
 
 
@@ -91,19 +104,34 @@ def end_lease(
 
 def end_locked(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> Objections:
     """`end_lease`, for a caller that holds the slot's lock and has read the record under it."""
+    if record.lease and record.lease.task and ending in (DONE, KILLED, HOLDER_DIED) and not record.intent:
+        _let_task_wait(pool, slot, record, record.lease, ending)
+        return {TASK: f"it is the task {text.printable(record.lease.task)}"}
     verdict, objections = _settle(pool, slot, record, ending)
     if objections:
         if record.lease and record.lease.supervised and ending.others == KEEP:  # its reaper is done
-            slot.write(record._replace(lease=record.lease._replace(supervised=False)))
+            finished = ending == DONE and list(objections) != [IN_USE]
+            lease = record.lease._replace(supervised=False, finished=finished)
+            slot.write(record._replace(lease=lease._replace(process=None) if lease.task else lease))
     elif ending.name == REMOVAL or MISSING in verdict.obstacles:
         Removal(pool, slot, record._replace(intent=None), ending.name).run(verdict)
     elif verdict.processes and ending.others == KEEP:
         # Only spared programs are left, such as an editor. The next hand-out resets the slot after them.
-        slot.write(record._replace(lease=None, recovery_reason=""))
+        slot.write(record._replace(lease=None, recovery_reason="", previous=""))
         pool.notify(f"Spared {processes.names(verdict.processes)}. The slot is in use until they leave it.")
     else:
         _reset(pool, verdict, ending)
     return objections
+
+
+def _let_task_wait(pool: SlotPool, slot: Slot, record: Record, lease: LeaseRecord, ending: Ending) -> None:
+    """The holder has gone, and its processes go with it. The task keeps its slot."""
+    if lease.supervised:
+        processes.end(pool, record, ending.reach)
+    lease = lease._replace(
+        process=None, sharers=[], declared=[], supervised=False, active_at=int(time.time())
+    )
+    slot.write(record._replace(lease=lease, recovery_reason=""))
 
 
 def _settle(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> tuple[Verdict, Objections]:
@@ -144,7 +172,7 @@ def _reset(pool: SlotPool, verdict: Verdict, ending: Ending) -> None:
     slot, record = verdict.slot, verdict.record
     checkout, inspection = verdict.facts()
     processes.clear_abandoned(record, inspection.locks)
-    reset = Reset(pool, slot, record, ending.name)
+    reset = Reset(pool, slot, record, ending.name, parks=ending == PARK)
     if ending.is_unattended:
         # A bystander should not wait for a checkout, so the slot stays at its own commit.
         reset.run(checkout, inspection, inspection.head or record.base_commit, in_place=True)
@@ -163,6 +191,7 @@ def _reset(pool: SlotPool, verdict: Verdict, ending: Ending) -> None:
             base = base._replace(name=record.base, commit=record.base_commit)
             reset.run(checkout, inspection, base.commit)
         idle = reset.record._replace(recovery_backup="", base=base.name, base_commit=base.commit)
-    slot.write(idle._replace(lease=None, intent=None, recovery_reason=""))
+    previous = record.lease.id if record.lease else ""
+    slot.write(idle._replace(lease=None, intent=None, recovery_reason="", previous=previous))
     if staying := list(dict.fromkeys([*verdict.processes, *verdict.writing])):
         pool.notify(f"Spared {processes.names(staying)}. The slot is in use until they leave it.")

@@ -33,13 +33,13 @@ class Ending(NamedTuple):
 
     @property
     def is_unattended(self) -> bool:
-        """The holder is dead, so the command that ends its lease is a bystander."""
-        return self in (KILLED, HOLDER_DIED)
+        """No holder is alive, so the command that ends its lease is a bystander."""
+        return self in (KILLED, HOLDER_DIED, MERGED)
 
     @property
     def is_holders_own(self) -> bool:
         """The holder itself is ending the lease."""
-        return self in (DONE, DISCARD)
+        return self in (DONE, DISCARD, CLOSED)
 
     @property
     def reach(self) -> str:
@@ -61,6 +61,11 @@ DISCARD = Ending("return", changes=RESCUE, new_files=RESCUE, commits=RESCUE, oth
 DONE = Ending("return", changes=KEEP, new_files=KEEP, commits=KEEP, others=KEEP)
 KILLED = Ending("reclaim", changes=KEEP, new_files=KEEP, commits=KEEP, others=KEEP)
 HOLDER_DIED = Ending("reclaim", changes=KEEP, new_files=RESCUE, commits=KEEP, others=KEEP)
+# A named task outlasts DONE, KILLED and HOLDER_DIED. Besides the first three rows, these end it.
+CLOSED = Ending("close", changes=KEEP, new_files=KEEP, commits=KEEP, others=KEEP)  # by its agent's host
+PARK = Ending("park", changes=RESCUE, new_files=RESCUE, commits=RESCUE, others=KEEP)
+LANDED = Ending("land", changes=KEEP, new_files=KEEP, commits=RESCUE, others=KEEP)
+MERGED = Ending("merge", changes=KEEP, new_files=KEEP, commits=RESCUE, others=KEEP)
 REMOVAL = "removal"  # the name of the endings that `prune` and `destroy` build from their flags
 
 Objections = dict[str, str]  # a reason for each kind, gravest first
@@ -79,7 +84,7 @@ def weigh(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> tuple[V
     passed = {*ending.overrides, IN_USE}
     if ending.name != REMOVAL and ending.changes != KEEP:
         _require_resettable(pool, verdict)
-        passed.add(MISSING)
+        passed.update(() if ending == PARK else [MISSING])
     table = {DIRTY: ending.changes, UNTRACKED: ending.new_files, UNLANDED: ending.commits}
     passed.update(kind for kind, action in table.items() if action == RESCUE)
     # An intent is a return that was agreed to, and cut short.

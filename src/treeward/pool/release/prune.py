@@ -114,6 +114,7 @@ def prune(pool: SlotPool, *, act: bool, orphans: bool, keep_warm: bool) -> list[
     """Remove, or with `keep_warm` reset, each idle slot whose commits are pushed or merged."""
     unreachable = _fetch(pool)
     recover.sweep(pool)
+    recover.end_merged_tasks(pool)
     outcomes = []
     for slot, record in pool.slots():
         outcome: Outcome | None

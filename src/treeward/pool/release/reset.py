@@ -45,8 +45,9 @@ class Reset(Rescuer):
             salvage = self._without_our_own_changes(checkout, inspection, salvage, before.intent)
         if found.undone or (inspection.leftovers and self.pool.config.has_hook("post_create")):
             self.record = self.record._replace(ready=False)
-        safe = [before.base_commit, "" if in_place else target, *salvage.commits]
-        untouched = not (worth_saving(salvage) or found.disposable or inspection.leftovers)
+        # A parked task's rescue is dropped when it comes back, so that is no lasting home for commits.
+        safe = [before.base_commit, "" if in_place else target, *(() if self.parks else salvage.commits)]
+        untouched = not (self.parks or worth_saving(salvage) or found.disposable or inspection.leftovers)
         if inspection.pristine and inspection.head == target and untouched:
             checkout.keep_commits(inspection, safe)
             checkout.reset(inspection, salvage, target)

@@ -1,6 +1,7 @@
 """Putting a rescue back, into a slot of its own."""
 
 import os
+from collections.abc import Callable
 
 from treeward import text
 from treeward.errors import TreewardError, VcsError
@@ -15,15 +16,26 @@ from treeward.vcs import durable, trees
 from treeward.vcs.protocol import Checkout
 
 
-def restore(pool: SlotPool, entry: Entry, request: Request) -> LeasedSlot:
-    """Files are copied, so the entry stays whole until it is dropped."""
+def restore(
+    pool: SlotPool,
+    entry: Entry,
+    request: Request,
+    *,
+    commit: str = "",
+    finish: Callable[[str, Checkout], None] | None = None,
+) -> LeasedSlot:
+    """Files are copied, so the entry stays whole until it is dropped.
+
+    With a `commit`, only the files are restored, and on that commit. `finish` is called with the slot's
+    directory and its checkout, and then chooses the branch.
+    """
     manifest, repository = entry.read(), pool.repository
     if manifest.state and manifest.flavor != pool.flavor:
         raise TreewardError(
             f"this rescue was made with {manifest.flavor}, and the pool here uses {pool.flavor}"
         )
     head, branch = repository.recover(manifest.state, entry.directory) if manifest.state else ("", "")
-    if not (head and branch and _is_free_at(pool, branch, head)):
+    if finish or not (head and branch and _is_free_at(pool, branch, head)):
         branch = ""
     try:
         base = pool.base(manifest.base).name
@@ -48,13 +60,17 @@ def restore(pool: SlotPool, entry: Entry, request: Request) -> LeasedSlot:
             copies = (each for path in paths for each in durable.unwritten(f"{checkout.path}/{path}"))
             durable.sync_all([*copies, *durable.directories_to(checkout.path, paths)])
 
-        if manifest.state:
+        if manifest.state and not commit:
             checkout.restore(manifest.state, entry.directory, manifest.paths, put)
         else:
             put(manifest.paths)
         checkout.restore_leftovers(entry.metadata)
+        if finish:
+            finish(slot.directory, checkout)
 
-    leased = acquire(pool, request._replace(fetch=False, base=base, commit=head, branch=branch, fill=fill))
+    leased = acquire(
+        pool, request._replace(fetch=False, base=base, commit=commit or head, branch=branch, fill=fill)
+    )
     for path in unreadable:
         place = leased.record.path + path.removeprefix(entry.files)
         copy = text.command("sudo", "cp", "-a", path, place)

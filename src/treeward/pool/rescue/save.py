@@ -5,12 +5,13 @@ from contextlib import suppress
 
 from treeward import files, text
 from treeward.errors import TreewardError
+from treeward.pool import activity
 from treeward.pool import record as records
 from treeward.pool.ignored import sorting
 from treeward.pool.ignored.sorting import Ignored
 from treeward.pool.pool import SlotPool, pools_home
-from treeward.pool.record import SAVING, Intent, Record
-from treeward.pool.rescue import store
+from treeward.pool.record import SAVING, Intent, LeaseRecord, Record
+from treeward.pool.rescue import parked, store
 from treeward.pool.rescue.store import Entry, Manifest
 from treeward.pool.slot import Slot
 from treeward.vcs import trees
@@ -20,12 +21,16 @@ from treeward.vcs.protocol import Checkout, Inspection, Salvage
 class Rescuer:
     """Fills one rescue from one slot. `record` is always the slot's latest record."""
 
-    def __init__(self, pool: SlotPool, slot: Slot, record: Record, reason: str) -> None:
+    def __init__(
+        self, pool: SlotPool, slot: Slot, record: Record, reason: str, *, parks: bool = False
+    ) -> None:
+        """With `parks`, the rescue is made even if there is no work, and holds the slot's task."""
         self.pool = pool
         self.slot = slot
         self.record = record
         self.reason = reason
-        self.entry = store.new_entry(pool.rescues)
+        self.parks = parks
+        self.entry = store.new_entry(pool.rescues, parked.SUFFIX if parks else "")
         self.ignored_work: list[str] = []
 
     def set_aside(self, checkout: Checkout, paths: list[str]) -> None:
@@ -47,7 +52,7 @@ class Rescuer:
         foreign = trees.foreign_folders(self.record.path, salvage.paths)
         movable = [path for path in salvage.paths if not any(files.within(path, each) for each in foreign)]
         salvage = salvage._replace(paths=movable)
-        if not (worth_saving(salvage) or (inspection.leftovers if inspection else checkout)):
+        if not (self.parks or worth_saving(salvage) or (inspection.leftovers if inspection else checkout)):
             return foreign
         resumed = self.record.intent
         if not resumed:  # an unfinished reset must stay one
@@ -60,6 +65,8 @@ class Rescuer:
             elif checkout:
                 checkout.save_unread(f"{self.entry.directory}/registration")
             self.entry.take(self.record.path, salvage.paths)
+            if self.parks and inspection and self.record.lease:
+                self._park(self.record.lease, inspection)
         except (TreewardError, OSError) as error:
             with suppress(TreewardError, OSError):  # else the intent stays, for the next command
                 undo_saving(self.pool, self.record, self.entry)
@@ -69,6 +76,27 @@ class Rescuer:
                 f"cannot rescue slot {self.slot.name}, so nothing was reset: {cause}"
             ) from None
         return foreign
+
+    def _park(self, lease: LeaseRecord, inspection: Inspection) -> None:
+        record, saved, agents = self.record, self.entry.files, activity.directory(self.slot.directory)
+        for name in files.names_in(agents):
+            trees.duplicate(
+                f"{agents}/{name}", f"{activity.directory(self.entry.directory)}/{name}", link=False
+            )
+        ignored = tuple(inspection.ignored)
+        new = (leaf for path in inspection.untracked for leaf in trees.leaves(saved, path.rstrip("/")))
+        changed = [*inspection.changed, *(leaf for leaf in new if not leaf.startswith(ignored))]
+        parked.Parked(
+            entry=self.entry,
+            lease=lease,
+            store=record.store,
+            base=record.base,
+            head=inspection.head,
+            changed=changed,
+            slot=self.slot.directory,
+            port=record.port,
+            time=records.now(),
+        ).write()
 
     def leave_behind(self, foreign: list[str]) -> None:
         """Only its owner can move a folder, but we can move the one that holds it, and make that again."""
@@ -112,7 +140,7 @@ class Rescuer:
         trees.remove_empty_parents(checkout.path, paths)
 
     def announce(self) -> None:
-        if self.entry.exists():
+        if self.entry.exists() and not self.parks:
             manifest = self.entry.read()
             named = text.some(manifest.paths)
             if self.ignored_work:

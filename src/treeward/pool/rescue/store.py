@@ -149,8 +149,8 @@ def drop_all(chosen: list[Rescue]) -> list[Entry]:
     return [entry for entry, _ in chosen if not entry.delete()]
 
 
-def new_entry(store: str) -> Entry:
-    return Entry(f"{store}/{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}")
+def new_entry(store: str, suffix: str = "") -> Entry:
+    return Entry(f"{store}/{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}{suffix}")
 
 
 def entries(stores: Iterable[str]) -> list[Entry]:

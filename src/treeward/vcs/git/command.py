@@ -80,6 +80,24 @@ class Git:
         limited._defaults = {"timeout": timeout, "tethered": True}
         return limited
 
+    def writing_to(self, objects: str) -> "Git":
+        """A copy that puts new objects into the directory `objects`. It must change no ref."""
+        import copy
+
+        aside = copy.copy(self)
+        aside._environment = {**self._environment, "GIT_OBJECT_DIRECTORY": objects}
+        aside._settings = (
+            *self._settings,
+            "core.fsync=none",
+            "core.compression=1",
+            f"lfs.storage={objects}/lfs",
+        )
+        return aside
+
+    def as_for_the_user(self, *arguments: str) -> tuple[list[str], dict[str, str]]:
+        """The command line and environment of a call that the user's own settings should shape."""
+        return [*self._prefix, *arguments], self._environment
+
     def start(
         self,
         *arguments: str,

@@ -14,10 +14,7 @@ _DIFF = ("diff-tree", "--stdin", *_EVERY_CHANGE, "-p", "-U0", "--full-index", "-
 
 def is_pushed_or_merged(git: Git, head: str, tips: list[str]) -> bool:
     """`tips` are the base's commits, local and remote."""
-    for refs in (tips, ["--remotes"]):
-        if not git.run("rev-list", "-n", "1", head, "--not", *refs, "--"):
-            return True
-    if any(_merged_by_content(git, head, tip) for tip in tips):
+    if not git.run("rev-list", "-n", "1", head, "--not", "--remotes", "--") or is_merged(git, head, tips):
         return True
     if git.line("rev-parse", "--is-shallow-repository") == "true" and not any(
         git.succeeds("merge-base", head, tip) for tip in tips
@@ -26,6 +23,11 @@ def is_pushed_or_merged(git: Git, head: str, tips: list[str]) -> bool:
             "the shallow history is too short to tell if it is merged; try `git fetch --unshallow`"
         )
     return False
+
+
+def is_merged(git: Git, head: str, tips: list[str]) -> bool:
+    contained = not git.run("rev-list", "-n", "1", head, "--not", *tips, "--")
+    return contained or any(_merged_by_content(git, head, tip) for tip in tips)
 
 
 def _merged_by_content(git: Git, head: str, tip: str) -> bool:

@@ -150,6 +150,11 @@ class GitRepository:
         tips = self._tips(base, remote) or self._default_branch(remote).tips
         return merged.is_pushed_or_merged(self._remotes.bounded(self._git), head, tips)
 
+    def is_merged(self, head: str, tips: list[str]) -> bool:
+        from treeward.vcs.git.merged import is_merged
+
+        return is_merged(self._remotes.bounded(self._git), head, tips)
+
     def commits_ahead(self, head: str, base: str) -> int:
         return int(self._git.line("rev-list", "--count", head, "--not", base, "--"))
 

@@ -47,6 +47,14 @@ def tips(jj: Jj, name: str, remote: str) -> list[str]:
     return _tips(_named(jj, name), name, remote)
 
 
+def sides(jj: Jj, name: str, remote: str) -> tuple[str, str]:
+    """The bookmark's local commit and the remote's. Either is "" if it is absent or conflicted."""
+    if name == MAIN_WORKSPACE:
+        return "".join(tips(jj, name, remote)), ""
+    found = {each.remote: each.commits[0] for each in _named(jj, name) if len(each.commits) == 1}
+    return found.get(None, ""), found.get(remote, "")
+
+
 def position(jj: Jj, name: str, remote: str) -> str:
     """The commit that new work on the bookmark starts from, or "" if there is none."""
     listed = _named(jj, name)

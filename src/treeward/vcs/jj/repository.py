@@ -67,6 +67,9 @@ class JjRepository:
         tips = bookmarks.tips(self._jj, base, remote) or bookmarks.default(self._jj, remote).tips
         return merged.is_pushed_or_merged(self._store.git, head, tips)
 
+    def is_merged(self, head: str, tips: list[str]) -> bool:
+        return self._backing.is_merged(head, tips)
+
     def commits_ahead(self, head: str, base: str) -> int:
         return self._backing.commits_ahead(head, base)
 

@@ -96,13 +96,15 @@ def recover(store: Store, state: Any, directory: str) -> str:
     unbundle(store.git, store.git_dir, directory)
     if start and not store.git.resolve(f"{start}^{{commit}}"):
         raise TreewardError(f"this repository lacks the commit {start} that the rescue stood on")
-    if start and not store.reader.ids(f"present({commits([start])})"):
-        _introduce(store, start)
+    if start:
+        introduce(store, start)
     return start
 
 
-def _introduce(store: Store, commit: str) -> None:
+def introduce(store: Store, commit: str) -> None:
     """jj learns of a commit in its store only by importing a ref to it."""
+    if store.reader.ids(f"present({commits([commit])})"):
+        return
     if not store.may_import():
         where = text.short_path(store.main)
         raise VcsError(f"jj has not seen git's latest move in {where}; run `jj status` there first")

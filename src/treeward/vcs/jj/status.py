@@ -79,6 +79,11 @@ def inspect(store: Store, path: str, *, exclusive: bool) -> Inspection:
     )
 
 
+def head_of(store: Store, path: str) -> str:
+    current, *parents = changes.read(store.jj(path), "@ | @-")
+    return _find_head(store, current, parents)[0]
+
+
 def remember_settings(path: str) -> None:
     """Record the workspace's settings, as hooks have left them, as the slot's own."""
     for name in OWN_SETTINGS:

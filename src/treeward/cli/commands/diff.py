@@ -1,0 +1,21 @@
+"""Show all of a task's work since it left the base: commits, uncommitted changes and new files."""
+
+import argparse
+
+from treeward.cli import target
+from treeward.tasks import operations as tasks
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [NAME] [git diff's options] [-- PATH...]"
+    parser.set_defaults(passes_on_flags=True)
+    target.add_root(parser)
+    parser.add_argument("command", nargs="...", metavar="NAME", help=target.TASK_HELP)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    words = arguments.command
+    named = bool(words) and not words[0].startswith("-")
+    options = [*arguments.other_flags, *words[named:]]
+    status, _ = tasks.diff(target.here(arguments), words[0] if named else None, options, capture=False)
+    return min(status, 1)  # git has 129 for a bad flag

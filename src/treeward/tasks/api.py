@@ -1,0 +1,78 @@
+"""Tasks, for programs."""
+
+import logging
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from treeward.pool import operations
+from treeward.pool.operations import Request, SlotPool
+from treeward.reaper.api import reaped
+from treeward.tasks import operations as tasks
+from treeward.tasks.land import Landed, Options
+from treeward.tasks.listing import TaskStatus
+from treeward.tasks.start import Start
+
+_notify = logging.getLogger("treeward").warning
+
+
+class Tasks:
+    """The tasks of the repository that `repo` lies in. Notices go to the logger named treeward."""
+
+    def __init__(
+        self, repo: str | os.PathLike[str] = ".", root: str | os.PathLike[str] | None = None
+    ) -> None:
+        self._repo = os.path.realpath(repo)
+        self._root = None if root is None else os.fspath(root)
+
+    def _open(self) -> SlotPool:
+        return SlotPool.at(self._repo, self._root, _notify)
+
+    def start(
+        self, name: str, *, base: str = "", start: str = "", with_changes: bool = False, fetch: bool = True
+    ) -> Path:
+        """Start the task or bring it back, with nothing running in it. Returns its checkout."""
+        opened = tasks.open_task(
+            self._open(), name, Request(fetch=fetch, base=base), Start(start, with_changes, self._repo)
+        )
+        return Path(opened.leased.record.path)
+
+    def run(self, name: str, command: Sequence[str], **options: Any) -> int:
+        """As `treeward run NAME -- COMMAND`. Takes the options of `reaped`, and returns the exit status."""
+        pool = self._open()
+        request = operations.for_command(Request())
+        leased = tasks.open_task(pool, name, request, Start(place=self._repo)).leased
+        try:
+            options = {"cwd": leased.record.path, "env": operations.environment(leased), **options}
+            with reaped(command, **options) as process:
+                status: int = process.wait()
+                return status
+        finally:
+            tasks.finish(pool, leased)
+
+    def list(self) -> Sequence[TaskStatus]:
+        return tasks.list_tasks(self._open())
+
+    def diff(self, name: str, *options: str) -> str:
+        status, shown = tasks.diff(self._open(), name, options, capture=True)
+        if status > 1:
+            raise subprocess.CalledProcessError(status, ["git", "diff", *options])
+        return shown
+
+    def land(
+        self, name: str, *, squash: bool = False, message: str = "", push: bool = False, dry_run: bool = False
+    ) -> Landed:
+        """Raises WorkKept if the task cannot land. It and the base are then as they were."""
+        return tasks.land(self._open(), name, Options(squash, message, push, dry_run))
+
+    def park(self, name: str) -> None:
+        tasks.park(self._open(), name)
+
+    def rename(self, name: str, new_name: str) -> None:
+        tasks.rename(self._open(), name, new_name)
+
+    def end(self, name: str, *, force: bool = False) -> None:
+        """As `treeward return NAME`: raises WorkKept for uncommitted work, unless `force` rescues it."""
+        tasks.end(self._open(), name, force=force)

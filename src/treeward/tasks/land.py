@@ -1,0 +1,261 @@
+"""Landing a task: rebase it, check the result, fast-forward the base, and end the task.
+
+The rebased commits are made beside the task's own, and nothing points at them until the checks have passed.
+A landing that fails, or is killed, therefore leaves the task's branch and the base as they were.
+"""
+
+from typing import NamedTuple
+
+from treeward import text, writers
+from treeward.errors import TreewardError, VcsError, WorkKept
+from treeward.pool import holders, hooks
+from treeward.pool.acquire import fetching
+from treeward.pool.activity import IDLE, WAITING, WORKING
+from treeward.pool.pool import SlotPool
+from treeward.pool.record import LANDING
+from treeward.pool.release import merged, policy
+from treeward.pool.repair import move_checkout, repair
+from treeward.process.residents import Scan
+from treeward.tasks import listing
+from treeward.tasks import task as tasks
+from treeward.tasks.listing import Base
+from treeward.tasks.task import Task
+from treeward.vcs import branches as vcs_branches
+from treeward.vcs.branches import Work
+from treeward.vcs.git.tasks import commits as git_commits
+from treeward.vcs.git.tasks.commits import Commits, Conflict
+
+_TRIES = 3  # the base may move while the checks run
+
+
+class Options(NamedTuple):
+    squash: bool = False
+    message: str = ""  # commits what is uncommitted, and describes a squash
+    push: bool = False
+    dry_run: bool = False
+
+
+class Landed(NamedTuple):
+    """What a landing did or, in a dry run, would do."""
+
+    name: str
+    base: str
+    commit: str  # where the base is now; "" in a dry run
+    previous: str  # where it was
+    commits: int
+    pushed: bool = False
+    kept: str = ""  # why the task still has its slot. It ends by itself once that reason has gone.
+    undo: tuple[tuple[str, ...], ...] = ()  # commands
+
+
+class NotLanded(WorkKept):
+    """The task and the base are as they were. `fix` is what to ask of the task's agent, if anything."""
+
+    def __init__(
+        self, reason: str, paths: tuple[str, ...] = (), fix: str = "", *, flags: tuple[str, ...] = ()
+    ):
+        super().__init__(reason)
+        self.paths = paths
+        self.fix = fix
+        self.flags = flags  # with these, the landing would go ahead
+
+
+class _BaseMoved(Exception):
+    pass
+
+
+def land(pool: SlotPool, task: Task, options: Options) -> Landed:
+    """One landing runs at a time in a pool, and the others wait their turn."""
+    if options.push and not pool.remote:
+        raise TreewardError("--push needs a remote, and this repository has none")
+    if hooks.has_untrusted(pool, "pre_land"):
+        raise NotLanded(
+            "this repository's pre_land checks are not trusted; read and allow them with `treeward trust`"
+        )
+    with pool.turn("land", "queue"), pool.turn("task", task.name), task.slot.lock():
+        repair(pool, task.slot, tasks.reread(task).record, leave_reset=True)
+        if options.push:
+            fetching.fetch(pool)
+        for _ in range(_TRIES):
+            try:
+                return _Landing(pool, tasks.reread(task), options).run()
+            except _BaseMoved:
+                pool.notify("The base moved during the checks, so they run again.")
+    raise NotLanded("its base keeps moving; try again")
+
+
+class _Landing:
+    def __init__(self, pool: SlotPool, task: Task, options: Options) -> None:
+        self._pool = pool
+        self._task = task
+        self._options = options
+        self._path = task.record.path
+        self._branches = vcs_branches.of(pool.repository)
+        self._checkout = pool.repository.checkout(self._path, task.record.worktree_id)
+        self._commits = Commits(self._branches, self._path)
+        self._base: Base = listing.base_of(pool, self._commits, task.record.base)
+        self._old = self._base.tips.local or self._base.onto
+
+    def run(self) -> Landed:
+        task, base, options = self._task, self._base, self._options
+        self._require_no_agent_at_work()
+        work = self._work()
+        if base.diverged:
+            if options.push:
+                raise NotLanded(f"{listing.divergence(self._pool, base)} Bring them together before you push")
+            self._pool.notify(listing.divergence(self._pool, base))
+        if options.dry_run or work.paths:
+            # A trial with a copy of the work, so that a conflict is found before anything is committed.
+            with git_commits.scratch(self._branches, self._path) as trial:
+                count = trial.count(self._result(trial, trial.snapshot(self._path, work)), base.onto)
+            if options.dry_run:
+                self._require_room(None if work.paths else self._result(self._commits, work.head))
+                return Landed(task.name, base.name, "", self._old, count)
+        undo = self._branches.commit_all(self._path, options.message) if work.paths else None
+        try:
+            work = self._work(committed=True) if undo else work
+            result = self._result(self._commits, work.head)
+            self._require_room(result)
+            self._check_and_advance(work, result)
+        except BaseException:
+            if undo and not task.slot.require().intent:
+                undo()
+            raise
+        return self._end(work, result)
+
+    def _require_no_agent_at_work(self) -> None:
+        scan, task = Scan(), self._task
+        agents = tasks.living_agents(task)
+        ours = [each.pid for each in holders.living(task.lease)]
+        if agents:
+            busy = any(each.state != IDLE and not scan.descends_from(each.pid) for each in agents)
+        else:
+            busy = tasks.state(task, scan) in (WORKING, WAITING) and not any(map(scan.descends_from, ours))
+        if busy:
+            raise NotLanded("its agent is at work. Land it once that has stopped")
+
+    def _work(self, *, committed: bool = False) -> Work:
+        """This looks harder than a listing does, since the slot is about to change."""
+        seen = self._checkout.inspect(exclusive=False)
+        if self._task.record.intent or seen.locks:
+            raise NotLanded("git is at work there, or was interrupted; see `treeward status`")
+        if seen.operation and (self._pool.flavor == "git" or seen.operation == "merge"):
+            raise NotLanded(f"a {seen.operation} is under way there", fix=f"Finish the {seen.operation}.")
+        if not seen.head or seen.branch == self._base.name:
+            raise NotLanded("it is not on a branch of its own")
+        paths = [*seen.changed, *seen.untracked]
+        if paths and (committed or not self._options.message):
+            flags = () if committed else ("-m", "MESSAGE")
+            raise NotLanded(f"it has uncommitted work: {text.some(paths, 10)}", tuple(paths), flags=flags)
+        work = self._branches.work_in(self._path) if paths else Work(seen.head, seen.branch, [])
+        return work._replace(paths=work.paths or paths)
+
+    def _result(self, commits: Commits, head: str) -> str:
+        base, task = self._base, self._task
+        if self._commits is commits and self._pool.repository.is_merged(head, base.tips.commits):
+            if not merged.has_own_commits(self._pool, task.record, head):
+                raise NotLanded("it has nothing to land")
+            return base.onto
+        try:
+            if self._options.squash:
+                return commits.squash(head, base.tips, base.onto, self._options.message)
+            return commits.rebase(head, base.tips, base.onto)
+        except Conflict as conflict:
+            names, paths = text.some(conflict.paths, 10), tuple(conflict.paths)
+            onto = (
+                base.name
+                if base.onto == base.tips.local
+                else self._branches.remote_name(base.name, self._pool.remote)
+            )
+            fix = f"Rebase onto {onto}, and resolve the conflicts in {names}."
+            flags = ("--squash",) if conflict.squash_would_do else ()
+            raise NotLanded(
+                f"it conflicts with {text.printable(base.name)} in {names}", paths, fix, flags=flags
+            ) from None
+
+    def _require_room(self, result: str | None) -> None:
+        """The checkout that has the base belongs to somebody, who must lose nothing."""
+        path = self._branches.checkout_of(self._base.name)
+        if not path:
+            return
+        where = f"{text.short_path(path)}, which has {text.printable(self._base.name)} checked out"
+        writer = writers.observe(path)
+        if writer.state == writers.HELD and not Scan().descends_from(writer.pid):
+            raise NotLanded(f"{text.printable(writer.holder)} is writing in {where}")
+        if writer.state == writers.UNAVAILABLE and writer.supported:
+            raise NotLanded(f"it cannot be told whether an agent is writing in {where}")
+        if result and (problem := self._branches.in_the_way(path, self._old, result)):
+            raise NotLanded(f"in {where}, {problem}")
+
+    def _check_and_advance(self, work: Work, result: str) -> None:
+        pool, slot, base = self._pool, self._task.slot, self._base
+        self._branches.introduce(result)
+        record = slot.intend(self._task.record, LANDING, commit=work.head, branch=work.branch)
+        try:
+            if result != work.head:
+                move_checkout(pool, slot, record, result, "")
+            if checks := hooks.commands(pool, "pre_land"):
+                self._run_checks(checks, result)
+            if self._branches.tips(base.name, "").local != base.tips.local:
+                raise _BaseMoved
+            self._require_room(result)
+            if self._options.push:
+                self._push(result)
+            if result != base.tips.local:
+                self._branches.advance(base.name, base.tips.local, result)
+        except BaseException:
+            repair(pool, slot, record)
+            if result != work.head:
+                self._branches.abandon(result, base.onto)
+            raise
+
+    def _run_checks(self, checks: list[str], result: str) -> None:
+        try:
+            hooks.run(checks, "pre_land", self._task.slot, self._task.record)
+        except hooks.Failed as failure:
+            fix = f"Rebase onto {self._base.name}, and make this check pass: {failure.command}"
+            reason = f"a check failed with status {failure.status}: {text.printable(failure.command)}"
+            raise NotLanded(reason, fix=fix) from None
+        seen = self._checkout.inspect(exclusive=False)
+        if seen.head != result or seen.changed:  # then what passed is not what would land
+            names = text.some(seen.changed, 10) or "HEAD"
+            fix = f"Run these checks and commit what they change: {'; '.join(checks)}"
+            raise NotLanded(f"the checks changed {names}", tuple(seen.changed), fix)
+
+    def _push(self, result: str) -> None:
+        """Before the local base moves, so that a push which is refused changes nothing."""
+        pool = self._pool
+        try:
+            commits = Commits(self._branches, pool.repo or self._branches.git_dir)
+            commits.push(pool.remote, self._base.name, result, pool.config.fetch_timeout)
+        except VcsError as error:
+            raise NotLanded(f"the push was refused: {error}") from None
+
+    def _end(self, work: Work, result: str) -> Landed:
+        pool, (name, slot, record, lease), base = self._pool, self._task, self._base
+        if self._options.push:
+            self._branches.pushed()
+        branch = work.branch if work.branch == (lease.branch or work.branch) else ""
+        lease = lease._replace(task=name, branch=branch or lease.branch, own_commit=result, landed=True)
+        record = slot.intend(
+            record._replace(lease=lease, recovery_reason=""), LANDING, commit=result, branch=branch
+        )
+        record = repair(pool, slot, record) or record
+        if result != work.head:
+            self._branches.abandon(work.head, base.onto)
+        living = holders.living(lease)
+        kept = (
+            f"it is still being run by process {living[0].pid}"
+            if living
+            else merged.end(pool, slot, record, policy.LANDED)
+        )
+        count = self._commits.count(result, base.onto)
+        if self._options.push:
+            undo = [["git", "revert", "--no-edit", f"{base.onto[:12]}..{result[:12]}"]] if count else []
+        else:
+            undo = self._branches.undo_commands(
+                base.name, self._old[:12], lease.branch or name, work.head[:12]
+            )
+        return Landed(
+            name, base.name, result, self._old, count, self._options.push, kept, tuple(map(tuple, undo))
+        )

@@ -1,0 +1,114 @@
+"""What the command line and the Python API can ask of tasks. A task is named as the user typed it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from treeward.errors import TreewardError
+from treeward.pool import operations, recover
+from treeward.pool.operations import Condition, ConditionFailed, Found, LeasedSlot, Request, SlotPool, Visit
+from treeward.pool.release import merged
+from treeward.pool.rescue.parked import Parked
+from treeward.tasks import land as landing
+from treeward.tasks import listing, start
+from treeward.tasks import park as parking
+from treeward.tasks import task as tasks
+from treeward.tasks.listing import TaskStatus
+from treeward.tasks.start import Start, open_task, starting_directory
+from treeward.tasks.task import Conversation
+from treeward.vcs import branches as vcs_branches
+
+__all__ = ["Start", "open_task", "starting_directory"]
+
+
+def names(pool: SlotPool, *, parked: bool = True) -> list[str]:
+    """Quick, and with no sweep, for completion."""
+    return [each.name for each in tasks.every(pool) if parked or not isinstance(each, Parked)]
+
+
+def name_of(pool: SlotPool, word: str | None) -> str:
+    return tasks.require(pool, word).name
+
+
+def with_slot(pool: SlotPool, word: str | None) -> tasks.Task:
+    """The task, brought back first if it is parked."""
+    task = tasks.require(pool, word)
+    if isinstance(task, Parked):
+        open_task(pool, task.name, Request(fetch=False), Start())
+        task = tasks.require(pool, task.name)
+    return parking.require_slot(task)
+
+
+def conversation(pool: SlotPool, name: str) -> Conversation:
+    return tasks.conversation(tasks.require(pool, name))
+
+
+def finish(pool: SlotPool, leased: LeasedSlot) -> TaskStatus | None:
+    """The task's command is done. Returns where the task stands, or None if it has ended."""
+    slot = leased.slot
+    if slot.peek() is None:
+        return None
+    with suppress(ConditionFailed):
+        operations.finish(pool, leased)
+    with slot.lock():
+        task = tasks.in_slot(slot, slot.read())
+        if task is None or task.lease.id != leased.lease.id:
+            return None
+        with suppress(TreewardError):  # the listing below says what is wrong with the slot
+            branches = vcs_branches.of(pool.repository)
+            branches.catch_up(task.lease.branch, branches.head_of(task.record.path))
+            if merged.end_if_merged(pool, slot, task.record):
+                return None
+    return next(iter(listing.survey(pool, [task])), None)
+
+
+def list_tasks(pool: SlotPool) -> list[TaskStatus]:
+    recover.sweep(pool)
+    recover.end_merged_tasks(pool)
+    return listing.survey(pool)
+
+
+def diff(pool: SlotPool, word: str | None, options: Sequence[str], *, capture: bool) -> tuple[int, str]:
+    return listing.diff(pool, tasks.require(pool, word), options, capture=capture)
+
+
+def visit(pool: SlotPool, word: str | None) -> Visit:
+    return operations.visit(Found(pool, parking.require_slot(tasks.require(pool, word)).slot))
+
+
+def land(pool: SlotPool, word: str | None, options: landing.Options) -> landing.Landed:
+    task = tasks.require(pool, word) if options.dry_run else with_slot(pool, word)
+    return landing.land(pool, parking.require_slot(task), options)
+
+
+def land_each(
+    pool: SlotPool, words: list[str], options: landing.Options
+) -> Iterator[tuple[str, landing.Landed | TreewardError | OSError]]:
+    """A task that cannot land does not hold up the next."""
+    for word in words:
+        try:
+            yield word, land(pool, word, options)
+        except (TreewardError, OSError) as error:
+            yield word, error
+
+
+def park(pool: SlotPool, word: str | None) -> str:
+    """Returns the task's name."""
+    task = tasks.require(pool, word)
+    if not isinstance(task, Parked):
+        parking.park(pool, task)
+    return task.name
+
+
+def rename(pool: SlotPool, word: str | None, name: str) -> str:
+    """Returns the old name."""
+    task = tasks.require(pool, word)
+    start.rename(pool, task, name)
+    return task.name
+
+
+def end(pool: SlotPool, word: str, *, force: bool) -> None:
+    task = tasks.require(pool, word)
+    if isinstance(task, Parked):
+        parking.end_parked(pool, task, force=force)
+    else:
+        operations.give_back(Found(pool, task.slot), Condition(task.lease.id), force=force)

@@ -1,0 +1,110 @@
+"""Parking a task, which saves all of it and frees its slot, and bringing it back."""
+
+import os
+
+from treeward import files, text
+from treeward.errors import TreewardError, WorkKept
+from treeward.pool import activity, holders
+from treeward.pool.acquire.prepare import require_free_branch
+from treeward.pool.acquire.request import LeasedSlot, Request
+from treeward.pool.pool import SlotPool
+from treeward.pool.release import policy
+from treeward.pool.release.end_lease import end_locked
+from treeward.pool.rescue import store
+from treeward.pool.rescue.parked import Parked
+from treeward.pool.rescue.restore import restore
+from treeward.tasks import task as tasks
+from treeward.tasks.task import Task
+from treeward.vcs import branches as vcs_branches
+from treeward.vcs import trees
+from treeward.vcs.protocol import Checkout
+
+
+def park(pool: SlotPool, task: Task) -> None:
+    with pool.turn("task", task.name), task.slot.lock():
+        name, slot, record, lease = tasks.reread(task)
+        if living := holders.living(lease):
+            raise _refusal(name, f"it is being run by process {living[0].pid}")
+        if record.intent:
+            raise _refusal(name, "a command was interrupted there; see `treeward status`")
+        seen = pool.repository.checkout(record.path, record.worktree_id).inspect(exclusive=False)
+        # A rescue keeps a rebase's commits, but not its list of steps.
+        if record.flavor == "git" and seen.operation not in ("", "merge"):
+            raise _refusal(name, f"a {seen.operation} is under way; finish or abort it first")
+        branch = seen.branch or lease.branch or name
+        vcs_branches.of(pool.repository).catch_up(branch, seen.head)
+        lease = lease._replace(
+            task=name, branch=branch, holder=lease.holder or name, process=None, sharers=[]
+        )
+        record = slot.write(record._replace(lease=lease._replace(recovered=False), recovery_reason=""))
+        if objections := end_locked(pool, slot, record, policy.PARK):
+            raise _refusal(name, "; ".join(objections.values()))
+
+
+def _refusal(name: str, reason: str) -> WorkKept:
+    return WorkKept(f"{text.printable(name)} was not parked: {reason}")
+
+
+def unpark(pool: SlotPool, parked: Parked, request: Request) -> LeasedSlot:
+    """The task gets its old slot if that is free, and its old lease in any case."""
+    branch, old = parked.lease.branch, parked.slot
+    require_free_branch(pool, branch)
+    tip = pool.repository.find_branch(branch, "")
+    moved = tip not in ("", parked.head) and pool.flavor == "git"
+    # Uncommitted files belong with the commit that they were written on.
+    at_tip = moved and not parked.changed and parked.entry.read().branch == branch
+    last = next((record for slot, record in pool.slots() if slot.directory == old), None)
+    untouched = bool(last and last.previous == parked.lease.id)
+
+    def finish(slot_directory: str, checkout: Checkout) -> None:
+        if at_tip or not moved:
+            checkout.switch(branch)
+        for name in files.names_in(activity.directory(parked.entry.directory)):
+            source, place = activity.directory(parked.entry.directory), activity.directory(slot_directory)
+            trees.duplicate(f"{source}/{name}", f"{place}/{name}", link=False)
+
+    lease = parked.lease._replace(continues=False, checked="")
+    request = request._replace(holder=lease.holder, task=lease, prefer=os.path.basename(old), resume=False)
+    leased = restore(pool, parked.entry, request, commit=tip if at_tip else "", finish=finish)
+    parked.end()
+    if moved and not at_tip:
+        pool.notify(
+            f"The branch {text.printable(branch)} has moved since the task was parked, so its files are back "
+            f"on a detached HEAD at {parked.head[:10]}."
+        )
+    if not parked.entry.measure()[1] and _has_only_what_came_back(parked):
+        store.drop_all([store.Rescue(parked.entry, parked.entry.read())])
+    continues = parked.lease.continues and untouched and leased.slot.directory == old
+    if continues and not lease.continues:
+        with leased.slot.lock():
+            lease = leased.lease._replace(continues=True)
+            leased = leased._replace(
+                record=leased.slot.write(leased.slot.require()._replace(lease=lease)), lease=lease
+            )
+    return leased
+
+
+def _has_only_what_came_back(parked: Parked) -> bool:
+    """A restore brings back one line of commits. Any that the task had left behind stay in the rescue."""
+    return len(set(parked.entry.read().commits) - {parked.head}) <= (parked.entry.read().flavor == "jj")
+
+
+def end_parked(pool: SlotPool, parked: Parked, *, force: bool) -> None:
+    """`treeward return`, for a task that has no slot."""
+    if parked.changed and not force:
+        advice = text.command("treeward", "return", "--force", parked.name)
+        raise WorkKept(
+            f"{text.printable(parked.name)} is parked with uncommitted work: {text.some(parked.changed)}.\n"
+            f"To end it and keep that as a rescue: {advice}"
+        )
+    parked.end()
+    pool.notify(
+        f"What was parked stays as a rescue: {text.command('treeward', 'rescue', 'restore', parked.entry.id)}"
+    )
+
+
+def require_slot(task: Task | Parked) -> Task:
+    if isinstance(task, Parked):
+        advice = text.command("treeward", "resume", task.name)
+        raise TreewardError(f"{text.printable(task.name)} is parked. To bring it back: {advice}")
+    return task

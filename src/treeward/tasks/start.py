@@ -1,0 +1,217 @@
+"""Starting a task, going on with one, and renaming it."""
+
+import os
+import re
+from typing import NamedTuple
+
+from treeward import text
+from treeward.errors import TreewardError
+from treeward.pool import holders, recover
+from treeward.pool.acquire import fetching
+from treeward.pool.acquire.choose import acquire
+from treeward.pool.acquire.request import LeasedSlot, Request
+from treeward.pool.pool import SlotPool
+from treeward.pool.record import LeaseRecord, Record
+from treeward.pool.release import processes
+from treeward.pool.rescue.parked import Parked
+from treeward.tasks import park
+from treeward.tasks import task as tasks
+from treeward.tasks.task import Task
+from treeward.vcs import branches as vcs_branches
+from treeward.vcs import layout, trees
+from treeward.vcs.git.tasks.commits import Commits
+from treeward.vcs.protocol import Checkout
+
+MAX_NAME = 200
+NEW, TAKEN, CONTINUED, UNPARKED = "new", "taken", "continued", "unparked"
+_REQUESTS = {"pr": "refs/pull/{}/head", "mr": "refs/merge-requests/{}/head"}
+
+
+class Start(NamedTuple):
+    """Where a new task starts, if not at the base."""
+
+    revision: str = ""
+    with_changes: bool = False
+    place: str = "."  # where the user stands
+
+
+class Opened(NamedTuple):
+    leased: LeasedSlot
+    how: str  # NEW or TAKEN, for a new task on a new or an existing branch; CONTINUED or UNPARKED
+    origin: str = ""  # where a new branch starts, if not at the base
+    copied: int = 0  # uncommitted files
+
+
+def open_task(pool: SlotPool, name: str, request: Request, start: Start) -> Opened:
+    """Start the task, or go on with it. `request.process`, if given, runs it until `finish` is called."""
+    if request.branch not in ("", name):
+        raise TreewardError("a task's name is its branch, so it takes no other --branch")
+    if start.revision and start.with_changes:
+        raise TreewardError("--with-changes starts from your own commit, so it takes no --from")
+    _check_name(pool, name)
+    place = os.path.realpath(start.place)
+    request = request._replace(directory=os.path.relpath(place, layout.root_of(place) or place))
+    pool.create()
+    with pool.turn("task", name):
+        recover.sweep(pool)
+        found = tasks.find(pool, name)
+        if found is None:
+            return _create(pool, name, request, start)
+        _require_same_start(found, request, start)
+        if isinstance(found, Parked):
+            return Opened(park.unpark(pool, found, request), UNPARKED)
+        with found.slot.lock():
+            return Opened(_go_on(pool, tasks.reread(found), request), CONTINUED)
+
+
+def _check_name(pool: SlotPool, name: str) -> None:
+    if len(name) > MAX_NAME:
+        raise TreewardError(f"a task's name is at most {MAX_NAME} characters")
+    if name.isascii() and name.isdigit():
+        raise TreewardError(f"{name} would read as a slot's number; try a name such as issue-{name}")
+    pool.repository.find_branch(name, "")
+
+
+def _require_same_start(task: Task | Parked, request: Request, start: Start) -> None:
+    base = task.base if isinstance(task, Parked) else task.record.base
+    given = {
+        "--from": start.revision,
+        "--with-changes": start.with_changes,
+        "--base": request.base not in ("", base),
+    }
+    given["--fresh"] = request.fresh and not isinstance(task, Parked)
+    if flag := next((flag for flag, value in given.items() if value), ""):
+        raise TreewardError(
+            f"the task {text.printable(task.name)} has started already. To go on with it, leave out {flag}"
+        )
+
+
+def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened:
+    branches = vcs_branches.of(pool.repository)
+    if request.fetch:
+        fetching.fetch_or_advise(pool)
+    base = pool.base(request.base)
+    if name == base.name:
+        raise TreewardError(f"{text.printable(name)} is the base, which tasks land on; choose another name")
+    tips = branches.tips(name, pool.remote)
+    if tips.commits and (start.revision or start.with_changes):
+        flag = "--from" if start.revision else "--with-changes"
+        raise TreewardError(
+            f"the branch {text.printable(name)} exists. Leave out {flag}, or choose a new name"
+        )
+    commit, copied = _resolve(pool, start) if start.revision else "", 0
+    if start.with_changes:
+        source = layout.root_of(os.path.realpath(start.place))
+        if source is None:
+            raise TreewardError("--with-changes needs a checkout to copy from")
+        commit, _, paths = branches.work_in(source)
+        request, copied = (
+            request._replace(fill=lambda _, __, checkout: _copy(source, paths, checkout)),
+            len(paths),
+        )
+    # Commits that the task is given count as its own, so that it ends once they are merged.
+    given = commit or next(iter(tips.commits), "")
+    own = given if given and pool.repository.commits_ahead(given, base.commit) else ""
+    task = LeaseRecord("", "", "", task=name, own_commit=own)
+    request = request._replace(holder=request.holder or name, branch=name, commit=commit, task=task)
+    leased = acquire(pool, request._replace(fetch=False, resume=False))
+    if tips.remote:
+        branches.track(name, pool.remote)
+    return Opened(leased, TAKEN if tips.commits else NEW, start.revision or commit[:10], copied)
+
+
+def _resolve(pool: SlotPool, start: Start) -> str:
+    branches = vcs_branches.of(pool.repository)
+    if not (request := re.fullmatch(r"(pr|mr):([0-9]{1,12})", start.revision)):
+        remote_branch = branches.tips(start.revision, pool.remote).remote if start.revision[0] != "-" else ""
+        if commit := branches.resolve(start.revision, start.place) or remote_branch:
+            return commit
+        raise TreewardError(f"--from {text.command(start.revision)} names no commit")
+    if not pool.remote:
+        raise TreewardError(f"--from {start.revision} needs a remote, and this repository has none")
+    ref = _REQUESTS[request[1]].format(request[2])
+    commit = Commits(branches, pool.repo or branches.git_dir).fetch_ref(
+        pool.remote, ref, pool.config.fetch_timeout
+    )
+    branches.introduce(commit)
+    return commit
+
+
+def _copy(source: str, paths: list[str], checkout: Checkout) -> None:
+    files = [path for path in paths if trees.exists(source, path) and not trees.is_directory(source, path)]
+    gone = [path for path in paths if path not in files and not trees.is_directory(checkout.path, path)]
+    trees.remove_files(checkout.path, [*gone, *trees.in_the_way(checkout.path, files)])
+    for path in files:
+        os.makedirs(os.path.dirname(f"{checkout.path}/{path}"), exist_ok=True)
+        trees.copy(f"{source}/{path}", f"{checkout.path}/{path}")
+
+
+def _go_on(pool: SlotPool, task: Task, request: Request) -> LeasedSlot:
+    record, lease = _claimed(pool, task)
+    living = [each for each in holders.living(lease) if each != request.process]
+    if living and request.process and (lease.supervised or request.supervised):
+        beside = text.command("treeward", "exec", task.name, "--", "CMD")
+        raise TreewardError(
+            f"the task {text.printable(task.name)} is being run by process {living[0].pid}. "
+            f"To run something beside that: {beside}"
+        )
+    if request.process:
+        lease = lease._replace(process=request.process, sharers=living, supervised=request.supervised)
+        lease = request.noted_in(lease._replace(spare=list(request.spare)))
+    return LeasedSlot(task.slot, task.slot.write(record._replace(lease=lease)), lease, resumed=True)
+
+
+def _claimed(pool: SlotPool, task: Task, name: str = "") -> tuple[Record, LeaseRecord]:
+    """The task's record and lease once it has been asked for by name, after which no sweep frees it."""
+    record, lease, name = task.record, task.lease, name or task.name
+    if record.intent:
+        raise TreewardError(
+            f"a command was interrupted in {text.printable(task.name)}; see `treeward status`"
+        )
+    if not os.path.isdir(record.path):
+        raise TreewardError(f"the directory of {text.printable(task.name)} is gone; see `treeward status`")
+    checkout = pool.repository.checkout(record.path, record.worktree_id)
+    if not lease.task:
+        if lease.supervised:
+            processes.end(pool, record, processes.TAGGED)
+        seen = checkout.inspect(exclusive=False)
+        # A rebase detaches HEAD, and would be lost track of if a branch were put under it.
+        if not (seen.branch or seen.operation or pool.repository.find_branch(name, "")):
+            checkout.switch(name)
+        lease = lease._replace(branch=seen.branch or name, process=None, sharers=[], supervised=False)
+        lease = lease._replace(holder=lease.holder or name, recovered=False, finished=False, declared=[])
+    return record._replace(recovery_reason=""), lease._replace(task=name)
+
+
+def rename(pool: SlotPool, task: Task | Parked, name: str) -> None:
+    """The branch is renamed too, unless it had another name than the task."""
+    _check_name(pool, name)
+    with pool.turn("task", name):
+        if name != task.name and tasks.find(pool, name):
+            raise TreewardError(f"a task is named {text.printable(name)} already")
+        if name not in (task.name, task.lease.branch) and pool.repository.find_branch(name, pool.remote):
+            raise TreewardError(f"the branch {text.printable(name)} exists; choose another name")
+        if isinstance(task, Parked):
+            task._replace(lease=_renamed(pool, task.lease, task.name, name, "")).write()
+            return
+        with task.slot.lock():
+            record, lease = _claimed(pool, tasks.reread(task), name)
+            task.slot.write(record._replace(lease=_renamed(pool, lease, task.name, name, record.path)))
+
+
+def _renamed(pool: SlotPool, lease: LeaseRecord, old: str, new: str, path: str) -> LeaseRecord:
+    branch = new if lease.branch == old else lease.branch
+    if branch != lease.branch and pool.repository.find_branch(old, ""):
+        vcs_branches.of(pool.repository).rename(old, new, path)
+    return lease._replace(task=new, branch=branch, holder=new if lease.holder == old else lease.holder)
+
+
+def starting_directory(leased: LeasedSlot, request: Request, place: str) -> str:
+    """The task's counterpart of the directory that the user is in, or its root if it has none.
+
+    A resumed agent goes back to where it ran instead, since hosts file their conversations by directory.
+    """
+    place, root = os.path.realpath(place), leased.record.path
+    inner = os.path.relpath(place, layout.root_of(place) or place)
+    inner = leased.lease.directory or "." if request.resumes and request.agent else inner
+    return os.path.normpath(f"{root}/{inner}") if trees.is_directory(root, inner) else root

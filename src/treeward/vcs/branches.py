@@ -1,0 +1,93 @@
+"""What tasks need from a version control system, beyond what the pool does."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from treeward.vcs.protocol import Checkout, Inspection, Repository, Salvage
+
+
+class Tips(NamedTuple):
+    """A branch's commits. Either is "" if the branch does not exist there."""
+
+    local: str
+    remote: str
+
+    @property
+    def commits(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, self)))
+
+
+class Work(NamedTuple):
+    head: str
+    branch: str
+    paths: list[str]  # the files that differ from `head`, new and deleted ones included
+
+
+class Branches(Protocol):
+    git_dir: str  # the git repository that holds the commits
+    converts: bool  # whether files pass through .gitattributes' filters on their way into a commit
+
+    def tips(self, name: str, remote: str) -> Tips: ...
+
+    def remote_name(self, name: str, remote: str) -> str:
+        """What the user calls the remote's branch."""
+
+    def head_of(self, path: str) -> str: ...
+
+    def work_in(self, path: str) -> Work:
+        """Takes no lock, and writes nothing."""
+
+    def committed_here(self, path: str, head: str) -> bool:
+        """Whether `head` contains a commit that is known to have been made in this checkout."""
+
+    def resolve(self, revision: str, place: str) -> str:
+        """The commit that a user standing in `place` means, or ""."""
+
+    def introduce(self, commit: str) -> None:
+        """Make usable a commit that was put straight into `git_dir`."""
+
+    def abandon(self, commit: str, base: str) -> None:
+        """Stop showing the commits from `base` to `commit`, unless something else needs them."""
+
+    def track(self, name: str, remote: str) -> None:
+        """Have the branch follow the remote's branch of the same name, unless it follows one already."""
+
+    def catch_up(self, name: str, head: str) -> None:
+        """Bring the branch forward to `head`, where committing does not do that by itself."""
+
+    def rename(self, old: str, new: str, path: str) -> None:
+        """`path` is the checkout that stands on the branch, or ""."""
+
+    def delete(self, name: str, commit: str) -> None:
+        """Delete the branch if it is still at `commit` and no checkout has it."""
+
+    def commit_all(self, path: str, message: str) -> Callable[[], None]:
+        """Commit all the work in a checkout. Returns a function that undoes that."""
+
+    def move(self, checkout: Checkout, seen: Inspection, salvage: Salvage, commit: str, branch: str) -> None:
+        """Check out `commit` by force. With a `branch`, put that there too and stand on it."""
+
+    def checkout_of(self, name: str) -> str:
+        """The checkout whose files would change if the branch moved, or ""."""
+
+    def in_the_way(self, path: str, old: str, new: str) -> str:
+        """Why that checkout cannot go from `old` to `new` with all of its owner's work intact, or ""."""
+
+    def advance(self, name: str, old: str, new: str) -> None:
+        """Fast-forward the branch, and its checkout. Raises VcsError unless it is still at `old`."""
+
+    def pushed(self) -> None:
+        """Take note of a push that was made straight from `git_dir`."""
+
+    def undo_commands(self, base: str, old: str, branch: str, head: str) -> list[list[str]]:
+        """The commands that put `base` back at `old`, and bring back `branch` at `head`."""
+
+
+def of(repository: Repository) -> Branches:
+    if repository.flavor == "jj":
+        from treeward.vcs.jj.branches import JjBranches
+
+        return JjBranches(repository)
+    from treeward.vcs.git.tasks.branches import GitBranches
+
+    return GitBranches(repository)

@@ -1,0 +1,1 @@
+"""git's side of tasks: their branches, and comparing and rebasing their commits."""
