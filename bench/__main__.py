@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-GROUPS = ("pool", "reaper", "guard")
+GROUPS = ("pool", "tasks", "reaper", "guard")
 
 
 def isolate(scratch: Path) -> None:

@@ -161,7 +161,7 @@ def _look(
         try:
             root, work = work_of(pool, task)
             snapshot = commits.snapshot(root, work, largest=_LARGEST)
-            compared = commits.compare(work.head, snapshot, base.tips, base.onto)
+            compared = commits.compare(work.head, snapshot, base.tips, base.onto, diverged=base.diverged)
             break
         except (TreewardError, OSError) as error:
             if last_try:

@@ -174,3 +174,12 @@ def test_new_files_keep_a_lease_block(repo):
     with library.Pool(repo).lease() as lease:
         write(lease.path, {"feature.py": "x"})
     assert "feature.py" in lease.kept and (lease.path / "feature.py").exists()
+
+
+def test_return_names_a_shared_program_that_it_spares(repo, home, spawn):
+    (home / "ssh-agent").symlink_to(require("sleep"))
+    lease = library.Pool(repo).lease()
+    shared = spawn(home / "ssh-agent", "100", cwd="/", env=lease.environment)
+    assert (
+        f"Spared ssh-agent ({shared.pid})" in treeward("return", lease.path).stderr and shared.poll() is None
+    )

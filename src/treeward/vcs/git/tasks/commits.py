@@ -14,7 +14,7 @@ from treeward.vcs import markers, trees
 from treeward.vcs.branches import Branches, Tips, Work
 from treeward.vcs.git.command import Git, split
 from treeward.vcs.git.remotes import FETCH, Remotes
-from treeward.vcs.runner import has_terminal, outputs
+from treeward.vcs.runner import has_terminal
 
 _NOWHERE = "refs/treeward/scratch"
 
@@ -101,22 +101,27 @@ class Commits:
             return fork
         raise VcsError("it has no commit in common with its base")
 
-    def compare(self, head: str, snapshot: str, tips: Tips, onto: str) -> Comparison:
-        fork = head if head == onto else self.fork(head, tips)
-        if fork == snapshot == onto:
-            return Comparison(fork, 0, 0, 0, 0, [], 0)
-        lines, ahead, behind = outputs(
-            self._git.start("diff-tree", "-r", "-z", "--numstat", "--find-renames", fork, snapshot),
-            self._git.start("rev-list", "--count", head, "--not", *tips.commits, "--"),
-            self._git.start("rev-list", "--count", onto, "--not", head, "--"),
-        )
+    def compare(self, head: str, snapshot: str, tips: Tips, onto: str, *, diverged: bool) -> Comparison:
+        fork, ahead, behind = (head, 0, 0) if head == onto else self._distance(head, tips, onto, diverged)
+        numstat = ("diff-tree", "-r", "-z", "--numstat", "--find-renames", fork, snapshot)
+        lines = self._git.run(*numstat) if fork != snapshot else b""
         added, removed, files, paths, fields = 0, 0, 0, [], iter(split(lines))
         for field in fields:
             plus, minus, path = field.split("\t", 2)
             added, removed = added + int(plus.strip("-") or 0), removed + int(minus.strip("-") or 0)
             paths += [path] if path else [next(fields), next(fields)]
             files += 1
-        return Comparison(fork, int(ahead), int(behind), added, removed, paths, files)
+        return Comparison(fork, ahead, behind, added, removed, paths, files)
+
+    def _distance(self, head: str, tips: Tips, onto: str, diverged: bool) -> tuple[str, int, int]:
+        """Where `head` left the base, and how many commits it is ahead and behind."""
+        marked = self._git.lines("rev-list", "--left-right", "--boundary", f"{onto}...{head}", "--")
+        behind, ahead = (sum(line[0] == side for line in marked) for side in "<>")
+        forks = [line[1:] for line in marked if line[0] == "-"]
+        if ahead and diverged:  # the remote's branch may have some of those
+            ahead = int(self._git.line("rev-list", "--count", head, "--not", *tips.commits, "--"))
+            forks = []
+        return forks[0] if len(forks) == 1 else self.fork(head, tips), ahead, behind
 
     def conflicts(self, one: str, other: str) -> list[str]:
         return self._merge(one, other)[1]
