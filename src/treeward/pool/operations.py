@@ -3,8 +3,6 @@
 A command loads only the modules that it needs, because start-up is most of what `get` and `return` cost.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -171,7 +169,7 @@ def give_back_all(pool: SlotPool, *, force: bool, ask: Ask) -> Returned:
     return Returned(len(words), len(held), returned, failures)
 
 
-def list_slots(pool: SlotPool, *, work: bool = True) -> list[ListedSlot]:
+def list_slots(pool: SlotPool, *, work: bool = True) -> "list[ListedSlot]":
     from treeward.pool.status import survey
 
     recover.sweep(pool)
@@ -193,13 +191,13 @@ def make_slots(pool: SlotPool, count: int, request: Request) -> Iterator[LeasedS
     return warm.warm(pool, count, request)
 
 
-def prune(pool: SlotPool, *, act: bool, orphans: bool, keep_warm: bool) -> list[Outcome]:
+def prune(pool: SlotPool, *, act: bool, orphans: bool, keep_warm: bool) -> "list[Outcome]":
     from treeward.pool.release import prune
 
     return prune.prune(pool, act=act, orphans=orphans, keep_warm=keep_warm)
 
 
-def destroy(targets: list[Found], allowed: frozenset[str], *, act: bool) -> list[Outcome]:
+def destroy(targets: list[Found], allowed: frozenset[str], *, act: bool) -> "list[Outcome]":
     """Remove each slot if all that stands in the way is among the `allowed` kinds of obstacle."""
     from treeward.pool.release import prune
 
