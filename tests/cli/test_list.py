@@ -1,0 +1,182 @@
+"""How `list` looks, in a pipe and on a terminal."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from rich.cells import cell_len
+
+from tests.support import commit, git, make_repo, require, run, script, treeward, wait_until, write
+from tests.support.pool import land
+from tests.support.terminal import Terminal
+from tests.tasks.support import committing, start
+from treeward.pool import activity
+from treeward.process import identity
+
+LONG = "feature/a-very-long-name-that-goes-on-and-on-and-on-and-ends-here"
+
+
+def report(path, state):
+    """As an agent's hook would, with this process as the agent."""
+    activity.note(str(path.parent), "claude-code", "session", identity.identify(os.getpid()), state)
+
+
+def on_a_terminal(spawn, *flags, columns=80):
+    # readline, which pytest loads, exports a COLUMNS that os.environ does not show.
+    terminal = Terminal(spawn, "treeward", "list", *flags, columns=columns, env=os.environ)
+    assert terminal.finish() == 0, terminal.seen
+    return terminal.seen
+
+
+def uncoloured(shown):
+    return re.sub(r"\x1b\[[\d;]*m", "", shown).splitlines()
+
+
+@pytest.fixture(autouse=True)
+def xterm(home, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+
+
+def test_a_pipe_gets_one_plain_row_for_each_task(repo):
+    start("a", committing("same", "one"))
+    report(start("b", "echo two > same"), "waiting")
+    rows = [re.sub(r"  \d+[sm]  ", "  AGE  ", row) for row in treeward("ls").stdout.splitlines()]
+    assert rows == [
+        "b  waiting  claude-code  uncommitted  ahead:0  behind:0  +1  -0  AGE  (conflicts with a in same)",
+        "a  stopped  -  committed  ahead:1  behind:0  +1  -0  AGE  (conflicts with b in same)",
+    ]
+
+
+def test_with_no_tasks_it_says_how_to_start_one(repo):
+    result = treeward("list")
+    assert result.stdout == "" and "treeward run NAME" in result.stderr
+
+
+def test_the_table_fits_and_lines_up_at_any_width(repo, spawn):
+    for name in (LONG, "修正/ログイン"):
+        start(name, committing("README", name))
+    report(start("z"), "waiting")
+    land(repo, {"README": "theirs\n"})
+    for columns in (44, 60, 80, 120):
+        lines = uncoloured(on_a_terminal(spawn, columns=columns))
+        assert max(map(cell_len, lines)) <= columns
+        assert "1 waiting for you" in lines[0] and lines[3].startswith("z ")
+        assert len({cell_len(line.partition("○")[0]) for line in lines if "○ stopped" in line}) == 1
+        assert "    conflicts with main in README" in lines
+        assert any(line.startswith("feature/") and "here  " in line for line in lines)
+    assert re.fullmatch(rf"{LONG} +○ stopped +committed +↑1 ↓1 +\+1 -1 +\d+[sm]", lines[4])
+
+
+def test_users_text_stays_text(repo, spawn, monkeypatch):
+    for name in ("a", "b"):
+        write(start(name), {"[red]:smile:\x1b[2J\n": name})
+    assert len(treeward("list").stdout.splitlines()) == 2
+    assert "\x1b[33m" in on_a_terminal(spawn)
+    monkeypatch.setenv("NO_COLOR", "1")
+    shown = on_a_terminal(spawn)
+    assert r"in [red]:smile:\x1b[2J\n" in shown and not re.search(r"\x1b\[(2J|[\d;]*3\dm)", shown)
+
+
+def test_all_shows_each_repository_and_a_task_that_cannot_be_read(repo, home, spawn):
+    start("here")
+    shutil.rmtree(start("there", cwd=make_repo(home / "other", origin=None)))
+    shown = "\n".join(uncoloured(on_a_terminal(spawn, "--all")))
+    assert re.search(r"~/other  1 task.*\n\n.*\nthere .* unknown .*\n    \S", shown) and "\nhere " in shown
+
+
+def test_json_does_not_load_rich(repo):
+    start("x")
+    loaded = run(sys.executable, "-X", "importtime", "-m", "treeward", "list", "--json").stderr
+    assert "treeward.tasks.listing" in loaded and " rich" not in loaded
+
+
+def test_watch_needs_a_terminal(repo):
+    assert "needs a terminal" in treeward("list", "--watch", status=1).stderr
+
+
+@pytest.mark.parametrize("key", ["q", "\x03"])
+def test_watch_rings_once_when_a_task_starts_to_wait(repo, spawn, key):
+    report(start("early"), "waiting")
+    path = start("late")
+    terminal = Terminal(spawn, "treeward", "list", "--watch")
+    terminal.expect("1 waiting for you")
+    assert "\a" not in terminal.seen
+    report(path, "waiting")
+    terminal.expect("2 waiting for you")
+    write(path, {"new": "x\n"})
+    terminal.send("r")
+    terminal.expect("uncommitted")
+    terminal.send(key)
+    assert terminal.finish() == 0
+    assert terminal.seen.count("\a") == 1 and "\x1b[2J" not in terminal.seen
+    assert terminal.seen.endswith("\x1b[?25h\x1b[?1049l")
+
+
+def test_watching_from_inside_a_task_is_not_work_there(repo, spawn):
+    terminal = Terminal(spawn, "treeward", "list", "--watch", cwd=start("x", committing("a")))
+    terminal.expect("stopped")
+    assert "keeps its worktree" not in treeward("land", "x").stderr
+    terminal.send("r")
+    terminal.expect("No tasks")
+
+
+def test_watch_rests_after_a_costly_refresh_but_not_when_a_task_waits(repo, home, spawn, monkeypatch):
+    path, calls = start("x"), home / "calls"
+    burn = f"{sys.executable} -c 'import time\nwhile time.process_time() < 4: pass'"
+    slow = f"[ -e {calls} ] || {{ touch {calls}; {burn}; }}; echo >> {calls}"
+    script(home / "bin/git", f'case "$*" in *status*) {slow};; esac; exec {shutil.which("git")} "$@"')
+    monkeypatch.setenv("PATH", f"{home}/bin:{os.environ['PATH']}")
+    terminal = Terminal(spawn, "treeward", "list", "--watch")
+    terminal.expect("stopped")
+    before = calls.read_text()
+    for _ in range(4):  # the age ticks, which redraws the screen
+        terminal.expect("stopped")
+    assert calls.read_text() == before
+    report(path, "waiting")
+    terminal.expect("\a")
+
+
+class Pane:
+    """A shell in a tmux server of its own."""
+
+    def __call__(self, *arguments):
+        return run(require("tmux"), "-u", "-S", Path.home() / "s", "-f", os.devnull, *arguments).stdout
+
+    def showing(self, wanted):
+        return wait_until(lambda: wanted in (shown := self("capture-pane", "-p")) and shown)
+
+
+@pytest.fixture
+def pane(repo):
+    tmux = Pane()
+    tmux("new-session", "-d", "-x", 100, "-y", 24, f"exec {require('bash')} --norc")
+    yield tmux
+    tmux("kill-server")
+
+
+def test_watch_survives_a_resize_an_error_and_a_suspension(repo, pane):
+    for name in "abcd":
+        start(name, committing("same", name))
+    land(repo, {"theirs": "x"})
+    git(repo, "reset", "-q", "--hard", "origin/main~")
+    commit(repo, {"ours": "x"})
+    pane("send-keys", "treeward list --watch", "Enter")
+    pane.showing("conflicts with b, c, d in same")
+    pane("resize-window", "-x", 50, "-y", 12)
+    assert pane.showing("! has conflicts").count("committed !") == 4
+    pane("resize-window", "-x", 100, "-y", 24)
+    (repo / ".git").rename(repo / "away")
+    pane("send-keys", "r")
+    wait_until(lambda: "committed" not in pane("capture-pane", "-p"))
+    (repo / "away").rename(repo / ".git")
+    pane("send-keys", "r")
+    assert pane.showing("conflicts with b, c, d in same").count("have diverged") == 1
+    pane("send-keys", "C-z")
+    pane.showing("Stopped")
+    pane("send-keys", "fg; echo status $?", "Enter")
+    pane.showing("q quit")
+    pane("send-keys", "q")
+    pane.showing("status 0")
