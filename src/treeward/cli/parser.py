@@ -7,8 +7,17 @@ from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from treeward import __version__, text
-from treeward.cli.commands import COMMANDS, module_name
+from treeward.cli.commands import ALIASES, COMMANDS, GROUPS, module_name
 from treeward.errors import TreewardError
+
+_OTHER_TOOLS_WORDS = {
+    **dict.fromkeys(("new", "start", "add", "create"), "run"),
+    **dict.fromkeys(("rm", "remove", "delete"), "return"),
+    "merge": "land",
+    "switch": "cd",
+    "continue": "resume",
+    "mv": "rename",
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -63,10 +72,7 @@ def seconds(word: str) -> float:
 
 def build(configured: Iterable[str], listed: Iterable[str] = COMMANDS) -> Parser:
     """A parser that names the `listed` commands and knows the flags of the `configured` ones."""
-    parser = Parser(
-        prog="treeward",
-        description="Warm worktrees, a process reaper and a write guard for many coding agents.",
-    )
+    parser = Parser(prog="treeward")
     parser.add_argument("--version", action="version", version=__version__)
     parser.add_argument("--root", metavar="DIR", help="keep pools under DIR/.treeward (default: your home)")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
@@ -80,6 +86,41 @@ def build(configured: Iterable[str], listed: Iterable[str] = COMMANDS) -> Parser
     return parser
 
 
+def of_command(name: str) -> Parser:
+    parser = Parser(prog=f"treeward {name}")
+    __import__(module_name(name))
+    sys.modules[module_name(name)].configure(parser)
+    return parser
+
+
+def _overview() -> str:
+    lines = [
+        "usage: treeward [--root DIR] COMMAND ...",
+        "",
+        "Run many coding agents side by side, each in a worktree of its own.",
+        "To start: treeward run NAME -- claude",
+    ]
+    for title, group in GROUPS.items():
+        lines += ["", f"{title}:"]
+        for name, summary in group.items():
+            names = ", ".join([name, *(alias for alias, meant in ALIASES.items() if meant == name)])
+            lines.append(f"  {names:<12}{summary}")
+    lines += [
+        "",
+        "options:",
+        "  --root DIR  keep pools under DIR/.treeward (default: your home)",
+        "  --version   print the version",
+        "  -h, --help  show this, or after a command, that command's flags",
+    ]
+    return "\n".join(lines)
+
+
+def _unknown(word: str) -> TreewardError:
+    meant = _OTHER_TOOLS_WORDS.get(word)
+    hint = f"; did you mean {meant}?" if meant else text.suggestion(word, list(COMMANDS))
+    return TreewardError(f"{word!r} is not a command{hint or '.'}\nSee `treeward --help`.")
+
+
 def run(argv: list[str]) -> int:
     at = 0
     while at < len(argv) and argv[at].partition("=")[0] == "--root":
@@ -91,7 +132,13 @@ def run(argv: list[str]) -> int:
         word, rest = "get", [word, *rest]
     if at > len(argv):
         raise TreewardError("--root needs a directory")
-    parser = build([word], [word]) if word in COMMANDS else build([])
+    if word in ("-h", "--help"):
+        print(_overview())
+        return 0
+    word = ALIASES.get(word, word)
+    if word not in COMMANDS and word != "--version":
+        raise _unknown(word)
+    parser = build([word], [word]) if word in COMMANDS else build([], [])
     arguments, others = parser.parse_known_args([*before, word, *rest])
     if others and not getattr(arguments, "passes_on_flags", False):
         parser.error(f"unrecognized arguments: {' '.join(others)}")

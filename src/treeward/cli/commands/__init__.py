@@ -4,38 +4,52 @@ One whose start-up time matters may also have `shortcut(argv) -> int | None`, wh
 before argparse loads.
 """
 
-COMMANDS = {
-    "run": "start a task or go on with it; with no name, run one command in a worktree",
-    "list": "show who needs you, what changed, and what will conflict",
-    "diff": "show a task's work",
-    "resume": "start a task's agent again, with its conversation",
-    "land": "rebase a task, check it, fast-forward the base, and end the task",
-    "park": "save a task and free its worktree",
-    "rename": "rename a task and its branch",
-    "exec": "run a command in a task, beside its agent",
-    "get": "take a worktree from the pool (the default command)",
-    "return": "give a worktree back",
-    "status": "show the pool",
-    "lease": "lease a slot as it stands",
-    "enter": "open a shell in a slot",
-    "warm": "make slots ahead of time",
-    "prune": "remove or reset idle slots whose commits are pushed or merged",
-    "destroy": "remove slots",
-    "rescue": "list, restore or drop saved work",
-    "reap": "run a command, then end every process that it left",
-    "guard": "see or change what an agent may write",
-    "readonly": "run a command with writes denied by the kernel",
-    "handoff": "save a note for a later session",
-    "hook": "answer an agent's hook (installed by setup)",
-    "setup": "connect an agent, or add the treehouse command",
-    "init": "write a treeward.toml",
-    "trust": "allow this repository's hooks to run",
-    "import": "adopt this clone's treehouse slots",
-    "doctor": "check git, the config, the platform and every pool",
-    "completion": "print a completion script",
-    "update": "say how to update treeward",
+GROUPS = {
+    "tasks": {
+        "run": "start a task or go on with it, or run one command in a worktree",
+        "list": "show who needs you, what changed, and what will conflict",
+        "diff": "show a task's work",
+        "resume": "start a task's agent again, with its conversation",
+        "land": "rebase a task, check it, fast-forward the base, and end the task",
+        "park": "save a task and free its worktree",
+        "rename": "rename a task and its branch",
+        "exec": "run a command in a task, beside its agent",
+        "cd": "go to a task's worktree, or to the main checkout",
+    },
+    "the pool": {
+        "get": "take a worktree from the pool (the default command)",
+        "return": "give a worktree back, which ends its task",
+        "status": "show the pool",
+        "lease": "lease a slot as it stands",
+        "enter": "open a shell in a slot",
+        "warm": "make slots ahead of time",
+        "prune": "remove or reset idle slots whose commits are pushed or merged",
+        "destroy": "remove slots",
+        "rescue": "list, restore or drop saved work",
+    },
+    "the reaper and the guard": {
+        "reap": "run a command, then end every process that it left",
+        "guard": "see or change what an agent may write",
+        "readonly": "run a command with writes denied by the kernel",
+        "handoff": "save a note for a later session",
+        "hook": "answer an agent's hook (installed by setup)",
+    },
+    "setting up": {
+        "setup": "connect an agent, or add the treehouse command",
+        "shell-init": "print the shell code for `cd` and completion",
+        "completion": "print a completion script",
+        "init": "write a treeward.toml",
+        "trust": "allow this repository's hooks to run",
+        "import": "adopt this clone's treehouse slots",
+        "doctor": "check git, the config, the platform and every pool",
+        "update": "say how to update treeward",
+    },
 }
+COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
+ALIASES = {"ls": "list"}
 
 
 def module_name(command: str) -> str:
-    return f"treeward.cli.commands.{command}{'_' if command in ('return', 'import') else ''}"
+    return (
+        f"treeward.cli.commands.{command.replace('-', '_')}{'_' if command in ('return', 'import') else ''}"
+    )

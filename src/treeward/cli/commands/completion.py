@@ -1,12 +1,13 @@
-"""Print a script that completes treeward's commands and flags in your shell."""
+"""Print a script that completes treeward's commands, flags and tasks' names. `shell-init` includes it."""
 
 import argparse
+import os
 import sys
 
-import shtab
-
+from treeward.cli import output
 from treeward.cli import parser as parsers
 from treeward.cli.commands import COMMANDS
+from treeward.errors import TreewardError
 
 _EXAMPLES = (
     'In ~/.bashrc: eval "$(treeward completion bash)". In ~/.zshrc: eval "$(treeward completion zsh)". '
@@ -19,24 +20,51 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EXAMPLES
 
 
-def run(arguments: argparse.Namespace) -> int:
-    parser = parsers.build(COMMANDS)
-    if sys.argv[0].rpartition("/")[2] == "treehouse":
-        parser.prog = "treehouse"
-    _complete_paths(parser)
-    print(shtab.complete(parser, arguments.shell))
+def shortcut(argv: list[str]) -> int | None:
+    """The scripts call `completion --names WORD...` with the words that stand before the cursor."""
+    if argv[:1] != ["--names"]:
+        return None
+    try:
+        names = _names_after(argv[1:])
+    except (TreewardError, OSError):
+        names = []
+    for name in names:
+        output.emit_path(name)
     return 0
 
 
-def _complete_paths(parser: argparse.ArgumentParser) -> None:
-    for action in parser._actions:
-        if isinstance(action, argparse._SubParsersAction):
-            for inner in action.choices.values():
-                _complete_paths(inner)
-        elif action.metavar == "DIR" or (action.dest in ("slot", "target") and not action.option_strings):
-            vars(action)["complete"] = shtab.DIRECTORY
-        elif action.metavar in ("FILE", "PATH") or action.nargs == argparse.REMAINDER:
-            vars(action)["complete"] = shtab.FILE
-        elif not action.option_strings and not action.choices:
-            # Without an empty list for such an operand, zsh shows a matching flag but does not type it.
-            vars(action)["complete"] = {"bash": "", "zsh": "()", "fish": ""}
+def run(arguments: argparse.Namespace) -> int:
+    from treeward.cli.render import completions
+
+    parser = parsers.build(COMMANDS)
+    if sys.argv[0].rpartition("/")[2] == "treehouse":
+        parser.prog = "treehouse"
+    print(completions.script(parser, arguments.shell))
+    return 0
+
+
+def _names_after(words: list[str]) -> list[str]:
+    from treeward.pool.operations import SlotPool
+    from treeward.tasks import operations as tasks
+
+    root, parser, operands = None, None, []
+    # bash makes three words of --flag=value.
+    rest = iter(word for word in words if word != "=")
+    for word in rest:
+        flag, _, value = word.partition("=")
+        if word == "--":
+            return []
+        if flag == "--root":
+            root = os.path.expanduser(value or next(rest, ""))
+        elif parser is None:
+            parser = parsers.of_command(word) if word in COMMANDS else None
+        elif not word.startswith("-"):
+            operands.append(word)
+        elif (action := parser._option_string_actions.get(word)) and action.nargs is None:
+            next(rest, "")
+    if parser is None:
+        return []
+    if operands and not any(each.nargs == "*" for each in parser._get_positional_actions()):
+        return []
+    pool = SlotPool.at(os.getcwd(), root, lambda _: None)
+    return sorted(set(tasks.names(pool)) - set(operands))
