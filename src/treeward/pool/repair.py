@@ -20,7 +20,6 @@ from treeward.pool.slot import Slot
 from treeward.process import identity, residents
 from treeward.process.residents import Scan
 from treeward.process.terminate import end_all, wait_for
-from treeward.vcs import trees
 from treeward.vcs.protocol import Registration
 
 
@@ -42,8 +41,9 @@ def repair(pool: SlotPool, slot: Slot, record: Record, *, leave_reset: bool = Fa
         remove.discard_unborn(pool, slot, record)
         return None
     if intent.stage == LANDING:
-        move_checkout(pool, slot, record, intent.commit, intent.branch)
-        return slot.write(record._replace(intent=None, recovery_reason=""))
+        from treeward.pool.landing import Trial
+
+        return Trial(pool, slot, record).conclude()
     if leave_reset:
         return record
     if intent.stage == PREPARING:
@@ -59,31 +59,13 @@ def repair(pool: SlotPool, slot: Slot, record: Record, *, leave_reset: bool = Fa
     return slot.write(reset.record._replace(intent=None, lease=None, recovery_reason=""))
 
 
-def move_checkout(pool: SlotPool, slot: Slot, record: Record, commit: str, branch: str) -> None:
-    """Take a task's checkout to `commit`, after rescuing what that would overwrite. Its other files stay."""
-    from treeward.vcs import branches
-
-    checkout = pool.repository.checkout(record.path, record.worktree_id)
-    seen = checkout.inspect(exclusive=True)
-    processes.clear_abandoned(record, seen.locks)
-    salvage = checkout.plan(seen, commit, seen.head)
-    # A checkout that was cut short leaves files that look new or changed, and that one of the commits has.
-    leaves = [leaf for path in salvage.paths for leaf in trees.leaves(checkout.path, path)]
-    committed = checkout.committed_among(leaves, [seen.head, commit])
-    save.Rescuer(pool, slot, record, "land").set_aside(
-        checkout, [leaf for leaf in leaves if leaf not in committed]
-    )
-    trees.remove_files(checkout.path, checkout.untracked_among(committed))
-    seen = checkout.inspect(exclusive=True) if leaves else seen
-    branches.of(pool.repository).move(checkout, seen, salvage, commit, branch)
-
-
 def _stop_orphans(intent: Intent) -> None:
     """The git calls of a killed command keep running, so wait for them or end them before repairing."""
     if intent.actor is None or identity.liveness(intent.actor) != identity.GONE:
         return
     mark = residents.stamp(intent.actor.pid, intent.actor.start)
-    wait_for(residents.workers_of(mark), 2)
+    # A landing's git may be writing in the user's own checkout, which no repair of ours may reset.
+    wait_for(residents.workers_of(mark), 60 if intent.stage == LANDING else 2)
     if survivors := end_all(lambda: residents.workers_of(mark)).survivors:
         raise TreewardError(f"cannot end {processes.names(survivors)}")
 

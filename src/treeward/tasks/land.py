@@ -8,19 +8,20 @@ from typing import NamedTuple
 
 from treeward import text, writers
 from treeward.errors import TreewardError, VcsError, WorkKept
-from treeward.pool import holders, hooks
+from treeward.pool import holders, hooks, landing
 from treeward.pool.acquire import fetching
 from treeward.pool.activity import IDLE, WAITING, WORKING
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import LANDING
+from treeward.pool.record import Record
 from treeward.pool.release import merged, policy
-from treeward.pool.repair import move_checkout, repair
+from treeward.pool.repair import repair
 from treeward.process.residents import Scan
 from treeward.tasks import listing
 from treeward.tasks import task as tasks
 from treeward.tasks.listing import Base
 from treeward.tasks.task import Task
 from treeward.vcs import branches as vcs_branches
+from treeward.vcs import runner
 from treeward.vcs.branches import Work
 from treeward.vcs.git.tasks import commits as git_commits
 from treeward.vcs.git.tasks.commits import Commits, Conflict
@@ -104,6 +105,8 @@ class _Landing:
             if options.push:
                 raise NotLanded(f"{listing.divergence(self._pool, base)} Bring them together before you push")
             self._pool.notify(listing.divergence(self._pool, base))
+        if options.dry_run or not work.paths:
+            self._require_fit(work.head)
         if options.dry_run or work.paths:
             # A trial with a copy of the work, so that a conflict is found before anything is committed.
             with git_commits.scratch(self._branches, self._path) as trial:
@@ -113,15 +116,19 @@ class _Landing:
                 return Landed(task.name, base.name, "", self._old, count)
         undo = self._branches.commit_all(self._path, options.message) if work.paths else None
         try:
-            work = self._work(committed=True) if undo else work
+            if undo:
+                work = self._work(committed=True)
+                self._require_fit(work.head)
             result = self._result(self._commits, work.head)
             self._require_room(result)
-            self._check_and_advance(work, result)
+            record = self._check_and_advance(work, result)
         except BaseException:
-            if undo and not task.slot.require().intent:
+            runner.abandon_all()
+            now = task.slot.require()
+            if undo and not now.intent and not (now.lease and now.lease.landed > task.lease.landed):
                 undo()
             raise
-        return self._end(work, result)
+        return self._end(record, work, result)
 
     def _require_no_agent_at_work(self) -> None:
         scan, task = Scan(), self._task
@@ -143,12 +150,26 @@ class _Landing:
             raise NotLanded(f"a {seen.operation} is under way there", fix=f"Finish the {seen.operation}.")
         if not seen.head or seen.branch == self._base.name:
             raise NotLanded("it is not on a branch of its own")
+        # Under jj, a workspace may be in the middle of its task's commits.
+        tip = self._branches.tips(seen.branch, "").local if seen.branch else ""
+        if tip not in ("", seen.head) and not self._pool.repository.commits_ahead(seen.head, tip):
+            raise NotLanded("its bookmark has commits after its working copy", fix=f"Run jj new {tip[:12]}.")
         paths = [*seen.changed, *seen.untracked]
-        if paths and (committed or not self._options.message):
+        if seen.operation and not paths:
+            fix = "Abandon the empty working-copy change, or finish it."
+            raise NotLanded("its working-copy change is unfinished, and changes no file", fix=fix)
+        if paths and (committed or not (self._options.message or self._branches.description(seen))):
             flags = () if committed else ("-m", "MESSAGE")
             raise NotLanded(f"it has uncommitted work: {text.some(paths, 10)}", tuple(paths), flags=flags)
         work = self._branches.work_in(self._path) if paths else Work(seen.head, seen.branch, [])
         return work._replace(paths=work.paths or paths)
+
+    def _require_fit(self, head: str) -> None:
+        base, options = self._base, self._options
+        if problem := self._branches.unfit(
+            head, base.name, base.tips, squash=options.squash, push=options.push
+        ):
+            raise NotLanded(problem)
 
     def _result(self, commits: Commits, head: str) -> str:
         base, task = self._base, self._task
@@ -187,15 +208,15 @@ class _Landing:
         if result and (problem := self._branches.in_the_way(path, self._old, result)):
             raise NotLanded(f"in {where}, {problem}")
 
-    def _check_and_advance(self, work: Work, result: str) -> None:
+    def _check_and_advance(self, work: Work, result: str) -> Record:
         pool, slot, base = self._pool, self._task.slot, self._base
-        self._branches.introduce(result)
-        record = slot.intend(self._task.record, LANDING, commit=work.head, branch=work.branch)
+        checks = hooks.commands(pool, "pre_land")
+        trial = landing.Trial(pool, slot, landing.begin(pool, slot, self._task.record, work, result))
         try:
-            if result != work.head:
-                move_checkout(pool, slot, record, result, "")
-            if checks := hooks.commands(pool, "pre_land"):
-                self._run_checks(checks, result)
+            trial.check_out()
+            for check in checks:
+                self._run_check(trial, check)
+            self._require_unchanged(checks, result)
             if self._branches.tips(base.name, "").local != base.tips.local:
                 raise _BaseMoved
             self._require_room(result)
@@ -203,21 +224,29 @@ class _Landing:
                 self._push(result)
             if result != base.tips.local:
                 self._branches.advance(base.name, base.tips.local, result)
-        except BaseException:
-            repair(pool, slot, record)
-            if result != work.head:
-                self._branches.abandon(result, base.onto)
+            if self._options.push:
+                self._branches.pushed()
+        except (NotLanded, _BaseMoved):
+            trial.conclude(landed=False, after_checks=bool(checks))
             raise
+        except BaseException:
+            runner.abandon_all()
+            trial.conclude()
+            raise
+        return trial.conclude(landed=True, after_checks=bool(checks))
 
-    def _run_checks(self, checks: list[str], result: str) -> None:
+    def _run_check(self, trial: landing.Trial, check: str) -> None:
         try:
-            hooks.run(checks, "pre_land", self._task.slot, self._task.record)
+            hooks.run([trial.tagged(check)], "pre_land", self._task.slot, self._task.record)
         except hooks.Failed as failure:
-            fix = f"Rebase onto {self._base.name}, and make this check pass: {failure.command}"
-            reason = f"a check failed with status {failure.status}: {text.printable(failure.command)}"
+            fix = f"Rebase onto {self._base.name}, and make this check pass: {check}"
+            reason = f"a check failed with status {failure.status}: {text.printable(check)}"
             raise NotLanded(reason, fix=fix) from None
-        seen = self._checkout.inspect(exclusive=False)
-        if seen.head != result or seen.changed:  # then what passed is not what would land
+
+    def _require_unchanged(self, checks: list[str], result: str) -> None:
+        """Otherwise what has passed is not what would land."""
+        seen = self._checkout.inspect(exclusive=False) if checks else None
+        if seen and (seen.head != result or seen.changed):
             names = text.some(seen.changed, 10) or "HEAD"
             fix = f"Run these checks and commit what they change: {'; '.join(checks)}"
             raise NotLanded(f"the checks changed {names}", tuple(seen.changed), fix)
@@ -231,18 +260,9 @@ class _Landing:
         except VcsError as error:
             raise NotLanded(f"the push was refused: {error}") from None
 
-    def _end(self, work: Work, result: str) -> Landed:
-        pool, (name, slot, record, lease), base = self._pool, self._task, self._base
-        if self._options.push:
-            self._branches.pushed()
-        branch = work.branch if work.branch == (lease.branch or work.branch) else ""
-        lease = lease._replace(task=name, branch=branch or lease.branch, own_commit=result, landed=True)
-        record = slot.intend(
-            record._replace(lease=lease, recovery_reason=""), LANDING, commit=result, branch=branch
-        )
-        record = repair(pool, slot, record) or record
-        if result != work.head:
-            self._branches.abandon(work.head, base.onto)
+    def _end(self, record: Record, work: Work, result: str) -> Landed:
+        pool, (name, slot, _, lease), base = self._pool, self._task, self._base
+        lease = record.lease or lease
         living = holders.living(lease)
         kept = (
             f"it is still being run by process {living[0].pid}"
@@ -251,7 +271,7 @@ class _Landing:
         )
         count = self._commits.count(result, base.onto)
         if self._options.push:
-            undo = [["git", "revert", "--no-edit", f"{base.onto[:12]}..{result[:12]}"]] if count else []
+            undo = self._branches.revert_commands(base.name, base.onto[:12], result[:12]) if count else []
         else:
             undo = self._branches.undo_commands(
                 base.name, self._old[:12], lease.branch or name, work.head[:12]

@@ -50,14 +50,14 @@ def unpark(pool: SlotPool, parked: Parked, request: Request) -> LeasedSlot:
     branch, old = parked.lease.branch, parked.slot
     require_free_branch(pool, branch)
     tip = pool.repository.find_branch(branch, "")
-    moved = tip not in ("", parked.head) and pool.flavor == "git"
+    moved = vcs_branches.of(pool.repository).has_left(tip, parked.head)
     # Uncommitted files belong with the commit that they were written on.
     at_tip = moved and not parked.changed and parked.entry.read().branch == branch
     last = next((record for slot, record in pool.slots() if slot.directory == old), None)
     untouched = bool(last and last.previous == parked.lease.id)
 
     def finish(slot_directory: str, checkout: Checkout) -> None:
-        if at_tip or not moved:
+        if at_tip or not moved or pool.flavor == "jj":
             checkout.switch(branch)
         for name in files.names_in(activity.directory(parked.entry.directory)):
             source, place = activity.directory(parked.entry.directory), activity.directory(slot_directory)
@@ -68,9 +68,10 @@ def unpark(pool: SlotPool, parked: Parked, request: Request) -> LeasedSlot:
     leased = restore(pool, parked.entry, request, commit=tip if at_tip else "", finish=finish)
     parked.end()
     if moved and not at_tip:
+        place = "the commit that it had," if pool.flavor == "jj" else "a detached HEAD at"
         pool.notify(
             f"The branch {text.printable(branch)} has moved since the task was parked, so its files are back "
-            f"on a detached HEAD at {parked.head[:10]}."
+            f"on {place} {parked.head[:10]}."
         )
     if not parked.entry.measure()[1] and _has_only_what_came_back(parked):
         store.drop_all([store.Rescue(parked.entry, parked.entry.read())])

@@ -1,6 +1,6 @@
 """What tasks need from a version control system, beyond what the pool does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple, Protocol
 
 from treeward.vcs.protocol import Checkout, Inspection, Repository, Salvage
@@ -46,8 +46,8 @@ class Branches(Protocol):
     def introduce(self, commit: str) -> None:
         """Make usable a commit that was put straight into `git_dir`."""
 
-    def abandon(self, commit: str, base: str) -> None:
-        """Stop showing the commits from `base` to `commit`, unless something else needs them."""
+    def abandon(self, commit: str) -> None:
+        """Stop showing the commit and its ancestors, except those that something else needs."""
 
     def track(self, name: str, remote: str) -> None:
         """Have the branch follow the remote's branch of the same name, unless it follows one already."""
@@ -55,17 +55,41 @@ class Branches(Protocol):
     def catch_up(self, name: str, head: str) -> None:
         """Bring the branch forward to `head`, where committing does not do that by itself."""
 
+    def has_left(self, tip: str, head: str) -> bool:
+        """Whether a branch that is now at `tip` has moved on from a task that was parked at `head`."""
+
     def rename(self, old: str, new: str, path: str) -> None:
         """`path` is the checkout that stands on the branch, or ""."""
 
     def delete(self, name: str, commit: str) -> None:
         """Delete the branch if it is still at `commit` and no checkout has it."""
 
-    def commit_all(self, path: str, message: str) -> Callable[[], None]:
-        """Commit all the work in a checkout. Returns a function that undoes that."""
+    def description(self, seen: Inspection) -> str:
+        """The message that the uncommitted work has been given already, or ""."""
 
-    def move(self, checkout: Checkout, seen: Inspection, salvage: Salvage, commit: str, branch: str) -> None:
-        """Check out `commit` by force. With a `branch`, put that there too and stand on it."""
+    def commit_all(self, path: str, message: str) -> Callable[[], None]:
+        """Commit all the work in a checkout. The function returned undoes that, unless work has gone on."""
+
+    def unfit(self, head: str, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
+        """Why the commits up to `head` must not land on `base` as they are, or ""."""
+
+    def differing(self, one: str, other: str) -> list[str]:
+        """The paths that differ between two commits."""
+
+    def staged_beyond(self, path: str, commits: list[str]) -> set[str]:
+        """The paths whose staged content none of the commits has."""
+
+    def move(self, checkout: Checkout, seen: Inspection, salvage: Salvage, commit: str) -> None:
+        """Check out `commit` by force."""
+
+    def carry(self, path: str, seen: Inspection, commit: str, paths: Collection[str]) -> str:
+        """Go to `commit` if that can be done by changing only `paths`. Returns the commit that it is then at.
+
+        That is "" if the checkout is in no state to keep its edits.
+        """
+
+    def attach(self, path: str, branch: str, old: str, new: str) -> bool:
+        """Move the branch from `old` to `new`, unless that is "". Whether the checkout now stands on it."""
 
     def checkout_of(self, name: str) -> str:
         """The checkout whose files would change if the branch moved, or ""."""
@@ -81,6 +105,9 @@ class Branches(Protocol):
 
     def undo_commands(self, base: str, old: str, branch: str, head: str) -> list[list[str]]:
         """The commands that put `base` back at `old`, and bring back `branch` at `head`."""
+
+    def revert_commands(self, base: str, old: str, new: str) -> list[list[str]]:
+        """The commands that add commits to `base` which take back those from `old` to `new`."""
 
 
 def of(repository: Repository) -> Branches:

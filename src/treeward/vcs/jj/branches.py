@@ -1,17 +1,20 @@
 """A task's bookmark, and the base that it lands on, under jj."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Collection
 
-from treeward import files
+from treeward import text
 from treeward.errors import TreewardError, VcsError
-from treeward.vcs import markers, trees
+from treeward.vcs import litter, markers, trees
 from treeward.vcs.branches import Tips, Work
-from treeward.vcs.jj import bookmarks, changes, rescue, status, workspace
+from treeward.vcs.jj import bookmarks, changes, disk, rescue, status, workspace
 from treeward.vcs.jj.command import commits, quoted
+from treeward.vcs.jj.status import Detail
 from treeward.vcs.jj.store import Store
 from treeward.vcs.protocol import Checkout, Inspection, Repository, Salvage
 
-_TRACK_NEW_FILES = ("snapshot.auto-track=all()", "snapshot.auto-update-stale=false")
+_AS_THE_USER = ("snapshot.auto-update-stale=false",)
+_ALL_BUT_LITTER = " ~ ".join(["all()", *(f"root-glob:{quoted(f'**/{name}')}" for name in litter.NAMES)])
 
 
 class JjBranches:
@@ -51,8 +54,9 @@ class JjBranches:
     def introduce(self, commit: str) -> None:
         rescue.introduce(self._store, commit)
 
-    def abandon(self, commit: str, base: str) -> None:
-        changes.abandon_unused(self._store.writer, f"{commits([base])}..present({commits([commit])})")
+    def abandon(self, commit: str) -> None:
+        rescue.withdraw(self._store, commit)
+        changes.abandon_unused(self._store.writer, f"::present({commits([commit])})")
 
     def track(self, name: str, remote: str) -> None:
         """A bookmark that is made from the remote's tracks it from the start."""
@@ -62,36 +66,95 @@ class JjBranches:
         if at not in ("", head) and self._store.git.succeeds("merge-base", "--is-ancestor", at, head):
             self._set(name, head)
 
+    def has_left(self, tip: str, head: str) -> bool:
+        """A bookmark need not be where its task is, so this asks whether `head` has been rewritten."""
+        visible = f"present({commits([head])}) & ::visible_heads()"
+        return tip not in ("", head) and not self._store.reader.ids(visible)
+
     def _set(self, name: str, commit: str, *flags: str) -> None:
         self._store.writer.record("bookmark", "set", *flags, "-r", commits([commit]), quoted(name))
+
+    def _export(self) -> None:
+        """jj does this by itself only in the main workspace of a colocated repository."""
+        if self._store.colocated:
+            self._store.writer.record("git", "export")
 
     def rename(self, old: str, new: str, path: str) -> None:
         self._set(new, bookmarks.position(self._store.reader, old, ""))
         self._store.writer.record("bookmark", "forget", f"exact:{quoted(old)}")
         if path:
             workspace.set_branch(path, new)
+        self._export()
 
     def delete(self, name: str, commit: str) -> None:
         self._repository.drop_branch(name, commit)
+        self._export()
+
+    def description(self, seen: Inspection) -> str:
+        detail: Detail = seen.detail
+        return detail.current.description.strip() if detail.current.described else ""
 
     def commit_all(self, path: str, message: str) -> Callable[[], None]:
+        """With no `message`, the change has one, and holds just what the user's own jj would put in it."""
         jj = self._store.jj(path)
-        jj.record("status", touch=True, settings=_TRACK_NEW_FILES)
+        settings = (*_AS_THE_USER, *([f"snapshot.auto-track={quoted(_ALL_BUT_LITTER)}"] if message else []))
         (before,) = changes.read(jj, "@")
-        jj.record("commit", f"--message={message}", touch=True, settings=_TRACK_NEW_FILES)
+        whole = "\n\n".join(dict.fromkeys(filter(None, (message.strip(), before.description.strip()))))
+        jj.record("commit", f"--message={whole}", touch=True, settings=settings)
+        (made,) = jj.ids("@-")
 
         def undo() -> None:
-            jj.record("edit", "@-", touch=True)
+            seen = status.inspect(self._store, path, exclusive=False)
+            if seen.head != made or seen.changed or seen.operation:
+                return
+            jj.record("edit", commits([made]), touch=True)
             jj.record("describe", f"--message={before.description}", touch=True)
+            # A bookmark would make the change count as finished.
+            if seen.branch and not before.named and self.tips(seen.branch, "").local in jj.ids("@"):
+                self._set(seen.branch, before.parent, "--allow-backwards")
 
         return undo
 
-    def move(self, checkout: Checkout, seen: Inspection, salvage: Salvage, commit: str, branch: str) -> None:
-        if seen.head != commit or seen.changed:
+    def unfit(self, head: str, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
+        jj, git = self._store.reader, self._store.git
+        own = f"{commits(tips.commits)}..{commits([head])}"
+        found = changes.read(jj, own)
+        # git would take one side of a conflict, and jj's notes about it, for the commit's files.
+        landing = (each for each in found if each.commit == head or not squash)
+        if conflicts := sorted({path for each in landing for path in each.conflicts}):
+            return f"it has unresolved conflicts in {text.some(conflicts, 10)}"
+        if not squash and (nameless := [each.commit[:10] for each in found if not each.described]):
+            return f"it has commits with no description: {text.some(nameless)}"
+        private = os.fsdecode(jj.setting("git.private-commits").output()).strip() if push else ""
+        if private and (kept := jj.ids(f"({private}) & ({own} | remote_bookmarks()..{commits(tips)})")):
+            return f"git.private-commits forbids pushing {text.some([each[:10] for each in kept])}"
+        exported = bookmarks.sides(jj, base, "git")[1]
+        if self._store.colocated and git.resolve(f"refs/heads/{base}") != exported:
+            where = text.short_path(self._store.main)
+            return f"jj has not seen git's latest move of {text.printable(base)}; run `jj status` in {where}"
+        return ""
+
+    def differing(self, one: str, other: str) -> list[str]:
+        return list(disk.differences(self._store.git, one, other))
+
+    def staged_beyond(self, path: str, commits: list[str]) -> set[str]:
+        return set()
+
+    def move(self, checkout: Checkout, seen: Inspection, salvage: Salvage, commit: str) -> None:
+        if seen.head != commit or seen.changed or not seen.detail.in_step:
             checkout.reset(seen._replace(leftovers=()), salvage, commit)
-        if branch:
-            self._set(branch, commit, "--allow-backwards")
-            workspace.set_branch(checkout.path, branch)
+
+    def carry(self, path: str, seen: Inspection, commit: str, paths: Collection[str]) -> str:
+        """The edits belong to the working-copy change, so it stays on the commit that it has."""
+        detail: Detail = seen.detail
+        stale = self.differing(detail.on_disk.commit, detail.current.commit)
+        return "" if stale or detail.current.is_recovery else seen.head
+
+    def attach(self, path: str, branch: str, old: str, new: str) -> bool:
+        if new not in ("", old):
+            self._set(branch, new, "--allow-backwards")
+        workspace.set_branch(path, branch)
+        return True
 
     def checkout_of(self, name: str) -> str:
         """Moving a bookmark changes no workspace's files."""
@@ -108,8 +171,7 @@ class JjBranches:
         if bookmarks.position(self._store.reader, name, "") != old:
             raise VcsError(f"{name} has just moved")
         self._set(name, new)
-        if files.is_directory(f"{self._store.main}/.git"):
-            self._store.writer.record("git", "export")
+        self._export()
 
     def pushed(self) -> None:
         if self._store.may_import():  # else the user's next jj command takes it in
@@ -118,3 +180,10 @@ class JjBranches:
     def undo_commands(self, base: str, old: str, branch: str, head: str) -> list[list[str]]:
         move = ["jj", "-R", self._store.main, "bookmark", "set", "--allow-backwards"]
         return [[*move, "-r", old, base], [*move, "-r", head, branch]]
+
+    def revert_commands(self, base: str, old: str, new: str) -> list[list[str]]:
+        jj, reverts = ["jj", "-R", self._store.main], f'heads({new}+:: & subject(glob:"Revert *"))'
+        return [
+            [*jj, "revert", "-r", f"{old}..{new}", "--onto", base],
+            [*jj, "bookmark", "set", "-r", reverts, base],
+        ]

@@ -19,6 +19,8 @@ from treeward.vcs.jj.status import Detail
 from treeward.vcs.jj.store import Store
 from treeward.vcs.protocol import Inspection, Salvage
 
+_INTRODUCED = "refs/remotes/treeward-rescue"
+
 
 class SavedChange(NamedTuple):
     head: str
@@ -108,12 +110,20 @@ def introduce(store: Store, commit: str) -> None:
     if not store.may_import():
         where = text.short_path(store.main)
         raise VcsError(f"jj has not seen git's latest move in {where}; run `jj status` there first")
-    ref = f"refs/remotes/treeward-rescue/{commit}"
-    store.git.run("update-ref", ref, commit)
     try:
+        store.git.run("update-ref", f"{_INTRODUCED}/{commit}", commit)
         store.writer.record("git", "import")
     finally:
+        withdraw(store, commit)
+
+
+def withdraw(store: Store, commit: str) -> None:
+    """Remove the ref that introduced the commit, which would pass for a remote's branch."""
+    ref = f"{_INTRODUCED}/{commit}"
+    if store.git.resolve(ref):
         store.git.run("update-ref", "-d", ref)
+    seen = f'remote_bookmarks(exact:"{commit}", exact:"{_INTRODUCED.rpartition("/")[2]}")'
+    if store.reader.ids(seen) and store.may_import():
         store.writer.record("git", "import")
 
 

@@ -66,7 +66,10 @@ def inspect(store: Store, path: str, *, exclusive: bool) -> Inspection:
         once = disk.differences(store.git, on_disk.parent, on_disk.commit)
         recorded += (name for name in once if name in behind and name not in own)
 
-    changed = sorted({*own, *recorded, *found.edited, *found.deleted})
+    # git sees one side of a conflict, which may be the parent's.
+    changed = sorted(
+        {*own, *(current.conflicts if unfinished else ()), *recorded, *found.edited, *found.deleted}
+    )
     operation = _operation(current, changed) if unfinished else ""
     branch = workspace.branch(path)
     in_step = whole and not (stale or recorded or found.edited or found.deleted)

@@ -29,9 +29,13 @@ class Store:
     def jj(self, workspace_root: str) -> Jj:
         return Jj(workspace_root, self.main, f"{self.path}/treeward.lock")
 
+    @property
+    def colocated(self) -> bool:
+        return os.path.lexists(f"{self.main}/.git")
+
     def may_import(self) -> bool:
         """In a colocated repository, our import would hide a move of git's HEAD from the main workspace."""
-        if not os.path.lexists(f"{self.main}/.git"):
+        if not self.colocated:
             return True
         return [self.git.resolve("HEAD")] == [each.parent for each in changes.read(self.reader, "present(@)")]
 

@@ -2,25 +2,28 @@
 
 import os
 import re
-from collections.abc import Callable
-from contextlib import suppress
+import signal
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 
 from treeward import files, text
 from treeward.errors import VcsError
-from treeward.vcs import layout, litter, markers, trees
+from treeward.vcs import durable, layout, litter, markers, trees
 from treeward.vcs.branches import Tips, Work
 from treeward.vcs.git import resetting, status
-from treeward.vcs.git.command import Git
+from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.rescue import history
 from treeward.vcs.git.status import Tree
 from treeward.vcs.protocol import Checkout, Inspection, Repository, Salvage
-from treeward.vcs.runner import has_terminal
+from treeward.vcs.runner import abandon_all, has_terminal
 
 # The reflog's words for a commit that was made, and not merely visited or pulled.
 _MAKING = re.compile(
     r"(commit|cherry-pick|revert|am)\b(?! \(merge\))|.*\((pick|squash|fixup|reword|continue)\):"
 )
+_NAMES = ("-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+_LOGGED = ("-m", "treeward: land")
 
 
 class GitBranches:
@@ -68,7 +71,7 @@ class GitBranches:
     def introduce(self, commit: str) -> None:
         """git can use any commit that it has."""
 
-    def abandon(self, commit: str, base: str) -> None:
+    def abandon(self, commit: str) -> None:
         """git shows only what a ref names."""
 
     def track(self, name: str, remote: str) -> None:
@@ -79,6 +82,9 @@ class GitBranches:
     def catch_up(self, name: str, head: str) -> None:
         """A branch follows its checkout's commits."""
 
+    def has_left(self, tip: str, head: str) -> bool:
+        return tip not in ("", head)
+
     def rename(self, old: str, new: str, path: str) -> None:
         self._git.run("branch", "--move", "--", old, new)
 
@@ -88,40 +94,87 @@ class GitBranches:
         if tracked and not self._git.resolve(f"refs/heads/{name}"):  # a later namesake would inherit that
             self._git.run("config", "--local", "--remove-section", f"branch.{name}")
 
+    def description(self, seen: Inspection) -> str:
+        return ""
+
     def commit_all(self, path: str, message: str) -> Callable[[], None]:
-        git, index = Git(path), f"{markers.git_dir_of(path)}/index"
+        git, index = _tree(path).git, f"{markers.git_dir_of(path)}/index"
         head, staged, times = git.resolve("HEAD"), files.read_bytes(index) or b"", os.stat(index)
 
-        def undo() -> None:
-            git.run("update-ref", "-m", "treeward: undo a commit", "HEAD", head)
+        def undo(made: str) -> None:
+            if git.resolve("HEAD") != made:
+                return
+            git.run("update-ref", "-m", "treeward: undo a commit", "HEAD", head, made)
             files.replace_file(index, staged)
             # By the index's time git knows which of its entries it must not trust.
             os.utime(index, ns=(times.st_atime_ns, times.st_mtime_ns))
 
+        durable.settle(self.git_dir)
         try:
             git.run("add", "--all", "--", ".", *(f":(exclude,glob)**/{name}" for name in litter.NAMES))
-            git.run(
-                "commit", "--quiet", "--message", message, hooks=True, foreign=True, terminal=has_terminal()
-            )
-        except VcsError:
-            undo()
+            commit = ("commit", "--quiet", "--message", message)
+            Git(path).run(*commit, hooks=True, foreign=True, terminal=has_terminal())
+        except BaseException:
+            abandon_all()
+            undo(head)
             raise
-        return undo
+        self._sync_moves(path)
+        made = git.resolve("HEAD")
+        return lambda: undo(made)
 
-    def move(self, checkout: Checkout, seen: Inspection, salvage: Salvage, commit: str, branch: str) -> None:
-        tree, logged = _tree(checkout.path), ("-m", "treeward: land")
-        if not branch or seen.branch != branch or seen.head != commit:
-            tree.git.run("update-ref", "--no-deref", *logged, "HEAD", commit)
+    def _sync_moves(self, path: str) -> None:
+        """git syncs a lock file, and not the rename that makes it the index or the branch."""
+        own = _tree(path).git_dir
+        durable.settle(self.git_dir)
+        durable.sync_all([own, *durable.unwritten(f"{own}/reftable")])
+
+    def unfit(self, head: str, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
+        return ""
+
+    def differing(self, one: str, other: str) -> list[str]:
+        return self._git.fields("diff-tree", "-r", *_NAMES, one, other)
+
+    def staged_beyond(self, path: str, commits: list[str]) -> set[str]:
+        git = _tree(path).git
+        return set.intersection(
+            *(set(git.fields("diff-index", "--cached", *_NAMES, commit, "--")) for commit in commits)
+        )
+
+    def move(self, checkout: Checkout, seen: Inspection, salvage: Salvage, commit: str) -> None:
+        tree = _tree(checkout.path)
+        if seen.head != commit:
+            tree.git.run("update-ref", "--no-deref", *_LOGGED, "HEAD", commit)
         if seen.head != commit or seen.changed:
             resetting.check_out(tree, commit, Remotes(self._git, self.git_dir))
-            if seen.detail.submodules:
-                with suppress(VcsError):  # the caller looks at the result, and names what is wrong
-                    Git(tree.path).run(
-                        "submodule", "update", "--quiet", "--checkout", "--recursive", foreign=True
-                    )
-        if branch:
-            tree.git.run("update-ref", *logged, f"refs/heads/{branch}", commit)
-            tree.git.run("symbolic-ref", *logged, "HEAD", f"refs/heads/{branch}")
+            _follow_pins(seen)
+
+    def carry(self, path: str, seen: Inspection, commit: str, paths: Collection[str]) -> str:
+        # `git checkout` would refuse to start from a checkout that was cut short.
+        tree = _tree(path)
+        if seen.head != commit:
+            tree.git.run("update-ref", "--no-deref", *_LOGGED, "HEAD", commit)
+        if not paths:
+            return commit
+        listed = tree.git.fields("ls-tree", "-r", "-z", commit)
+        rows = {name: row for row in listed if (name := row.partition("\t")[2]) in paths}
+        gone = [name for name in paths if name not in rows]
+        orders = [*(f"0 {'0' * len(commit)}\t{name}" for name in gone), *rows.values()]
+        tree.git.run("update-index", "-z", "--index-info", stdin=joined(orders))
+        trees.remove_files(path, [name for name in gone if not trees.is_directory(path, name)])
+        tree.git.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=joined(rows))
+        if tree.is_sparse():
+            tree.git.run("sparse-checkout", "reapply")
+        if any(name in paths for name in seen.detail.submodules):
+            _follow_pins(seen)
+        return commit
+
+    def attach(self, path: str, branch: str, old: str, new: str) -> bool:
+        git, ref = _tree(path).git, f"refs/heads/{branch}"
+        if new not in ("", old):
+            git.run("update-ref", *_LOGGED, ref, new, old)
+        if new:
+            git.run("symbolic-ref", *_LOGGED, "HEAD", ref)
+        return bool(new)
 
     def checkout_of(self, name: str) -> str:
         return self._repository.branch_checkout(name)
@@ -158,12 +211,14 @@ class GitBranches:
             "--no-autostash",
             "--no-verify-signatures",
         )
-        git.run(
-            *merge,
-            new,
-            settings=[f"branch.{name}.mergeOptions="],
-            variables={"GIT_REFLOG_ACTION": "treeward land"},
-        )
+        settings, changing = [f"branch.{name}.mergeOptions="], self.differing(old, new)
+        durable.settle(self.git_dir)
+        with _uninterrupted():
+            git.run(*merge, new, settings=settings, variables={"GIT_REFLOG_ACTION": "treeward land"})
+            # After a power cut, these would look like files that their owner had emptied.
+            written = (each for file in changing for each in durable.unwritten(f"{path}/{file}"))
+            durable.sync_all([*written, *durable.directories_to(path, changing)])
+            self._sync_moves(path)
 
     def pushed(self) -> None:
         """git has moved the remote-tracking ref."""
@@ -173,6 +228,28 @@ class GitBranches:
         git = ["git", "-C", path or self._repository.root or self.git_dir]
         back = [*git, "reset", "--keep", old] if path else [*git, "branch", "--force", base, old]
         return [back, [*git, "branch", "--force", branch, head]]
+
+    def revert_commands(self, base: str, old: str, new: str) -> list[list[str]]:
+        path = self.checkout_of(base)
+        revert = ["revert", "--no-edit", f"{old}..{new}"]
+        return [["git", "-C", path, *revert]] if path else [["git", "switch", base], ["git", *revert]]
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C waits, since it would leave the user's checkout between two commits."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _follow_pins(seen: Inspection) -> None:
+    if seen.detail.submodules:
+        with suppress(VcsError):  # the caller looks at the result, and names what is wrong
+            update = ("submodule", "update", "--quiet", "--checkout", "--recursive")
+            Git(seen.detail.tree.path).run(*update, foreign=True)
 
 
 def _tree(path: str) -> Tree:

@@ -1,0 +1,170 @@
+"""A task's checkout during a landing: going to the rebased commit, and back onto the task's branch.
+
+While the intent stands, it names the task's own commit, and the lease's `own_commit` the rebased one.
+All of this runs under the slot's lock.
+"""
+
+import os
+import shlex
+
+from treeward import text
+from treeward.errors import TreewardError
+from treeward.pool import holders
+from treeward.pool.pool import SlotPool
+from treeward.pool.record import LANDING, Intent, LeaseRecord, Record
+from treeward.pool.release import processes
+from treeward.pool.rescue.save import Rescuer
+from treeward.pool.slot import Slot
+from treeward.process import table, tags
+from treeward.process.entry import Process
+from treeward.process.residents import Scan
+from treeward.process.terminate import end_all
+from treeward.vcs import branches as vcs_branches
+from treeward.vcs import durable, trees
+from treeward.vcs.branches import Work
+from treeward.vcs.protocol import Inspection, Salvage
+
+
+def begin(pool: SlotPool, slot: Slot, record: Record, work: Work, result: str) -> Record:
+    branches = vcs_branches.of(pool.repository)
+    if work.branch:
+        branches.catch_up(work.branch, work.head)
+    durable.settle(branches.git_dir)
+    lease = record.lease and record.lease._replace(own_commit=result)
+    return slot.intend(record._replace(lease=lease), LANDING, commit=work.head, branch=work.branch)
+
+
+class Trial:
+    """The checkout of a slot whose record has a landing's intent."""
+
+    def __init__(self, pool: SlotPool, slot: Slot, record: Record) -> None:
+        if not (record.intent and record.lease):
+            raise TreewardError("its record names no task that was being landed")
+        self._pool, self._slot, self._record = pool, slot, record
+        self._intent: Intent = record.intent
+        self._lease: LeaseRecord = record.lease
+        self._own, self._result = record.intent.commit, record.lease.own_commit or record.intent.commit
+        self._tag = f"{record.lease.id}-land"
+        self._branches = vcs_branches.of(pool.repository)
+        self._checkout = pool.repository.checkout(record.path, record.worktree_id)
+
+    def tagged(self, check: str) -> str:
+        """The check's command line, marked so that its processes can be told from the task's others."""
+        return f'{tags.VARIABLE}="${tags.VARIABLE}:{self._tag}" exec /bin/sh -c {shlex.quote(check)}'
+
+    def check_out(self) -> None:
+        if self._result == self._own:
+            return
+        self._branches.introduce(self._result)
+        seen = self._look()
+        if seen.head != self._own or seen.changed:
+            raise TreewardError("it has just changed; try again")
+        self._force(seen, self._result, *self._strangers(seen, self._result))
+
+    def conclude(self, *, landed: bool | None = None, after_checks: bool = False) -> Record:
+        """Put the task on its branch again, at the rebased commit if that has landed, and drop the intent.
+
+        `after_checks` says that what has changed is the checks' doing, so it goes to the rescue. Otherwise
+        somebody may have worked here since, and that stays where it is.
+        """
+        self._end_checks()
+        lease, branch = self._lease, self._intent.branch
+        if landed is None:
+            base = self._record.base or self._pool.base().name
+            tips = self._branches.tips(base, self._pool.remote).commits
+            landed = any(self._contains(tip, self._result) for tip in tips)
+        if landed and branch != (lease.branch or branch):
+            branch = ""  # the task had gone to a branch that is not its own
+        seen, target = self._look(), self._result if landed else self._own
+        if seen.operation or seen.head not in (self._own, self._result) or seen.branch not in ("", branch):
+            head = seen.head
+        else:
+            head = self._go(seen, target, tidy=after_checks and not (landed and seen.changed))
+        rebased = self._result != self._own and self._contains(head, self._result)
+        if seen.branch in ("", branch) and not (seen.operation and self._pool.flavor == "git"):
+            self._attach(branch, head, follows=rebased or self._contains(head, self._own))
+        if self._result != self._own:
+            self._branches.abandon(self._own if landed or rebased else self._result)
+        if landed:
+            lease = lease._replace(task=holders.task_name(lease), branch=branch or lease.branch, landed=True)
+        else:
+            lease = lease._replace(own_commit=self._result if rebased else self._own)
+            if rebased:
+                self._say(
+                    f"was worked on during its landing, so it stays rebased. It was at {self._own[:10]}"
+                )
+        return self._slot.write(self._record._replace(lease=lease, intent=None, recovery_reason=""))
+
+    def _say(self, words: str) -> None:
+        self._pool.notify(f"The task {text.printable(holders.task_name(self._lease))} {words}.")
+
+    def _contains(self, commit: str, ancestor: str) -> bool:
+        return commit == ancestor or bool(
+            commit and not self._pool.repository.commits_ahead(ancestor, commit)
+        )
+
+    def _end_checks(self) -> None:
+        """A check that outlives its landing would write into the files that we are about to change."""
+
+        def running() -> list[Process]:
+            pids = (pid for pid in table.pids() if tags.carries(pid, self._tag))
+            found = Scan().others([each for pid in pids if (each := table.read(pid))])
+            return processes.less_spared(self._pool, self._record, found, patient=False)
+
+        if running() and (survivors := end_all(running).survivors):
+            raise TreewardError(f"cannot end {processes.names(survivors)}")
+
+    def _look(self) -> Inspection:
+        seen = self._checkout.inspect(exclusive=True)
+        processes.clear_abandoned(self._record, seen.locks)
+        return seen
+
+    def _strangers(self, seen: Inspection, target: str) -> tuple[Salvage, list[str], set[str]]:
+        """The files that a forced checkout would disturb: those that neither commit has, and the rest."""
+        salvage = self._checkout.plan(seen, target, seen.head)
+        leaves = [leaf for path in salvage.paths for leaf in trees.leaves(self._checkout.path, path)]
+        # A checkout that was cut short leaves files that look new or changed, and that one commit has.
+        committed = self._checkout.committed_among(leaves, [self._own, self._result])
+        return salvage, [leaf for leaf in leaves if leaf not in committed], committed
+
+    def _go(self, seen: Inspection, target: str, *, tidy: bool) -> str:
+        """Returns the commit reached, which is not `target` if that would overwrite an edit."""
+        root, (salvage, strangers, committed) = self._checkout.path, self._strangers(seen, target)
+        moving = set(self._branches.differing(self._own, self._result))
+        staged = self._branches.staged_beyond(root, [self._own, self._result])
+        # A power cut empties the files that were being written.
+        edits = {path for path in strangers if path not in moving or not _is_empty(f"{root}/{path}")}
+        edits.update(staged, (path for path in seen.changed if path not in moving and path not in committed))
+        if edits and not (tidy and (strangers or not staged)):
+            above = {parent for path in edits for parent in trees.parents(path)}
+            blocked = {
+                path for path in moving if path in above or edits.intersection([path, *trees.parents(path)])
+            }
+            reached = self._branches.carry(root, seen, seen.head if blocked else target, moving - blocked)
+            if reached:
+                return reached
+        self._force(seen, target, salvage, strangers, committed)
+        return target
+
+    def _force(
+        self, seen: Inspection, commit: str, salvage: Salvage, strangers: list[str], committed: set[str]
+    ) -> None:
+        checkout = self._checkout
+        Rescuer(self._pool, self._slot, self._record, "land").set_aside(checkout, strangers)
+        trees.remove_files(checkout.path, checkout.untracked_among(committed))
+        seen = checkout.inspect(exclusive=True) if strangers or committed else seen
+        self._branches.move(checkout, seen, salvage, commit)
+
+    def _attach(self, branch: str, head: str, *, follows: bool) -> None:
+        """A branch that somebody else has moved or taken is theirs, and stays where it is."""
+        if not branch:
+            return
+        path, tip = self._checkout.path, self._branches.tips(branch, "").local
+        free = self._pool.repository.branch_checkout(branch) in ("", path)
+        ours = tip == head or (follows and tip in ("", self._own, self._result))
+        if not self._branches.attach(path, branch, tip, head if free and ours else ""):
+            self._say(f"has left its branch, and is on a detached HEAD at {head[:10]}")
+
+
+def _is_empty(path: str) -> bool:
+    return os.path.isfile(path) and not os.path.getsize(path)
