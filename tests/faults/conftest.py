@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.faults.invariants")
+pytest.register_assert_rewrite("tests.faults.invariants", "tests.faults.tasks")
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.support import git, run
 
-SOAK = bool(os.environ.get("SOAK"))
+SOAK = os.environ.get("SOAK", "")
 
 
 def survivors(repo, home):

@@ -1,4 +1,7 @@
-"""Stops each command at its git calls and its writes. CI tries a seeded few; `make soak` tries them all."""
+"""Stops each command at its git calls and its writes. CI tries a seeded few; `make soak` tries them all.
+
+SOAK=once tries each point with just one of the signals.
+"""
 
 import os
 import random
@@ -7,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.faults import tasks
 from tests.faults.invariants import SOAK, assert_in_order, assert_nothing_lost
 from tests.migrate.pools import LEASE, TreehousePool
 from tests.support import commit, git, run, treeward, write
@@ -91,23 +95,27 @@ def restore(repo):
     return ["rescue", "restore", rescues()[0]["id"]], work
 
 
-def interrupted(command, counts, point="", how=""):
+def interrupted(command, counts, point="", how="", status=None):
     shutil.rmtree(counts, ignore_errors=True)
     counts.mkdir()
     faults = {"FAULT_COUNTS": counts, "FAULT_POINT": point, "FAULT_SIGNAL": how, "PYTHONPATH": INJECTORS}
     environment = {**os.environ, **faults, "PATH": f"{INJECTORS}:{os.environ['PATH']}"}
-    return treeward(*command, env=environment, start_new_session=True, status=None if point else 0)
+    return treeward(*command, env=environment, start_new_session=True, status=status)
 
 
-def interruptions(repo, home, command, record_property):
+def interruptions(repo, home, command, record_property, status=0):
     """Yields after each interruption. Each starts from the state that the caller set up."""
     scratch = repo.parent
     for place in (repo, home):
         shutil.copytree(place, scratch / "saved" / place.name, symlinks=True)
-    interrupted(command, scratch / "counts")
+    interrupted(command, scratch / "counts", status=status)
     trials = [(point, how) for point in sorted(os.listdir(scratch / "counts")) for how in SIGNALS]
     if not SOAK:
         trials = random.Random(len(trials)).sample(trials, TRIALS_IN_CI)
+    elif SOAK == "once":
+        trials = [
+            trials[at + at // len(SIGNALS) % len(SIGNALS)] for at in range(0, len(trials), len(SIGNALS))
+        ]
 
     landed = 0
     for point, how in trials:
@@ -116,7 +124,7 @@ def interruptions(repo, home, command, record_property):
             shutil.rmtree(place)
             shutil.copytree(scratch / "saved" / place.name, place, symlinks=True)
         os.chdir(repo)
-        landed += interrupted(command, scratch / "counts", point, how).returncode != 0
+        landed += interrupted(command, scratch / "counts", point, how).returncode != status
         yield
     # A copied index makes git do a little more or less, so a late point may not be reached.
     assert landed >= 0.75 * len(trials)
@@ -147,6 +155,13 @@ def test_the_next_command_repairs_any_interruption(repo, home, scenario, record_
         assert snapshot(neighbour) == untouched
         treeward("return", "--all", "--force")
         assert_nothing_lost(repo, home, work)
+
+
+@pytest.mark.parametrize("scenario", tasks.SCENARIOS)
+def test_a_task_outlasts_any_interruption(repo, home, scenario, record_property):
+    command, verify = scenario(repo, home)
+    for _ in interruptions(repo, home, command, record_property, 3 if scenario is tasks.land_failing else 0):
+        verify()
 
 
 def test_an_interrupted_import_gives_no_slot_to_both_tools(repo, home, record_property):

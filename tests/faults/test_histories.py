@@ -16,7 +16,8 @@ from hypothesis.stateful import (
 
 from tests.faults.invariants import SOAK, assert_in_order, assert_nothing_lost
 from tests.support import commit, git, make_repo, treeward, write
-from tests.support.pool import Holder, assert_clean, land, rescues, statuses
+from tests.support.pool import Holder, assert_clean, land, rescues, snapshot, statuses
+from tests.tasks.support import start, tasks
 
 PICK = st.integers(0, 100)
 FILES = st.sampled_from(["README", "src/app.py", "note", "new/deep/note", "small.log"])
@@ -34,7 +35,9 @@ class History(RuleBasedStateMachine):
         self.tokens = (f"work: {number}\n" for number in itertools.count())
         self.pending = {}  # what a live holder has written, and may yet overwrite
         self.settled = set()
+        self.tasks = {}  # each one's files, by its name
         self.lease(False)
+        self.work_in_task(0, "README", True)
 
     def pick(self, number):
         return self.holders[number % len(self.holders)]
@@ -95,11 +98,44 @@ class History(RuleBasedStateMachine):
         treeward(*how.split(), holder.path)
         self.let_go(holder)
 
+    @rule(number=PICK, name=FILES, commits=st.booleans())
+    def work_in_task(self, number, name, commits):
+        task, token = f"named-{number % 2}", next(self.tokens)
+        # A name whose task was returned still has its branch, and the files that were committed there.
+        path, own = start(task), self.tasks.setdefault(task, {})
+        assert {each: (path / each).read_text() for each in own} == own
+        own[name] = token
+        (commit if commits else write)(path, {name: token})
+
+    def pick_task(self, number):
+        return sorted(self.tasks)[number % len(self.tasks)]
+
+    @precondition(lambda self: self.tasks)
+    @rule(number=PICK, comes_back=st.booleans())
+    def park(self, number, comes_back):
+        before = snapshot(start(task := self.pick_task(number)))
+        treeward("park", task)
+        assert not comes_back or snapshot(start(task)) == before
+
+    @precondition(lambda self: self.tasks)
+    @rule(number=PICK, flags=st.sampled_from([(), ("-m", "x"), ("--squash", "-m", "x", "--push")]))
+    def land_task(self, number, flags):
+        path = start(task := self.pick_task(number))
+        before = snapshot(path), git(self.repo, "rev-parse", "main")
+        result = treeward("land", task, *flags, status=None)
+        if result.returncode:
+            assert result.returncode == 3, result.stderr
+            assert (snapshot(path), git(self.repo, "rev-parse", "main")) == before
+        else:
+            self.settled.update(self.tasks.pop(task).values())
+
     @rule(
         how=st.sampled_from(["prune --yes", "prune --return --yes", "return --all", "destroy . --all --yes"])
     )
     def tidy(self, how):
         assert treeward(*how.split(), status=None).returncode in (0, 3)
+        for task in set(self.tasks).difference(tasks()) if how == "return --all" else ():
+            self.settled.update(self.tasks.pop(task).values())
 
     @rule(number=PICK)
     def restore(self, number):
@@ -116,7 +152,9 @@ class History(RuleBasedStateMachine):
         for (path, name, place), token in self.pending.items():
             assert place != "file" or (path / name).read_text() == token
         git(self.repo, "reflog", "expire", "--expire=now", "--all")
-        assert_nothing_lost(self.repo, self.home, self.settled)
+        assert set(self.tasks) <= set(tasks())
+        in_tasks = (token for own in self.tasks.values() for token in own.values())
+        assert_nothing_lost(self.repo, self.home, [*self.settled, *in_tasks])
 
     def teardown(self):
         for holder in self.holders:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.faults import tasks
 from tests.faults import test_crashes as crashes
 from tests.faults.disks import Disk, private_mounts
 from tests.faults.invariants import SOAK, assert_clone_works, assert_in_order, assert_nothing_lost
@@ -117,6 +118,15 @@ def test_the_next_command_repairs_any_power_cut(disk, app, scenario, provoked, r
         assert_files_match_head(taken)
         treeward("return", "--all", "--force")
         assert_nothing_lost(app, home, work)
+
+
+@pytest.mark.parametrize("provoked", [True, False], ids=["journal-committed", "calm"])
+@pytest.mark.parametrize("scenario", [tasks.land_rebased, tasks.land_with_message, tasks.park, tasks.unpark])
+def test_a_task_outlasts_any_power_cut(disk, app, scenario, provoked, record_property):
+    command, verify = scenario(app, disk.place / "home")
+    for _ in cuts(disk, command, record_property, provoked=provoked):
+        verify()
+        assert_clone_works(app)
 
 
 @pytest.mark.parametrize("branch", [(), ("-b", "team/task")], ids=["detached", "on-a-branch"])

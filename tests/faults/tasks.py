@@ -1,0 +1,102 @@
+"""Task commands to interrupt. Each scenario gives its command, and a check of whatever that leaves."""
+
+import json
+from pathlib import Path
+
+from tests.faults.invariants import assert_in_order
+from tests.support import commit, git, treeward, write
+from tests.support.pool import configure_user, rescues, snapshot, statuses
+from tests.tasks.support import start
+
+OWNERS = {"README": "the owner's edit\n", "owners": "the owner's file\n"}
+
+
+def repaired(repo, home):
+    """The tasks that the next command lists."""
+    result = treeward("list", "--json")
+    assert "left as it is" not in result.stderr
+    assert_in_order(repo, home, statuses())
+    return json.loads(result.stdout)
+
+
+def landing(repo, home, check, uncommitted):
+    configure_user(home, f"[hooks]\npre_land = {json.dumps([check] if check else [])}")
+    path = start("x")
+    head = commit(path, {"committed": "work: commit\n"})
+    write(path, {**uncommitted, "notes.log": "work: ignored\n"})
+    old = commit(repo, {"src/app.py": "moved\n", "fresh/file": "new\n"})
+    write(repo, OWNERS)
+    before, owners = snapshot(path), git(repo, "status", "--porcelain")
+    landed = {"committed": "work: commit\n", **uncommitted, "src/app.py": "moved\n"}
+
+    def verify():
+        listed = repaired(repo, home)
+        assert git(repo, "status", "--porcelain") == owners
+        assert {name: (repo / name).read_text() for name in OWNERS} == OWNERS
+        if git(repo, "rev-parse", "main") != old:
+            assert check != "false" and listed == []
+            assert git(repo, "rev-parse", f"main~{1 + bool(uncommitted)}") == old
+            assert {name: (repo / name).read_text() for name in landed} == landed
+            saved = (Path(each["directory"], "files/notes.log") for each in rescues())
+            assert "work: ignored\n" in [each.read_text() for each in saved if each.exists()]
+            return
+        assert [each["name"] for each in listed] == ["x"] and git(path, "branch", "--show-current") == "x"
+        now = snapshot(path)
+        if uncommitted:  # what -m has staged or committed may stay so
+            assert now[3] == before[3] and head in git(path, "rev-parse", "HEAD", "HEAD^")
+        else:
+            assert now == before
+
+    return ["land", "x", *(["-m", "message"] if uncommitted else [])], verify
+
+
+def land_rebased(repo, home):
+    return landing(repo, home, "test -e fresh/file", {})
+
+
+def land_with_message(repo, home):
+    return landing(repo, home, "", {"committed": "work: edit\n", "new/file": "work: untracked\n"})
+
+
+def land_failing(repo, home):
+    return landing(repo, home, "false", {})
+
+
+def park(repo, home):
+    path = start("x")
+    commit(path, {"committed": "work: commit\n"})
+    write(path, {"README": "work: staged\n"})
+    git(path, "add", "README")
+    write(path, {"README": "work: unstaged\n", "new/file": "work: untracked\n", "a.log": "work: ignored\n"})
+    (path / "src/app.py").unlink()
+    commit(repo, {"fresh/file": "new\n"})
+    before = snapshot(path)
+
+    def verify():
+        assert [each["name"] for each in repaired(repo, home)] == ["x"]
+        back = start("x", "true", "--no-fetch")
+        assert snapshot(back) == before and git(back, "branch", "--show-current") == "x"
+
+    return ["park", "x"], verify
+
+
+def unpark(repo, home):
+    command, verify = park(repo, home)
+    treeward(*command)
+    return ["run", "x", "--no-fetch", "--", "true"], verify
+
+
+def start_named(repo, home):
+    write(repo, OWNERS)
+
+    def verify():
+        listed = repaired(repo, home)
+        assert [each["name"] for each in listed] in ([], ["x"])
+        path = start("x", "true", *([] if listed else ["--with-changes"]))
+        assert git(path, "branch", "--show-current") == "x"
+        assert snapshot(path)[3] == snapshot(repo)[3] and (repo / "README").read_text() == OWNERS["README"]
+
+    return ["run", "x", "--with-changes", "--", "true"], verify
+
+
+SCENARIOS = [land_rebased, land_with_message, land_failing, park, unpark, start_named]

@@ -1,0 +1,81 @@
+"""A landing is killed during its check, and somebody works in the slot before the next command repairs it."""
+
+import subprocess
+
+import pytest
+
+from tests.support import commit, git, treeward, write
+from tests.support.pool import configure_user, is_running, read_pid, rescues, start_ready
+from tests.tasks.support import committing, start, tasks
+
+
+def kill_landing(home, spawn):
+    """Returns the pid of the check, which runs on."""
+    configure_user(home, '[hooks]\npre_land = ["echo $$ > ~/check; exec cat 0<> ~/fifo"]')
+    subprocess.run(["mkfifo", home / "fifo"], check=True)
+    landing = spawn("treeward", "land", "x", stderr=subprocess.DEVNULL)
+    check = read_pid(home / "check")
+    landing.kill()
+    landing.wait()
+    configure_user(home, "")
+    return check
+
+
+@pytest.fixture
+def path(repo):
+    path = start("x", committing("a"))
+    commit(repo, {"later": "theirs"})
+    return path
+
+
+def test_the_check_is_ended_and_no_other_process_is(path, home, spawn):
+    check = kill_landing(home, spawn)
+    visitor = start_ready(spawn, "echo; exec sleep 100", cwd=path)
+    assert is_running(check) and list(tasks()) == ["x"]
+    assert not is_running(check) and visitor.poll() is None
+    assert git(path, "branch", "--show-current") == "x" and not (path / "later").exists()
+
+
+@pytest.mark.parametrize("cut_short", [False, True])
+def test_edits_go_back_to_the_branch_with_the_task(path, home, spawn, cut_short):
+    own = git(path, "rev-parse", "HEAD")
+    kill_landing(home, spawn)
+    if cut_short:
+        git(path, "read-tree", own)
+    write(path, {"a": "staged"})
+    git(path, "add", "a")
+    write(path, {"a": "unstaged", "new": "new"})
+    (path / "README").unlink()
+    tasks()
+    assert git(path, "rev-parse", "HEAD") == own and git(path, "branch", "--show-current") == "x"
+    assert git(path, "status", "--porcelain") == " D README\nMM a\n?? new" and rescues() == []
+    assert (git(path, "show", ":a"), (path / "a").read_text()) == ("staged", "unstaged")
+
+
+@pytest.mark.parametrize("how", ["edit", "stage", "commit"])
+def test_work_that_builds_on_the_rebased_commit_keeps_the_task_there(repo, path, home, spawn, how):
+    kill_landing(home, spawn)
+    (commit if how == "commit" else write)(path, {"later": "mine"})
+    if how == "stage":
+        git(path, "add", "later")
+        write(path, {"later": "theirs"})
+    before = git(path, "rev-parse", "HEAD"), git(path, "diff"), git(path, "diff", "--cached")
+    assert "stays rebased" in treeward("list").stderr
+    assert (git(path, "rev-parse", "x"), git(path, "diff"), git(path, "diff", "--cached")) == before
+    assert git(path, "branch", "--show-current") == "x" and rescues() == [] and not (repo / "a").exists()
+
+
+@pytest.mark.parametrize("where", ["the slot", "the main checkout"])
+def test_a_commit_on_the_tasks_branch_stays(repo, path, home, spawn, where):
+    kill_landing(home, spawn)
+    git(place := path if where == "the slot" else repo, "switch", "-q", "x")
+    made = commit(place, {"b": "x"})
+    tasks()
+    assert git(repo, "rev-parse", "x") == made and git(place, "status", "--porcelain") == ""
+
+
+def test_a_commit_that_is_made_during_the_checks_stays(path, home):
+    configure_user(home, f'[hooks]\npre_land = ["{committing("b")}"]')
+    write(path, {"c": "x"})
+    assert "changed HEAD" in treeward("land", "x", "-m", "Change c", status=3).stderr
+    assert git(path, "log", "-3", "--format=%s", "x").splitlines() == ["Change b", "Change c", "Change a"]
