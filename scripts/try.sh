@@ -7,24 +7,32 @@ trap 'rm -rf "$scratch"' EXIT
 git clone --quiet --no-local "$source" "$scratch/demo" 2>/dev/null
 cd "$scratch/demo"
 git checkout --quiet -B demo
-unset XDG_CONFIG_HOME TREEWARD_ROOT TREEHOUSE_ROOT
-export HOME="$scratch" TREEWARD_BASE_BRANCH=demo
+unset XDG_CONFIG_HOME TREEWARD_DIR TREEHOUSE_DIR TREEWARD_ROOT TREEHOUSE_ROOT
+export HOME="$scratch" TREEWARD_BASE_BRANCH=demo GIT_PAGER=cat
+git remote remove origin
+git config user.name demo
+git config user.email demo@example.invalid
 
 explain() { printf '\n# %s\n' "$1"; }
 show() { printf '$ %s\n' "$1"; eval "$1"; }
 
-explain 'Lease a worktree, build a cache in it, and give it back.'
-show 'p=$(treeward get --lease --lease-holder-pid $$)'
-show 'mkdir "$p/dist" && echo costly > "$p/dist/cache"'
-show 'treeward return "$p"'
+explain 'Start three tasks. A line of shell stands in for each agent.'
+show "treeward run greet -- sh -c 'echo hello > NOTE; mkdir dist; echo costly > dist/cache'"
+show "treeward run shout -- sh -c 'echo HELLO > NOTE; git add NOTE; git commit -qm Shout'"
+show "treeward run serve -- sh -c 'echo \$TREEWARD_PORT > PORT; sleep 300 &'"
 
-explain 'An agent takes it, finds the cache, writes a note and crashes.'
-agent='p=$(treeward get --lease --lease-holder-pid $$); cat "$p/dist/cache"; echo idea > "$p/note"; kill -9 $$'
-show "sh -c '$agent' || true"
+explain 'See what each has changed. Two of them will conflict, though one has committed nothing.'
+show 'treeward list'
+show 'treeward diff greet'
 
-explain 'The next command frees the slot, and the note is saved.'
-show 'treeward status'
-show 'treeward rescue list'
+explain 'Land one. Its rival is then refused, and left as it was.'
+show 'treeward land greet -m "Say hello"'
+show 'treeward land shout || true'
 
-explain 'run does all of that around one command, and ends what the command leaves behind.'
-show "treeward run -- sh -c 'sleep 300 &'"
+explain 'The next task gets the freed worktree, with its build cache.'
+show 'treeward run next -- cat dist/cache'
+
+explain 'Put one task aside, and give another up. Its work is saved all the same.'
+show 'treeward park shout'
+show 'treeward return --force serve'
+show 'treeward list'

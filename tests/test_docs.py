@@ -4,11 +4,13 @@ import sys
 
 import pytest
 
-from tests.support import ROOT, require, run
+from tests.support import ROOT, git, require, run
 from treeward import config
 from treeward.cli import parser
 from treeward.cli.commands import COMMANDS
 from treeward.pool.status import SlotStatus
+from treeward.tasks.land import Landed
+from treeward.tasks.listing import TaskStatus
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 REFERENCE = (ROOT / "docs/reference.md").read_text()
@@ -39,6 +41,12 @@ def test_the_python_example_runs(repo):
     assert "Author:" in run(sys.executable, "-c", example).stdout
 
 
+def test_the_python_example_of_tasks_lands_one(repo):
+    (example,) = blocks(ROOT / "docs/tasks.md", "python")
+    shown = run(sys.executable, "-c", example).stdout
+    assert shown == f"add-notes stopped uncommitted ()\n{git(repo, 'rev-parse', 'main')}\n"
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
@@ -63,10 +71,18 @@ def test_the_manual_names_every_command_flag_setting_and_key():
     ] == []
 
 
+@pytest.mark.parametrize(("command", "kind"), [("list", TaskStatus), ("land", Landed)])
+def test_the_reference_names_every_key_of_a_task(command, kind):
+    section = REFERENCE.partition(f"**`{command}`**")[2].partition("\n**")[0]
+    keys = "".join(re.findall(r"(?m)^\|[^|]*", section))
+    assert [name for name in kind._fields if f"`{name}`" not in keys] == []
+
+
 def test_make_try_shows_the_main_job(home):
     if not (ROOT / ".git").exists():
         pytest.skip("the demonstration clones this repository")
     result = run("sh", ROOT / "scripts/try.sh")
-    assert "\ncostly\n" in result.stdout and "available" in result.stdout
+    assert "\ncostly\n" in result.stdout and "conflicts with shout in NOTE" in result.stdout
+    assert "Landed greet" in result.stderr and "shout was not landed" in result.stderr
     assert "Rescued 1 file" in result.stderr and "ended 1 leaked process" in result.stderr
     assert not (home / ".treeward").exists()
