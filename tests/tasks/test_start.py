@@ -27,7 +27,7 @@ def test_a_task_keeps_its_slot_and_ports_even_when_it_is_clean_or_pushed(repo):
 def test_a_run_ends_with_what_changed_and_commands_that_work(repo):
     said = treeward("run", "fix", "--", "sh", "-c", f"{committing('a')}; echo b > b").stderr.splitlines()
     assert said[-2] == "fix: 2 files changed (+2 -0), 1 commit, not all committed."
-    assert said[-1] == "Next: treeward diff fix | treeward resume fix | treeward land fix"
+    assert said[-1] == "Next: treeward diff fix, treeward resume fix, treeward land fix"
 
 
 @pytest.mark.parametrize("name", [["fix"], []])

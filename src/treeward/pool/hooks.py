@@ -1,17 +1,16 @@
 """The user's hooks, and the repository's once they are trusted."""
 
 import json
-import os
 import subprocess
 
 from treeward import files, text
 from treeward.config import Hooks
 from treeward.errors import TreewardError
+from treeward.pool import environment
 from treeward.pool import record as records
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.slot import Slot
-from treeward.process import tags
 
 TRUST_VERSION = 1
 
@@ -21,28 +20,6 @@ class Failed(TreewardError):
         super().__init__(f"{hook} hook command failed with status {status}: {text.printable(command)}")
         self.command = command
         self.status = status
-
-
-def variables(slot: Slot, record: Record, *, new: bool = False) -> dict[str, str]:
-    """What hooks and commands are told about their slot."""
-    return {
-        "TREEWARD_SLOT": slot.name,
-        "TREEWARD_DIR": record.path,
-        "TREEHOUSE_DIR": record.path,
-        "TREEWARD_LEASE_ID": record.lease.id if record.lease else "",
-        "TREEWARD_TASK": record.lease.task if record.lease else "",
-        "TREEWARD_NEW": str(int(new)),
-        "TREEWARD_PORT": str(record.port),
-    }
-
-
-def environment(slot: Slot, record: Record, *, new: bool = False, tag: bool = True) -> dict[str, str]:
-    """The caller's environment, moved to the slot. With the lease's tag, a process ends with the lease."""
-    # These are set inside git's hooks and aliases, and would aim git at the caller's checkout.
-    aimed = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-    inherited = {name: value for name, value in os.environ.items() if name not in aimed}
-    moved = {**inherited, **variables(slot, record, new=new), "PWD": record.path}
-    return tags.tagged(moved, record.lease.id) if tag and record.lease else moved
 
 
 def has_untrusted(pool: SlotPool, hook: str) -> bool:
@@ -60,7 +37,7 @@ def commands(pool: SlotPool, hook: str) -> list[str]:
 def run(lines: list[str], hook: str, slot: Slot, record: Record, *, new: bool = False) -> None:
     """Raises at the first that fails. Their output goes to stderr, since stdout may carry a path."""
     for line in lines:
-        variables = environment(slot, record, new=new)
+        variables = environment.for_slot(slot, record, new=new)
         status = subprocess.call(
             ["/bin/sh", "-c", line], cwd=record.path, env=variables, stdin=subprocess.DEVNULL, stdout=2
         )

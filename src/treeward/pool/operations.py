@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from treeward import config, text
 from treeward.errors import TreewardError, WorkKept
-from treeward.pool import holders, hooks, recover
+from treeward.pool import holders, recover
 from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.advice import force_return
 from treeward.pool.holders import ancestor as holder_process
@@ -74,7 +74,7 @@ def take_as_it_stands(found: Found, holder: str) -> LeasedSlot:
 
 def environment(leased: LeasedSlot) -> dict[str, str]:
     """For the holder's commands. It has the lease's tag, so they end with the lease."""
-    return hooks.environment(leased.slot, leased.record, new=leased.new)
+    return for_slot(leased.slot, leased.record, new=leased.new)
 
 
 def spared_names(pool: SlotPool, leased: LeasedSlot) -> list[str]:
@@ -97,7 +97,7 @@ def visit(found: Found) -> Visit:
         )
     return Visit(
         record.path,
-        hooks.environment(found.slot, record, tag=False),
+        for_slot(found.slot, record, tag=False),
         processes.spared_names(found.pool, record),
     )
 

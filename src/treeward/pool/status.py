@@ -90,6 +90,7 @@ def describe_full(pool: SlotPool) -> str:
                     else [(record.lease.active_at, record.lease.since, name)]
                 )
             label = f" by {text.printable(record.lease.holder)}" if record.lease.holder else ""
+            label += f" as the task {text.printable(name)}" if name not in ("", record.lease.holder) else ""
             why = f"leased{label} since {record.lease.since}"
             why += (
                 f". {record.recovery_reason}; {advice.force_return(record)}" if record.recovery_reason else ""

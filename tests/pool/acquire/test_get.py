@@ -212,7 +212,7 @@ def test_root_works_before_or_after_the_command(repo):
 def test_usage_errors_exit_1(repo):
     assert "--json requires --lease" in treeward("get", "--json", status=1).stderr
     assert "unrecognized" in treeward("status", "--bogus", status=1).stderr
-    assert "invalid choice" in treeward("bogus", status=1).stderr
+    assert "is not a command" in treeward("bogus", status=1).stderr
     assert "no git repository" in treeward("get", "--lease", cwd=repo.parent, status=1).stderr
 
 

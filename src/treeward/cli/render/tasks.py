@@ -24,7 +24,7 @@ def closing(name: str, task: TaskStatus | None) -> str:
     if task is None:
         return f"{text.printable(name)} has ended."
     verbs = ["resume", "return"] if task.work == "none" else ["diff", "resume", "land"]
-    commands = " | ".join(text.command("treeward", verb, task.name) for verb in verbs)
+    commands = ", ".join(text.command("treeward", verb, task.name) for verb in verbs)
     return f"{text.printable(task.name)}: {task.error or _changes(task)}.\nNext: {commands}"
 
 

@@ -97,7 +97,9 @@ def end_lease(
     # Nobody queues behind a prompt. The answer is for this lease, and for no later one.
     found = f"{text.short_path(record.path)}: {'; '.join(objections.values())}."
     if not ask(f"{found}\nRescue its work and return it anyway?"):
-        advice = text.command("treeward", "return", "--force", record.path)
+        advice = text.command(
+            "treeward", "return", "--force", (record.lease and record.lease.task) or record.path
+        )
         raise WorkKept(f"worktree not returned: {found}\nTo rescue its work and return it anyway: {advice}")
     return end_lease(pool, slot, ending.agreed(), Condition.of(record))
 

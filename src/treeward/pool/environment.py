@@ -1,0 +1,29 @@
+"""The environment that hooks and commands get in a slot."""
+
+import os
+
+from treeward.pool.record import Record
+from treeward.pool.slot import Slot
+from treeward.process import tags
+
+
+def variables(slot: Slot, record: Record, *, new: bool = False) -> dict[str, str]:
+    """What hooks and commands are told about their slot."""
+    return {
+        "TREEWARD_SLOT": slot.name,
+        "TREEWARD_DIR": record.path,
+        "TREEHOUSE_DIR": record.path,
+        "TREEWARD_LEASE_ID": record.lease.id if record.lease else "",
+        "TREEWARD_TASK": record.lease.task if record.lease else "",
+        "TREEWARD_NEW": str(int(new)),
+        "TREEWARD_PORT": str(record.port),
+    }
+
+
+def for_slot(slot: Slot, record: Record, *, new: bool = False, tag: bool = True) -> dict[str, str]:
+    """The caller's environment, moved to the slot. With the lease's tag, a process ends with the lease."""
+    # These are set inside git's hooks and aliases, and would aim git at the caller's checkout.
+    aimed = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+    inherited = {name: value for name, value in os.environ.items() if name not in aimed}
+    moved = {**inherited, **variables(slot, record, new=new), "PWD": record.path}
+    return tags.tagged(moved, record.lease.id) if tag and record.lease else moved
