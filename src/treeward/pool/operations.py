@@ -13,6 +13,7 @@ from treeward.errors import TreewardError, WorkKept
 from treeward.pool import holders, recover
 from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.advice import force_return
+from treeward.pool.environment import for_slot
 from treeward.pool.holders import ancestor as holder_process
 from treeward.pool.holders import left_name
 from treeward.pool.hooks import distrust, trust
