@@ -164,7 +164,7 @@ def _check_control(session: Session, arguments: Sequence[str | None]) -> None:
     match words:
         case ["get" | "lease", *_]:
             session.tenant.note_request()
-        case ["return" | "destroy", *_]:
+        case ["return" | "destroy" | "land" | "park", *_]:
             session.tenant.note_return()
         case ["guard", "implement" | "grant" | None, *_] | ["hook" | None, *_]:
             raise _user_only(session)

@@ -95,19 +95,27 @@ class SessionFile:
         with contextlib.suppress(OSError):  # an unguarded session has no file
             os.utime(self._path)
 
-    def follows_plan(self, cwd: str) -> bool:
-        """Whether the session of this host that was last used in `cwd`'s worktree was in plan."""
-        host = os.path.basename(self._path).partition(".")[0]
+    def follows_plan(self, cwd: str, lease_id: str | None) -> bool:
+        """Whether this host's last session under that lease, or else in `cwd`'s worktree, was in plan."""
+        host, here = os.path.basename(self._path).partition(".")[0], None
         for _, name in sorted(self._last_uses(), reverse=True):
             if not (name.startswith(f"{host}.") and name.endswith(".json")):
                 continue
             try:
                 other = SessionFile(name.removesuffix(".json")).read()
-                if other and files.within(cwd, layout.root_of(other.origin or "/") or other.origin):
+                if other and lease_id and lease_id in dict(other.slots).values():
                     return other.mode == PLAN
+                if (
+                    other
+                    and not here
+                    and files.within(cwd, layout.root_of(other.origin or "/") or other.origin)
+                ):
+                    here = other
             except (TreewardError, OSError):
                 continue
-        return False
+            if here and not lease_id:
+                break
+        return bool(here and here.mode == PLAN)
 
     def forget_old_sessions(self) -> None:
         for used, name in self._last_uses():

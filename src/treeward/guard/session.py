@@ -69,6 +69,7 @@ class Session:
             return
         try:
             self._remember_slots([self.origin])
+            saved = saved and self._carried_here(saved)
             if saved and mode:
                 self._slots |= saved.slots  # so that a flag cannot skip the check for a reassigned slot
             if saved and not mode:
@@ -77,6 +78,27 @@ class Session:
                 self.restore(Selection(mode or self._configured_mode(), slots=tuple(self._slots.items())))
         except (TreewardError, OSError) as error:
             self._enter(PLAN, str(error))
+
+    def _carried_here(self, saved: Selection) -> Selection:
+        """A task keeps its lease id when it is parked and comes back in another slot. Its session follows."""
+        here = slot_access.record_of(self.origin)
+        lease_id = here.lease.id if here and here.lease else None
+        old = next((path for path, lease in saved.slots if lease == lease_id), "")
+        if not (here and old) or (old == here.path and files.within(saved.origin, old)):
+            return saved
+
+        def carry(path: str) -> str:
+            return here.path + path[len(old) :] if files.within(path, old) else path
+
+        # A session that began elsewhere and then moved into its task leaves that first worktree behind.
+        first = "" if files.within(saved.origin, old) else layout.root_of(saved.origin or "/")
+        roots = tuple(carry(root) for root in saved.roots if root != first)
+        slots = tuple(
+            (carry(path), lease)
+            for path, lease in saved.slots
+            if path == old or path not in (first, here.path)
+        )
+        return saved._replace(origin=self.origin, roots=tuple(dict.fromkeys(roots)), slots=slots)
 
     def _configured_mode(self) -> str:
         root = layout.root_of(self.origin)

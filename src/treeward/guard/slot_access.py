@@ -42,7 +42,7 @@ class Tenant:
         self._requests = [*self._requests[-63:], time.time()]
 
     def note_return(self) -> None:
-        """The agent is running `treeward return` or `treeward destroy`, so it expects to lose a slot."""
+        """The agent is running a command such as `treeward return`, so it expects to lose a slot."""
         self._last_return = time.time()
 
     def is_returning(self) -> bool:

@@ -38,6 +38,7 @@ EFFECTS = {
         kill -0 123
         (( RANDOM % 2 == 0 ))
         treeward --version
+        treeward list --all; treeward ls --json; treeward diff; treeward diff x --stat -- src
         treeward --root /x guard who . --json
         treeward guard leases; treeward guard grants; treeward guard segment; treeward guard plan
         treeward rescue show 1; treeward return --help; treeward setup codex --help
@@ -106,6 +107,16 @@ EFFECTS = {
         treeward guard implement
         treeward guard $verb
         treeward run claude --help
+        treeward diff x --output=patch
+        treeward diff x --outp patch
+        treeward diff --ext-diff
+        treeward diff x "$option"
+        treeward land x
+        treeward park x
+        treeward rename x y
+        treeward resume x
+        treeward run x -- ls
+        treeward exec x -- ls
         treeward
     """,
     WRITES: """

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from treeward import files, locks, writers
 from treeward.errors import TreewardError
-from treeward.guard import IMPLEMENT, PLAN, UNGUARDED, checks, reports, shell
+from treeward.guard import IMPLEMENT, PLAN, UNGUARDED, checks, reports, shell, slot_access
 from treeward.guard.keeper import client
 from treeward.guard.saved import SessionFile
 from treeward.guard.session import Host, Session
@@ -113,13 +113,20 @@ class Server:
         if after_crash and saved and (saved.mode == IMPLEMENT or saved.files) and self._mode != UNGUARDED:
             session.start(PLAN, saved)
             session.lose("its keeper was killed, so another agent may have written since")
-        elif self._forked and not (saved or self._mode) and self._saved.follows_plan(session.origin):
+        elif self._forked and not (saved or self._mode) and self._follows_plan():
             # Hosts do not say which session was forked. We guess, so the guess may only restrict.
             session.start(PLAN)
             session.reason = "it is a fork, and the session last used here was in plan mode"
         else:
             session.start(self._mode, saved)
         self._save()
+
+    def _follows_plan(self) -> bool:
+        try:
+            lease_id = slot_access.lease_id(self._session.origin)
+        except TreewardError:
+            return True
+        return self._saved.follows_plan(self._session.origin, lease_id)
 
     def _save(self) -> None:
         if self._mode != UNGUARDED:

@@ -113,7 +113,7 @@ def _treeward(shell: Shell, words: list[str], ours: bool) -> None:
     if command and not inner:
         treeward_calls.search(shell, words)
     with shell.budget, shell.subshell():
-        if command == "run":
+        if command in ("run", "exec"):
             shell.change_directory(TEXT)
         judge(shell, inner)
 

@@ -12,7 +12,7 @@ OBSERVERS = {
     "rescue": ("list", "show"),
     "handoff": ("save",),
 }
-RUNNERS = ("readonly", "reap", "run")
+RUNNERS = ("readonly", "reap", "run", "exec")
 
 
 def is_ours(program: str) -> bool:
@@ -35,7 +35,19 @@ def observes(words: list[str]) -> bool:
         return words[0].isalpha()
     if words[2:] in (["--help"], ["-h"]) and words[0] in (*OBSERVERS, "setup"):
         return words[1][:1].isalpha() and values.is_literal(words[1])
+    if words[:1] in (["list"], ["ls"]):
+        return True
+    if words[:1] == ["diff"]:
+        return not any(map(_may_make_diff_write, words[1:]))
     return len(words) > 1 and words[1] in OBSERVERS.get(words[0], ())
+
+
+def _may_make_diff_write(word: str) -> bool:
+    """git takes any unambiguous start of an option for the whole."""
+    if not values.is_literal(word):
+        return values.hides_option(word) or values.may_split(word)
+    option = word.partition("=")[0]
+    return len(option) > 2 and any(each.startswith(option) for each in ("--output", "--ext-diff"))
 
 
 def split(words: list[str]) -> tuple[str, list[str]]:
