@@ -1,5 +1,6 @@
 """The guard's cost for each call, its keeper's memory, and how soon a killed agent's worktree is free."""
 
+import itertools
 import json
 import os
 import statistics
@@ -11,6 +12,7 @@ from pathlib import Path
 from bench.measure import Row, against_python, run
 from treeward import writers
 from treeward.agents.hooks.hook_settings import guarded_command
+from treeward.pool import activity
 from treeward.process import table
 
 COMMAND = "git status --short | head -20 && grep -rn 'def ' src > /tmp/found; pytest -q 2>&1 | tail -5"
@@ -34,12 +36,31 @@ def rows(scratch: Path) -> Iterator[Row]:
         yield against_python(work, lambda: _allowed(installed, event), limit)  # noqa: B023 - called at once
         if event is shell:
             yield Row("keeper's resident memory", _keeper_megabytes(), "MB", 15)
-        run(
-            "treeward", "hook", host, input=json.dumps({**json.loads(event), "hook_event_name": "SessionEnd"})
-        )
+        run("treeward", "hook", host, input=_renamed(event, "SessionEnd"))
+    yield from _in_a_slot(repo)
     delays = [_release_delay(repo, write) * 1000 for _ in range(9)]
     median = f"the worst of {len(delays)}; median {statistics.median(delays):.0f} ms"
     yield Row("from an agent's KILL to a free worktree", max(delays), "ms", 100, median)
+
+
+def _in_a_slot(repo: Path) -> Iterator[Row]:
+    """There a hook also reports what its agent is doing. Codex's write check is the one that does both."""
+    author = ("-c", "user.name=Bench", "-c", "user.email=bench@example.com")
+    run("git", "-C", repo, *author, "commit", "-q", "--allow-empty", "-m", "Start")
+    slot = Path(run("treeward", "get", "--lease", cwd=repo).strip())
+    plain, patch = ("treeward", "hook", "codex"), _event(slot, "apply_patch", command=PATCH)
+    installed = ("/bin/sh", "-c", guarded_command(["treeward"], "codex"))
+    run(*plain, input=_renamed(patch, "SessionStart"))
+    yield against_python("write check in a slot, Codex", lambda: _allowed(installed, patch), 3.5)
+    changes = itertools.cycle(_renamed(patch, name) for name in ("PermissionRequest", "Stop"))
+    yield against_python("report of a task's state", lambda: _allowed(plain, next(changes)), 3.5)
+    if [each.state for each in activity.read(str(slot.parent))] not in (["waiting"], ["idle"]):
+        raise SystemExit("the hooks reported nothing")
+    run(*plain, input=_renamed(patch, "SessionEnd"))
+
+
+def _renamed(event: str, name: str) -> str:
+    return json.dumps({**json.loads(event), "hook_event_name": name})
 
 
 def _event(repo: Path, tool: str, **arguments: str) -> str:

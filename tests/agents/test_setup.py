@@ -8,7 +8,7 @@ from tests.support import git, run, script, treeward, write
 
 FILES = {"claude-code": ".claude/settings.json", "codex": ".codex/hooks.json"}
 THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "audit caf\xe9"}]}
-SETTINGS = {"model": "x", "hooks": {"PreToolUse": [THEIRS], "Stop": []}}
+SETTINGS = {"model": "x", "hooks": {"PreToolUse": [THEIRS], "PreCompact": []}}
 
 
 @pytest.mark.parametrize("host", FILES)
@@ -35,7 +35,7 @@ def test_setup_is_idempotent_and_keeps_the_users_settings(home, host):
     [
         '\ufeff{\r\n    "model": "x"\r\n}\r\n',
         '{\n\t"allow": ["a", "}"],\n\n\t"n": 1.10, "u": "\\u00e9", "env": {"A": "1"}, "env": {}\n}',
-        '{\n    "hooks": {\n        "Stop": []\n    },\n    "z": [1, 2]\n}\n',
+        '{\n    "hooks": {\n        "PreCompact": []\n    },\n    "z": [1, 2]\n}\n',
     ],
 )
 def test_setup_and_removal_give_back_the_very_same_file(home, content):
@@ -49,6 +49,16 @@ def test_setup_and_removal_give_back_the_very_same_file(home, content):
     assert added.count(b"\r\n") == (added.count(b"\n") if "\r" in content else 0)
     treeward("setup", "codex", "--remove")
     assert (path.read_bytes(), path.stat().st_mode & 0o777) == (content.encode(), 0o664)
+
+
+@pytest.mark.parametrize("host", FILES)
+def test_setup_upgrades_the_last_releases_hooks(home, host):
+    treeward("setup", host)
+    current = json.loads((home / FILES[host]).read_text())["hooks"]
+    old = {name: current[name] for name in ("PreToolUse", "SessionStart", "SessionEnd")}
+    write(home, {FILES[host]: json.dumps({"hooks": {**old, "UserPromptSubmit": old["SessionStart"]}})})
+    assert "Added" in treeward("setup", host).stderr
+    assert json.loads((home / FILES[host]).read_text())["hooks"] == current and "Stop" in current
 
 
 def test_removal_keeps_what_the_host_has_added_since(home):

@@ -170,7 +170,9 @@ def _text(content):
 
 
 def _user_texts(request):
-    return [_text(item.get("content")) for item in _items(request) if item.get("role") == "user"]
+    # A Codex subagent gets its task as a message from its parent.
+    tasks = [json.dumps(item) for item in _items(request) if "NEW_TASK" in str(item) and "author" in item]
+    return [_text(item.get("content")) for item in _items(request) if item.get("role") == "user"] + tasks
 
 
 def _results(request):
@@ -211,13 +213,19 @@ def _responses_events(calls, words):
     items = [
         {"type": "custom_tool_call", "call_id": call_id, "name": name, "input": arguments["input"]}
         if name == "apply_patch"
-        else {"type": "function_call", "call_id": call_id, "name": name, "arguments": json.dumps(arguments)}
+        else {"type": "function_call", "call_id": call_id, **_named(name), "arguments": json.dumps(arguments)}
         for call_id, name, arguments in calls
     ] or [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": words}]}]
     for item in items:
         yield "response.output_item.done", {"item": item}
     usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
     yield "response.completed", {"response": {**response, "usage": usage}}
+
+
+def _named(name):
+    """Codex keeps some tools in a namespace, which a script writes before a dot."""
+    namespace, _, name = name.rpartition(".")
+    return {"name": name, "namespace": namespace} if namespace else {"name": name}
 
 
 def _unique():

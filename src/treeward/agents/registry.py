@@ -9,9 +9,12 @@ from types import SimpleNamespace
 class HostSpec(SimpleNamespace):
     title: str
     program: str
-    # The arguments that take up a conversation: by its id, put in place of {}, or the directory's newest.
+    # The arguments that take up a conversation: a known one, one that was held in another directory if that
+    # needs others, and the directory's newest. resuming.py fills in the words in braces.
     resume: tuple[str, ...]
+    resume_moved: tuple[str, ...] = ()
     resume_last: tuple[str, ...]
+    alone: tuple[str, ...] = ()  # those that keep a conversation out of the host's daemon
     # A module with `FLAGS` and `set_up(remove, **flags)`, which yields messages. Its docstring is the help.
     installer: str
     # A module with `answer(event)` and `switched_off()`, if the host calls `treeward hook`.
@@ -26,7 +29,8 @@ HOSTS = {
     "claude-code": HostSpec(
         title="Claude Code",
         program="claude",
-        resume=("--resume", "{}"),
+        resume=("--resume", "{session}"),
+        resume_moved=("--resume", "{session}", "--fork-session"),
         resume_last=("--continue",),
         installer="treeward.agents.claude_code.install",
         adapter="treeward.agents.claude_code.adapter",
@@ -38,7 +42,8 @@ HOSTS = {
     "codex": HostSpec(
         title="Codex",
         program="codex",
-        resume=("resume", "{}"),
+        resume=("resume", "{session}", "-C", "{directory}"),
+        alone=("--no-daemon",),
         resume_last=("resume", "--last"),
         installer="treeward.agents.codex.install",
         adapter="treeward.agents.codex.adapter",
@@ -47,7 +52,8 @@ HOSTS = {
     "pi": HostSpec(
         title="Pi",
         program="pi",
-        resume=("--session", "{}"),
+        resume=("--session", "{transcript}"),
+        resume_moved=("--fork", "{transcript}"),
         resume_last=("--continue",),
         installer="treeward.agents.pi.install",
         session_variables=("PI_SESSION_ID",),
@@ -59,10 +65,3 @@ def host_of(command: list[str]) -> str:
     """The host that a command line starts, or ""."""
     program = command[0].rpartition("/")[2]
     return next((name for name, host in HOSTS.items() if host.program == program), "")
-
-
-def resume_command(name: str, session: str, continues: bool) -> list[str]:
-    """`continues` says that the directory's newest conversation is the right one."""
-    host = HOSTS[name]
-    words = host.resume if session else host.resume_last if continues else ()
-    return [host.program, *(session if word == "{}" else word for word in words)]

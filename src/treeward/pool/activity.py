@@ -1,6 +1,6 @@
 """What the agents in a slot are doing, as their hooks report it. A hook loads this, so it imports little.
 
-Each agent process has one small file beside the slot's record. A new lease starts with none.
+Each session and each subagent has one small file beside the slot's record. A new lease starts with none.
 """
 
 import json
@@ -18,49 +18,95 @@ WORKING = "working"
 WAITING = "waiting"  # for an answer from its user
 IDLE = "idle"  # its turn has ended
 STOPPED = "stopped"
+UNKNOWN = "unknown"  # it runs, but its hooks do not report the end of a turn
+
+_HOSTS_WORDS = {"busy": WORKING, "waiting": WAITING, "idle": IDLE}
 
 
 class Activity:
     """`process` is the agent's identity, which shows whether it still lives. `time` is seconds since 1970."""
 
-    __slots__ = ("host", "process", "session", "state", "time")
+    directory = ""  # where the session began
+    transcript = ""  # the file in which the host saves the conversation
+    status_file = ""  # one in which the host keeps its own state
+    subagent = False  # another agent started it, so its conversation is not the task's
+    shared = False  # `process` is a daemon that serves other sessions too
+    terminals: "Sequence[Sequence[Any]]" = ()  # the processes through which its user talks to that daemon
+    question = 0  # tells apart the call that it waits for
 
-    def __init__(self, host: str, session: str, process: "Sequence[Any]", state: str, time: float) -> None:
+    def __init__(self, host: str, session: str, process: "Sequence[Any]", state: str) -> None:
         self.host = host
-        self.session = session
+        self.session = session  # "" until there is a conversation to resume
         self.process = process
         self.state = state
-        self.time = time
+        self.time = time.time()
 
     @property
     def pid(self) -> int:
         return int(self.process[3])
+
+    def current_state(self) -> str:
+        """The host's own word if it keeps one, since some changes fire no hook."""
+        if self.status_file and self.state != STOPPED:
+            try:
+                status = json.loads(files.read_bytes(self.status_file) or b"")
+                return _HOSTS_WORDS[status["status"]] if status["pid"] == self.pid else self.state
+            except (OSError, ValueError, LookupError, TypeError):
+                pass
+        return self.state
 
 
 def directory(slot: str) -> str:
     return f"{slot}/treeward-agents"
 
 
+def name(host: str, pid: int, session: str, subagent: str = "") -> str:
+    """A file's name. A subagent's is its session's, a plus sign, and more."""
+    ids = ("".join(filter(str.isalnum, each))[-40:] for each in (session, subagent))
+    return f"{host}-{pid}-{'+'.join(ids).removesuffix('+')}"
+
+
 def note(slot: str, host: str, session: str, process: "Sequence[Any]", state: str) -> None:
-    """It need not survive a crash, since the agent would not either."""
+    write(slot, name(host, process[3], session), Activity(host, session, process, state))
+
+
+def write(slot: str, name: str, activity: Activity) -> None:
+    """It is not synced, which would slow every hook. A power cut can cost only the latest report."""
     os.makedirs(directory(slot), exist_ok=True)
-    path = f"{directory(slot)}/{host}-{process[3]}.json"
-    fields = {"host": host, "session": session, "process": process, "state": state, "time": time.time()}
-    with open(draft := f"{path}.{os.getpid()}", "w", encoding="ascii") as file:
-        json.dump(fields, file)
+    path = f"{directory(slot)}/{name}.json"
+    with open(draft := f"{path}.{os.getpid()}", "wb") as file:
+        file.write(json.dumps(vars(activity)).encode())
     os.replace(draft, path)
+
+
+def read_one(slot: str, name: str) -> Activity | None:
+    """None if it is missing or damaged."""
+    found = Activity("", "", [], "")
+    try:
+        for key, value in json.loads(files.read_bytes(f"{directory(slot)}/{name}.json") or b"").items():
+            kind = type(vars(found).get(key, vars(Activity).get(key)))
+            if isinstance(value, list if kind is tuple else kind) and kind in (
+                str,
+                float,
+                int,
+                bool,
+                list,
+                tuple,
+            ):
+                setattr(found, key, value)
+    except (OSError, ValueError, AttributeError, RecursionError):
+        return None
+    return found if all(map(_is_identity, [found.process, *found.terminals])) else None
+
+
+def _is_identity(value: object) -> bool:
+    return isinstance(value, list) and list(map(type, value)) == [str, str, str, int, int]
 
 
 def read(slot: str) -> list[Activity]:
     """Oldest first."""
-    found = []
-    for name in files.names_in(directory(slot)):
-        try:
-            content = files.read_bytes(f"{directory(slot)}/{name}") if name.endswith(".json") else None
-            found.append(Activity(**json.loads(content or b"")))
-        except (ValueError, TypeError):
-            continue
-    return sorted(found, key=lambda each: each.time)
+    names = (each[:-5] for each in files.names_in(directory(slot)) if each.endswith(".json"))
+    return sorted(filter(None, (read_one(slot, each) for each in names)), key=lambda each: each.time)
 
 
 def forget(slot: str) -> None:

@@ -1,13 +1,15 @@
 """Finding a pool's tasks, whether they are in a slot or parked."""
 
+import os
+import time
 from typing import NamedTuple
 
-from treeward import text
+from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.pool import activity, holders, recover
 from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING, Activity
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import LeaseRecord, Record
+from treeward.pool.record import LeaseRecord, Record, seconds_since
 from treeward.pool.rescue import parked as parking
 from treeward.pool.rescue.parked import Parked
 from treeward.pool.slot import Slot
@@ -33,6 +35,17 @@ class Conversation(NamedTuple):
     host: str = ""
     session: str = ""  # known only if its hooks ran
     continues: bool = False  # the newest conversation in the task's directory is the task's own
+    transcript: str = ""
+    directory: str = ""  # where to take it up
+    moved: bool = False  # it was held in another directory
+    shared: bool = False  # under its host's daemon
+    since: float = 0  # when the task began, in seconds since 1970
+
+
+class Agent(NamedTuple):
+    state: str
+    pid: int  # the caller is this agent if it descends from that process
+    attended: bool = True  # false if its terminal has closed, and left a daemon to finish the turn
 
 
 class NoSuchTask(TreewardError):
@@ -40,8 +53,19 @@ class NoSuchTask(TreewardError):
 
 
 def in_slot(slot: Slot, record: Record | None) -> Task | None:
-    name = holders.task_name(record.lease) if record and record.lease else ""
-    return Task(name, slot, record, record.lease) if record and record.lease and name else None
+    if not (record and record.lease):
+        return None
+    lease = record.lease
+    name = holders.task_name(lease) or (holders.left_name(lease) if _subagent_has_left(slot, lease) else "")
+    return Task(name, slot, record, lease) if name else None
+
+
+def _subagent_has_left(slot: Slot, lease: LeaseRecord) -> bool:
+    """Whether the slot was a subagent's, which has ended. Its parent still holds the lease."""
+    seen = [] if lease.task or not lease.process else activity.read(slot.directory)
+    return bool(seen) and all(
+        each.subagent and each.state == STOPPED and tuple(each.process) == lease.process for each in seen
+    )
 
 
 def every(pool: SlotPool) -> list[Task | Parked]:
@@ -82,30 +106,59 @@ def reread(task: Task) -> Task:
 
 
 def conversation(task: Task | Parked) -> Conversation:
-    place = task.entry.directory if isinstance(task, Parked) else task.slot.directory
-    seen = [each for each in activity.read(place) if each.session]
-    host = task.lease.agent or (seen[-1].host if seen else "")
+    place, root = (
+        (task.entry.directory, "") if isinstance(task, Parked) else (task.slot.directory, task.record.path)
+    )
+    lease, seen = task.lease, [each for each in activity.read(place) if not each.subagent]
+    saved = [
+        each for each in seen if each.session and (not each.transcript or os.path.isfile(each.transcript))
+    ]
+    host = lease.agent or (seen[-1].host if seen else "")
     # An agent that was started by hand, after the last `run`, is the task's last agent.
-    if seen and seen[-1].time >= task.lease.agent_since:
-        host = seen[-1].host
-    session = next((each.session for each in reversed(seen) if each.host == host), "")
-    return Conversation(host, session, task.lease.continues and host == task.lease.agent)
+    if saved and (saved[-1].time >= lease.agent_since or not lease.agent):
+        host = saved[-1].host
+    start = os.path.normpath(os.path.join(root, lease.directory))
+    start = start if os.path.isdir(start) else root
+    if last := next((each for each in reversed(saved) if each.host == host), None):
+        here = files.within(last.directory, root) and os.path.isdir(last.directory)
+        directory = last.directory if here else start
+        return Conversation(host, last.session, False, last.transcript, directory, not here, last.shared)
+    # If its hooks ran and saw no conversation, the directory's newest is some other task's.
+    continues = lease.continues and host == lease.agent and all(each.host != host for each in seen)
+    return Conversation(host, "", continues, directory=start, since=time.time() - seconds_since(lease.since))
 
 
-def living_agents(task: Task) -> list[Activity]:
-    seen = (each for each in activity.read(task.slot.directory) if each.state != STOPPED)
-    return [each for each in seen if identity.liveness(each.process) != identity.GONE]
+def living_agents(task: Task) -> list[Agent]:
+    return list(filter(None, map(_if_living, activity.read(task.slot.directory))))
+
+
+def _if_living(seen: Activity) -> Agent | None:
+    if seen.state == STOPPED or identity.liveness(seen.process) == identity.GONE:
+        return None
+    now = seen.current_state()
+    attended = not seen.terminals or any(identity.liveness(each) != identity.GONE for each in seen.terminals)
+    if (not attended and now != WORKING) or (seen.subagent and now == IDLE):
+        return None
+    # Every session's commands descend from a daemon, so there only the session's variable tells.
+    ours = not seen.shared or (seen.session and seen.session in os.environ.values())
+    return Agent(now, seen.pid if ours else -1, attended)
 
 
 def state(task: Task, scan: Scan) -> str:
     """What the agents' hooks have said, or where there are none, what the processes show."""
-    if states := {each.state for each in living_agents(task)}:
-        return next(each for each in (WAITING, WORKING, IDLE) if each in states or each == IDLE)
-    if holders.living(task.lease):
+    if states := {each.state for each in living_agents(task) if each.attended}:
+        return next((each for each in (WAITING, WORKING) if each in states), IDLE)
+    seen = activity.read(task.slot.directory)
+    living = [] if _subagent_has_left(task.slot, task.lease) else holders.living(task.lease)
+    # A holder is at work by itself, unless it has started an agent that is now gone.
+    if any(
+        all(each.process[4] < holder.start or each.process[1] != holder.boot for each in seen)
+        for holder in living
+    ):
         return WORKING
     # What a dead agent left running is not at work.
-    others = [] if activity.read(task.slot.directory) else scan.others(scan.inside(task.record.path))
-    return WORKING if any(map(_is_busy, others)) else IDLE if others else STOPPED
+    others = [] if seen and not living else scan.others(scan.inside(task.record.path))
+    return WORKING if any(map(_is_busy, others)) else IDLE if others or living else STOPPED
 
 
 def _is_busy(process: Process) -> bool:

@@ -7,6 +7,7 @@ export default function (pi) {
   pi.registerCommand("rewind", {
     handler: (_given, ctx) => ctx.navigateTree(ctx.sessionManager.getBranch().findLast(isAnswer).id),
   });
+  pi.registerCommand("ask", { handler: (_given, ctx) => ctx.ui.confirm("Sure?", "") });
   pi.registerCommand("save", {
     handler: async (given) => pi.appendEntry(...JSON.parse(given)),
   });

@@ -23,12 +23,22 @@ _PROMPTERS = ("CronCreate", "ScheduleWakeup", "SendMessage", "SlashCommand")
 _DELEGATORS = ("Agent", "Task", "Skill", "Workflow")
 _MOVERS = ("EnterWorktree", "ExitWorktree")
 TOOLS = (*_EDITORS, *_SHELLS, *_PROMPTERS, *_DELEGATORS, *_MOVERS)
+# These say only what the agent is doing.
+TURN_EVENTS = (
+    *("PermissionRequest", "PostToolBatch", "Notification"),
+    *("Stop", "StopFailure", "SubagentStart", "SubagentStop"),
+)
 
 
 def answer(event: events.Event) -> dict[str, object] | str | None:
     if event.name == "PreToolUse" and event.string("tool_name") not in TOOLS:
         return None
     _refuse_own_shell(event)
+    typed = event.name == "UserPromptSubmit" and event.string("prompt").lstrip().startswith(PREFIX)
+    if not (typed or event.name in ("PreToolUse", "WorktreeCreate", "WorktreeRemove")):
+        _report(event, event.optional("cwd"))
+    if event.name in TURN_EVENTS:
+        return None
     pid = _agent()
     link = events.Link(event, HOST, pid, lambda: _opening(event))
     in_plan = event.fields.get("permission_mode") == "plan"
@@ -36,7 +46,7 @@ def answer(event: events.Event) -> dict[str, object] | str | None:
     host_plan = None if "agent_id" in event.fields or "permission_mode" not in event.fields else in_plan
     if event.name == "PreToolUse":
         _check(event, link, host_plan, in_plan and host_plan is None)
-    elif event.name == "UserPromptSubmit" and event.string("prompt").lstrip().startswith(PREFIX):
+    elif typed:
         from treeward.agents.claude_code import commands
 
         return {"decision": "block", "reason": commands.run(event, link, host_plan)}
@@ -52,9 +62,27 @@ def answer(event: events.Event) -> dict[str, object] | str | None:
         from treeward.agents.claude_code import worktrees
 
         if event.name == "WorktreeCreate":
-            return worktrees.create(event, pid)
+            path = worktrees.create(event, pid)
+            # A session that is under way moves there with no further announcement.
+            if os.path.isfile(event.optional("transcript_path")) and not worktrees.is_for_subagent(event):
+                event.fields["cwd"] = path
+                _report(event, path)
+            return path
         worktrees.remove(event, link.address, pid)
     return None
+
+
+def _report(event: events.Event, place: str) -> None:
+    """Never fails, since the agent can work without it."""
+    try:
+        from treeward.agents import states
+
+        if slot := states.slot_at(place):
+            from treeward.agents.claude_code import turns
+
+            turns.report(event, slot, HOST, _agent(), directory())
+    except Exception:
+        return
 
 
 def _check(event: events.Event, link: events.Link, host_plan: bool | None, planning: bool) -> None:

@@ -11,6 +11,7 @@ from treeward.agents.hooks import hook_settings, install
 from treeward.errors import TreewardError
 
 _EVENTS = {"SessionStart": 30, "UserPromptSubmit": 30, "SessionEnd": 5}
+_EVENTS |= dict.fromkeys(adapter.TURN_EVENTS, 5)
 _WORKTREE_EVENTS = {"WorktreeCreate": 3600, "WorktreeRemove": 600}
 
 # A command must exist as a file before Claude Code lets it be typed. The hook answers it first.

@@ -3,27 +3,49 @@
 import contextlib
 import logging
 import os
+import re
 
 from treeward import text
 from treeward.agents.hooks import events
 from treeward.errors import TreewardError
 from treeward.guard.keeper import client
 from treeward.pool import holders, operations
-from treeward.pool.api import Pool
-from treeward.pool.operations import LeasedSlot
+from treeward.pool.operations import LeasedSlot, Request
 from treeward.pool.pool import SlotPool
 from treeward.pool.slot import slot_at
 from treeward.pool.verdict import IN_USE
 from treeward.process import identity
+from treeward.tasks import operations as tasks
 from treeward.vcs import layout
 
-_LABEL = "claude-code:"
+_HOST = "claude-code"
+_LABEL = f"{_HOST}:"
+_notify = logging.getLogger("treeward").warning
+
+
+def is_for_subagent(event: events.Event) -> bool:
+    """Only the name tells: Claude Code makes it from the subagent's id."""
+    return bool(re.fullmatch(r"agent-a[0-9a-f]{7,}", event.string("name")))
 
 
 def create(event: events.Event, agent_pid: int) -> str:
-    """Lease a slot to the agent. As without the pool, a name that is still in use leads to its worktree."""
-    holder = _LABEL + event.string("name")
-    return str(Pool(event.cwd).lease(holder=holder, holder_pid=agent_pid, resume=True).path)
+    """Start the task of that name. As without the pool, a name that is still in use leads to its worktree."""
+    name, place = event.string("name"), os.path.realpath(event.cwd)
+    pool = SlotPool.at(place, None, _notify)
+    request = Request(holder=_LABEL + name, process=holders.ancestor(agent_pid))
+    leases = (record.lease for _, record in pool.slots() if record and record.lease)
+    # Release 0.1.0 made no tasks, and its leases are known by their label.
+    if not (
+        is_for_subagent(event) or any(each.holder == request.holder and not each.task for each in leases)
+    ):
+        start = tasks.Start(place=layout.root_of(place) or place)
+        try:
+            return tasks.open_task(pool, name, request._replace(agent=_HOST), start).leased.record.path
+        except TreewardError as error:
+            if name in tasks.names(pool):
+                raise
+            _notify(f"This worktree will not be a task: {error}")
+    return operations.take(pool, request._replace(resume=True)).record.path
 
 
 def remove(event: events.Event, keeper: str, agent_pid: int) -> None:
@@ -37,16 +59,17 @@ def remove(event: events.Event, keeper: str, agent_pid: int) -> None:
         return
     agent = identity.identify(agent_pid)
     # With no live holder, the lease was that of the run which this agent has resumed.
-    ours = agent in record.lease.processes or holders.are_gone(record.lease)
-    if not (ours and record.lease.holder.startswith(_LABEL)):
+    lease = record.lease
+    resumed = not holders.living(lease) if lease.task else holders.are_gone(lease)
+    labelled = lease.holder.startswith(_LABEL)
+    if not ((agent in lease.processes and (labelled or lease.task)) or (resumed and labelled)):
         raise TreewardError(f"{text.short_path(path)} is leased to another holder, so it was left in place")
     with contextlib.suppress(client.NoKeeper):
         client.Keeper(keeper).leave(path, record.repo or layout.main_checkout(path))
     os.chdir("/")  # or this process would count as a user of the slot
-    pool = SlotPool.of(slot, logging.getLogger("treeward").warning)
-    objections = operations.finish(
-        pool, LeasedSlot(slot, record, record.lease._replace(process=agent)), operations.CLOSED
-    )
+    pool = SlotPool.of(slot, _notify)
+    leaver = lease._replace(process=agent if lease.process else None)  # a task that waits has no holder
+    objections = operations.finish(pool, LeasedSlot(slot, record, leaver), operations.CLOSED)
     # Claude Code's own helpers may still stand there. With no work to keep, the slot is freed after them.
     objections.pop(IN_USE, None)
     if objections:

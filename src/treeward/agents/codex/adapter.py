@@ -2,25 +2,47 @@
 
 import os
 
+from treeward.agents import states
 from treeward.agents.codex import patches
 from treeward.agents.hooks import events
 
 HOST = "codex"
 TOOLS = ("apply_patch", "Bash")
+# These say only what the agent is doing.
+TURN_EVENTS = ("PermissionRequest", "PostToolUse", "Stop", "Interrupt", "SubagentStart", "SubagentStop")
 
 
 def answer(event: events.Event) -> dict[str, object] | None:
     if event.name == "PreToolUse" and event.string("tool_name") not in TOOLS:
+        return None
+    moved = _report(event)
+    if event.name in TURN_EVENTS:
         return None
     pid = events.ancestor_agent()
     link = events.Link(event, HOST, pid, lambda: _opening(event, pid))
     if event.name == "PreToolUse":
         _check(event, link)
     elif event.name in ("SessionStart", "UserPromptSubmit"):
+        if moved:
+            link.end()  # the next keeper takes up the saved state in the new slot
         return link.tell()
     elif event.name == "SessionEnd":
         link.end()
     return None
+
+
+def _report(event: events.Event) -> bool:
+    """Returns whether the session has come from another slot. Never fails: the agent can work without it."""
+    try:
+        # A call's `cwd` is its own. The hook runs in the session's.
+        slot = ("tool_name" in event.fields and states.slot_at(".")) or states.slot_at(event.cwd)
+        if not slot:
+            return False
+        from treeward.agents.codex import turns
+
+        return turns.report(event, slot, HOST, events.ancestor_agent(), _is_daemon)
+    except Exception:
+        return False
 
 
 def _check(event: events.Event, link: events.Link) -> None:

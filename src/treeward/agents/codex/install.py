@@ -7,6 +7,7 @@ from treeward.agents.codex import adapter
 from treeward.agents.hooks import hook_settings, install
 
 _EVENTS = {"SessionStart": 30, "UserPromptSubmit": 30, "SessionEnd": 3}
+_EVENTS |= dict.fromkeys(adapter.TURN_EVENTS, 3)
 FLAGS = install.FLAGS
 
 

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+# Set by the prompt's hook in installations that also have the hooks for the end of a turn.
+TURNS = "TREEWARD_TURNS"
 _SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "nu", "busybox")
 
 
@@ -25,6 +27,10 @@ class Event:
 
     def string(self, key: str) -> str:
         return _string(self.fields, key)
+
+    def optional(self, key: str) -> str:
+        value = self.fields.get(key)
+        return value if isinstance(value, str) else ""
 
     def argument(self, key: str) -> str:
         """One of a tool's arguments."""
@@ -103,6 +109,10 @@ class Link(client.Keeper):
 
 def switched_off() -> bool:
     return os.environ.get("TREEWARD_GUARD", "").lower() in ("0", "f", "false")
+
+
+def turns_are_reported() -> bool:
+    return TURNS in os.environ
 
 
 def borrowed_variables() -> list[str]:

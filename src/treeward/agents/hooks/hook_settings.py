@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from treeward import text
+from treeward.agents.hooks.events import TURNS
 from treeward.agents.hooks.json_file import JsonFile
 from treeward.errors import TreewardError
 
@@ -41,7 +42,10 @@ def hooks(program: Sequence[str], host: str, tools: Sequence[str], others: Mappi
 
     check = {"matcher": "|".join(tools), **group(guarded_command(program, host), HOST_TIMEOUT)}
     plain = text.command(*program, "hook", host)
-    return {"PreToolUse": check, **{event: group(plain, timeout) for event, timeout in others.items()}}
+    # A variable and not a flag, so that an older treeward can still run a project's shared hooks.
+    commands = {"UserPromptSubmit": f"env {TURNS}=1 {plain}"}
+    groups = {event: group(commands.get(event, plain), timeout) for event, timeout in others.items()}
+    return {"PreToolUse": check, **groups}
 
 
 class Settings:

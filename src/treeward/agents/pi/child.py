@@ -9,10 +9,12 @@ from treeward import text
 from treeward.agents.pi import PROTOCOL, calls, commands, saved
 from treeward.agents.pi.link import Link
 from treeward.agents.pi.packages import allowlist
+from treeward.agents.pi.turns import Turns
 from treeward.errors import TreewardError
 from treeward.guard import CONFLICT, IMPLEMENT, LAZY, LOST, PLAN, UNGUARDED, reports
 from treeward.guard.saved import Selection
 from treeward.guard.session import Host, Session
+from treeward.pool.activity import STOPPED
 
 HOST = Host("Pi", implement="/implement", grant="/grant-file")
 _WIDGET_FILES = 5
@@ -27,6 +29,7 @@ def main() -> NoReturn:
 
 class Child:
     session: Session
+    _turns: Turns
 
     def __init__(self, link: Link) -> None:
         self._link = link
@@ -41,7 +44,11 @@ class Child:
     def handle(self, method: str, arguments: dict[str, Any]) -> object:
         if method == "start":
             return self._start(arguments)
+        if method == "turn":
+            self._turns.report(arguments["state"])
+            return None
         if method == "stop":
+            self._turns.report(STOPPED)
             self._running = False
             self.session.close()
             return None
@@ -75,6 +82,10 @@ class Child:
             raise TreewardError("the extension is from another release of treeward")
         self._pi, self._launch, self._off = given["pi"], given["launch"], given["off"]
         self.session = Session(HOST, given["sessionId"], self._pi["pid"], given["cwd"])
+        # An extension from before tasks reports no turns, so its task is judged by its processes.
+        place = given["cwd"] if "transcript" in given else "/"
+        self._turns = Turns(given["sessionId"], given.get("transcript", ""), self._pi["pid"], place)
+        self._turns.report(given.get("state", ""))
         last = saved.newest(given["entries"], given["cwd"])
         # What the user has chosen since Pi started takes precedence over Pi's flags.
         flags = {} if last.launch == self._launch else given["flags"]

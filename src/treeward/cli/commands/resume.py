@@ -6,7 +6,7 @@ Any words after -- go to the agent, which takes one as its next prompt.
 import argparse
 
 from treeward import text
-from treeward.agents import registry
+from treeward.agents import registry, resuming
 from treeward.cli import options, output, reap_options, target
 from treeward.cli.commands.run import run_task
 from treeward.cli.parser import split_command
@@ -27,10 +27,12 @@ def run(arguments: argparse.Namespace) -> int:
     word, extra = split_command(arguments, name_alone=True)
     pool = target.here(arguments)
     name = tasks.with_slot(pool, word).name  # which conversation is its own depends on which slot it gets
-    host, session, continues = tasks.conversation(pool, name)
+    conversation = tasks.conversation(pool, name)
+    host = conversation.host
     if host in registry.HOSTS:
-        command = [*registry.resume_command(host, session, continues), *extra]
-        if not (session or continues):
+        taken_up = resuming.arguments(conversation)
+        command = [registry.HOSTS[host].program, *taken_up, *extra]
+        if not taken_up:
             output.say(
                 f"This task's conversation cannot be found, so {registry.HOSTS[host].title} starts a new one."
             )

@@ -25,6 +25,9 @@ export default function guard(pi) {
   let connection;
   let startReason = "startup";
   let failure = ""; // why a child that had been working ended
+  let working = false;
+  let dialogs = 0;
+  const state = () => (dialogs ? "waiting" : working ? "working" : "idle");
 
   /** @type {string[]} */
   let hidden = [];
@@ -95,6 +98,8 @@ export default function guard(pi) {
       },
       launch: `${process.pid}-${performance.timeOrigin}`,
       sessionId: context.sessionManager.getSessionId(),
+      transcript: context.sessionManager.getSessionFile() ?? "",
+      state: state(),
       cwd: context.cwd,
       entries: context.sessionManager
         .getBranch()
@@ -174,6 +179,29 @@ export default function guard(pi) {
     channel?.end("the session has ended");
     await channel?.closed;
     if (switchedOff.length) pi.setActiveTools([...pi.getActiveTools(), ...switchedOff.splice(0)]);
+  });
+
+  // Pi does not wait for a report, and a report neither starts a child nor fails.
+  function report() {
+    const now = { state: state() };
+    connection?.then((channel) => channel.request("turn", now, {}, PATIENCE_SECONDS)).catch(() => {});
+  }
+
+  pi.on("agent_start", () => {
+    working = true;
+    report();
+  });
+  pi.on("agent_settled", () => {
+    working = false;
+    report();
+  });
+  pi.on("ui_prompt_start", () => {
+    dialogs += 1;
+    report();
+  });
+  pi.on("ui_prompt_end", () => {
+    dialogs = Math.max(0, dialogs - 1);
+    report();
   });
 
   pi.on("session_tree", (_event, ctx) => request("moved", {}, ctx).catch(() => {}));

@@ -1,0 +1,45 @@
+"""What Claude Code's events say about the state of its task."""
+
+from treeward.agents import states
+from treeward.agents.hooks import events
+from treeward.pool.activity import IDLE, STOPPED, UNKNOWN, WAITING, WORKING
+
+_STATES = {
+    "PermissionRequest": WAITING,  # for its questions too
+    "PostToolBatch": WORKING,
+    "Stop": IDLE,
+    "StopFailure": IDLE,
+    "SubagentStop": STOPPED,
+    "SessionEnd": STOPPED,
+}
+
+
+def report(event: events.Event, slot: str, host: str, pid: int, home: str) -> None:
+    session, subagent = event.string("session_id"), event.optional("agent_id")
+    reporter = states.Reporter(slot, host, session, pid, subagent)
+    # No hook tells of Esc or of an approval, but this file does.
+    status = {"status_file": f"{home}/sessions/{pid}.json"}
+    saved = {"session": session, "transcript": event.optional("transcript_path")}
+    source = event.optional("source")
+    if event.name == "SubagentStart" and subagent:
+        reporter.arrive(WORKING, event.cwd, **status)
+    elif event.name == "SessionStart" and source != "compact" and not subagent:
+        # A new session has no conversation to resume until its first prompt.
+        reporter.arrive(IDLE, event.cwd, **status, **(saved if source in ("resume", "fork") else {}))
+    elif event.name in ("UserPromptSubmit", "WorktreeCreate") and not subagent:
+        known = events.turns_are_reported() or event.name == "WorktreeCreate"
+        reporter.arrive(WORKING if known else UNKNOWN, event.cwd, **status, **saved)
+    elif event.name == "Notification" and event.optional("notification_type") == "idle_prompt":
+        reporter.update(IDLE)
+    elif event.name == "Stop" and not subagent:
+        reporter.update(WORKING if _awaits_subagents(event) else IDLE, transcript=saved["transcript"])
+    elif event.name in _STATES and (subagent or event.name != "SubagentStop"):
+        reporter.update(_STATES[event.name])
+    if event.name == "SessionEnd":
+        reporter.stop_subagents()
+
+
+def _awaits_subagents(event: events.Event) -> bool:
+    """Each one's end starts another turn. A server in the background may never end, so it does not count."""
+    tasks = event.fields.get("background_tasks") or []
+    return any((task.get("type"), task.get("status")) == ("subagent", "running") for task in tasks)

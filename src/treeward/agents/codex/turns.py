@@ -1,0 +1,76 @@
+"""What Codex's events say about the state of its task."""
+
+import time
+
+from treeward.agents import states
+from treeward.agents.hooks import events
+from treeward.pool.activity import IDLE, STOPPED, UNKNOWN, WAITING, WORKING
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from treeward.process.identity import Identity
+
+_SIBLINGS = 1.0  # seconds within which the calls of one reply are all checked
+
+
+def report(event: events.Event, slot: str, host: str, pid: int, is_daemon: "Callable[[int], bool]") -> bool:
+    """Returns whether the session has come from another slot."""
+    if event.fields.get("transcript_path", "") is None:
+        return False  # a thread that is never saved, such as the one that makes up a title
+    session, subagent = event.string("session_id"), event.optional("agent_id")
+    reporter = states.Reporter(slot, host, session, pid, subagent)
+    last = reporter.last
+    if event.name in ("SessionStart", "UserPromptSubmit", "SubagentStart"):
+        if event.optional("source") == "compact" or (event.name == "SubagentStart" and not subagent):
+            return False
+        # Codex announces a session only at its first prompt, so it is not idle then.
+        state = WORKING if events.turns_are_reported() or event.name == "SubagentStart" else UNKNOWN
+        shared = is_daemon(pid)
+        saved = {"session": session, "transcript": event.optional("transcript_path")}
+        reporter.arrive(
+            state, event.cwd, shared=shared, terminals=_terminals(slot) if shared else [], **saved
+        )
+    elif event.name == "PermissionRequest":
+        reporter.update(WAITING, question=_call(event))
+    elif event.name == "PreToolUse":
+        if last and last.state == WAITING and time.time() - last.time > _SIBLINGS:
+            reporter.update(WORKING)
+    elif event.name == "PostToolUse":
+        # Calls run side by side, so one may end while another's dialog is open.
+        if last and last.state == WAITING and last.question == _call(event):
+            reporter.update(WORKING)
+    elif event.name in ("Stop", "Interrupt", "SubagentStop") and subagent:
+        reporter.update(STOPPED)
+    elif event.name in ("Stop", "Interrupt", "SessionEnd"):
+        reporter.update(STOPPED if event.name == "SessionEnd" else IDLE)
+        if event.name != "Stop":
+            reporter.stop_subagents()
+    return reporter.moved
+
+
+def _call(event: events.Event) -> int:
+    """A request for permission has no call id. A checksum tells calls apart, and keeps no secret."""
+    from zlib import crc32
+
+    given = event.fields.get("tool_input")
+    command = given.get("command") if isinstance(given, dict) else None
+    return crc32(ascii((event.optional("tool_name"), command)).encode())
+
+
+def _terminals(slot: str) -> "list[Identity]":
+    """The daemon does not say which terminal a session has, so these are all of Codex's in the slot."""
+    from treeward import files
+    from treeward.process import identity, table
+
+    found = (
+        identity.identify(each.pid)
+        for each in table.snapshot()
+        if each.terminal and each.name.startswith("codex") and "app-server" not in table.arguments(each.pid)
+        if any(
+            files.within(path, slot)
+            for path in (table.directory(each.pid) or "/", *table.arguments(each.pid))
+        )
+    )
+    return [each for each in found if each]

@@ -1,0 +1,40 @@
+"""What Pi's events say about the state of its task."""
+
+import contextlib
+import os
+
+from treeward.agents import states
+from treeward.pool import activity
+
+HOST = "pi"
+
+
+class Turns:
+    """Reports for one session. That never fails, since the session works without it."""
+
+    def __init__(self, session: str, transcript: str, pid: int, cwd: str) -> None:
+        self._reporter: states.Reporter | None = None
+        with contextlib.suppress(Exception):
+            if slot := states.slot_at(cwd):
+                reporter = states.Reporter(slot, HOST, session, pid)
+                details: dict[str, object] = {
+                    "session": session if transcript else "",
+                    "transcript": transcript,
+                }
+                if os.environ.get("PI_SUBAGENT_CHILD") or (not reporter.last and _has_session(slot, pid)):
+                    details["subagent"] = True
+                reporter.arrive(activity.IDLE, cwd, **details)
+                self._reporter = reporter
+
+    def report(self, state: str) -> None:
+        with contextlib.suppress(Exception):
+            if self._reporter:
+                self._reporter.update(state)
+
+
+def _has_session(slot: str, pid: int) -> bool:
+    """Pi ends one session before it starts the next, so a second in the same process is a subagent."""
+    from treeward.process import identity
+
+    ours = identity.identify(pid)
+    return any(each.state != activity.STOPPED and tuple(each.process) == ours for each in activity.read(slot))

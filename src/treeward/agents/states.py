@@ -1,0 +1,83 @@
+"""Tells the pool what an agent in a slot is doing. Hooks load this, so imports are deferred."""
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from treeward.pool.activity import Activity
+
+
+def slot_at(path: str) -> str:
+    """The directory of the slot that holds `path`, or "". The pool's own search takes too long to load."""
+    path = os.path.realpath(path)
+    while path != "/":
+        path = os.path.dirname(path)
+        if os.path.basename(path).isdigit() and os.path.lexists(f"{path}/treeward-slot.json"):
+            return path
+    return ""
+
+
+class Reporter:
+    """Speaks for one session of one agent process, or for one of that session's subagents."""
+
+    def __init__(self, slot: str, host: str, session: str, pid: int, subagent: str = "") -> None:
+        from treeward.pool import activity
+
+        self._slot, self._host, self._pid, self._subagent = slot, host, pid, subagent
+        self._name = activity.name(host, pid, session, subagent)
+        self.last = activity.read_one(slot, self._name)
+        # The process has kept the session while its task was parked, and came back in another slot.
+        self.moved = bool(self.last and not self.last.directory.startswith(f"{slot}/"))
+
+    def arrive(self, state: str, directory: str, **details: "Any") -> None:
+        """The agent has started here, or has been given a prompt."""
+        from treeward.pool import activity
+        from treeward.process import identity
+
+        process = identity.identify(self._pid)
+        if process is None:
+            return
+        if self.last is None or self.moved or tuple(self.last.process) != process:
+            self.last = activity.Activity(self._host, "", process, state)
+            self.last.directory = os.path.realpath(directory)
+            self.last.subagent = bool(self._subagent) or self._was_started_by_an_agent()
+        self._write(self.last, state, details)
+
+    def update(self, state: str, **details: "Any") -> None:
+        """Only for an agent that has arrived. A late event must not put it into the slot's next task."""
+        last = self.last
+        if last and any(getattr(last, key) != value for key, value in {"state": state, **details}.items()):
+            self._write(last, state, details)
+
+    def stop_subagents(self) -> None:
+        """Hosts do not always announce the end of a subagent that is cut short."""
+        from treeward import files
+        from treeward.pool import activity
+
+        for file in files.names_in(activity.directory(self._slot)):
+            name = file.removesuffix(".json")
+            if name.startswith(f"{self._name}+") and (seen := activity.read_one(self._slot, name)):
+                seen.state = activity.STOPPED
+                activity.write(self._slot, name, seen)
+
+    def _write(self, note: "Activity", state: str, details: "dict[str, Any]") -> None:
+        import time
+
+        from treeward.pool import activity
+
+        for key, value in details.items():
+            setattr(note, key, value)
+        note.state = state
+        # A daemon ends a session long after its user has left, and maybe after a newer one has begun.
+        if state != activity.STOPPED:
+            note.time = time.time()
+        activity.write(self._slot, self._name, note)
+
+    def _was_started_by_an_agent(self) -> bool:
+        from treeward.pool import activity
+        from treeward.process import table
+
+        above = {(each.pid, each.start) for each in table.lineage(self._pid)[1:]}
+        return any(tuple(each.process[3:]) in above for each in activity.read(self._slot))

@@ -1,0 +1,276 @@
+"""Tasks with the real Claude Code, Codex and Pi."""
+
+import json
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tests.agents.pi.driver import FIXTURE
+from tests.agents.test_real_hosts import press_until, trust_hooks
+from tests.support import git, script, treeward, wait_until
+from tests.support.agents import HOSTS, program
+from tests.support.model import Hold, shell, tool, write_file
+from tests.tasks.support import committing
+from treeward.agents import registry
+
+# What a user would have in the host's settings, since `resume` repeats no flags.
+_CODEX_SETTINGS = 'model = "gpt-6-sol"\nsandbox_mode = "danger-full-access"\napproval_policy = "never"\n'
+_CODEX_SETTINGS += "allow_login_shell = false\n"  # which would reset PATH
+_FLAGS = {
+    "pi": ["--provider", "scripted", "--model", "scripted"],
+    "claude-code": ["--allowedTools=Bash,Write", "--permission-mode=default"],
+    "codex": [],
+}
+# Codex's daemon takes seconds to start, so only the tests that are about it use it.
+_ALONE = {"pi": [], "claude-code": [], "codex": ["--no-daemon"]}
+_QUIT = {"pi": "/quit", "claude-code": "/exit", "codex": "/quit"}
+
+
+class Desk:
+    """One host on the PATH, and treeward's commands inside the sandbox."""
+
+    def __init__(self, agents, host, *setup, hooks=True):
+        self.agents, self.host, self.program = agents, host, registry.HOSTS[host].program
+        words = shlex.join(map(str, [*program(host), *_FLAGS[host]]))
+        words += "" if hooks else "".join(f" {flag}" for flag in _ALONE[host])
+        script(agents.home / "bin" / self.program, f'exec {words} "$@"')
+        agents.environment["PATH"] = f"{agents.home}/bin:{agents.environment['PATH']}"
+        config = agents.home / ".codex/config.toml"
+        config.write_text(_CODEX_SETTINGS + config.read_text().partition("\n")[2])
+        if hooks:
+            treeward("setup", host, *setup)
+        if hooks and host == "codex":
+            terminal = agents.terminal("codex", "--no-daemon")
+            trust_hooks(terminal, agents.home)
+            agents.kill(terminal.pid)
+
+    def treeward(self, *words, **options):
+        return self.agents.run("treeward", *words, input="", **options)
+
+    def task(self, name):
+        return {each["name"]: each for each in json.loads(self.treeward("list", "--json").stdout)}.get(name)
+
+    def expect(self, name, state):
+        wait_until(lambda: (self.task(name) or {}).get("state") == state, timeout=20)
+
+    def run(self, name, *steps, **options):
+        turn = self.agents.model.script(*steps)
+        headless = "exec" if self.host == "codex" else "-p"
+        self.treeward("run", name, "--", self.program, headless, turn.prompt, **options)
+        assert turn.finished.is_set()
+        return turn
+
+    def resume(self, name, *steps):
+        """Returns the turn, and the earlier turns that the model was shown."""
+        turn = self.agents.model.script(*steps)
+        terminal = self.agents.terminal("treeward", "resume", name, "--", turn.prompt)
+        terminal.wait_for(turn.last_words)
+        terminal.type(_QUIT[self.host])
+        terminal.wait_for("Pane is dead")
+        return turn, json.dumps(turn.requests[0])
+
+    def open(self, name, *flags, **options):
+        return self.agents.terminal("treeward", "run", name, "--", self.program, *flags, **options)
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_a_whole_day(agents, repo, host):
+    desk = Desk(agents, host)
+    first = desk.run("one", shell(committing("a")), cwd=repo / "src")
+    second = desk.run("two", shell(f"{committing('b')}; git push -q origin HEAD"))
+    assert desk.task("two")["work"] == "pushed"
+    third = desk.run("three", write_file("c"))
+    again, history = desk.resume("one", shell(committing("a2")))
+    assert first.last_words in history and second.prompt not in history and third.prompt not in history
+
+    old = desk.task("one")["path"]
+    desk.treeward("park", "one")
+    fourth = desk.run("four", write_file("d"), cwd=repo / "src")
+    assert desk.task("four")["path"] == old
+    _, history = desk.resume("one", write_file("a3"), shell("git add a3; git commit -qm a3"))
+    assert first.last_words in history and again.last_words in history and fourth.prompt not in history
+    assert git(old, "status", "--porcelain") == "?? src/d"
+
+    desk.treeward("land", "one", "two")
+    assert git(repo, "ls-files", "b", "src/a", "src/a2", "src/a3").split() == [
+        "b",
+        "src/a",
+        "src/a2",
+        "src/a3",
+    ]
+    assert (desk.task("one"), desk.task("two"), desk.task("three")["state"]) == (None, None, "stopped")
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_without_hooks_only_the_tasks_own_conversation_is_continued(agents, home, host):
+    desk = Desk(agents, host, hooks=False)
+    earlier = agents.model.script()
+    terminal = desk.open("old", earlier.prompt)
+    terminal.wait_for(earlier.last_words)
+    terminal.type(_QUIT[host])
+    terminal.wait_for("Next: treeward")
+    assert earlier.last_words in desk.resume("old")[1]
+    path = desk.task("old")["path"]
+    desk.treeward("return", "old")
+    for transcript in home.rglob("*.jsonl"):
+        os.utime(transcript, (1e9, 1e9))  # a lease's start is known only to the second
+    desk.treeward("run", "new", "--", desk.program, "--version")
+    assert desk.task("new")["path"] == path
+    assert earlier.prompt not in desk.resume("new")[1]
+
+
+def refuses_to_land(desk, name):
+    return "at work" in desk.treeward("land", "--dry-run", name, status=None).stderr
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_land_refuses_a_working_agent_but_not_the_caller_or_an_idle_one(agents, repo, host):
+    desk, hold = Desk(agents, host), Hold()
+    steps = (shell(committing("a")), hold, shell("treeward diff && treeward land"), shell(committing("b")))
+    turn = agents.model.script(*steps)
+    desk.open("x", *_ALONE[host], turn.prompt)
+    hold.wait()
+    assert desk.task("x")["state"] == "working" and refuses_to_land(desk, "x")
+    hold.release()
+    assert "+x" in turn.wait()[1].text and "Landed x" in turn.results[1].text
+    desk.expect("x", "idle")
+    desk.treeward("land", "x")
+    assert (repo / "a").exists() and (repo / "b").exists()
+
+
+def by_hand(desk, *flags):
+    """An unguarded agent, started without `run` in a task's subdirectory."""
+    desk.treeward("run", "x", "--", "sh", "-c", committing("a"))
+    place = Path(desk.task("x")["path"], "src")
+    return desk.agents.terminal(*flags, cwd=place, env={"TREEWARD_GUARD": "0"})
+
+
+def test_claude_codes_states(agents):
+    desk, hold, inner = Desk(agents, "claude-code"), Hold(), Hold()
+    terminal = by_hand(desk, *program("claude-code"), "--permission-mode=default")
+    terminal.wait_for("\u276f")
+    desk.expect("x", "idle")
+    terminal.type(agents.model.script(shell("touch b; until test -e go; do sleep 0.1; done"), hold).prompt)
+    desk.expect("x", "waiting")
+    press_until(terminal, "Enter", lambda: "1. Yes" not in terminal.screen())
+    desk.expect("x", "working")
+    Path(desk.task("x")["path"], "src/go").touch()
+    hold.wait()
+    terminal.press("Escape")
+    desk.expect("x", "idle")
+    terminal.type(agents.model.script(shell("touch c")).prompt)
+    desk.expect("x", "waiting")
+    press_until(terminal, "Escape", lambda: "1. Yes" not in terminal.screen())
+    desk.expect("x", "idle")
+    child = agents.model.script(inner)
+    parent = agents.model.script(tool("Agent", prompt=child.prompt, description="x", run_in_background=True))
+    terminal.type(parent.prompt)
+    inner.wait()
+    terminal.wait_for(parent.last_words)
+    assert desk.task("x")["state"] == "working"
+    agents.kill(terminal.pid)
+    assert desk.task("x")["state"] == "stopped"
+
+
+def test_codexs_states_under_its_daemon(agents):
+    desk, holds = Desk(agents, "codex"), (Hold(), Hold())
+    other = agents.interactive("codex", "-s", "danger-full-access")
+    terminal = by_hand(desk, "codex", "-s", "workspace-write", "-a", "on-request")
+    terminal.wait_for("default \u00b7")
+    asks = tool("exec_command", cmd="true", sandbox_permissions="require_escalated", justification="x")
+    terminal.type(agents.model.script([asks, shell("ls")], holds[0]).prompt)
+    desk.expect("x", "waiting")
+    press_until(terminal, "Enter", lambda: "1. Yes" not in terminal.screen())
+    holds[0].wait()
+    assert desk.task("x")["state"] == "working"
+    stranger = agents.model.script(shell("treeward land x"))
+    other.type(stranger.prompt)
+    assert "at work" in stranger.wait()[0].text
+    terminal.press("Escape")
+    desk.expect("x", "idle")
+    terminal.type(agents.model.script(asks).prompt)
+    desk.expect("x", "waiting")
+    press_until(terminal, "Escape", lambda: "1. Yes" not in terminal.screen())
+    desk.expect("x", "idle")
+    terminal.type(agents.model.script(holds[1]).prompt)
+    holds[1].wait()
+    agents.kill(terminal.pid)
+    # The daemon goes on with the turn, and may still write.
+    assert desk.task("x")["state"] == "stopped" and refuses_to_land(desk, "x")
+    holds[1].release()
+    wait_until(lambda: not refuses_to_land(desk, "x"))
+
+
+def test_a_codex_subagent_keeps_its_task_working_and_is_not_resumed(agents):
+    desk, hold = Desk(agents, "codex"), Hold()
+    child = agents.model.script(hold)
+    spawn = tool("collaboration.spawn_agent", task_name="child", message=child.prompt, fork_turns="none")
+    parent = agents.model.script(spawn)
+    terminal = desk.open("x", "--no-daemon", parent.prompt)
+    hold.wait()
+    terminal.wait_for(parent.last_words)
+    assert desk.task("x")["state"] == "working"
+    hold.release()
+    desk.expect("x", "idle")
+    terminal.type("/quit")
+    terminal.wait_for("Next: treeward")
+    assert parent.last_words in desk.resume("x")[1]
+
+
+def test_a_conversation_that_codexs_daemon_still_has_follows_its_task(agents):
+    desk, first = Desk(agents, "codex"), agents.model.script()
+    agents.interactive("codex")  # so that the daemon does not stand in the slot
+    terminal = desk.open("x", first.prompt)
+    terminal.wait_for(first.last_words)
+    terminal.type("/quit")
+    terminal.wait_for("Next: treeward")
+    desk.treeward("park", "x")
+    desk.treeward("run", "other", "--", "true")
+    turn, history = desk.resume("x", shell(committing("new")), shell("treeward land"))
+    assert first.last_words in history and "Landed x" in turn.results[1].text
+
+
+def test_pis_states(agents):
+    desk, hold = Desk(agents, "pi"), Hold()
+    terminal = by_hand(desk, "pi", "-e", FIXTURE)
+    terminal.wait_for("unguarded")
+    desk.expect("x", "idle")
+    terminal.type("/ask")
+    desk.expect("x", "waiting")
+    terminal.press("Escape")
+    desk.expect("x", "idle")
+    terminal.type(agents.model.script(hold).prompt)
+    desk.expect("x", "working")
+    terminal.press("Escape")
+    desk.expect("x", "idle")
+    terminal.type(agents.model.script(hold).prompt)
+    desk.expect("x", "working")
+    agents.kill(terminal.pid)
+    assert desk.task("x")["state"] == "stopped"
+
+
+def test_claude_codes_worktree_is_a_task_that_can_be_parked_and_resumed(agents, repo):
+    desk = Desk(agents, "claude-code", "--worktrees")
+    first = agents.model.script(write_file("a"))
+    agents.run("claude", "-p", first.prompt, "--worktree", "fix/it", input="")
+    old = desk.task("fix/it")["path"]
+    desk.treeward("park", "fix/it")
+    desk.treeward("run", "other", "--", "true")
+    assert desk.task("other")["path"] == old
+    turn = agents.model.script(shell("pwd; touch b"))
+    desk.treeward("resume", "fix/it", "--", "-p", turn.prompt)
+    assert first.last_words in json.dumps(turn.requests[0])
+    assert git(desk.task("fix/it")["path"], "status", "--porcelain") == "?? a\n?? b", turn.results
+
+
+def test_a_subagents_slot_is_a_task_once_it_has_left_work(agents):
+    desk, hold = Desk(agents, "claude-code", "--worktrees"), Hold()
+    children = [agents.model.script(shell(command)) for command in ("touch left", "ls")]
+    options = {"description": "try", "isolation": "worktree", "run_in_background": False}
+    calls = [tool("Agent", prompt=child.prompt, **options) for child in children]
+    agents.headless("claude-code", agents.model.script(*calls, hold).prompt)
+    hold.wait()
+    [task] = json.loads(desk.treeward("list", "--json").stdout)
+    assert task["name"].startswith("work-") and (task["state"], task["work"]) == ("stopped", "uncommitted")
