@@ -96,8 +96,11 @@ class Checkout(Protocol):
     def keep_commits(self, inspection: Inspection, safe: list[str]) -> None:
         """Let the commits that were checked out here outlive it, unless one in `safe` contains them."""
 
-    def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> None:
-        """Make tracked files match `target`, on no branch, and remove the leftovers. Other files stay."""
+    def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> Inspection | None:
+        """Make tracked files match `target`, on no branch, and remove the leftovers. Other files stay.
+
+        If it changed few files, and has checked those, it returns the checkout as it now stands.
+        """
 
     def copy_leftovers(self, inspection: Inspection, directory: str) -> None: ...
 

@@ -281,3 +281,23 @@ def test_work_done_after_a_failed_reset_is_saved_when_it_is_finished(repo):
     git(repo, "config", "filter.flaky.smudge", "cat")
     assert "Freed slot 1" in treeward("status").stderr
     assert git(restore_latest(), "show", ":late") == "only staged"
+
+
+@pytest.mark.parametrize("case", ["moved base", "pushed branch", "edits", "new ignore rules"])
+def test_an_everyday_reset_walks_the_tree_once(repo, home, monkeypatch, case):
+    path = get("-b", "task")
+    if case == "moved base":
+        treeward("return", path)
+        land(repo, {"src/app.py": "newer\n", "added/file": "x"})
+    elif case == "edits":
+        write(path, {"README": "edited", "new/file": "x"})
+        (path / "src/app.py").unlink()
+    else:
+        commit(path, {"src/.gitignore" if "rules" in case else "work": "hidden\n"})
+        git(path, "push", "-q", "origin", "task")
+    monkeypatch.setenv("GIT_TRACE", str(home / "trace"))
+    treeward(*(["get", "--lease"] if case == "moved base" else ["return", "--force", path]))
+    calls = (home / "trace").read_text().splitlines()
+    walks = [call for call in calls if "--reset" in call or ("git status" in call and " -- " not in call)]
+    assert len(walks) == (2 if "rules" in case else 1), walks
+    assert_clean(path, git(repo, "rev-parse", "main"))

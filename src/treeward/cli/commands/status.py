@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 
 from treeward import text
 from treeward.cli import output, target
@@ -28,7 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    work = arguments.json or os.isatty(1)
+    # treehouse's clients poll for this, and it has no key for a leased slot's changes.
+    work = os.isatty(1) or (arguments.json and os.path.basename(sys.argv[0]) != "treehouse")
     pools = [(pool, operations.list_slots(pool, work=work)) for pool in target.pools(arguments)]
     if arguments.json:
         output.emit_json([_as_json(slot.status) for _, slots in pools for slot in slots])

@@ -151,7 +151,7 @@ def _reuse(
     found = sorting.sort(pool, verdict.slot, verdict.record, checkout, inspection, deep=False)
     left = found.work or found.disposable or found.undone or inspection.leftovers or verdict.record.seeds
     if left or not inspection.pristine or inspection.head != start.commit:
-        reset.run(checkout, inspection, start.commit, found=found)
+        reset.run(checkout, inspection, start.commit, found=found, quiet=True)
     if request.fresh:
         reset.drop_caches(checkout)
     queue.leave()

@@ -174,10 +174,11 @@ def _reset(pool: SlotPool, verdict: Verdict, ending: Ending) -> None:
     slot, record = verdict.slot, verdict.record
     checkout, inspection = verdict.facts()
     processes.clear_abandoned(record, inspection.locks)
+    quiet = IN_USE not in verdict.obstacles
     reset = Reset(pool, slot, record, ending.name, parks=ending == PARK)
     if ending.is_unattended:
         # A bystander should not wait for a checkout, so the slot stays at its own commit.
-        reset.run(checkout, inspection, inspection.head or record.base_commit, in_place=True)
+        reset.run(checkout, inspection, inspection.head or record.base_commit, in_place=True, quiet=quiet)
         backup = reset.entry.files if reset.entry.exists() else ""
         idle = reset.record._replace(
             recovery_backup=backup, reclaimed=record.lease.id if record.lease else ""
@@ -185,13 +186,13 @@ def _reset(pool: SlotPool, verdict: Verdict, ending: Ending) -> None:
     else:
         base = pool.idle_base(record)
         try:
-            reset.run(checkout, inspection, base.commit)
+            reset.run(checkout, inspection, base.commit, quiet=quiet)
         except VcsError:
             # The base may need what cannot be had now, such as a submodule's new commit.
             if reset.record.intent or record.base_commit in ("", base.commit):
                 raise
             base = base._replace(name=record.base, commit=record.base_commit)
-            reset.run(checkout, inspection, base.commit)
+            reset.run(checkout, inspection, base.commit, quiet=quiet)
         idle = reset.record._replace(recovery_backup="", base=base.name, base_commit=base.commit)
     previous = record.lease.id if record.lease else ""
     slot.write(idle._replace(lease=None, intent=None, recovery_reason="", previous=previous))

@@ -31,10 +31,12 @@ class Reset(Rescuer):
         *,
         in_place: bool = False,
         found: Ignored | None = None,
+        quiet: bool = False,
     ) -> None:
         """Leave the checkout clean at `target`. The caller then writes the record without its intent.
 
         `in_place` is for a slot that stays at its own HEAD. `found` saves sorting the ignored files again.
+        `quiet` says that nobody is in the slot, so that only the files which the reset changes need checking.
         """
         before = self.record
         salvage = checkout.plan(inspection, target, inspection.head if in_place else before.base_commit)
@@ -60,14 +62,14 @@ class Reset(Rescuer):
             trees.remove_files(before.path, found.disposable)
             trees.remove_empty_parents(before.path, salvage.paths)
             try:
-                checkout.reset(inspection, salvage, target)
+                after = checkout.reset(inspection, salvage, target)
             except VcsError as error:
                 self.announce()
                 raise VcsError(
                     f"{error}\nAll work is saved. The next pool command tries the reset again."
                 ) from None
             self.record = self.record._replace(seeds={})
-            self._verify(checkout, target)
+            self._verify(checkout, target, after if quiet and not before.intent else None)
         self.record = self.record._replace(seeds={}, start=before.start if in_place else target)
         self.announce()
 
@@ -96,8 +98,8 @@ class Reset(Rescuer):
         trees.remove_empty_parents(checkout.path, going)
         empty_trash(self.pool, aside)
 
-    def _verify(self, checkout: Checkout, target: str) -> None:
-        inspection = checkout.inspect(exclusive=True)
+    def _verify(self, checkout: Checkout, target: str, known: Inspection | None) -> None:
+        inspection = known or checkout.inspect(exclusive=True)
         for _ in range(_SWEEPS):
             # The ignore rules that hid a file, or the manifest that made it a cache, may just have gone.
             found = self.sort_ignored(checkout, inspection, deep=False)

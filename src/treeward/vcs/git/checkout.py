@@ -75,10 +75,11 @@ class GitCheckout:
 
         saving.preserve(saved_state.load(salvage.state), self._remotes.store, rescue_id, directory)
 
-    def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> None:
-        resetting.reset(inspection, saved_state.load(salvage.state), self._remotes)
+    def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> Inspection | None:
+        touched = resetting.reset(inspection, saved_state.load(salvage.state), self._remotes)
         if files.read_bytes(f"{self._tree.git_dir}/locked") == _LOCK_CONTENT:
             files.remove_file(f"{self._tree.git_dir}/locked")
+        return None if touched is None else status.after_reset(inspection, [*touched, *salvage.paths], target)
 
     def keep_commits(self, inspection: Inspection, safe: list[str]) -> None:
         history.keep_visited(self._git, self._tree.git_dir, inspection.head, safe)

@@ -3,6 +3,7 @@
 from treeward.errors import VcsError
 from treeward.vcs import trees
 from treeward.vcs.git import metadata, sparse, status, submodules
+from treeward.vcs.git.command import joined
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.rescue import history, saved_state
 from treeward.vcs.git.rescue.saved_state import Part
@@ -13,18 +14,22 @@ from treeward.vcs.runner import TimedOut
 WORKERS = 4
 
 
-def reset(inspection: Inspection, saved: list[Part], remotes: Remotes) -> None:
+def reset(inspection: Inspection, saved: list[Part], remotes: Remotes) -> list[str] | None:
+    """Returns the paths that it wrote or deleted, if it is sure that it has changed no other."""
     root: Tree = inspection.detail.tree
-    _reset(inspection, {part.path: part for part in saved if not part.dormant}, "", remotes, root.git_dir)
+    touched = _reset(
+        inspection, {part.path: part for part in saved if not part.dormant}, "", remotes, root.git_dir
+    )
     history.forget_log(root.git, root.git_dir)
     for part in saved:
         if part.dormant and part.copy:  # with nothing of the holder's in it, it stays as a cache
             submodules.discard(part.git_dir, root.git_dir)
+    return touched
 
 
 def _reset(
     inspection: Inspection, saved: dict[str, Part], place: str, remotes: Remotes, slot_git_dir: str
-) -> None:
+) -> list[str] | None:
     detail: Detail = inspection.detail
     tree, part = detail.tree, saved[place]
     for path, inner in detail.submodules.items():
@@ -45,7 +50,8 @@ def _reset(
     if residue := [name for name in detail.residue if name != status.SPARSE_PENDING]:
         end_operations(tree, residue)
     moves = part.target != inspection.head
-    if moves or detail.changes or detail.flagged or sparse.is_pending(tree.git_dir):
+    touched = _check_out_differences(inspection, part.target, remotes)
+    if touched is None and (moves or detail.changes or detail.flagged or sparse.is_pending(tree.git_dir)):
         check_out(tree, part.target, remotes)
     # The log entry separates this holder's commits from the next one's. git logs only a real move, so if
     # HEAD is at the target already, we move it away and back.
@@ -55,6 +61,26 @@ def _reset(
             "update-ref", "--no-deref", "--create-reflog", "-m", history.RESET_MESSAGE, "HEAD", commit
         )
     submodules.forget_private_refs(tree.git, part)
+    return touched
+
+
+def _check_out_differences(inspection: Inspection, target: str, remotes: Remotes) -> list[str] | None:
+    """Write only the files that differ, where a full checkout would look at every one. None if it cannot."""
+    detail: Detail = inspection.detail
+    tree, edited = detail.tree, [change.path for change in detail.changes]
+    unusual = detail.flagged or detail.residue or detail.submodules or sparse.has_patterns(tree.git_dir)
+    if unusual or not detail.index_is_heads or not inspection.head or remotes.checkout_limits():
+        return None
+    moving = list(status.differences(tree.git, inspection.head, target))
+    try:
+        if edited:
+            tree.git.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=joined(edited))
+        if moving:
+            workers = [f"checkout.workers={WORKERS}"]
+            tree.git.run("read-tree", "-m", "-u", inspection.head, target, settings=workers)
+    except VcsError:  # the full checkout gets past what is in the way, or explains it
+        return None
+    return [*edited, *moving]
 
 
 def check_out(tree: Tree, commit: str, remotes: Remotes, workers: int = WORKERS) -> None:

@@ -31,6 +31,7 @@ _TRACES = ("ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "NOTES_MERGE_", "RENAMED-REF
 # Writing a split index, even a scratch one, may expire the shared part that the real one needs.
 SCRATCH_INDEX = ("core.splitIndex=false",)
 _CONVERTING = ("text", "crlf", "eol", "ident", "filter", "working-tree-encoding")
+_FEW_PATHS = 100  # git tries each on every entry of the index, so more would cost as much as a whole walk
 _STATUS = ("status", "--porcelain=v2", "-z", "--no-renames")
 
 
@@ -93,6 +94,11 @@ class Detail(NamedTuple):
     submodules: dict[str, Inspection]
     leftovers: list[str]  # relative to the tree's git directory
 
+    @property
+    def index_is_heads(self) -> bool:
+        """Nothing is staged, or marked to be added."""
+        return all(change.staged == "." and change.unstaged != "A" for change in self.changes)
+
 
 def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
     has_submodules = any(map(os.path.lexists, (f"{tree.path}/.gitmodules", f"{tree.git_dir}/modules")))
@@ -104,8 +110,11 @@ def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
         # Refreshing the index takes its lock, which would fail the holder's own git call.
         variables={"GIT_OPTIONAL_LOCKS": str(int(exclusive))},
     )
-    listing = tree.git.start("ls-files", "-z", "-v", "--sparse", *(["--stage"] if has_submodules else []))
-    index, report = outputs(listing, walk)
+    listing = ("ls-files", "-z", "-v", "--sparse", *(["--stage"] if has_submodules else []))
+    if any(name.startswith("sharedindex.") for name in files.names_in(tree.git_dir)):
+        report, index = walk.output(), tree.git.run(*listing)  # the walk may replace half of a split index
+    else:
+        index, report = outputs(tree.git.start(*listing), walk)
     flagged = _flagged(tree, index, staged_form=has_submodules)
     head, branch, changes, untracked, ignored = parse(report)
     if flagged:
@@ -135,6 +144,34 @@ def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
     return Inspection(
         head, branch, changed, untracked, operation, locks, pristine, detail, ignored, leftovers
     )
+
+
+def after_reset(before: Inspection, touched: list[str], head: str) -> Inspection | None:
+    """The checkout after a reset that changed only `touched`, if those turn out to be clean."""
+    tree: Tree = before.detail.tree
+    # These decide what git makes of other paths too.
+    rules = any(
+        path.rpartition("/")[2] in (".gitignore", ".gitattributes", ".gitmodules") for path in touched
+    )
+    if rules or len(touched) > _FEW_PATHS:
+        return None
+    flags = ("--untracked-files=normal", "--ignore-submodules=none", "--", *touched)
+    if touched and tree.git.run(
+        "--literal-pathspecs", *_STATUS, *flags, variables={"GIT_OPTIONAL_LOCKS": "0"}
+    ):
+        return None
+    gone = set(touched)
+    ignored = [path for path in before.ignored if path not in gone and os.path.lexists(f"{tree.path}/{path}")]
+    if any(parent + "/" in ignored for path in touched for parent in trees.parents(path)):
+        return None  # an ignored folder may hold a tracked file now
+    return Inspection(head, "", [], [], "", [], True, Detail(tree, [], {}, [], {}, []), ignored)
+
+
+def differences(git: Git, old: str, new: str) -> dict[str, str]:
+    """git's letter for each path that differs between two commits."""
+    flags = ("-r", "-z", "--name-status", "--no-renames", "--ignore-submodules=none")
+    fields = git.fields("diff-tree", *flags, old, new) if old != new else []
+    return dict(zip(fields[1::2], fields[::2], strict=True))
 
 
 def glance(tree: Tree) -> Inspection:

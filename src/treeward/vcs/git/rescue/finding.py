@@ -64,7 +64,7 @@ class _Survey:
         if not part.target:
             paths += _inside_gitlinks(detail)
         elif part.target != inspection.head or changes:
-            paths += _overwritten(self._remotes.bounded(tree.git), detail, part.target, deleted)
+            paths += _overwritten(self._remotes.bounded(tree.git), inspection, part.target, deleted)
         merge = {name: files.read_bytes(f"{tree.git_dir}/{name}") for name in saved_state.MERGE_FILES}
         part = part._replace(
             git_dir=tree.git_dir,
@@ -198,12 +198,16 @@ def _inside_gitlinks(detail: Detail) -> list[str]:
     return _contents(detail.tree, (path for path in detail.tree.gitlinks() if path not in detail.submodules))
 
 
-def _overwritten(git: Git, detail: Detail, target: str, deleted: list[str]) -> list[str]:
+def _overwritten(git: Git, inspection: Inspection, target: str, deleted: list[str]) -> list[str]:
     """The files, ignored ones above all, that stand where the reset will write."""
+    detail: Detail = inspection.detail
     tree = detail.tree
-    flags = ("--cached", "--name-status", "-z", "--no-renames", "--ignore-submodules=none")
-    fields = git.fields("diff-index", *flags, target, "--")
-    letters = dict(zip(fields[1::2], fields[::2], strict=True))
+    if inspection.head and detail.index_is_heads and not detail.flagged:  # which saves reading the index
+        letters = status.differences(git, target, inspection.head)
+    else:
+        flags = ("--cached", "--name-status", "-z", "--no-renames", "--ignore-submodules=none")
+        fields = git.fields("diff-index", *flags, target, "--")
+        letters = dict(zip(fields[1::2], fields[::2], strict=True))
     arriving = [path for path, letter in letters.items() if letter in "DT" and path not in detail.submodules]
     blocking = trees.in_the_way(tree.path, [*arriving, *deleted])
     inner = tuple(f"{path}/" for path in detail.submodules)
