@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.support import git, require, require_pid_namespace, run, treeward, write
+from tests.support import commit, git, require, require_pid_namespace, run, treeward, write
 from tests.support.pool import (
     Holder,
     assert_clean,

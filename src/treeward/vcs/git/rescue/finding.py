@@ -165,7 +165,8 @@ def loose_paths(inspection: Inspection, *, recurse: bool = True) -> list[str]:
         return []
     inner = tuple(f"{path}/" for path in detail.submodules)
     paths = [path for path in inspection.untracked if not path.startswith(inner)]
-    if any(path.endswith("/") for path in paths):
+    folders = tuple(path for path in paths if path.endswith("/"))
+    if any(path.startswith(folders) for path in inspection.ignored):  # such a folder cannot move whole
         report = status.full_report(detail.tree)
         paths = trees.cover(paths, report.untracked, report.ignored)
     for path, submodule in detail.submodules.items() if recurse else ():
