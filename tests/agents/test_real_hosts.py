@@ -203,7 +203,8 @@ def test_claude_code_takes_its_worktree_from_the_pool(agents, repo):
     assert agents.run("treeward", "get", "--lease").stdout.strip() != str(slot)
     agents.kill(claude.pid)
     wait_until(lambda: not agents.processes())
-    assert agents.run("treeward", "get", "--lease").stdout.strip() == str(slot)
+    [task] = json.loads(agents.run("treeward", "list", "--json").stdout)
+    assert (task["name"], task["path"], task["state"]) == ("fix", str(slot), "stopped")
 
 
 @pytest.mark.parametrize("flags", [[], ["--worktrees"]])

@@ -68,7 +68,7 @@ class Desk:
         terminal = self.agents.terminal("treeward", "resume", name, "--", turn.prompt)
         terminal.wait_for(turn.last_words)
         terminal.type(_QUIT[self.host])
-        terminal.wait_for("Pane is dead")
+        wait_until(lambda: terminal.pid is None)
         return turn, json.dumps(turn.requests[0])
 
     def open(self, name, *flags, **options):
