@@ -103,7 +103,7 @@ def interrupted(command, counts, point="", how="", status=None):
     return treeward(*command, env=environment, start_new_session=True, status=status)
 
 
-def interruptions(repo, home, command, record_property, status=0):
+def interruptions(repo, home, command, record_property, status=0, sample=TRIALS_IN_CI):
     """Yields after each interruption. Each starts from the state that the caller set up."""
     scratch = repo.parent
     for place in (repo, home):
@@ -111,7 +111,7 @@ def interruptions(repo, home, command, record_property, status=0):
     interrupted(command, scratch / "counts", status=status)
     trials = [(point, how) for point in sorted(os.listdir(scratch / "counts")) for how in SIGNALS]
     if not SOAK:
-        trials = random.Random(len(trials)).sample(trials, TRIALS_IN_CI)
+        trials = random.Random(len(trials)).sample(trials, sample)
     elif SOAK == "once":
         trials = [
             trials[at + at // len(SIGNALS) % len(SIGNALS)] for at in range(0, len(trials), len(SIGNALS))
@@ -160,7 +160,8 @@ def test_the_next_command_repairs_any_interruption(repo, home, scenario, record_
 @pytest.mark.parametrize("scenario", tasks.SCENARIOS)
 def test_a_task_outlasts_any_interruption(repo, home, scenario, record_property):
     command, verify = scenario(repo, home)
-    for _ in interruptions(repo, home, command, record_property, 3 if scenario is tasks.land_failing else 0):
+    status = 3 if scenario is tasks.land_failing else 0
+    for _ in interruptions(repo, home, command, record_property, status, sample=4):
         verify()
 
 

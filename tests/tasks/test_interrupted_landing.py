@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.support import commit, git, treeward, write
+from tests.support import commit, git, script, treeward, write
 from tests.support.pool import configure_user, is_running, read_pid, rescues, start_ready
 from tests.tasks.support import committing, start, tasks
 
@@ -79,3 +79,15 @@ def test_a_commit_that_is_made_during_the_checks_stays(path, home):
     write(path, {"c": "x"})
     assert "changed HEAD" in treeward("land", "x", "-m", "Change c", status=3).stderr
     assert git(path, "log", "-3", "--format=%s", "x").splitlines() == ["Change b", "Change c", "Change a"]
+
+
+@pytest.mark.parametrize("how", ["INT", "KILL"])
+def test_the_bases_checkout_is_never_left_half_way(repo, home, spawn, how):
+    commit(repo, {".gitattributes": "b filter=slow\n"})
+    start("x", f"{committing('a')}; {committing('b')}")
+    # This outlasts the time that a repair gives any other git call.
+    body = f'[ "$PWD" != {repo} ] || {{ kill -s {how} "$(cat ~/landing)"; sleep 4; }}; cat'
+    git(repo, "config", "filter.slow.smudge", script(home / "slow", body))
+    assert spawn("sh", "-c", "echo $$ > ~/landing; exec treeward land x").wait() != 0
+    assert tasks() == {} and git(repo, "branch") == "* main"
+    assert git(repo, "status", "--porcelain") == "" and (repo / "b").exists()

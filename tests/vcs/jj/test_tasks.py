@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.faults.invariants import SOAK
 from tests.faults.test_crashes import interruptions
 from tests.support import commit as git_commit
 from tests.support import git, run, treeward, write
@@ -219,12 +220,12 @@ def test_work_that_follows_a_killed_landing_stays(repo, home, spawn, work):
     assert_tidy(repo)
 
 
-@pytest.mark.timeout(3600)
+@pytest.mark.timeout(3600 if SOAK else 300)
 @pytest.mark.parametrize("command", ["land", "park"])
 def test_a_task_outlasts_any_interruption(repo, home, command, record_property):
     start("x", f"{committing('a')}; echo b > b; jj describe -m Mine")
     advance(repo, {"later": "x"})
-    for _ in interruptions(repo, home, [command, "x"], record_property):
+    for _ in interruptions(repo, home, [command, "x"], record_property, sample=2):
         if tasks():
             treeward("land", "x")
         assert subjects(repo, "all()") == subjects(repo) == ["Mine", "Change a", "Later"]
