@@ -13,6 +13,7 @@ def variables(slot: Slot, record: Record, *, new: bool = False) -> dict[str, str
         "TREEWARD_SLOT": slot.name,
         "TREEWARD_DIR": record.path,
         "TREEHOUSE_DIR": record.path,
+        "TREEWARD_MAIN": record.repo,
         "TREEWARD_LEASE_ID": record.lease.id if record.lease else "",
         "TREEWARD_TASK": record.lease.task if record.lease else "",
         "TREEWARD_NEW": str(int(new)),
@@ -22,8 +23,22 @@ def variables(slot: Slot, record: Record, *, new: bool = False) -> dict[str, str
 
 def for_slot(slot: Slot, record: Record, *, new: bool = False, tag: bool = True) -> dict[str, str]:
     """The caller's environment, moved to the slot. With the lease's tag, a process ends with the lease."""
+    from treeward.pool.surroundings import compose, moving  # most runs of `get` and `return` need neither
+
     # These are set inside git's hooks and aliases, and would aim git at the caller's checkout.
     aimed = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
     inherited = {name: value for name, value in os.environ.items() if name not in aimed}
+    inherited = compose.named(moving.moved(inherited, record), slot, record)
     moved = {**inherited, **variables(slot, record, new=new), "PWD": record.path}
     return tags.tagged(moved, record.lease.id) if tag and record.lease else moved
+
+
+def changes(slot: Slot, wanted: dict[str, str]) -> tuple[dict[str, str], list[str]]:
+    """What a shell must set and unset to have the environment `wanted`, while it stays where it is."""
+    from treeward.pool.surroundings import compose
+
+    always = {*variables(slot, slot.require()), compose.VARIABLE, compose.OURS}
+    differing = {name for name, value in wanted.items() if name in always or os.environ.get(name) != value}
+    return {name: wanted[name] for name in sorted(differing - {"PWD"})}, sorted(
+        os.environ.keys() - wanted.keys()
+    )

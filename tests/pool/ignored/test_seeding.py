@@ -98,3 +98,23 @@ def test_a_restored_seed_is_saved_again_and_reaches_no_later_holder(repo):
     treeward("rescue", "drop", "--yes", first["id"])
     treeward("return", path)
     assert not (path / ".env").exists() and rescued_files() == {".env": "SECRET=9"}
+
+
+def test_a_virtualenv_is_never_seeded(repo):
+    land(repo, {".worktreeinclude": "cache/\n"})
+    write(repo, {"cache/venv/pyvenv.cfg": "", "cache/venv/bin/pip": ""})
+    (repo / "cache/linked").symlink_to(repo / "cache/venv")
+    first, second = treeward("get", "--lease"), treeward("get", "--lease")
+    assert sorted(os.listdir(f"{first.stdout.strip()}/cache")) == ["big", "keys"]
+    assert first.stderr.count("Not seeding") == 1 and "Not seeding" not in second.stderr
+
+
+def test_personal_lists_lie_beneath_the_committed_one(repo, home):
+    land(repo, {".worktreeinclude": "\ufeff!c.log\n"})
+    write(repo, {"a.log": "", "b.log": "", "c.log": "", ".git/info/worktreeinclude": "!b.log\nc.log\n.env"})
+    write(home, {"list": "?.log"})
+    git(repo, "config", "worktree.includeFile", "~/list")
+    assert git(get(), "ls-files", "--others").splitlines() == [".env", "a.log"]
+    assert git(get("--include-file", os.devnull), "ls-files", "--others") == ""
+    (home / "list").unlink()
+    assert git(get(), "ls-files", "--others") == ".env"

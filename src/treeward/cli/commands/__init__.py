@@ -22,6 +22,7 @@ GROUPS = {
         "status": "show the pool",
         "lease": "lease a slot as it stands",
         "enter": "open a shell in a slot",
+        "env": "print a slot's variables, for eval",
         "warm": "make slots ahead of time",
         "prune": "remove or reset idle slots whose commits are pushed or merged",
         "destroy": "remove slots",

@@ -9,11 +9,12 @@ from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.pool.pool import HOME_NAME, SlotPool
 from treeward.pool.record import Record
-from treeward.vcs import trees
+from treeward.vcs import trees, uncommitted
 from treeward.vcs.protocol import Checkout
 
 MANIFEST = ".worktreeinclude"
 MAX_MANIFEST = 1 << 20
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _LONGEST_TICK = 2.1  # seconds, on FAT
 
 
@@ -36,16 +37,48 @@ def _checked(manifest: bytes, source: str) -> bytes:
 
 
 def choose(pool: SlotPool, checkout: Checkout, manifest: bytes | None) -> list[str]:
-    """The files to seed. Each is ignored in the slot too, or the slot would start dirty."""
+    """The files to seed. Each is ignored in the slot too, or the slot would start dirty.
+
+    It first gives the slot the clone's git-crypt keys, which are linked and never copied.
+    """
+    uncommitted.follow_keys(pool.repository, checkout)
     if manifest is None:
-        manifest = _checked(checkout.seed_manifest(), MANIFEST)
+        personal = map(read_manifest, uncommitted.seed_lists(pool.repository))
+        lists = [*personal, _checked(checkout.seed_manifest(), MANIFEST)]
+        # The last pattern that matches wins. git skips a byte order mark only at the very start.
+        manifest = b"\n".join([lists[0], *(each.removeprefix(_BYTE_ORDER_MARK) for each in lists[1:])])
         _mention_uncommitted(pool, manifest)
+    hooks = uncommitted.generated_hooks(pool.repository, checkout)
+    return list(dict.fromkeys([*hooks, *_listed(pool, checkout, manifest)]))
+
+
+def _listed(pool: SlotPool, checkout: Checkout, manifest: bytes) -> list[str]:
     if not manifest.strip():
         return []
-    paths = (path for path in pool.repository.seed_paths(manifest) if HOME_NAME not in path.split("/"))
+    paths = [path for path in pool.repository.seed_paths(manifest) if HOME_NAME not in path.split("/")]
     return checkout.ignored_among(
-        [path for path in paths if trees.occupant(checkout.path, path) in (None, path)]
+        [
+            path
+            for path in _without_virtualenvs(pool, paths)
+            if trees.occupant(checkout.path, path) in (None, path)
+        ]
     )
+
+
+def _without_virtualenvs(pool: SlotPool, paths: list[str]) -> list[str]:
+    """A copy's scripts and editable installs would still lead to the main checkout."""
+    places = {place for path in paths for place in (*trees.parents(path), path)}
+    found = {place for place in places if os.path.exists(f"{pool.repo}/{place}/pyvenv.cfg")}
+    # A pattern such as `*.pem` reaches into one by accident, which is not worth a word.
+    if asked := sorted(place for place in found if place in paths or f"{place}/pyvenv.cfg" in paths):
+        said, names = f"{pool.store}/treeward-unseeded", os.fsencode("\0".join(asked))
+        if files.read_bytes(said) != names:
+            pool.notify(
+                f"Not seeding {text.some(asked)}: a copy of a virtualenv would run the main checkout's code. "
+                "Make one in each slot instead."
+            )
+            files.replace_file(said, names)
+    return [path for path in paths if found.isdisjoint((*trees.parents(path), path))]
 
 
 def _mention_uncommitted(pool: SlotPool, committed: bytes) -> None:

@@ -57,7 +57,7 @@ def remember(git: Git, git_dir: str, residue: list[str]) -> None:
 
 
 def remove_leftovers(git: Git, git_dir: str, names: list[str]) -> None:
-    """Remove the `leftovers`, which have been saved."""
+    """Remove the `leftovers`, which have been saved, and put back the keys that a checkout needs."""
     for name in names:
         if name not in _CONFIGS:
             trees.remove(f"{git_dir}/{name}")
@@ -68,6 +68,10 @@ def remove_leftovers(git: Git, git_dir: str, names: list[str]) -> None:
             git.run(*config, "--unset-all", "--", key)
         for key, value in wanted:
             git.run(*config, "--add", "--", key, value)
+    if os.path.isdir(f"{git_dir}/../../git-crypt") and os.path.exists(f"{git_dir}/commondir"):
+        from treeward.vcs.git import crypt
+
+        crypt.link_keys(git_dir)
 
 
 def restore_leftovers(git: Git, git_dir: str, saved: str) -> None:
@@ -89,6 +93,10 @@ def _names(git_dir: str) -> list[str]:
     if "objects" in names:
         hooks = (f"hooks/{name}" for name in files.names_in(f"{git_dir}/hooks"))
         names = (names - _REPOSITORY - {"hooks"}) | {name for name in hooks if _was_added(git_dir, name)}
+    elif "git-crypt" in names:
+        from treeward.vcs.git import crypt
+
+        names = (names - {"git-crypt"}).union(crypt.leftovers(git_dir))
     return sorted(name for name in names if not name.startswith(_OURS) and not name.endswith(".lock"))
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from treeward import files
 from treeward.vcs import durable, markers, trees
-from treeward.vcs.git import remotes
+from treeward.vcs.git import crypt, remotes
 from treeward.vcs.git.command import Git
 
 COMMON_DIR = b"../..\n"
@@ -33,8 +33,11 @@ def register(
     }
     if os.path.isdir(f"{store}/reftable"):
         contents |= {"HEAD": b"ref: refs/heads/.invalid\n", "refs/heads": b"", "reftable/tables.list": b""}
+    if keys := crypt.stamp(draft):
+        contents[crypt.STAMP] = keys
     for name, content in contents.items():
         _write(f"{draft}/{name}", content)
+    crypt.link_keys(draft)
     _write(f"{checkout}/.git", os.fsencode(f"gitdir: {git_dir}\n"))
     if "config.worktree" in contents:
         own = ("config", "--file", f"{draft}/config.worktree")

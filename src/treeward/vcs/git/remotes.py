@@ -15,8 +15,11 @@ from treeward.vcs.runner import TimedOut, has_terminal
 
 Settings = dict[str, list[str]]
 
-# One call answers these, and what discovery needs to know.
-_KEYS = r"core\.(bare|worktree)|extensions\.(worktreeconfig|partialclone)|remote\..*\.(url|fetch|promisor)"
+# One call answers these, and what discovery and seeding need to know.
+_KEYS = (
+    r"core\.(bare|worktree|hookspath)|extensions\.(worktreeconfig|partialclone)"
+    r"|remote\..*\.(url|fetch|promisor)|worktree\.includefile"
+)
 QUERY = ("config", "-z", "--get-regexp", f"^({_KEYS})$")
 # Pruning tags would delete those that the user has yet to push.
 FETCH = ("fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune-tags")
