@@ -71,6 +71,7 @@ def test_an_unlocked_clone_has_unlocked_slots(repo, older, key):
 @pytest.mark.parametrize("copied", [True, False])
 @pytest.mark.parametrize("ending", ["return --force", "destroy --yes --include-leased --include-unlanded"])
 def test_no_key_or_secret_reaches_the_rescue(repo, home, ending, copied):
+    treeward("return", get())  # so that the keys are no part of how the slot was set up
     encrypt(repo)
     slot = get()
     if copied:  # the usual way round the problem
