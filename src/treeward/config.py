@@ -14,6 +14,12 @@ MAX_FILE_SIZE = 1 << 20
 Hooks = dict[str, list[str]]
 
 
+class Step(NamedTuple):
+    run: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...] | None = None  # None if they are not named, and empty if there are none
+
+
 class Config(NamedTuple):
     max_trees: int = 16
     root: str = ""
@@ -27,10 +33,18 @@ class Config(NamedTuple):
     spare: tuple[str, ...] = ()
     caches: tuple[str, ...] = ()
     guard_start: str = "lazy"
+    keep_ready: int = 0
+    user_steps: tuple[Step, ...] = ()
+    repo_steps: tuple[Step, ...] = ()
     user_hooks: Hooks | None = None
     repo_hooks: Hooks | None = None
     sources: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """Trusted or not."""
+        return self.user_steps + self.repo_steps
 
     def has_hook(self, hook: str) -> bool:
         return any((hooks or {}).get(hook) for hooks in (self.user_hooks, self.repo_hooks))
@@ -78,6 +92,11 @@ _KINDS = {
         lambda value: _TEXTS.accepts(value) and not any(each.startswith("!") for each in value),
         _TEXTS.parse,
     ),
+    "keep_ready": _Kind("a whole number, 0 or more", lambda value: type(value) is int and value >= 0, int),
+    "prepare": _Kind(
+        "a list of steps, each under its own [[prepare]]",
+        lambda value: isinstance(value, list) and all(isinstance(each, dict) for each in value),
+    ),
     "guard.start": _one_of("lazy", "plan", "implement"),
     **{f"hooks.{hook}": _TEXTS for hook in HOOKS},
 }
@@ -98,7 +117,7 @@ def load(repo_root: str | None) -> Config:
     repo_paths = [os.path.join(repo_root, name) for name in FILE_NAMES] if repo_root else []
     values: dict[str, Any] = {}
     sources, warnings = [], []
-    for hooks_field, paths in (("user_hooks", user_paths), ("repo_hooks", repo_paths)):
+    for owner, paths in (("user", user_paths), ("repo", repo_paths)):
         path = next(filter(os.path.exists, paths), None)
         if path is None:
             continue
@@ -108,13 +127,52 @@ def load(repo_root: str | None) -> Config:
                 warnings.append(_misspelt(key, path))
             elif not _KINDS[key].accepts(value):
                 raise TreewardError(f"{text.short_path(path)}: {key} must be {_KINDS[key].description}")
+            elif key == "prepare":
+                where = f"{text.short_path(path)}: [[prepare]] step"
+                steps = (_step(table, f"{where} {number}") for number, table in enumerate(value, 1))
+                values[f"{owner}_steps"] = tuple(steps)
             elif key.startswith("hooks."):
-                values.setdefault(hooks_field, {})[key.removeprefix("hooks.")] = value
+                values.setdefault(f"{owner}_hooks", {})[key.removeprefix("hooks.")] = value
             elif value != "":
                 values[key.replace(".", "_")] = value
     values |= _variables()
     values |= {key: tuple(values.get(key, ())) for key in ("spare", "caches")}
     return Config(**values, sources=tuple(sources), warnings=tuple(warnings))
+
+
+def _step(table: dict[str, Any], where: str) -> Step:
+    for key in table.keys() - Step._fields:
+        advice = (
+            "move it above the first [[prepare]]" if key in _KINDS else "it takes run, inputs and outputs"
+        )
+        raise TreewardError(f"{where} has the unknown key {text.printable(key)}; {advice}")
+    if not _TEXT.accepts(table.get("run")) or not table["run"].strip():
+        raise TreewardError(f'{where}: run must be a command, such as "npm ci"')
+    inputs = _patterns(table.get("inputs"), f"{where}: inputs", "package-lock.json")
+    if "outputs" not in table:
+        return Step(table["run"], inputs)
+    outputs = _patterns(table["outputs"], f"{where}: outputs", "node_modules")
+    if any(not pattern.strip("*/") for pattern in outputs):
+        raise TreewardError(f"{where}: outputs must name what the step makes, and not the whole checkout")
+    return Step(table["run"], inputs, outputs)
+
+
+def _patterns(value: Any, where: str, example: str) -> tuple[str, ...]:
+    if not _TEXTS.accepts(value):
+        raise TreewardError(f'{where} must be a list of paths or globs, such as ["{example}"]')
+    for pattern in value:
+        if pattern.startswith("!"):
+            raise TreewardError(f"{where} cannot leave paths out with !, as {pattern!r} does")
+        if not inside_checkout(pattern):
+            raise TreewardError(f"{where} must be relative paths inside the checkout, not {pattern!r}")
+    return tuple(map(inside_checkout, value))
+
+
+def inside_checkout(pattern: str) -> str:
+    """The path or glob in its plain form, or "" unless it names something among a checkout's files."""
+    parts = [part for part in pattern.split("/") if part not in ("", ".")]
+    outside = pattern.startswith(("/", "~")) or not {"..", ".git", ".jj"}.isdisjoint(parts)
+    return "" if outside else "/".join(parts)
 
 
 def _read(path: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 
-from treeward import text
+from treeward import files, text
 from treeward.doctor import BROKEN, OK, WARNING, Check
 from treeward.errors import TreewardError
 from treeward.migrate.treehouse import adopt
@@ -13,6 +13,7 @@ from treeward.pool.pool import SlotPool, every_pool
 from treeward.pool.record import Record
 from treeward.pool.rescue import store
 from treeward.pool.status import ListedSlot
+from treeward.pool.steps import ready
 from treeward.process import identity
 from treeward.vcs import trees
 
@@ -26,6 +27,7 @@ def repository(pool: SlotPool) -> Iterator[Check]:
 
 def trust(pool: SlotPool) -> Iterator[Check]:
     names = [name for name, lines in (pool.config.repo_hooks or {}).items() if lines]
+    names += ["prepare"] if pool.config.repo_steps else []
     if names and hooks.is_trusted(pool):
         yield Check("hooks", OK, f"trusted: {text.some(names)}")
     elif names:
@@ -77,6 +79,9 @@ def _pool(pool: SlotPool) -> Iterator[Check]:
     ]
     yield Check("pool", WARNING if troubles else OK, f"{place}: {tally or 'empty'}")
     yield from troubles
+    if pool.config.keep_ready and (cause := files.read_bytes(f"{pool.directory}/{ready.FAILED}")):
+        detail = f"no slot of {place} could be made ready: {os.fsdecode(cause)}"
+        yield Check("keep_ready", WARNING, detail, text.command("cat", f"{pool.directory}/{ready.LOG}"))
 
 
 def _trouble(pool: SlotPool, record: Record | None, listed: ListedSlot | None) -> Check | None:

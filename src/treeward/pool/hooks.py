@@ -1,10 +1,10 @@
-"""The user's hooks, and the repository's once they are trusted."""
+"""The user's hooks and steps, and the repository's once they are trusted."""
 
 import json
 import subprocess
 
 from treeward import files, text
-from treeward.config import Hooks
+from treeward.config import Step
 from treeward.errors import TreewardError
 from treeward.pool import environment
 from treeward.pool import record as records
@@ -17,7 +17,8 @@ TRUST_VERSION = 1
 
 class Failed(TreewardError):
     def __init__(self, hook: str, command: str, status: int) -> None:
-        super().__init__(f"{hook} hook command failed with status {status}: {text.printable(command)}")
+        what = "a prepare step" if hook == "prepare" else f"{hook} hook command"
+        super().__init__(f"{what} failed with status {status}: {text.printable(command)}")
         self.command = command
         self.status = status
 
@@ -32,6 +33,17 @@ def commands(pool: SlotPool, hook: str) -> list[str]:
         pool.notify(f"This repository's {hook} hook was not run. Read and allow it with: treeward trust")
         return user
     return [*user, *repo]
+
+
+def has_untrusted_steps(pool: SlotPool) -> bool:
+    return bool(pool.config.repo_steps) and not is_trusted(pool)
+
+
+def steps(pool: SlotPool) -> list[Step]:
+    if has_untrusted_steps(pool):
+        pool.notify("This repository's prepare steps were not run. Read and allow them with: treeward trust")
+        return list(pool.config.user_steps)
+    return list(pool.config.steps)
 
 
 def run(lines: list[str], hook: str, slot: Slot, record: Record, *, new: bool = False) -> None:
@@ -68,8 +80,10 @@ def _trust_file(pool: SlotPool) -> str:
     return f"{pool.store}/treeward-trust.json"
 
 
-def _trusted_text(pool: SlotPool, hooks: Hooks | None) -> dict[str, object]:
-    return {"store": pool.store, "hooks": hooks}
+def _trusted_text(pool: SlotPool) -> dict[str, object]:
+    # With no steps there is no such key, as in the trust that was stored before there were any.
+    listed = json.loads(json.dumps([step._asdict() for step in pool.config.repo_steps]))
+    return {"store": pool.store, "hooks": pool.config.repo_hooks, **({"prepare": listed} if listed else {})}
 
 
 def is_trusted(pool: SlotPool) -> bool:
@@ -78,13 +92,29 @@ def is_trusted(pool: SlotPool) -> bool:
         granted = content and records.versioned(content, _trust_file(pool), TRUST_VERSION)
     except records.Unreadable:
         return False
-    return granted == _trusted_text(pool, pool.config.repo_hooks)
+    return granted == _trusted_text(pool)
 
 
 def trust(pool: SlotPool) -> None:
-    content = json.dumps({"version": TRUST_VERSION, **_trusted_text(pool, pool.config.repo_hooks)})
+    content = json.dumps({"version": TRUST_VERSION, **_trusted_text(pool)})
     files.replace_file(_trust_file(pool), content.encode(), 0o600)
 
 
 def distrust(pool: SlotPool) -> None:
     files.remove_file(_trust_file(pool))
+    if pool.config.repo_steps:
+        decline(pool)
+
+
+def _declined_file(pool: SlotPool) -> str:
+    return f"{pool.store}/treeward-declined.json"
+
+
+def decline(pool: SlotPool) -> None:
+    files.replace_file(_declined_file(pool), json.dumps(_trusted_text(pool)).encode())
+
+
+def awaits_answer(pool: SlotPool) -> bool:
+    """Whether there are steps that the user has neither trusted nor declined, in their present text."""
+    asked = json.dumps(_trusted_text(pool)).encode()
+    return has_untrusted_steps(pool) and files.read_bytes(_declined_file(pool)) != asked

@@ -5,18 +5,18 @@ A command loads only the modules that it needs, because start-up is most of what
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from treeward import config, text
-from treeward.errors import TreewardError, WorkKept
+from treeward.errors import PoolFull, TreewardError, WorkKept
 from treeward.pool import holders, recover
 from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.advice import force_return
 from treeward.pool.environment import for_slot
 from treeward.pool.holders import ancestor as holder_process
 from treeward.pool.holders import left_name
-from treeward.pool.hooks import distrust, trust
+from treeward.pool.hooks import awaits_answer, decline, distrust, trust
 from treeward.pool.ignored.seeding import read_manifest
 from treeward.pool.lookup import Found, IsParked, find_all, find_slot
 from treeward.pool.pool import Notify, SlotPool, every_pool, pools_home
@@ -25,7 +25,7 @@ from treeward.pool.release import policy, processes
 from treeward.pool.release.end_lease import Condition, ConditionFailed, end_lease
 from treeward.pool.release.policy import CLOSED, DISCARD, DONE
 from treeward.pool.rescue import parked, store
-from treeward.pool.slot import slot_at
+from treeward.pool.slot import Slot, slot_at
 from treeward.vcs.protocol import NoRepository
 
 if TYPE_CHECKING:
@@ -35,8 +35,10 @@ if TYPE_CHECKING:
 __all__ = ["Condition", "ConditionFailed", "Found", "IsParked", "LeasedSlot", "Request", "SlotPool"]
 __all__ += ["distrust", "find_all", "find_slot", "force_return", "holder_process", "read_manifest"]
 __all__ += ["CLOSED", "DISCARD", "DONE", "left_name", "seconds_since", "trust"]
+__all__ += ["awaits_answer", "decline"]
 
 Ask = Callable[[str], bool]
+_Taken = TypeVar("_Taken")
 
 
 def root_home(root: str | None, notify: Notify) -> str:
@@ -54,7 +56,60 @@ def all_pools(root: str | None, notify: Notify) -> list[SlotPool]:
 def take(pool: SlotPool, request: Request) -> LeasedSlot:
     from treeward.pool.acquire.choose import acquire
 
-    return acquire(pool, request)
+    return ahead_of_helper(pool, request, lambda asked: acquire(pool, asked))
+
+
+def ahead_of_helper(pool: SlotPool, request: Request, taker: Callable[[Request], _Taken]) -> _Taken:
+    """If the pool is full, the `keep_ready` helper gives up any slot that it has."""
+    try:
+        return taker(request)
+    except PoolFull:
+        if not _has_had_helper(pool):
+            raise
+    with _without_helpers([pool]):
+        return taker(request._replace(fetch=False, wait=0))
+
+
+def _has_had_helper(pool: SlotPool) -> bool:
+    return os.path.exists(f"{pool.directory}/ready.lock")
+
+
+@contextmanager
+def _without_helpers(pools: list[SlotPool]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for pool in filter(_has_had_helper, pools):
+            from treeward.pool.steps import ready
+
+            stack.enter_context(ready.stopped(pool))
+        yield
+
+
+def keep_ready(pool: SlotPool, slot: Slot) -> None:
+    """Call when a holder is done with the slot."""
+    if pool.config.keep_ready and slot.peek():
+        from treeward.pool.acquire.prepare import keep_ready as start_helper
+
+        start_helper(pool, slot)
+
+
+def suggested_steps(pool: SlotPool) -> list[config.Step]:
+    from treeward.pool.steps import lockfiles
+
+    return lockfiles.suggest(pool)
+
+
+def mention_init(pool: SlotPool) -> None:
+    """Say, once for each pool, that a repository with a lock file and no config could have steps."""
+    flag = f"{pool.directory}/init-mentioned"
+    configured = any(os.path.dirname(source) == pool.repo for source in pool.config.sources)
+    if configured or pool.config.steps or not pool.repo or os.path.exists(flag):
+        return
+    from treeward.pool.steps import lockfiles
+
+    with suppress(TreewardError, OSError):  # a hint must not fail a `run`
+        if found := lockfiles.find(pool):
+            with open(flag, "xb"):
+                pool.notify(f"Found {text.some(found)}. To have slots install from that: treeward init")
 
 
 def take_for_command(pool: SlotPool, request: Request) -> LeasedSlot:
@@ -105,7 +160,9 @@ def visit(found: Found) -> Visit:
 
 def finish(pool: SlotPool, leased: LeasedSlot, ending: policy.Ending = policy.DONE) -> policy.Objections:
     """The holder is done. Returns why the lease was kept. Raises ConditionFailed if it has ended already."""
-    return end_lease(pool, leased.slot, ending, Condition(leased.lease.id), leaver=leased.lease.process)
+    kept = end_lease(pool, leased.slot, ending, Condition(leased.lease.id), leaver=leased.lease.process)
+    keep_ready(pool, leased.slot)
+    return kept
 
 
 def leave_subshell(pool: SlotPool, leased: LeasedSlot, ask: Ask) -> None:
@@ -120,6 +177,7 @@ def leave_subshell(pool: SlotPool, leased: LeasedSlot, ask: Ask) -> None:
                 lease = record.lease._replace(process=None, supervised=False, subshell=False)
                 leased.slot.write(record._replace(lease=lease if lease.holder else None))
         raise
+    keep_ready(pool, leased.slot)
 
 
 def give_back(found: Found, condition: Condition, *, force: bool, ask: Ask = lambda question: False) -> None:
@@ -130,6 +188,7 @@ def give_back(found: Found, condition: Condition, *, force: bool, ask: Ask = lam
         recover.sweep(found.pool)
         raise
     recover.sweep(found.pool)
+    keep_ready(found.pool, found.slot)
 
 
 def inherited_lease() -> str | None:
@@ -147,7 +206,8 @@ class Returned(NamedTuple):
 def give_back_all(pool: SlotPool, *, force: bool, ask: Ask) -> Returned:
     from treeward.pool.status import HERE, survey
 
-    recover.sweep(pool)
+    with _without_helpers([pool]):
+        recover.sweep(pool)
     before = pool.slots()  # read first, so that a slot which changes hands is not taken from its new holder
     words = {each.status.name: each.status.status for each in survey(pool, work=False)}
     held = [
@@ -182,8 +242,9 @@ def shortfall(pool: SlotPool, wanted: int) -> int:
     """How many slots must be made for `wanted` of them to be available."""
     from treeward.pool.acquire import warm
 
-    recover.sweep(pool)
-    return warm.shortfall(pool, wanted)
+    with _without_helpers([pool]):
+        recover.sweep(pool)
+        return warm.shortfall(pool, wanted)
 
 
 def make_slots(pool: SlotPool, count: int, request: Request) -> Iterator[LeasedSlot]:
@@ -195,16 +256,29 @@ def make_slots(pool: SlotPool, count: int, request: Request) -> Iterator[LeasedS
 def prune(pool: SlotPool, *, act: bool, orphans: bool, keep_warm: bool) -> "list[Outcome]":
     from treeward.pool.release import prune
 
-    return prune.prune(pool, act=act, orphans=orphans, keep_warm=keep_warm)
+    with _without_helpers([pool] if act else []):
+        return prune.prune(pool, act=act, orphans=orphans, keep_warm=keep_warm)
+
+
+def prune_copies(pool: SlotPool, *, act: bool) -> int:
+    """Drop the kept copies of steps' outputs, but for each step's last used. Returns how many that is."""
+    from treeward.pool.steps import copies
+
+    surplus = copies.surplus(pool, 1)
+    for copy in surplus if act else ():
+        copies.drop(copy)
+    return len(surplus)
 
 
 def destroy(targets: list[Found], allowed: frozenset[str], *, act: bool) -> "list[Outcome]":
     """Remove each slot if all that stands in the way is among the `allowed` kinds of obstacle."""
     from treeward.pool.release import prune
 
-    for pool in {pool.store: pool for pool, _ in targets}.values():
-        recover.sweep(pool)
-    return [prune.destroy(pool, slot, allowed, act=act) for pool, slot in targets]
+    pools = list({pool.store: pool for pool, _ in targets}.values())
+    with _without_helpers(pools if act else []):
+        for pool in pools:
+            recover.sweep(pool)
+        return [prune.destroy(pool, slot, allowed, act=act) for pool, slot in targets]
 
 
 def _rescue_stores(root: str | None, notify: Notify) -> list[str]:

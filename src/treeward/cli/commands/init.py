@@ -1,17 +1,22 @@
-"""Write a treeward.toml, with every setting explained, at the root of this repository."""
+"""Write a treeward.toml, with steps for this repository's lock files and every setting explained."""
 
 import argparse
+import json
 import os
 
 from treeward import config, text, vcs
 from treeward.cli import output, target
 from treeward.errors import TreewardError
+from treeward.pool import operations
 
 TEMPLATE = """\
 # treeward's settings for this repository. They are merged over ~/.config/treeward/config.toml.
 
 # The most worktrees that the pool may have.
 # max_trees = 16
+
+# Idle worktrees to keep made and set up in the background, so that nobody waits for one.
+keep_ready = 1
 
 # Pools live in <root>/.treeward. Empty means your home; "." means this repository.
 # root = ""
@@ -33,10 +38,18 @@ TEMPLATE = """\
 
 # These run in the slot, once you have allowed them with `treeward trust`.
 # [hooks]
-# post_create = ["npm install"]
+# post_create = ["docker compose up -d"]
 # pre_return = ["docker compose down"]
 # pre_destroy = []
 # pre_land = ["npm test"]
+
+# A step runs before a worktree is handed out, if its inputs or outputs have changed since it last ran there.
+"""
+EXAMPLE = """\
+# [[prepare]]
+# run = "npm ci"
+# inputs = ["package-lock.json"]
+# outputs = ["node_modules"]
 """
 
 
@@ -52,7 +65,18 @@ def run(arguments: argparse.Namespace) -> int:
     # A new treeward.toml would silently hide the settings in treehouse's file.
     if existing := next(filter(os.path.lexists, paths), None):
         raise TreewardError(f"{text.short_path(existing)} already exists, and treeward reads it")
-    with open(paths[0], "x", encoding="utf-8") as file:
-        file.write(TEMPLATE)
+    steps = operations.suggested_steps(target.here(arguments))
+    content = (TEMPLATE + ("\n".join(map(_table, steps)) or EXAMPLE)).encode(errors="replace")
+    with open(paths[0], "xb") as file:
+        file.write(content)
     output.say(f"Created {text.short_path(paths[0])}")
+    if steps:
+        output.say("\n".join(f"prepare: {text.printable(step.run)}" for step in steps))
+        output.say("To let these steps set up each slot: treeward trust")
     return 0
+
+
+def _table(step: config.Step) -> str:
+    # JSON's strings and lists are TOML's too.
+    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in step._asdict().items())
+    return f"[[prepare]]\n{''.join(lines)}"

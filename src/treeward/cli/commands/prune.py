@@ -43,13 +43,19 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.keep_warm and arguments.prune_orphans:
         raise TreewardError("--return cannot be combined with --prune-orphans")
     options = {"act": arguments.yes, "orphans": arguments.prune_orphans, "keep_warm": arguments.keep_warm}
-    outcomes = [each for pool in target.pools(arguments) for each in operations.prune(pool, **options)]
+    pools = target.pools(arguments)
+    outcomes = [each for pool in pools for each in operations.prune(pool, **options)]
+    copies = 0 if arguments.keep_warm else sum(operations.prune_copies(p, act=arguments.yes) for p in pools)
     if arguments.json:
         output.emit_json([removals.as_json(outcome, arguments.yes) for outcome in outcomes])
     else:
         chosen = [outcome for outcome in outcomes if not outcome.blocking]
         output.report("\n".join((_returned if arguments.keep_warm else _pruned)(chosen, arguments)))
         _report_skips(outcomes, arguments.verbose)
+    if copies:
+        what = f"{text.count(copies, 'old copy', 'old copies')} of steps' outputs"
+        tell = output.say if arguments.json else output.report
+        tell(f"Dropped {what}." if arguments.yes else f"With --yes, it would drop {what}.")
     return int(any(prune.FAILED in outcome.blocking for outcome in outcomes) and arguments.yes)
 
 

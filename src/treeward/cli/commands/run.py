@@ -41,6 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.start or arguments.with_changes:
         raise TreewardError("--from and --with-changes are for a task: treeward run NAME -- CMD...")
     leased = operations.take_for_command(pool, request)
+    operations.mention_init(pool)
     output.say(lease.banner("Leased", leased))
     status = _supervise(pool, leased, command, arguments, leased.record.path)
     if status == 127 and "--" not in arguments.words:
@@ -57,7 +58,10 @@ def run_task(
     from treeward.tasks import operations as tasks
 
     start = tasks.Start(arguments.start, arguments.with_changes, os.getcwd())
-    opened = tasks.open_task(pool, name, operations.for_command(request), start)
+    opened = operations.ahead_of_helper(
+        pool, operations.for_command(request), lambda asked: tasks.open_task(pool, name, asked, start)
+    )
+    operations.mention_init(pool)
     leased = opened.leased
     output.say(wording.opening(opened))
     status = _supervise(
@@ -69,6 +73,7 @@ def run_task(
         output.say(wording.closing(name, tasks.finish(pool, leased)))
     except (TreewardError, OSError) as error:
         output.say(text.failure(error))
+    operations.keep_ready(pool, leased.slot)
     return status
 
 

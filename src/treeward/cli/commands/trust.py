@@ -1,11 +1,16 @@
-"""Show this repository's hooks and allow them to run, in this clone, until their text changes."""
+"""Show this repository's hooks and steps, and allow them to run, in this clone, until their text changes."""
 
 import argparse
+import os
 
 from treeward import text
 from treeward.cli import output, target
 from treeward.errors import TreewardError
 from treeward.pool import operations
+from treeward.pool.operations import SlotPool
+
+_QUESTION = "Let these commands run as you?"
+_TRUSTED = "Trusted, in this clone, until their text changes."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,15 +23,38 @@ def run(arguments: argparse.Namespace) -> int:
     pool = target.here(arguments)
     if arguments.remove:
         operations.distrust(pool)
-        output.say("This repository's hooks will not run.")
+        output.say("This repository's hooks and steps will not run.")
         return 0
-    lines = [(hook, line) for hook, each in (pool.config.repo_hooks or {}).items() for line in each]
-    if not lines:
-        output.say("This repository has no hooks.")
+    if not (listing := _listing(pool)):
+        output.say("This repository has no hooks or steps.")
         return 0
-    output.report("\n".join(f"{hook}: {text.printable(line)}" for hook, line in lines))
-    if output.interactive() and not arguments.yes and not output.confirm("Let these commands run as you?"):
+    output.report(listing)
+    if output.interactive() and not arguments.yes and not output.confirm(_QUESTION):
         raise TreewardError("Not trusted.")
     operations.trust(pool)
-    output.say("Trusted, in this clone, until their text changes.")
+    output.say(_TRUSTED)
     return 0
+
+
+def offer(pool: SlotPool) -> None:
+    """Ask on the terminal before a slot is taken. Either answer is remembered."""
+    try:
+        if os.tcgetpgrp(0) != os.getpgrp():  # reading would stop a background job
+            return
+    except OSError:
+        return
+    output.say(f"This repository sets up its slots with these commands:\n{_listing(pool)}")
+    if output.confirm(_QUESTION):
+        operations.trust(pool)
+        output.say(_TRUSTED)
+    else:
+        operations.decline(pool)
+
+
+def _listing(pool: SlotPool) -> str:
+    lines = [
+        f"prepare: {step.run}" + (f"  (replaces {', '.join(step.outputs)})" if step.outputs else "")
+        for step in pool.config.repo_steps
+    ]
+    lines += (f"{hook}: {line}" for hook, each in (pool.config.repo_hooks or {}).items() for line in each)
+    return "\n".join(map(text.printable, lines))

@@ -1,7 +1,7 @@
 """Setting a slot up for its new holder."""
 
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from treeward import text
 from treeward.errors import TreewardError
@@ -15,6 +15,9 @@ from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import Slot, slot_at
 from treeward.vcs import runner, trees
 from treeward.vcs.protocol import Base, Checkout
+
+if TYPE_CHECKING:
+    from treeward.pool.steps.running import Update
 
 
 class Start(NamedTuple):
@@ -57,12 +60,25 @@ def hand_out(
             checkout.remember_set_up(None)
         record = _prepare(pool, request, start, slot, record, checkout, created)
         checkout.protect()
-        return LeasedSlot(slot, slot.write(record._replace(intent=None, ready=True)), lease, new)
+        ready = not hooks.has_untrusted(pool, "post_create")
+        record = slot.write(record._replace(intent=None, ready=ready))
     except BaseException:
         runner.abandon_all()
         with suppress(TreewardError, OSError):  # else the intent stays, for the next command
             repair(pool, slot, slot.require())
         raise
+    if not request.only_new:
+        keep_ready(pool, slot, request.holder)
+    return LeasedSlot(slot, record, lease, new)
+
+
+def keep_ready(pool: SlotPool, slot: Slot, holder: str = "") -> None:
+    """Call when a slot has been taken or has come back."""
+    if pool.config.keep_ready:
+        from treeward.pool.steps import ready
+
+        if holder != ready.HOLDER:
+            ready.start(pool, slot)
 
 
 def _prepare(
@@ -76,7 +92,14 @@ def _prepare(
 ) -> Record:
     seeds = seeding.choose(pool, checkout, request.manifest)
     post_create = hooks.commands(pool, "post_create")
-    if not (seeds or post_create or created or request.branch or request.fill):
+    steps = hooks.steps(pool)
+    update = None
+    if steps:
+        from treeward.pool.steps.running import Update
+
+        update = Update(pool, slot, checkout, steps, fresh=request.fresh)
+    has_more = seeds or post_create or created or request.branch or request.fill
+    if not (has_more or (update and update.is_due())):
         return record
     record = slot.intend(record, PREPARING, commit=start.base.commit, branch=start.new_branch)
     if seeds:
@@ -94,12 +117,15 @@ def _prepare(
                 raise TreewardError(f"branch {request.branch!r} has just moved; try again")
             checkout.switch(request.branch)
     announces = created or bool(request.branch)
-    restored = _ignored_work(pool, slot, record, checkout) if request.fill else []
+    restored = sorting.ignored_work(pool, slot, record, checkout) if request.fill else []
     warning = checkout.run_post_checkout(start.commit) if announces else None
     if warning:
         pool.notify(warning)
+    stepped = update is not None and _run_steps(pool, update, record, held=bool(request.fill))
     hooks.run(post_create, "post_create", slot, record, new=not record.ready)
-    if not post_create and warning is None:
+    if update and post_create:
+        update.accept_results()
+    if not (post_create or stepped) and warning is None:
         return record
     # What the hooks have made or changed is part of the slot, and none of its holder's work.
     copied = (path for path, signature in record.seeds.items() if signature)
@@ -113,6 +139,12 @@ def _prepare(
     return record
 
 
-def _ignored_work(pool: SlotPool, slot: Slot, record: Record, checkout: Checkout) -> list[str]:
-    work = sorting.sort(pool, slot, record, checkout, checkout.inspect(exclusive=True)).work
-    return [leaf for path in work for leaf in trees.leaves(record.path, path)]
+def _run_steps(pool: SlotPool, update: "Update", record: Record, *, held: bool) -> bool:
+    try:
+        return update.run(record, held=held)
+    except TreewardError as error:
+        if not held:
+            raise
+        # Unfinished work may well break an install, and its owner must be able to get at it.
+        pool.notify(f"{error}\nThe slot has your work in it, but is not fully set up.")
+        return True

@@ -40,7 +40,9 @@ def sort(
     paths += checkout.unlisted_paths(inspection) if deep else []
     inventory = _read_inventory(slot)
     intact, edited = seeding.sort_out(record, checkout)
-    sorter = _Sorter(checkout.path, Caches(checkout.path, pool.config.caches, paths), inventory or {}, intact)
+    outputs = (f"/{pattern}" for step in pool.config.steps for pattern in step.outputs or ())
+    caches = Caches(checkout.path, [*pool.config.caches, *outputs], paths)
+    sorter = _Sorter(checkout.path, caches, inventory or {}, intact)
     sorter.fixed = set(mounts.inside(checkout.path)) if paths else set()
     work = sorter.work_among(paths)
     if work and (needed := set(checkout.dependents()) - {""}):
@@ -52,6 +54,12 @@ def sort(
     unknown = inventory is None and bool(work) and pool.config.has_hook("post_create")
     undone = unknown or len(prepared) < len(inventory or ())
     return Ignored(work, sorter.found[_CACHE], prepared, [*intact, *sorter.found[_LITTER]], undone)
+
+
+def ignored_work(pool: SlotPool, slot: Slot, record: Record, checkout: Checkout) -> list[str]:
+    """Each ignored file that is the holder's own."""
+    work = sort(pool, slot, record, checkout, checkout.inspect(exclusive=True)).work
+    return [leaf for path in work for leaf in trees.leaves(record.path, path)]
 
 
 def without_caches(root: str, sorted_: Ignored) -> Ignored:

@@ -1,0 +1,80 @@
+"""Removing a step's old outputs. Only ignored files go, whatever `outputs` names."""
+
+import os
+
+from treeward import files, mounts, text
+from treeward.errors import TreewardError
+from treeward.pool.ignored import sorting
+from treeward.pool.pool import SlotPool
+from treeward.pool.record import Record
+from treeward.pool.release.remove import empty_trash
+from treeward.pool.rescue.save import Rescuer
+from treeward.pool.slot import Slot
+from treeward.vcs import trees
+from treeward.vcs.protocol import Checkout
+
+
+def removable(
+    root: str, outputs: list[str], ignored: list[str], earlier: list[str], seeds: list[str]
+) -> list[str]:
+    """The ignored parts of `outputs`, less the seeds and the results of `earlier` steps."""
+    listed, named = set(ignored), set(outputs)
+    found = [path for path in outputs if not listed.isdisjoint(trees.parents(path))]
+    found += (path for path in ignored if not named.isdisjoint([path, *trees.parents(path)]))
+    staying = {*earlier, *seeds}
+    leading = {parent for path in staying for parent in trees.parents(path)}
+    going, pending = [], trees.outermost(found)
+    while pending:
+        path = pending.pop()
+        if path in staying or not trees.exists(root, path):
+            continue
+        if path in leading and files.is_directory(f"{root}/{path}"):
+            pending += (f"{path}/{name}" for name in os.listdir(f"{root}/{path}"))
+        else:
+            going.append(path)
+    return sorted(going)
+
+
+def is_all_its_own(root: str, outputs: list[str], ignored: list[str], others: list[str]) -> bool:
+    """Whether there are outputs, all of them ignored, and none of them holds any of `others`."""
+    listed = set(ignored)
+
+    def is_ignored(path: str) -> bool:
+        if not listed.isdisjoint([path, *trees.parents(path)]):
+            return True
+        inner = (f"{path}/{name}" for name in files.names_in(f"{root}/{path}"))
+        return files.is_directory(f"{root}/{path}") and all(map(is_ignored, inner))
+
+    shared = any(files.within(other, path) for path in outputs for other in others)
+    return bool(outputs) and not shared and all(map(is_ignored, outputs))
+
+
+def save_repositories(
+    pool: SlotPool, slot: Slot, record: Record, checkout: Checkout, going: list[str], *, held: bool
+) -> None:
+    """A repository among the outputs may hold commits that exist nowhere else."""
+    found = sorting.without_caches(record.path, sorting.Ignored([], going, [], [], False)).work
+    if found and held:
+        raise TreewardError(
+            f"a step must replace its outputs, and there is a repository among them: {text.some(found)}. "
+            "Move it elsewhere or delete it."
+        )
+    if found:
+        Rescuer(pool, slot, record, "a step").set_aside(checkout, found)
+
+
+def staging(record: Record) -> str:
+    """Beside the checkout, so that a rename reaches it. It is deleted with the slot."""
+    return f"{record.trash}-caches"
+
+
+def remove(pool: SlotPool, record: Record, going: list[str]) -> None:
+    """Half of an output could pass for a whole one, so each leaves in one step."""
+    mounts.require_none(record.path, going)
+    aside = staging(record)
+    os.makedirs(aside, exist_ok=True)
+    for path in filter(lambda path: trees.exists(record.path, path), going):
+        trees.open_way(record.path, [f"{path}/."])
+        os.rename(f"{record.path}/{path}", f"{aside}/{os.urandom(8).hex()}")
+    trees.remove_empty_parents(record.path, going)
+    empty_trash(pool, aside)

@@ -1,0 +1,79 @@
+"""Starting and stopping the helper that keeps idle slots ready. Its own work is in `helper.py`."""
+
+import fcntl
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from treeward import locks
+from treeward.errors import TreewardError
+from treeward.pool.pool import SlotPool
+from treeward.pool.slot import Slot
+from treeward.process import identity, residents, table, tags
+
+HOLDER = "treeward keep_ready"
+# Files in the pool's directory.
+LOCK = "ready.lock"  # the helper has it alone and names itself in it; commands that need it gone share it
+WANTED = "ready.wanted"  # something has changed since the helper last looked
+LOG = "ready.log"
+FAILED = "ready.failed"
+
+_START = "import os, sys; os.nice(19); from treeward.pool.steps import helper; helper.main(sys.argv[1])"
+_PATIENCE = 10.0
+
+
+def start(pool: SlotPool, slot: Slot) -> None:
+    """Have the helper look at the pool that `slot` is in. This neither waits for it nor fails."""
+    with suppress(OSError):
+        with open(f"{pool.directory}/{WANTED}", "wb"):
+            pass
+        # A reaper above us would end the helper as a leak. The `run` that it serves starts one as it ends.
+        if os.environ.get(tags.VARIABLE) or not (lock := locks.try_lock(f"{pool.directory}/{LOCK}")):
+            return
+        lock.release()
+        dropped = (residents.WORKER, "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+        null = subprocess.DEVNULL
+        # The shell exits at once, so the helper is no child of a `run` that is about to become a reaper.
+        subprocess.call(
+            ["/bin/sh", "-c", '"$@" &', "treeward", sys.executable, "-P", "-c", _START, slot.directory],
+            stdin=null,
+            stdout=null,
+            stderr=null,
+            cwd="/",
+            env={name: value for name, value in os.environ.items() if name not in dropped},
+            start_new_session=True,
+        )
+
+
+@contextmanager
+def stopped(pool: SlotPool) -> Iterator[None]:
+    """End the helper, and let none start in this block. A sweep then frees the slot that it had."""
+    descriptor = os.open(f"{pool.directory}/{LOCK}", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    with locks.Lock(descriptor):
+        deadline = time.monotonic() + _PATIENCE
+        while not _share(descriptor) and time.monotonic() < deadline:
+            _end(os.pread(descriptor, 4096, 0))
+            time.sleep(0.01)
+        yield
+
+
+def _share(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _end(named: bytes) -> None:
+    from treeward.process.terminate import end_all
+
+    with suppress(ValueError, TypeError, TreewardError):  # it may have yet to name itself
+        helper = identity.Identity(*json.loads(named))
+        process = table.read(helper.pid)
+        if process and identity.identify(helper.pid) == helper:
+            end_all(lambda: [process] if table.read_if_possible(helper.pid) == process else [])

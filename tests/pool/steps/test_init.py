@@ -1,0 +1,148 @@
+"""The steps that `init` writes, run by the real tools with no network."""
+
+import json
+import os
+import sys
+import tarfile
+import zipfile
+
+import pytest
+
+from tests.support import git, make_repo, require, run, treeward, write
+from tests.support.pool import land, rescues
+from treeward import config
+
+IGNORED = "node_modules/\n.pnp.*\n.yarn/\ntarget/\ntreeward.toml\n"
+GEMSPEC = 'Gem::Specification.new("a", "1") { |s| s.summary = "a"; s.authors = ["a"] }'
+# Where rustup's `cargo` finds its toolchains, which the scratch home has none of.
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or os.path.expanduser("~/.rustup")
+NODE = {
+    "npm": "npm install",
+    "pnpm": "pnpm install",
+    "yarn-classic": "yarn install",
+    "yarn": "yarn install",
+    "bun": "bun install",
+}
+
+
+@pytest.fixture(autouse=True)
+def offline(home, monkeypatch):
+    settings = {
+        "npm_config_offline": "true",
+        "npm_config_audit": "false",
+        "npm_config_update_notifier": "false",
+    }
+    settings |= {"pnpm_config_update_notifier": "false", "pnpm_config_offline": "true", "UV_OFFLINE": "1"}
+    settings |= {"UV_PYTHON": sys.executable, "GOPROXY": "off", "CARGO_NET_OFFLINE": "true"}
+    settings |= {"YARN_ENABLE_TELEMETRY": "0", "DO_NOT_TRACK": "1"}
+    for name, value in {**settings, "RUSTUP_HOME": RUSTUP_HOME, "TREEWARD_KEEP_READY": "0"}.items():
+        monkeypatch.setenv(name, value)
+
+
+def initialised(repo):
+    git(repo, "add", "--all")
+    land(repo, {"README": "locked"})
+    assert "treeward trust" in treeward("init").stderr
+    treeward("trust")
+    taken = treeward("get", "--lease")
+    assert "Preparing" in taken.stderr and "count as your work" not in taken.stderr
+    return repo / taken.stdout.strip()
+
+
+def prepares_again(path):
+    treeward("return", path)
+    return "Preparing" in treeward("get", "--lease").stderr
+
+
+@pytest.mark.parametrize("tool", NODE)
+def test_node(repo, home, monkeypatch, tool):
+    require("node")
+    command = NODE[tool].split()
+    (home / "bin").mkdir()
+    if tool == "yarn-classic":
+        (home / "bin/yarn").symlink_to(require(tool))
+        write(home, {".yarnrc": "disable-self-update-check true\n"})
+    require(tool)
+    monkeypatch.setenv("PATH", f"{home}/bin:{os.environ['PATH']}")
+    write(
+        home, {"package/package.json": '{"name":"dep","version":"1.0.0"}', "package/index.js": "exports.n=1"}
+    )
+    with tarfile.open(repo / "dep.tgz", "w:gz") as archive:
+        archive.add(home / "package", "package")
+    manifest = {"name": "app", "dependencies": {"dep": "file:./dep.tgz"}}
+    write(repo, {"package.json": json.dumps(manifest), ".gitignore": IGNORED})
+    run("env", "-u", "CI", *command)  # in CI, some refuse to write a first lock file
+    path = initialised(repo)
+    node = ["yarn", "node"] if tool == "yarn" else ["node"]
+    assert run(*node, "-p", "require('dep').n", cwd=path).stdout == "1\n"
+    assert not prepares_again(path)
+    (path / (".pnp.cjs" if tool == "yarn" else "node_modules/dep/index.js")).write_text("broken(")
+    assert prepares_again(path)
+    assert run(*node, "-p", "require('dep').n", cwd=path).stdout == "1\n" and rescues() == []
+
+
+@pytest.mark.parametrize("tool", ["uv", "poetry"])
+def test_python(repo, tool):
+    require(tool)
+    with zipfile.ZipFile(repo / "dep-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("dep.py", "n = 1\n")
+        wheel.writestr("dep-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: dep\nVersion: 1\n")
+        wheel.writestr(
+            "dep-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
+        wheel.writestr("dep-1.dist-info/RECORD", "dep.py,,\n")
+    source = 'dep = { path = "dep-1-py3-none-any.whl" }\n'
+    project = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.9"\ndependencies = ["dep"]\n'
+    manifests = {
+        "uv": f"{project}[tool.uv.sources]\n{source}",
+        "poetry": f'[tool.poetry]\npackage-mode=false\n[tool.poetry.dependencies]\npython="^3.9"\n{source}',
+    }
+    write(repo, {"pyproject.toml": manifests[tool], ".gitignore": IGNORED})
+    run(tool, "lock")
+    path = initialised(repo)
+    check = [tool, "run", "python", "-c", "import dep; print(dep.n)"]
+    assert run(*check, cwd=path).stdout == "1\n" and not prepares_again(path)
+    next(path.glob(".venv/lib/*/site-packages/dep.py")).write_text("n = 2\n")
+    assert prepares_again(path) and run(*check, cwd=path).stdout == "1\n" and rescues() == []
+
+
+@pytest.mark.parametrize(
+    ("command", "project"),
+    [
+        ("cargo generate-lockfile", {"Cargo.toml": '[package]\nname="a"\nversion="1.0.0"', "src/lib.rs": ""}),
+        ("go mod tidy", {"go.mod": "module a\n", "go.sum": "", "a.go": "package a\n"}),
+        ("bundle lock --local", {"Gemfile": 'gem "a", path: "."', "a.gemspec": GEMSPEC}),
+    ],
+    ids=["cargo", "go", "bundler"],
+)
+def test_a_project_in_a_subdirectory(repo, command, project):
+    require(command.split()[0])
+    write(repo / "the service", project)
+    run(*command.split(), cwd=repo / "the service")
+    assert not prepares_again(initialised(repo))
+
+
+def test_submodules_come_back_after_a_holder_removes_them(repo):
+    git(repo, "submodule", "add", "-q", make_repo(repo.parent / "library", origin=None), "lib")
+    path = initialised(repo)
+    assert not prepares_again(path)
+    git(path, "submodule", "deinit", "-q", "lib")
+    assert prepares_again(path) and (path / "lib/README").exists()
+
+
+def test_workspaces_are_listed_and_stale_or_ignored_lock_files_are_passed_over(repo):
+    workspace = "packages:\n  # ours\n  - 'apps/*'\n  - ./lib\n  - '!apps/old'\nother:\n  - no\n"
+    land(repo, {"pnpm-workspace.yaml": workspace, "pnpm-lock.yaml": "", "package-lock.json": ""})
+    write(repo, {"Cargo.lock": "", ".gitignore": "Cargo.lock"})
+    treeward("init")
+    (step,) = config.load(str(repo)).steps
+    assert step.run.startswith("pnpm") and "apps/*/package.json" in step.inputs
+    assert step.outputs == ("node_modules", "apps/*/node_modules", "lib/node_modules")
+    assert "\nkeep_ready = 1\n" in (repo / "treeward.toml").read_text()
+
+
+def test_the_first_run_with_a_lock_file_mentions_init(repo):
+    assert "treeward init" not in treeward("run", "true").stderr
+    land(repo, {"uv.lock": ""})
+    assert treeward("run", "true").stderr.count("treeward init") == 1
+    assert "treeward init" not in treeward("run", "true").stderr

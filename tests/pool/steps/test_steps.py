@@ -1,0 +1,183 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.pool.steps.support import INSTALL, installed, runs, set_up, step
+from tests.support import ROOT, git, make_repo, run, treeward, write
+from tests.support.pool import (
+    configure,
+    get,
+    is_running,
+    land,
+    read_pid,
+    rescued_files,
+    rescues,
+    restore_latest,
+)
+from tests.support.terminal import Terminal
+from treeward import config
+from treeward.errors import TreewardError
+from treeward.pool import hooks, operations
+from treeward.pool.steps import running
+
+EITHER = pytest.mark.parametrize("outputs", [["node_modules"], None], ids=["named", "unnamed"])
+SOUND = {"dep/index.js": "one"}
+
+
+@EITHER
+def test_a_step_runs_again_only_for_new_inputs_or_damaged_outputs(repo, outputs):
+    set_up(repo, step(outputs=outputs))
+    path = get()
+    write(path, {"node_modules/.cache/x": "", "node_modules/dep/__pycache__/x.pyc": ""})
+    treeward("return", path)
+    assert get() == path and runs() == 1
+
+    def edit_keeping_size_and_time():
+        file = path / "node_modules/dep/index.js"
+        before = file.stat()
+        file.write_text("eno")
+        os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    for damage in (
+        edit_keeping_size_and_time,
+        lambda: write(path, {"node_modules/extra/index.js": ""}),
+        lambda: shutil.rmtree(path / "node_modules"),
+    ):
+        damage()
+        treeward("return", path)
+        assert installed(get()) == SOUND
+    treeward("return", path)
+    land(repo, {"lock": "two"})
+    assert installed(get()) == {"dep/index.js": "two"}
+    assert (runs(), rescues()) == (5, [])
+
+
+@EITHER
+def test_what_a_killed_step_left_is_not_trusted(repo, home, spawn, outputs):
+    hang = "mkdir -p node_modules/dep; echo half > node_modules/dep/index.js; echo $$ > ~/pid; exec sleep 170"
+    set_up(repo, step(f"[ -e ~/pid ] || {{ {hang}; }}; {INSTALL}", outputs))
+    taker = spawn("treeward", "get", "--lease", stderr=subprocess.DEVNULL)
+    installer = read_pid(home / "pid")
+    taker.kill()
+    taker.wait()
+    path = get()
+    assert (path.parent.name, installed(path), is_running(installer)) == ("1", SOUND, False)
+
+
+def test_a_failed_step_fails_the_get_and_runs_again_even_for_the_old_inputs(repo):
+    set_up(repo, step("cp lock ~/installed; grep -q one lock", []))
+    treeward("return", get())
+    land(repo, {"lock": "broken"})
+    assert "step failed with status 1" in treeward("get", "--lease", status=1).stderr
+    land(repo, {"lock": "one"})
+    assert get().parent.name == "1" and runs() == 3
+
+
+def test_outputs_with_any_name_stay_and_only_their_ignored_files_are_replaced(repo):
+    set_up(repo, step("mkdir made; cp lock made/x; cp lock src/x.log", ["mad*", "src"], ["**/lock"]))
+    path = get()
+    write(path, {"made/junk": "", "src/junk.log": ""})
+    git(make_repo(path / "made/clone", origin=None), "status")
+    treeward("return", path)
+    assert get() == path and os.listdir(path / "made") == ["x"]
+    assert sorted(os.listdir(path / "src")) == ["app.py", "x.log"]
+    assert {name.rpartition("made/clone/")[1] for name in rescued_files()} == {"made/clone/"}
+
+
+def test_later_steps_and_hooks_may_write_in_an_earlier_steps_outputs(repo):
+    hook = '[hooks]\npost_create = ["echo >> node_modules/hooked"]\n'
+    set_up(repo, hook + step() + step("cp README node_modules/client", ["node_modules"], ["README"]))
+    treeward("return", get())
+    treeward("return", get())
+    assert runs() == 2
+    land(repo, {"README": "two"})
+    assert installed(get()) == {**SOUND, "client": "two", "hooked": "\n\n\n"} and runs() == 3
+
+
+def test_a_broken_step_does_not_keep_anybody_from_their_rescued_work(repo):
+    set_up(repo, step("grep -q one lock", []))
+    path = get()
+    write(path, {"lock": "half edited"})
+    treeward("return", "--force", path)
+    assert (restore_latest() / "lock").read_text() == "half edited" and runs() == 2
+
+
+def test_untrusted_steps_do_not_run_and_the_slot_stays_new_for_its_hook(repo):
+    set_up(repo, '[hooks]\npost_create = ["echo new=$TREEWARD_NEW"]\n' + step(), trust=False)
+    assert "steps were not run" in treeward("run", "true").stderr and runs() == 0
+    assert "prepare" in treeward("doctor", status=None).stdout
+    assert "(replaces node_modules)" in treeward("trust").stdout
+    assert "new=1" in treeward("run", "true").stderr and runs() == 1
+    assert "new=0" in treeward("run", "true").stderr
+    configure(repo, '[hooks]\npost_create = ["echo new=$TREEWARD_NEW"]\n' + step(outputs=["made"]))
+    assert "steps were not run" in treeward("run", "true").stderr and runs() == 1
+
+
+def test_trust_from_before_there_were_steps_still_holds(repo):
+    stored = (ROOT / "tests/formats/v1/treeward-trust.json").read_text()
+    write(repo, {".git/treeward-trust.json": stored.replace("/scratch/app", str(repo))})
+    configure(repo, '[hooks]\npre_destroy = ["true"]')
+    assert hooks.is_trusted(operations.SlotPool.at(str(repo), None, print))
+
+
+@pytest.mark.parametrize(("answer", "count"), [("y", 1), ("n", 0)])
+def test_a_terminal_is_offered_the_steps_once(repo, spawn, answer, count):
+    set_up(repo, step(), trust=False)
+    first = Terminal(spawn, "treeward", "run", "true")
+    first.expect(INSTALL)
+    first.expect("[y/N]")
+    first.send(f"{answer}\n")
+    assert first.finish() == 0
+    second = Terminal(spawn, "treeward", "run", "true")
+    assert second.finish() == 0 and "[y/N]" not in second.seen and runs() == count
+
+
+def test_a_leased_slot_is_brought_up_to_date_or_the_call_raises(repo):
+    set_up(repo, step(f"{INSTALL}; grep -qv broken lock"))
+    path = get()
+
+    def update():
+        pool, slot = operations.find_slot(str(path), None, print)
+        with slot.lock():
+            return running.update_leased(pool, slot, slot.require())
+
+    assert not update()
+    write(path, {"lock": "two", "mine.log": "notes"})
+    assert update() and installed(path) == {"dep/index.js": "two"}
+    write(path, {"lock": "broken"})
+    with pytest.raises(hooks.Failed):
+        update()
+    treeward("trust", "--remove")
+    with pytest.raises(running.Untrusted):
+        update()
+    treeward("return", "--force", path)
+    assert rescued_files()["mine.log"] == "notes"
+
+
+def test_a_repository_with_no_steps_loads_none_of_their_code(repo):
+    traced = [sys.executable, "-X", "importtime", "-m", "treeward"]
+    taken = run(*traced, "get", "--lease")
+    loaded = taken.stderr + run(*traced, "return", taken.stdout.strip()).stderr
+    assert "treeward.pool.hooks" in loaded and "treeward.pool.steps" not in loaded
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("inputs = []", "run must be a command"),
+        ('run = "x"', "inputs must be a list"),
+        ('run = "x"\ninputs = ["../lock"]', "inside the checkout"),
+        ('run = "x"\ninputs = ["!a"]', "cannot leave paths out"),
+        ('run = "x"\ninputs = []\noutputs = ["/etc"]', "inside the checkout"),
+        ('run = "x"\ninputs = []\noutputs = [".git/hooks"]', "inside the checkout"),
+        ('run = "x"\ninputs = []\noutputs = ["**"]', "not the whole checkout"),
+        ('run = "x"\ninputs = []\nkeep_ready = 1', "move it above"),
+    ],
+)
+def test_a_bad_step_is_named_with_its_cause(repo, table, cause):
+    configure(repo, f"[[prepare]]\n{table}")
+    with pytest.raises(TreewardError, match=f"step 1.*{cause}"):
+        config.load(str(repo))
