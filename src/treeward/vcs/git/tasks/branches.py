@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 
 from treeward import files, text
 from treeward.errors import VcsError
+from treeward.process import residents
 from treeward.vcs import durable, layout, litter, markers, trees
 from treeward.vcs.branches import Tips, Work
 from treeward.vcs.git import resetting, status
@@ -212,9 +213,11 @@ class GitBranches:
             "--no-verify-signatures",
         )
         settings, changing = [f"branch.{name}.mergeOptions="], self.differing(old, new)
+        # git must outlive us. A pipe to us would kill it when it prints, and a foreign call has none.
+        variables = {"GIT_REFLOG_ACTION": "treeward land", **residents.worker_mark()}
         durable.settle(self.git_dir)
         with _uninterrupted():
-            git.run(*merge, new, settings=settings, variables={"GIT_REFLOG_ACTION": "treeward land"})
+            git.run(*merge, new, settings=settings, variables=variables, foreign=True)
             # After a power cut, these would look like files that their owner had emptied.
             written = (each for file in changing for each in durable.unwritten(f"{path}/{file}"))
             durable.sync_all([*written, *durable.directories_to(path, changing)])
