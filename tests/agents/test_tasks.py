@@ -18,6 +18,7 @@ from treeward.agents import registry
 # What a user would have in the host's settings, since `resume` repeats no flags.
 _CODEX_SETTINGS = 'model = "gpt-6-sol"\nsandbox_mode = "danger-full-access"\napproval_policy = "never"\n'
 _CODEX_SETTINGS += "allow_login_shell = false\n"  # which would reset PATH
+_CODEX_SETTINGS += "analytics.enabled = false\n"  # with no network, sending them delays each exit
 _FLAGS = {
     "pi": ["--provider", "scripted", "--model", "scripted"],
     "claude-code": ["--allowedTools=Bash,Write", "--permission-mode=default"],
@@ -140,6 +141,11 @@ def test_land_refuses_a_working_agent_but_not_the_caller_or_an_idle_one(agents, 
     assert (repo / "a").exists() and (repo / "b").exists()
 
 
+def answer(terminal, key):
+    terminal.wait_for("1. Yes")
+    press_until(terminal, key, lambda: "1. Yes" not in terminal.screen())
+
+
 def by_hand(desk, *flags):
     """An unguarded agent, started without `run` in a task's subdirectory."""
     desk.treeward("run", "x", "--", "sh", "-c", committing("a"))
@@ -154,7 +160,7 @@ def test_claude_codes_states(agents):
     desk.expect("x", "idle")
     terminal.type(agents.model.script(shell("touch b; until test -e go; do sleep 0.1; done"), hold).prompt)
     desk.expect("x", "waiting")
-    press_until(terminal, "Enter", lambda: "1. Yes" not in terminal.screen())
+    answer(terminal, "Enter")
     desk.expect("x", "working")
     Path(desk.task("x")["path"], "src/go").touch()
     hold.wait()
@@ -162,7 +168,7 @@ def test_claude_codes_states(agents):
     desk.expect("x", "idle")
     terminal.type(agents.model.script(shell("touch c")).prompt)
     desk.expect("x", "waiting")
-    press_until(terminal, "Escape", lambda: "1. Yes" not in terminal.screen())
+    answer(terminal, "Escape")
     desk.expect("x", "idle")
     child = agents.model.script(inner)
     parent = agents.model.script(tool("Agent", prompt=child.prompt, description="x", run_in_background=True))
@@ -182,7 +188,7 @@ def test_codexs_states_under_its_daemon(agents):
     asks = tool("exec_command", cmd="true", sandbox_permissions="require_escalated", justification="x")
     terminal.type(agents.model.script([asks, shell("ls")], holds[0]).prompt)
     desk.expect("x", "waiting")
-    press_until(terminal, "Enter", lambda: "1. Yes" not in terminal.screen())
+    answer(terminal, "Enter")
     holds[0].wait()
     assert desk.task("x")["state"] == "working"
     stranger = agents.model.script(shell("treeward land x"))
@@ -192,7 +198,7 @@ def test_codexs_states_under_its_daemon(agents):
     desk.expect("x", "idle")
     terminal.type(agents.model.script(asks).prompt)
     desk.expect("x", "waiting")
-    press_until(terminal, "Escape", lambda: "1. Yes" not in terminal.screen())
+    answer(terminal, "Escape")
     desk.expect("x", "idle")
     terminal.type(agents.model.script(holds[1]).prompt)
     holds[1].wait()
