@@ -218,3 +218,8 @@ def test_nothing_to_land_and_a_wrong_name_land_nothing(repo):
     assert "nothing to land" in refused(repo, start("empty"), "empty")
     start("fine", committing("a"))
     assert "did you mean empty" in treeward("land", "fine", "emty", status=1).stderr and subjects(repo) == []
+
+
+def test_landing_from_inside_says_how_to_leave(repo):
+    path = start("x", committing("a"))
+    assert advice(treeward("land", cwd=path).stderr, "cd ") == ["cd", str(repo)]

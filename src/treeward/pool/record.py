@@ -55,7 +55,7 @@ class LeaseRecord(NamedTuple):
     directory: str = ""  # and where, relative to the checkout
     continues: bool = False  # that host's newest conversation in this directory is the task's
     active_at: int = 0  # when its last `run` ended
-    own_commit: str = ""  # the last commit that it was seen to have and the base to lack
+    own_commit: str = ""  # the last that it had and the base lacked; during a landing, the rebased commit
     checked: str = ""  # its commit and the base's, when it was last found not to be merged
     landed: bool = False  # `land` has merged it, so its branch is deleted when it ends
 

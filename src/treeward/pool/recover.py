@@ -1,7 +1,7 @@
 """The sweep that every pool command begins with. It frees dead holders' slots, and repairs lost records."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 
 from treeward import files, text
@@ -34,9 +34,13 @@ def sweep(pool: SlotPool, keep_holder: str | None = None) -> None:
                 _reclaim(pool, slot, record, record.lease)
 
 
-def end_merged_tasks(pool: SlotPool) -> bool:
+def end_merged_tasks(pool: SlotPool, among: Container[str | None] | None = None) -> bool:
     """Whether any has ended. It costs git calls for each task, so `get` asks only when the pool is full."""
-    waiting = [slot for slot, record in pool.slots() if record and record.lease and record.lease.task]
+    waiting = [
+        slot
+        for slot, record in pool.slots()
+        if record and record.lease and record.lease.task and (among is None or record.path in among)
+    ]
     if not waiting:
         return False
     from treeward.pool.release.merged import end_if_merged

@@ -146,7 +146,7 @@ def _describe(pool: SlotPool, slot: Slot, record: Record | None, scan: Scan, wor
     if record.lease and not work:
         verdict = verdicts.glance(pool, slot, record, scan)
     else:
-        verdict = verdicts.judge(pool, slot, record, scan, history=not record.lease)
+        verdict = verdicts.judge(pool, slot, record, scan, history=not record.lease, monitored=True)
     next_step = advice.for_slot(verdict)
     status = status._replace(
         recovery_reason=f"{record.recovery_reason}; {next_step}" if record.recovery_reason else "",

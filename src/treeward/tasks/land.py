@@ -15,6 +15,7 @@ from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.release import merged, policy
 from treeward.pool.repair import repair
+from treeward.pool.steps import running
 from treeward.process.residents import Scan
 from treeward.tasks import listing
 from treeward.tasks import task as tasks
@@ -73,6 +74,11 @@ def land(pool: SlotPool, task: Task, options: Options) -> Landed:
         raise NotLanded(
             "this repository's pre_land checks are not trusted; read and allow them with `treeward trust`"
         )
+    if hooks.has_untrusted_steps(pool) and hooks.commands(pool, "pre_land"):
+        raise NotLanded(
+            "the checks need this repository's steps, which are not trusted; "
+            "read and allow them with `treeward trust`"
+        )
     with pool.turn("land", "queue"), pool.turn("task", task.name), task.slot.lock():
         repair(pool, task.slot, tasks.reread(task).record, leave_reset=True)
         if options.push:
@@ -96,6 +102,7 @@ class _Landing:
         self._commits = Commits(self._branches, self._path)
         self._base: Base = listing.base_of(pool, self._commits, task.record.base)
         self._old = self._base.tips.local or self._base.onto
+        self._stepped = False
 
     def run(self) -> Landed:
         task, base, options = self._task, self._base, self._options
@@ -122,11 +129,13 @@ class _Landing:
             result = self._result(self._commits, work.head)
             self._require_room(result)
             record = self._check_and_advance(work, result)
-        except BaseException:
+        except BaseException as error:
             runner.abandon_all()
             now = task.slot.require()
             if undo and not now.intent and not (now.lease and now.lease.landed > task.lease.landed):
                 undo()
+            if self._stepped and isinstance(error, NotLanded):
+                self._restore_steps()
             raise
         return self._end(record, work, result)
 
@@ -214,6 +223,9 @@ class _Landing:
         trial = landing.Trial(pool, slot, landing.begin(pool, slot, self._task.record, work, result))
         try:
             trial.check_out()
+            self._stepped = bool(checks and pool.config.steps)
+            if self._stepped:
+                self._run_steps(trial)
             for check in checks:
                 self._run_check(trial, check)
             self._require_unchanged(checks, result)
@@ -234,6 +246,21 @@ class _Landing:
             trial.conclude()
             raise
         return trial.conclude(landed=True, after_checks=bool(checks))
+
+    def _run_steps(self, trial: landing.Trial) -> None:
+        """The base may have brought a new lock file, and the checks must not pass on the old packages."""
+        try:
+            running.update_leased(self._pool, self._task.slot, self._task.record, trial.tagged)
+        except hooks.Failed as failure:
+            fix = f"Rebase onto {self._base.name}, and make this command pass: {failure.command}"
+            raise NotLanded(str(failure), fix=fix) from None
+
+    def _restore_steps(self) -> None:
+        """The task has its own lock files again, so it needs its own packages."""
+        try:
+            running.update_leased(self._pool, self._task.slot, self._task.slot.require())
+        except TreewardError as error:
+            self._pool.notify(f"The task's worktree is not fully set up: {error}")
 
     def _run_check(self, trial: landing.Trial, check: str) -> None:
         try:

@@ -93,7 +93,7 @@ def work_of(pool: SlotPool, task: Task | Parked) -> tuple[str, Work]:
     if isinstance(task, Parked):
         return task.entry.files, Work(task.head, task.lease.branch, task.changed)
     pool.repository.checkout(task.record.path, task.record.worktree_id)  # raises if the slot is damaged
-    work = branches.work_in(task.record.path)
+    work = branches.work_in(task.record.path, monitored=True)
     if not work.head:
         raise VcsError("its branch has no commit")
     return task.record.path, work

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from treeward import text
 from treeward.errors import TreewardError
 from treeward.pool import operations, recover
 from treeward.pool.operations import Condition, ConditionFailed, Found, LeasedSlot, Request, SlotPool, Visit
@@ -29,12 +30,21 @@ def name_of(pool: SlotPool, word: str | None) -> str:
     return tasks.require(pool, word).name
 
 
+def name_here(pool: SlotPool) -> str:
+    """The task whose worktree the caller stands in, or ""."""
+    try:
+        return name_of(pool, None)
+    except TreewardError:
+        return ""
+
+
 def with_slot(pool: SlotPool, word: str | None) -> tasks.Task:
     """The task, brought back first if it is parked."""
     task = tasks.require(pool, word)
     if isinstance(task, Parked):
         open_task(pool, task.name, Request(fetch=False), Start())
         task = tasks.require(pool, task.name)
+        pool.notify(f"Brought back the parked task {text.printable(task.name)}.")
     return parking.require_slot(task)
 
 
@@ -63,8 +73,9 @@ def finish(pool: SlotPool, leased: LeasedSlot) -> TaskStatus | None:
 
 def list_tasks(pool: SlotPool) -> list[TaskStatus]:
     recover.sweep(pool)
-    recover.end_merged_tasks(pool)
-    return listing.survey(pool)
+    listed = listing.survey(pool)
+    clean = {each.path for each in listed if each.work != "uncommitted"}
+    return listing.survey(pool) if recover.end_merged_tasks(pool, clean) else listed
 
 
 def diff(pool: SlotPool, word: str | None, options: Sequence[str], *, capture: bool) -> tuple[int, str]:

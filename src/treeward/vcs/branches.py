@@ -34,8 +34,8 @@ class Branches(Protocol):
 
     def head_of(self, path: str) -> str: ...
 
-    def work_in(self, path: str) -> Work:
-        """Takes no lock, and writes nothing."""
+    def work_in(self, path: str, *, monitored: bool = False) -> Work:
+        """Takes no lock, and changes no work. `monitored` lets a file monitor answer, for display only."""
 
     def committed_here(self, path: str, head: str) -> bool:
         """Whether `head` contains a commit that is known to have been made in this checkout."""

@@ -1,7 +1,7 @@
 """What the pool needs from a version control system. A call that cannot answer raises VcsError."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from treeward.errors import VcsError
 
@@ -45,6 +45,7 @@ class Inspection(NamedTuple):
     detail: Any = None  # the back end's own notes
     ignored: Sequence[str] = ()  # with the litter, ignored or not
     leftovers: Sequence[str] = ()  # the holder's settings and files in the checkout's own metadata
+    recalled: bool = False  # a file monitor answered, so no reset, removal or rescue may rest on it
 
 
 class Salvage(NamedTuple):
@@ -138,6 +139,14 @@ class Checkout(Protocol):
 
     def restore(self, state: Any, directory: str, paths: list[str], put: Callable[[list[str]], None]) -> None:
         """In a clean checkout of the saved head, put back `state`, calling `put` for the saved `paths`."""
+
+
+@runtime_checkable
+class Monitored(Protocol):
+    """A checkout that a file monitor may be watching."""
+
+    def recall(self, *, exclusive: bool) -> Inspection:
+        """Like `inspect`, but it may look only at what the monitor says has changed."""
 
 
 class Repository(Protocol):

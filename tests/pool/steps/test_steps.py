@@ -6,9 +6,10 @@ import sys
 import pytest
 
 from tests.pool.steps.support import INSTALL, installed, runs, set_up, step
-from tests.support import ROOT, git, make_repo, run, treeward, write
+from tests.support import ROOT, commit, git, make_repo, run, treeward, write
 from tests.support.pool import (
     configure,
+    configure_user,
     get,
     is_running,
     land,
@@ -18,10 +19,10 @@ from tests.support.pool import (
     restore_latest,
 )
 from tests.support.terminal import Terminal
+from tests.tasks.support import committing, start
 from treeward import config
 from treeward.errors import TreewardError
 from treeward.pool import hooks, operations
-from treeward.pool.steps import running
 
 EITHER = pytest.mark.parametrize("outputs", [["node_modules"], None], ids=["named", "unnamed"])
 SOUND = {"dep/index.js": "one"}
@@ -135,26 +136,22 @@ def test_a_terminal_is_offered_the_steps_once(repo, spawn, answer, count):
     assert second.finish() == 0 and "[y/N]" not in second.seen and runs() == count
 
 
-def test_a_leased_slot_is_brought_up_to_date_or_the_call_raises(repo):
+def test_land_checks_with_the_bases_packages_and_gives_a_refused_task_its_own_back(repo, home):
     set_up(repo, step(f"{INSTALL}; grep -qv broken lock"))
-    path = get()
-
-    def update():
-        pool, slot = operations.find_slot(str(path), None, print)
-        with slot.lock():
-            return running.update_leased(pool, slot, slot.require())
-
-    assert not update()
-    write(path, {"lock": "two", "mine.log": "notes"})
-    assert update() and installed(path) == {"dep/index.js": "two"}
-    write(path, {"lock": "broken"})
-    with pytest.raises(hooks.Failed):
-        update()
+    configure_user(home, "[hooks]\npre_land = ['cat node_modules/dep/index.js >> ~/seen; test -e ~/pass']")
+    path = start("x", f"{committing('a')}; echo notes > mine.log")
+    for lock, reason in (("two", "a check failed"), ("broken", "make this command pass")):
+        commit(repo, {"lock": lock})
+        assert reason in treeward("land", "x", status=3).stderr
+        assert installed(path) == {"dep/index.js": "one"}
+    commit(repo, {"lock": "three"})
+    write(home, {"pass": ""})
     treeward("trust", "--remove")
-    with pytest.raises(running.Untrusted):
-        update()
-    treeward("return", "--force", path)
-    assert rescued_files()["mine.log"] == "notes"
+    assert "treeward trust" in treeward("land", "x", status=3).stderr
+    treeward("trust")
+    treeward("land", "x")
+    assert (home / "seen").read_text() == "twothree"
+    assert rescued_files() == {"mine.log": "notes\n"}
 
 
 def test_a_repository_with_no_steps_loads_none_of_their_code(repo):

@@ -37,9 +37,13 @@ def run(arguments: argparse.Namespace) -> int:
     names = dict.fromkeys(tasks.name_of(pool, word) for word in arguments.names or [None])
     options = Options(arguments.squash, arguments.message or "", arguments.push, arguments.dry_run)
     results, statuses = [], []
+    standing_in = tasks.name_here(pool)
     for name, outcome in tasks.land_each(pool, list(names), options):
         if isinstance(outcome, Landed):
             output.say(_landed(outcome, options))
+            if name == standing_in and not (options.dry_run or outcome.kept):
+                leave = text.command("cd", pool.repo or pool.store)
+                output.say(f"This worktree is back in the pool. To leave it: {leave}")
             results.append({**outcome._asdict(), "landed": not options.dry_run, "reason": "", "paths": []})
             continue
         output.say(_refused(pool, name, outcome, options))
@@ -88,7 +92,6 @@ def _refused(pool: SlotPool, name: str, error: Exception, options: Options) -> s
                 f"To have its agent fix that: {text.command('treeward', 'resume', name, '--', error.fix)}"
             )
         else:
-            lines.append(
-                f"{error.fix.rstrip('.')}, in a shell there: {text.command('treeward', 'resume', name)}"
-            )
+            lines.append(text.printable(error.fix))
+            lines.append(f"For a shell in the task: {text.command('treeward', 'resume', name)}")
     return "\n".join(lines)

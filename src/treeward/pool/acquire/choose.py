@@ -112,14 +112,16 @@ def _take(pool: SlotPool, request: Request, start: Start, queue: Queue) -> tuple
             record = slot.peek()
             if record is None or record.lease or record.intent:
                 continue
-            verdict = _judge_idle(pool, slot, record, scan, start.base.name)
+            as_it_is = record.start == start.commit and not (record.seeds or request.fresh or request.fill)
+            verdict = _judge_idle(pool, slot, record, scan, start.base.name, monitored=as_it_is)
             if verdict.obstacles:
                 continue
             if reserved:
                 reserved -= 1
                 continue
             try:
-                return _reuse(pool, request, start, verdict, queue), False
+                if leased := _reuse(pool, request, start, verdict, queue):
+                    return leased, False
             except (Unsuitable, Mounted) as error:
                 pool.notify(f"Passing over slot {slot.name}: {error}")
     if added := create.add(pool, start.commit, reserved):
@@ -130,8 +132,12 @@ def _take(pool: SlotPool, request: Request, start: Start, queue: Queue) -> tuple
     return None, busy
 
 
-def _judge_idle(pool: SlotPool, slot: Slot, record: Record, scan: Scan, base: str) -> verdicts.Verdict:
-    verdict = verdicts.judge(pool, slot, record, scan, locked=True, stop_if_used=True, other_base=base)
+def _judge_idle(
+    pool: SlotPool, slot: Slot, record: Record, scan: Scan, base: str, *, monitored: bool = False
+) -> verdicts.Verdict:
+    verdict = verdicts.judge(
+        pool, slot, record, scan, locked=True, stop_if_used=True, other_base=base, monitored=monitored
+    )
     locks = verdict.inspection.locks if verdict.inspection else []
     # Our own inspection takes the index's lock, and leaves it behind if it is killed.
     if list(verdict.obstacles) == [verdicts.LOCKED] and all(path.endswith("/index.lock") for path in locks):
@@ -143,7 +149,8 @@ def _judge_idle(pool: SlotPool, slot: Slot, record: Record, scan: Scan, base: st
 
 def _reuse(
     pool: SlotPool, request: Request, start: Start, verdict: verdicts.Verdict, queue: Queue
-) -> LeasedSlot:
+) -> LeasedSlot | None:
+    """None if the slot needs a reset, and the disk then shows an obstacle that the file monitor missed."""
     checkout, inspection = verdict.facts()
     if checkout.copy_sparse_patterns():
         inspection = inspection._replace(pristine=False)
@@ -151,6 +158,9 @@ def _reuse(
     found = sorting.sort(pool, verdict.slot, verdict.record, checkout, inspection, deep=False)
     left = found.work or found.disposable or found.undone or inspection.leftovers or verdict.record.seeds
     if left or not inspection.pristine or inspection.head != start.commit:
+        if inspection.recalled:
+            verdict = _judge_idle(pool, verdict.slot, verdict.record, Scan(), start.base.name)
+            return None if verdict.obstacles else _reuse(pool, request, start, verdict, queue)
         reset.run(checkout, inspection, start.commit, found=found, quiet=True)
     if request.fresh:
         reset.drop_caches(checkout)

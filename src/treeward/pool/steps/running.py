@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 from treeward import files, text
 from treeward.config import Step
-from treeward.errors import TreewardError
 from treeward.pool import hooks
 from treeward.pool.ignored import seeding, sorting
 from treeward.pool.ignored.caches import Caches
@@ -19,26 +18,16 @@ from treeward.vcs import trees
 from treeward.vcs.protocol import Checkout, Inspection
 
 
-class Untrusted(TreewardError):
-    pass
-
-
-def update_leased(pool: SlotPool, slot: Slot, record: Record, wrap: Callable[[str], str] = str) -> bool:
-    """Run the steps that are due in a slot that has a holder, and say whether there were any.
-
-    Raises Untrusted, or hooks.Failed. `wrap` may change each command line before it runs.
-    """
-    if hooks.has_untrusted_steps(pool):
-        raise Untrusted("this repository's steps are not trusted; read and allow them with `treeward trust`")
+def update_leased(pool: SlotPool, slot: Slot, record: Record, wrap: Callable[[str], str] = str) -> None:
+    """Run the steps that are due in a slot that has a holder. `wrap` may change each command line."""
     checkout = pool.repository.checkout(record.path, record.worktree_id)
     update = Update(pool, slot, checkout, hooks.steps(pool))
     if not update.is_due():
-        return False
+        return
     holders_own = sorting.ignored_work(pool, slot, record, checkout)
     update.run(record, held=True, wrap=wrap)
     found = sorting.sort(pool, slot, record, checkout, checkout.inspect(exclusive=False))
     sorting.remember_prepared(slot, record.path, found, holders_own)
-    return True
 
 
 class Update:

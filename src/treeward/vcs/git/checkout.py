@@ -29,7 +29,16 @@ class GitCheckout:
         self._branch = ""
 
     def inspect(self, *, exclusive: bool) -> Inspection:
-        return status.inspect(self._tree, exclusive=exclusive)
+        # The walk that ends a lease is the one that the next hand-out builds on.
+        watched = status.watch(self._tree, start=self._is_leased(), strict=True) if exclusive else None
+        return status.inspect(self._tree, exclusive=exclusive, watched=watched)
+
+    def recall(self, *, exclusive: bool) -> Inspection:
+        watched = status.watch(self._tree, start=True, strict=exclusive)
+        return status.inspect(self._tree, exclusive=exclusive, watched=watched, recall=True)
+
+    def _is_leased(self) -> bool:
+        return files.read_bytes(f"{self._tree.git_dir}/locked") == _LOCK_CONTENT
 
     def glance(self) -> Inspection:
         return status.glance(self._tree)
@@ -68,6 +77,12 @@ class GitCheckout:
         return {path for path in same if not files.is_directory(f"{self.path}/{path}")}
 
     def plan(self, inspection: Inspection, target: str | None, known: str) -> Salvage:
+        if inspection.recalled:
+            raise VcsError("a file monitor's answer is no ground for a reset or a removal")
+        if target is None and os.path.lexists(f"{self._tree.git_dir}/{status.MONITOR_SOCKET}"):
+            from treeward.vcs.git import monitor
+
+            monitor.stop(self._tree)  # it would not notice that a linked worktree has gone
         return finding.plan(inspection, target, known, self._remotes)
 
     def preserve(self, salvage: Salvage, rescue_id: str, directory: str) -> None:
@@ -77,8 +92,10 @@ class GitCheckout:
 
     def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> Inspection | None:
         touched = resetting.reset(inspection, saved_state.load(salvage.state), self._remotes)
-        if files.read_bytes(f"{self._tree.git_dir}/locked") == _LOCK_CONTENT:
+        if self._is_leased():
             files.remove_file(f"{self._tree.git_dir}/locked")
+            if watched := status.watch(self._tree, start=False, strict=True):
+                watched.recall()  # now, so that the next holder does not wait for it
         return None if touched is None else status.after_reset(inspection, [*touched, *salvage.paths], target)
 
     def keep_commits(self, inspection: Inspection, safe: list[str]) -> None:
@@ -115,6 +132,10 @@ class GitCheckout:
             files.replace_file(reason, _LOCK_CONTENT)
         with suppress(FileExistsError):
             os.link(reason, f"{self._tree.git_dir}/locked")
+        # Else the holder's own git would start the daemon, as one of the lease's processes.
+        unwatched = not os.path.lexists(f"{self._tree.git_dir}/{status.MONITOR_SOCKET}")
+        if unwatched and (watched := status.watch(self._tree, start=True, strict=True)):
+            watched.remember(b"")
 
     def upgrade(self) -> None:
         files.remove_file(f"{self._tree.git_dir}/treeward-unflagged")

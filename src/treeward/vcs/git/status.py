@@ -1,15 +1,20 @@
 """Reading the state of one working tree, with nothing hidden by flags or settings."""
 
 import os
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from treeward import files
+from treeward.errors import VcsError
 from treeward.vcs import litter, markers, trees
 from treeward.vcs.git import metadata
 from treeward.vcs.git.command import Git, joined, split
 from treeward.vcs.protocol import Damaged, Inspection
 from treeward.vcs.runner import outputs
+
+if TYPE_CHECKING:
+    from treeward.vcs.git.monitor import Watch
 
 GITLINK = "160000"
 OPERATIONS = {
@@ -31,8 +36,11 @@ _TRACES = ("ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "NOTES_MERGE_", "RENAMED-REF
 # Writing a split index, even a scratch one, may expire the shared part that the real one needs.
 SCRATCH_INDEX = ("core.splitIndex=false",)
 _CONVERTING = ("text", "crlf", "eol", "ident", "filter", "working-tree-encoding")
-_FEW_PATHS = 100  # git tries each on every entry of the index, so more would cost as much as a whole walk
+FEW_PATHS = 100  # git tries each on every entry of the index, so more would cost as much as a whole walk
 _STATUS = ("status", "--porcelain=v2", "-z", "--no-renames")
+INDEX_FLAGS = ("ls-files", "-z", "-v", "--sparse")
+RULE_FILES = (".gitignore", ".gitattributes", ".gitmodules")  # they decide what git makes of other paths
+MONITOR_SOCKET = "fsmonitor--daemon.ipc"
 
 
 class Tree:
@@ -46,6 +54,9 @@ class Tree:
         # The untracked cache can miss a new file. With this, git ignores one and drops it from the index.
         settings = ["core.untrackedCache=false", *(["core.ignoreCase=false"] if exact else [])]
         self.git = Git(path, git_dir, work_tree=True, settings=settings)
+
+    def has_submodules(self) -> bool:
+        return any(map(os.path.lexists, (f"{self.path}/.gitmodules", f"{self.git_dir}/modules")))
 
     def gitlinks(self) -> list[str]:
         return _gitlinks(self.git.run("ls-files", "-z", "-v", "--sparse", "--stage"))
@@ -100,21 +111,64 @@ class Detail(NamedTuple):
         return all(change.staged == "." and change.unstaged != "A" for change in self.changes)
 
 
-def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
-    has_submodules = any(map(os.path.lexists, (f"{tree.path}/.gitmodules", f"{tree.git_dir}/modules")))
-    flags_for_submodules = f"--ignore-submodules={'dirty' if has_submodules else 'none'}"
-    walk = tree.git.start(
-        *_STATUS,
-        *("--branch", "--no-ahead-behind", "--untracked-files=normal", "--ignored=matching"),
-        flags_for_submodules,
-        # Refreshing the index takes its lock, which would fail the holder's own git call.
-        variables={"GIT_OPTIONAL_LOCKS": str(int(exclusive))},
-    )
-    listing = ("ls-files", "-z", "-v", "--sparse", *(["--stage"] if has_submodules else []))
+def walk_arguments(untracked: str, submodules: str = "none") -> tuple[str, ...]:
+    shown = (f"--untracked-files={untracked}", "--ignored=matching", f"--ignore-submodules={submodules}")
+    return (*_STATUS, "--branch", "--no-ahead-behind", *shown)
+
+
+def watch(tree: Tree, *, start: bool, strict: bool, untracked: str = "normal") -> "Watch | None":
+    """Begin a look at a slot with git's file monitor, if the user has that on."""
+    # Their own git starts a daemon wherever they work, so with no socket we need not read their settings.
+    places = (tree.git_dir, f"{tree.git_dir}/../..")
+    if not any(os.path.lexists(f"{place}/{MONITOR_SOCKET}") for place in places) or tree.has_submodules():
+        return None
+    from treeward.vcs.git.monitor import Watch
+
+    begun = Watch(tree, untracked)
+    with suppress(VcsError, OSError):
+        return begun if begun.begin(start=start, strict=strict) else None
+    return None
+
+
+def of_files(tree: Tree, paths: Collection[str] = ()) -> Report:
+    """The changes and each new file. If `paths` are given, the rest of the checkout may be left out."""
+    arguments = [word for word in walk_arguments("all") if word != "--ignored=matching"]
+    few = paths if len(paths) <= FEW_PATHS else ()
+    return parse(tree.git.run("--no-optional-locks", "--literal-pathspecs", *arguments, "--", *few))
+
+
+def for_listing(tree: Tree) -> Report:
+    """A slot's changes and each of its new files, for display only: the file monitor may answer."""
+    watched = watch(tree, start=True, strict=False, untracked="all")
+    if watched is None:
+        return of_files(tree)
+    return parse(watched.recall() or _walk(tree, walk_arguments("all"), INDEX_FLAGS, False, watched)[0])
+
+
+def _walk(
+    tree: Tree, arguments: Sequence[str], listing: Sequence[str], exclusive: bool, watched: "Watch | None"
+) -> tuple[bytes, bytes]:
+    # Refreshing the index takes its lock, which would fail the holder's own git call.
+    walk = tree.git.start(*arguments, variables={"GIT_OPTIONAL_LOCKS": str(int(exclusive))})
     if any(name.startswith("sharedindex.") for name in files.names_in(tree.git_dir)):
         report, index = walk.output(), tree.git.run(*listing)  # the walk may replace half of a split index
     else:
         index, report = outputs(tree.git.start(*listing), walk)
+    if watched:
+        watched.remember(report if is_plain(index) else b"")  # a flag hides changes from the report
+    return report, index
+
+
+def inspect(
+    tree: Tree, *, exclusive: bool, watched: "Watch | None" = None, recall: bool = False
+) -> Inspection:
+    """`watched` keeps the result for later. Only with `recall` may it stand in for the walk."""
+    has_submodules = tree.has_submodules()
+    arguments = walk_arguments("normal", "dirty" if has_submodules else "none")
+    flags_for_submodules = arguments[-1]
+    listing = (*INDEX_FLAGS, *(["--stage"] if has_submodules else []))
+    recalled = watched.recall() if watched and recall else None
+    report, index = (recalled, b"") if recalled else _walk(tree, arguments, listing, exclusive, watched)
     flagged = _flagged(tree, index, staged_form=has_submodules)
     head, branch, changes, untracked, ignored = parse(report)
     if flagged:
@@ -142,18 +196,25 @@ def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
     pristine = pristine and all(inner.pristine for inner in submodules.values())
     detail = Detail(tree, changes, flagged, residue, submodules, own_leftovers)
     return Inspection(
-        head, branch, changed, untracked, operation, locks, pristine, detail, ignored, leftovers
+        head,
+        branch,
+        changed,
+        untracked,
+        operation,
+        locks,
+        pristine,
+        detail,
+        ignored,
+        leftovers,
+        bool(recalled),
     )
 
 
 def after_reset(before: Inspection, touched: list[str], head: str) -> Inspection | None:
     """The checkout after a reset that changed only `touched`, if those turn out to be clean."""
     tree: Tree = before.detail.tree
-    # These decide what git makes of other paths too.
-    rules = any(
-        path.rpartition("/")[2] in (".gitignore", ".gitattributes", ".gitmodules") for path in touched
-    )
-    if rules or len(touched) > _FEW_PATHS:
+    rules = any(path.rpartition("/")[2] in RULE_FILES for path in touched)
+    if rules or len(touched) > FEW_PATHS:
         return None
     flags = ("--untracked-files=normal", "--ignore-submodules=none", "--", *touched)
     if touched and tree.git.run(
@@ -184,7 +245,7 @@ def _locks(tree: Tree) -> list[str]:
     return list(filter(os.path.lexists, paths))
 
 
-def _is_plain(index: bytes) -> bool:
+def is_plain(index: bytes) -> bool:
     return index.count(b"\0H ") + index.startswith(b"H ") == index.count(b"\0")
 
 
@@ -224,7 +285,7 @@ def clear_flags(tree: Tree, paths: Iterable[str], **options: Any) -> None:
 
 
 def _flagged(tree: Tree, index: bytes, *, staged_form: bool) -> dict[str, str]:
-    if _is_plain(index):
+    if is_plain(index):
         return {}
     # In a sparse checkout git itself clears the flag of any file that is present.
     harmless = "HMS" if tree.is_sparse() else "HM"

@@ -34,7 +34,7 @@ class JjBranches:
     def head_of(self, path: str) -> str:
         return status.head_of(self._store, path)
 
-    def work_in(self, path: str) -> Work:
+    def work_in(self, path: str, *, monitored: bool = False) -> Work:
         seen = status.inspect(self._store, path, exclusive=False)
         new = (
             leaf for each in seen.untracked if each != ".git" for leaf in trees.leaves(path, each.rstrip("/"))

@@ -47,19 +47,8 @@ class GitBranches:
     def head_of(self, path: str) -> str:
         return _tree(path).git.resolve("HEAD")
 
-    def work_in(self, path: str) -> Work:
-        flags = (
-            "--porcelain=v2",
-            "-z",
-            "--no-renames",
-            "--branch",
-            "--no-ahead-behind",
-            "--untracked-files=all",
-        )
-        report = _tree(path).git.run("--no-optional-locks", "status", *flags, "--ignore-submodules=none")
-        head, branch, changes, untracked, _ = status.parse(report)
-        new = (each.rstrip("/") for each in untracked if not litter.is_litter(each))
-        return Work(head, branch, list(dict.fromkeys([*(change.path for change in changes), *new])))
+    def work_in(self, path: str, *, monitored: bool = False) -> Work:
+        return _work(status.for_listing(_tree(path)) if monitored else status.of_files(_tree(path)))
 
     def committed_here(self, path: str, head: str) -> bool:
         git = _tree(path).git
@@ -190,7 +179,7 @@ class GitBranches:
             return f"a {operation} is under way"
         fields = self._git.fields("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
         letters = dict(zip(fields[1::2], fields[::2], strict=True))
-        edited = letters.keys() & self.work_in(path).paths
+        edited = letters.keys() & _work(status.of_files(tree, letters)).paths
         # git would overwrite an ignored file without a word.
         arriving = (name for name, letter in letters.items() if letter == "A")
         blocking = (name for name in trees.in_the_way(path, arriving) if letters.get(name) != "D")
@@ -246,6 +235,12 @@ def _uninterrupted() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _work(report: status.Report) -> Work:
+    head, branch, changes, untracked, _ = report
+    new = (each.rstrip("/") for each in untracked if not litter.is_litter(each))
+    return Work(head, branch, list(dict.fromkeys([*(change.path for change in changes), *new])))
 
 
 def _follow_pins(seen: Inspection) -> None:
