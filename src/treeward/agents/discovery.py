@@ -61,7 +61,7 @@ def choose(session_id: str, cwd: str) -> Description:
         return found[0]
     listed = found or describe(client.keepers())
     if not listed:
-        hosts = " or ".join(host.title for host in HOSTS.values() if host.adapter)
+        hosts = " or ".join(host.title for host in HOSTS.values() if host.hooked)
         raise TreewardError(f"no guarded {hosts} session is running")
     rows = "".join(f"\n  {_row(one)}" for one in listed)
     problem = "more than one session fits" if found else "no session fits"

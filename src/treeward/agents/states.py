@@ -19,6 +19,13 @@ def slot_at(path: str) -> str:
     return ""
 
 
+def newest_first(store: str, pattern: str) -> list[str]:
+    """The files in which a host has saved conversations."""
+    import glob
+
+    return sorted(glob.glob(f"{glob.escape(store)}/{pattern}"), key=os.path.getmtime, reverse=True)
+
+
 class Reporter:
     """Speaks for one session of one agent process, or for one of that session's subagents."""
 

@@ -166,7 +166,9 @@ def _check_control(session: Session, arguments: Sequence[str | None]) -> None:
             session.tenant.note_request()
         case ["return" | "destroy" | "land" | "park", *_]:
             session.tenant.note_return()
-        case ["guard", "implement" | "grant" | None, *_] | ["hook" | None, *_]:
+        case ["guard", "plan" | "leases" | "grants" | "who" | "segment", *_]:
+            pass
+        case ["guard", _, *_] | ["hook" | None, *_]:
             raise _user_only(session)
         case ["setup", target, *rest] if target != "treehouse" and ("--remove" in rest or None in rest):
             raise _user_only(session)

@@ -9,6 +9,7 @@ from treeward.guard.keeper import client
 
 HOST = "claude-code"
 PREFIX = "/treeward:"
+Event, denial = events.Event, events.denial
 
 _EDITORS = {
     "Write": "file_path",
@@ -47,9 +48,7 @@ def answer(event: events.Event) -> dict[str, object] | str | None:
     if event.name == "PreToolUse":
         _check(event, link, host_plan, in_plan and host_plan is None)
     elif typed:
-        from treeward.agents.claude_code import commands
-
-        return {"decision": "block", "reason": commands.run(event, link, host_plan)}
+        return {"decision": "block", "reason": _answer_typed(event, link, host_plan)}
     elif event.name == "UserPromptSubmit":
         return link.tell(host_plan)
     elif event.name == "SessionStart":
@@ -70,6 +69,15 @@ def answer(event: events.Event) -> dict[str, object] | str | None:
             return path
         worktrees.remove(event, link.address, pid)
     return None
+
+
+def _answer_typed(event: events.Event, link: events.Link, host_plan: bool | None) -> str:
+    """A mode command is answered here, so the model never sees it."""
+    from treeward.agents import commands
+
+    if "agent_id" in event.fields:
+        return "treeward: a subagent cannot run these commands"
+    return commands.answer_typed(PREFIX, event.string("prompt"), link, event.cwd, host_plan)
 
 
 def _report(event: events.Event, place: str) -> None:

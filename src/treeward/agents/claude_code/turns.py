@@ -1,6 +1,9 @@
-"""What Claude Code's events say about the state of its task."""
+"""What Claude Code's events and saved conversations say about its task."""
+
+import re
 
 from treeward.agents import states
+from treeward.agents.claude_code import adapter
 from treeward.agents.hooks import events
 from treeward.pool.activity import IDLE, STOPPED, UNKNOWN, WAITING, WORKING
 
@@ -43,3 +46,17 @@ def _awaits_subagents(event: events.Event) -> bool:
     """Each one's end starts another turn. A server in the background may never end, so it does not count."""
     tasks = event.fields.get("background_tasks") or []
     return any((task.get("type"), task.get("status")) == ("subagent", "running") for task in tasks)
+
+
+def newest_conversation(directory: str) -> str:
+    store = f"{adapter.directory()}/projects/{re.sub('[^A-Za-z0-9]', '-', directory)}"
+    return next(iter(states.newest_first(store, "*.jsonl")), "")
+
+
+def goes_back(transcript: str) -> bool:
+    """Claude Code takes a conversation up in its old directory only if it asked for that worktree itself."""
+    try:
+        with open(transcript, "rb") as file:
+            return any(b'"type":"worktree-state"' in line for line in file)
+    except OSError:
+        return False

@@ -7,6 +7,7 @@ from treeward.agents.codex import patches
 from treeward.agents.hooks import events
 
 HOST = "codex"
+Event, denial = events.Event, events.denial
 TOOLS = ("apply_patch", "Bash")
 # These say only what the agent is doing.
 TURN_EVENTS = ("PermissionRequest", "PostToolUse", "Stop", "Interrupt", "SubagentStart", "SubagentStop")

@@ -1,6 +1,5 @@
 """Guard Codex's writes, through its hooks."""
 
-import os
 from collections.abc import Iterator
 
 from treeward.agents.codex import adapter
@@ -12,11 +11,22 @@ FLAGS = install.FLAGS
 
 
 def set_up(remove: bool, project: bool) -> Iterator[str]:
-    directory = install.project_directory(".codex") if project else adapter.directory()
-    settings = hook_settings.Settings(os.path.abspath(f"{directory}/hooks.json"), adapter.HOST)
+    settings = _settings(project)
     if remove:
         yield install.remove(settings)
         return
-    program = install.program(project)
-    yield from install.add(settings, hook_settings.hooks(program, adapter.HOST, adapter.TOOLS, _EVENTS))
+    yield from install.add(settings, _hooks(project))
     yield "Start `codex` and trust the hooks when it asks. Until then it skips them, and is unguarded."
+
+
+def status(project: bool) -> str:
+    return install.status(_settings(project), _hooks(project))
+
+
+def _settings(project: bool) -> hook_settings.Settings:
+    directory = install.directory(".codex" if project else "", adapter.directory())
+    return hook_settings.Settings(f"{directory}/hooks.json", adapter.HOST)
+
+
+def _hooks(project: bool) -> hook_settings.Hooks:
+    return hook_settings.hooks(install.program(project), adapter.HOST, adapter.TOOLS, _EVENTS)

@@ -1,8 +1,10 @@
-"""What Codex's events say about the state of its task."""
+"""What Codex's events and saved conversations say about its task."""
 
+import json
 import time
 
 from treeward.agents import states
+from treeward.agents.codex import adapter
 from treeward.agents.hooks import events
 from treeward.pool.activity import IDLE, STOPPED, UNKNOWN, WAITING, WORKING
 
@@ -74,3 +76,16 @@ def _terminals(slot: str) -> "list[Identity]":
         )
     )
     return [each for each in found if each]
+
+
+def newest_conversation(directory: str) -> str:
+    every = states.newest_first(f"{adapter.directory()}/sessions", "*/*/*/*.jsonl")
+    return next((path for path in every if _directory_of(path) == directory), "")
+
+
+def _directory_of(transcript: str) -> object:
+    with open(transcript, "rb") as file:
+        try:
+            return json.loads(file.readline())["payload"]["cwd"]
+        except (ValueError, LookupError, TypeError):
+            return None

@@ -17,13 +17,20 @@ TURNS = "TREEWARD_TURNS"
 _SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "nu", "busybox")
 
 
+def decode(content: bytes) -> "dict[str, Any]":
+    try:
+        fields = json.loads(content)
+    except (ValueError, RecursionError):
+        raise TreewardError("the hook's input is not valid JSON, or is nested too deeply") from None
+    return fields if isinstance(fields, dict) else {}
+
+
 class Event:
-    def __init__(self, content: bytes) -> None:
-        try:
-            self.fields = json.loads(content)
-        except (ValueError, RecursionError):
-            raise TreewardError("the hook's input is not valid JSON, or is nested too deeply") from None
-        self.name = _string(self.fields, "hook_event_name")
+    """An event in Claude Code's terms. A host that has others translates them in a subclass."""
+
+    def __init__(self, fields: "dict[str, Any]") -> None:
+        self.fields = fields
+        self.name = _string(fields, "hook_event_name")
 
     def string(self, key: str) -> str:
         return _string(self.fields, key)

@@ -53,7 +53,7 @@ class Settings:
         self.path = path
         self._host = host
         self._file = JsonFile(path)
-        self.values = self._file.values
+        self.values: dict[str, Any] = self._file.values
         if not _has_known_form(self.values.get("hooks", {})):
             raise TreewardError(f"{text.short_path(path)} has hooks in an unknown form, and was kept")
 
@@ -64,8 +64,19 @@ class Settings:
     def is_ours(self, command: object) -> bool:
         return isinstance(command, str) and "treeward" in command and command.endswith(f" hook {self._host}")
 
+    def has(self, wanted: Hooks) -> bool:
+        """Whether treeward's hooks are exactly `wanted`."""
+        return self._with(wanted) == self.values
+
     def apply(self, wanted: Hooks) -> bool:
         """Make treeward's hooks exactly `wanted`. Returns whether the file had to change."""
+        if self.has(wanted):
+            return False
+        self.values = self._with(wanted)
+        self._file.set("hooks", self.values.get("hooks"))
+        return True
+
+    def _with(self, wanted: Hooks) -> dict[str, Any]:
         values = copy.deepcopy(self.values)
         events = values.get("hooks", {})
         for event in dict.fromkeys([*events, *wanted]):
@@ -79,11 +90,7 @@ class Settings:
             values["hooks"] = events
         elif self.values.get("hooks"):
             del values["hooks"]
-        if values == self.values:
-            return False
-        self.values = values
-        self._file.set("hooks", values.get("hooks"))
-        return True
+        return values
 
     def _replace_ours(self, groups: list[Any], ours: dict[str, Any] | None) -> list[Any]:
         result = []

@@ -10,19 +10,23 @@ from collections.abc import Generator
 from typing import Any
 
 from treeward import text
-from treeward.agents import discovery
+from treeward.agents import discovery, registry
 from treeward.agents.hooks.hook_settings import HOST_TIMEOUT, Hooks, Settings
+from treeward.agents.hooks.own_files import OwnFiles
 from treeward.errors import TreewardError
 from treeward.vcs import layout
 
 FLAGS = {"project": "use this repository's settings, and not your own"}
 
 
-def project_directory(name: str) -> str:
+def directory(in_project: str, users: str) -> str:
+    """Where a host's settings are: the folder `in_project` of this worktree if one is named, else `users`."""
+    if not in_project:
+        return os.path.abspath(users)
     root = layout.root_of(os.getcwd())
     if root is None:
         raise TreewardError("--project needs a git worktree, and this directory is not in one")
-    return os.path.join(root, name)
+    return os.path.join(root, in_project)
 
 
 def program(project: bool) -> list[str]:
@@ -41,6 +45,14 @@ def add(settings: Settings, hooks: Hooks) -> Generator[str, None, bool]:
     yield f"Added treeward's hooks to {where}." if changed else f"{where} has treeward's hooks already."
     yield "Checked: in plan mode they refuse a write and let a read through."
     return changed
+
+
+def status(settings: Settings, hooks: Hooks, others: OwnFiles | None = None) -> str:
+    if settings.has({}):
+        return registry.MISSING
+    return (
+        registry.CURRENT if settings.has(hooks) and not (others and others.differing()) else registry.OUTDATED
+    )
 
 
 def remove(settings: Settings) -> str:

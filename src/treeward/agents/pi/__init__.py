@@ -2,7 +2,7 @@
 
 link.py          the messages between the two
 child.py         the requests that the shim makes, and what it is told to show
-commands.py      /plan, /implement and the rest
+commands.py      /plan, /implement and the rest, from the table in agents/commands.py
 calls.py         the check of each tool call; subagents.py for those of pi-subagents
 saved.py         the selection in Pi's session
 tools.py         save_handoff and activate_pi_package; packages/ does the second

@@ -62,8 +62,7 @@ class Child:
             case "check":
                 return calls.check(self.session, self._link, name, given, cwd)
             case "command":
-                commands.run(self.session, self._link, name, given)
-                if name in commands.MODE_COMMANDS:
+                if commands.run(self.session, self._link, name, given):
                     self._saved = None  # even if nothing changed, the user has now chosen it
             case "tool":
                 from treeward.agents.pi import tools

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 
 from treeward import files, text
+from treeward.agents import registry
 from treeward.agents.pi import PROTOCOL, SHIM, settings
 from treeward.errors import TreewardError
 
@@ -27,6 +28,14 @@ def set_up(remove: bool) -> Iterator[str]:
         yield f"Installed the guard in {place}\nA Pi that is running takes it up on /reload."
     else:
         yield f"The guard in {place} is up to date."
+
+
+def status(project: bool) -> str:
+    directory = destination()
+    if project or settings.package_name(directory) != _NAME:
+        return registry.MISSING
+    same = all(files.read_bytes(f"{directory}/{name}") == content for name, content in _contents().items())
+    return registry.CURRENT if same else registry.OUTDATED
 
 
 def destination() -> str:

@@ -1,9 +1,11 @@
-"""What Pi's events say about the state of its task."""
+"""What Pi's events and saved conversations say about its task."""
 
 import contextlib
 import os
+import re
 
 from treeward.agents import states
+from treeward.agents.pi import settings
 from treeward.pool import activity
 
 HOST = "pi"
@@ -38,3 +40,13 @@ def _has_session(slot: str, pid: int) -> bool:
 
     ours = identity.identify(pid)
     return any(each.state != activity.STOPPED and tuple(each.process) == ours for each in activity.read(slot))
+
+
+def newest_conversation(directory: str) -> str:
+    store = f"{settings.agent_directory()}/sessions/--{re.sub('[/:]', '-', directory[1:])}--"
+    return next(iter(states.newest_first(store, "*.jsonl")), "")
+
+
+def goes_back(transcript: str) -> bool:
+    """Pi always takes a conversation up in its old directory."""
+    return True

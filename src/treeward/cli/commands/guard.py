@@ -1,4 +1,4 @@
-"""See or change what a Claude Code or Codex session may write."""
+"""See or change what an agent's session may write."""
 
 import argparse
 import json
@@ -6,7 +6,7 @@ import os
 import select
 
 from treeward import text, writers
-from treeward.agents import discovery
+from treeward.agents import commands, discovery
 from treeward.cli import consent, output
 from treeward.errors import TreewardError
 from treeward.vcs import layout
@@ -14,26 +14,25 @@ from treeward.vcs import layout
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
-    added = {}
-    for name, act, summary in (
-        ("plan", _plan, "release every worktree and file, and only read"),
-        ("implement", _implement, "become the one writer of the session's worktree, or of those named"),
-        ("grant", _grant, "allow writes to exact files outside git; asks on the terminal"),
-        ("leases", _report, "print the session's worktrees as JSON"),
-        ("grants", _report, "print the session's granted files as JSON"),
-        ("who", _who, "say whether a worktree has a writer: held, free or unavailable"),
-        ("segment", _segment, "print one short line for a status line"),
-    ):
-        added[name] = actions.add_parser(name, help=summary, description=summary)
-        added[name].set_defaults(act=act, action=name)
-        if name != "who":
+
+    def add(name: str, summary: str, act: object, *, session: bool = True) -> argparse.ArgumentParser:
+        action = actions.add_parser(name, help=summary[0].lower() + summary[1:], description=summary)
+        action.set_defaults(act=act, action=name, paths=[])
+        if session:
             meaning = "its id, or the start of it (default: the one here)"
-            added[name].add_argument("--session", default="", metavar="ID", help=meaning)
-    added["implement"].add_argument("paths", nargs="*", metavar="PATH", help="the root of a worktree")
-    added["grant"].add_argument("paths", nargs="+", metavar="FILE")
-    for name in ("leases", "grants", "who"):
-        added[name].add_argument("path", nargs="?", default="", metavar="PATH", help="the path to look at")
-        added[name].add_argument("--json", action="store_true", help="print JSON on one line")
+            action.add_argument("--session", default="", metavar="ID", help=meaning)
+        return action
+
+    for name, command in commands.COMMANDS.items():
+        action = add(name, command.description, _steer)
+        if command.paths:
+            action.add_argument("paths", nargs=command.paths, default=[], metavar="PATH")
+        if not command.changes:
+            action.add_argument("--json", action="store_true", help="print JSON on one line")
+    who = add("who", "Say whether a worktree has a writer: held, free or unavailable", _who, session=False)
+    who.add_argument("path", nargs="?", default="", metavar="PATH", help="the path to look at")
+    who.add_argument("--json", action="store_true", help="print JSON on one line")
+    add("segment", "Print one short line for a status line", _segment)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -41,43 +40,28 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _plan(arguments: argparse.Namespace, cwd: str) -> None:
-    from treeward.guard import reports  # loads all of the guard, which a status line does not need
-
-    keeper = discovery.choose(arguments.session, cwd).keeper
-    if [own.address for own in discovery.own()] != [keeper.address]:
-        consent.require_person("release another session's worktrees")  # which would free them for this one
-    warning = reports.uncommitted(keeper.plan())
-    output.say(keeper.describe().situation)
-    if warning:
-        output.say(warning)
-
-
-def _implement(arguments: argparse.Namespace, cwd: str) -> None:
-    consent.require_person("widen what a session may write")
-    keeper = discovery.choose(arguments.session, cwd).keeper
-    keeper.implement(arguments.paths, cwd if arguments.paths else "")
-    output.say(keeper.describe().situation)
-
-
-def _grant(arguments: argparse.Namespace, cwd: str) -> None:
-    consent.require_person("grant a file")
+def _steer(arguments: argparse.Namespace, cwd: str) -> None:
+    command = commands.COMMANDS[arguments.action]
+    paths = [arguments.paths] if isinstance(arguments.paths, str) else arguments.paths
+    if command.widens:
+        consent.require_person("widen what a session may write")
     session = discovery.choose(arguments.session, cwd)
-    granted = session.keeper.grantable(arguments.paths, cwd)
-    listed = "".join(f"  {text.printable(path)}\n" for path in granted)
-    name = f"{session.host} session {text.printable(session.session)}"
-    consent.confirm("grant a file", f"{listed}Let {name} write {text.count(len(granted), 'file')}?")
-    session.keeper.grant(granted)
-    output.say(session.keeper.describe().situation)
+    if command.changes and [own.address for own in discovery.own()] != [session.keeper.address]:
+        consent.require_person("release another session's worktrees")  # which would free them for this one
 
+    def confirm(action: str, shown: list[str]) -> None:
+        listed = "".join(f"  {text.printable(path)}\n" for path in shown)
+        name = f"{session.host} session {text.printable(session.session)}"
+        consent.confirm("make a grant", f"{listed}Let {name} {action}?")
 
-def _report(arguments: argparse.Namespace, cwd: str) -> None:
-    keeper = discovery.choose(arguments.session, cwd).keeper
-    report = keeper.report(arguments.action, arguments.path, cwd)
-    if arguments.json:
-        output.emit_json(report)
+    call = commands.Call(session.keeper, paths, cwd if paths else "", confirm)
+    outcome = commands.run(command, arguments.action, call)
+    if outcome.report is None:
+        output.say(f"{session.keeper.describe().situation}\n{outcome.warning}".strip())
+    elif arguments.json:
+        output.emit_json(outcome.report)
     else:
-        output.report(json.dumps(report, indent=2))
+        output.report(json.dumps(outcome.report, indent=2))
 
 
 def _who(arguments: argparse.Namespace, cwd: str) -> None:

@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import argparse
 
-HOSTS = [name for name, host in registry.HOSTS.items() if host.adapter]
+HOSTS = [name for name, host in registry.HOSTS.items() if host.hooked]
 DEADLINE = 8.0
 MAX_INPUT = 16 << 20
 
@@ -39,18 +39,16 @@ def shortcut(argv: list[str]) -> int | None:
 
 def _respond(host: str, deadline: float) -> int:
     """Hosts let a write through when a hook fails, so here every failure becomes a refusal."""
-    name = registry.HOSTS[host].adapter
-    __import__(name)
-    adapter = sys.modules[name]
+    adapter = registry.HOSTS[host].load("adapter")
     event_name = "PreToolUse"  # assume the event that must be refused, until it has been read
     _signal.signal(_signal.SIGALRM, _time_out)
     try:
         try:
             _signal.setitimer(_signal.ITIMER_REAL, deadline)
-            event = events.Event(_read())
+            event = adapter.Event(events.decode(_read()))
             event_name = event.name
-            if event_name.startswith("Worktree"):
-                _signal.setitimer(_signal.ITIMER_REAL, 0)  # a checkout takes as long as it takes
+            if event_name in registry.HOSTS[host].slow_events:
+                _signal.setitimer(_signal.ITIMER_REAL, 0)
             off = event_name == "PreToolUse" and adapter.switched_off()
             answer = None if off else adapter.answer(event)
         finally:
@@ -59,7 +57,7 @@ def _respond(host: str, deadline: float) -> int:
         if event_name != "PreToolUse":
             # Blocking a prompt or a start would leave the user no way to work, and neither one writes.
             raise TreewardError(f"treeward: {_explain(error)}") from None
-        answer = None if adapter.switched_off() else events.denial(_refusal(error, host))
+        answer = None if adapter.switched_off() else adapter.denial(_refusal(error, host))
     _emit(answer)
     return 0
 

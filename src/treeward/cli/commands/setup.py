@@ -1,7 +1,6 @@
 """Connect treeward to an agent, or add a `treehouse` command that runs treeward."""
 
 import argparse
-import importlib
 from collections.abc import Iterator
 
 from treeward import text
@@ -21,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         target.set_defaults(set_up=set_up, flags=list(flags))
 
     for name, host in HOSTS.items():
-        installer = importlib.import_module(host.installer)
+        installer = host.load("install")
         add(name, f"guard {host.title}'s writes", installer.__doc__, installer.set_up, installer.FLAGS)
     add("treehouse", "add a treehouse command beside treeward", _treehouse.__doc__, _treehouse, {})
 

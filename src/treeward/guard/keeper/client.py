@@ -95,6 +95,9 @@ class Keeper:
     def plan(self) -> list[str]:
         return list(self._call("plan"))
 
+    def lazy(self) -> None:
+        self._call("lazy")
+
     def implement(self, paths: list[str], cwd: str) -> None:
         self._call("implement", paths, cwd)
 

@@ -26,7 +26,7 @@ class Service:
         self._session = session
         self._told = ""
         self.plan, self.implement, self.leave = session.plan, session.implement, session.leave
-        self.grantable, self.grant = session.grantable, session.grant
+        self.lazy, self.grantable, self.grant = session.lazy, session.grantable, session.grant
         self.leases, self.grants = partial(reports.leases, session), partial(reports.grants, session)
 
     def check_writes(self, paths: list[str], cwd: str, host_plan: bool | None, planning: bool) -> None:
