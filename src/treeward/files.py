@@ -1,13 +1,105 @@
-"""Durable writes and path comparison."""
+"""Path comparison and durable writes.
+
+A filesystem may ignore case and Unicode form, as a Mac's does, and then one place has many spellings.
+`as_stored` alone decides which those are. Use `real_path` for a path that is kept or used as a key, and
+`same` or `within` for one that comes from a record or another process.
+"""
 
 import os
 import stat
 import sys
 
+_REMEMBERED = 4096
+_only_spellings: set[str] = set()  # paths that can be spelt in no other way, which on Linux is nearly all
+_stored_names: dict[tuple[str, int, int], str] = {}  # by path, inode and ctime, which a rename changes
+
+
+def real_path(path: str | os.PathLike[str]) -> str:
+    """The absolute path with no symlink in it, in its one stored spelling."""
+    return as_stored(os.path.realpath(path))
+
+
+def has_symlink(path: str) -> bool:
+    """Whether the absolute `path` leads to another place than it names."""
+    return os.path.realpath(path) != path
+
+
+def same(one: str, other: str) -> bool:
+    """Whether two resolved paths are the same place. Relative paths are compared as text."""
+    return one == other or (folded(one) == folded(other) and as_stored(one) == as_stored(other))
+
 
 def within(path: str, directory: str) -> bool:
     """Whether `path` is `directory` or lies below it. Both must be resolved already."""
-    return path == directory or path.startswith(directory.rstrip("/") + "/")
+    return rest(path, directory) is not None
+
+
+def rest(path: str, directory: str) -> str | None:
+    """What `path` has after `directory`: "" or "/a/b". None unless it is within that directory."""
+    top = directory.rstrip("/")
+    if path == directory or path.startswith(top + "/"):
+        return path[len(top) :]
+    if top.startswith("/") and folded(path).startswith(folded(top)):
+        start = "/".join(path.split("/")[: top.count("/") + 1])
+        if same(start, top):
+            return path[len(start) :]
+    return None
+
+
+def folded(name: str) -> str:
+    """Equal for any two names that some filesystem takes for the same."""
+    if name.isascii():
+        return name.lower()
+    from unicodedata import normalize
+
+    return normalize("NFD", normalize("NFD", name).casefold())
+
+
+def has_other_spellings(path: str) -> bool:
+    """Whether the last name of `path` also leads somewhere in another case or Unicode form."""
+    directory, _, name = path.rpartition("/")
+    others = {name.swapcase()}
+    if not name.isascii():
+        from unicodedata import normalize
+
+        others |= {normalize("NFC", name), normalize("NFD", name), os.fsdecode(os.fsencode(name).swapcase())}
+    return any(os.path.lexists(f"{directory}/{other}") for other in others if other != name)
+
+
+def as_stored(path: str) -> str:
+    """`path` with each name that exists spelt as its directory lists it. Symlinks stay."""
+    if path in _only_spellings or not path.startswith("/"):
+        return path
+    if len(_only_spellings) + len(_stored_names) > _REMEMBERED:
+        _only_spellings.clear()
+        _stored_names.clear()
+    known, names = path, []
+    while known and known not in _only_spellings:
+        known, _, name = known.rpartition("/")
+        names.append(name)
+    for name in reversed(names):
+        directory, known = known, f"{known}/{name}"
+        # In this order, a name that is made meanwhile cannot pass for one with a single spelling.
+        if not os.path.lexists(known):
+            continue
+        if has_other_spellings(known):
+            known = f"{directory}/{_stored_name(directory, name)}"
+        elif not directory or directory in _only_spellings:
+            _only_spellings.add(known)
+    return known
+
+
+def _stored_name(directory: str, name: str) -> str:
+    try:
+        status = os.lstat(path := f"{directory}/{name}")
+        if (key := (path, status.st_ino, status.st_ctime_ns)) in _stored_names:
+            return _stored_names[key]
+        listed, wanted = os.listdir(directory or "/"), folded(name)
+    except OSError:
+        return name
+    stored = name if name in listed else next((each for each in listed if folded(each) == wanted), name)
+    _stored_names[key] = stored
+    return stored
 
 
 def read_bytes(path: str) -> bytes | None:
@@ -27,7 +119,7 @@ def replace_file(path: str, content: bytes, mode: int = 0o644) -> None:
         with open(descriptor, "wb") as file:
             file.write(content)
             file.flush()
-            os.fsync(descriptor)
+            _flush(descriptor)
         os.replace(temporary, path)
     except BaseException:
         remove_file(temporary)
@@ -35,12 +127,27 @@ def replace_file(path: str, content: bytes, mode: int = 0o644) -> None:
     sync(os.path.dirname(path) or ".")
 
 
-def sync(path: str) -> None:
+def sync(path: str, *, drive: bool = True) -> None:
+    """Without `drive`, macOS leaves the data in the drive's cache, until a later call empties that."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        _flush(descriptor) if drive else os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _flush(descriptor: int) -> None:
+    if sys.platform == "darwin":
+        import errno
+        import fcntl
+
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):  # as on a network volume
+                raise
+    os.fsync(descriptor)
 
 
 def remove_file(path: str) -> None:

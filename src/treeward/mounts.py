@@ -15,8 +15,8 @@ class Mounted(TreewardError):
 
 def inside(directory: str) -> list[str]:
     """The mount points below `directory`, relative to it."""
-    top = os.path.realpath(directory)
-    return [os.path.relpath(point, top) for point in _points() if point != top and files.within(point, top)]
+    top = files.real_path(directory)
+    return [inner[1:] for point in _points() if (inner := files.rest(point, top))]
 
 
 def require_none(directory: str, paths: Sequence[str] = ("",)) -> None:

@@ -3,6 +3,7 @@
 import argparse
 import os
 
+from treeward import files
 from treeward.cli.parser import seconds
 from treeward.cli.render.reap_report import is_stream
 from treeward.process import terminate
@@ -46,7 +47,7 @@ def _report_path(value: str) -> str:
     path = os.path.abspath(value)
     if os.path.isdir(path) or value.endswith("/"):
         raise argparse.ArgumentTypeError(f"expected a file, but {value!r} names a directory")
-    folder = os.path.dirname(os.path.realpath(path))
+    folder = os.path.dirname(files.real_path(path))
     if not is_stream(path) and not os.path.isdir(folder):
         raise argparse.ArgumentTypeError(f"there is no directory {folder}")
     if not os.access(path if is_stream(path) else folder, os.W_OK):

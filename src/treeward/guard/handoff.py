@@ -77,7 +77,7 @@ def _is_date(date: str) -> bool:
 
 
 def _path(date: str, slug: str) -> str:
-    return os.path.join(os.path.realpath(os.path.expanduser("~")), ".claude", "handoffs", f"{date}-{slug}.md")
+    return os.path.join(files.real_path(os.path.expanduser("~")), ".claude", "handoffs", f"{date}-{slug}.md")
 
 
 def _make_directories(handoffs: str) -> None:

@@ -1,7 +1,6 @@
 """The entries that pi-session-mode saves in a Pi session, versions 1 to 3."""
 
-import os
-
+from treeward import files
 from treeward.errors import TreewardError
 from treeward.guard import IMPLEMENT, PLAN
 from treeward.guard.places import MAX_PATH
@@ -18,7 +17,7 @@ def read(data: object, cwd: str) -> Selection:
     if isinstance(data, dict) and type(data.get("version")) is int:
         if data["version"] > 3:
             raise TreewardError(f"pi-session-mode saved version {data['version']}, and only 1 to 3 are read")
-        if selection := _selection(data, os.path.realpath(cwd)):
+        if selection := _selection(data, files.real_path(cwd)):
             return selection
     raise TreewardError("the state that pi-session-mode saved is damaged")
 

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from treeward import text
+from treeward import files, text
 from treeward.pool import holders, operations
 from treeward.pool.operations import Condition, ConditionFailed, Found, LeasedSlot, Request, SlotPool
 from treeward.pool.status import SlotStatus
@@ -56,7 +56,7 @@ class Pool:
     def __init__(
         self, repo: str | os.PathLike[str] = ".", root: str | os.PathLike[str] | None = None
     ) -> None:
-        self._repo = os.path.realpath(repo)
+        self._repo = files.real_path(repo)
         self._root = None if root is None else os.fspath(root)
         self.directory = Path(self._open().directory)
 

@@ -153,7 +153,7 @@ def pools_home(root: str, repo: str | None) -> str:
     root = os.path.expanduser(expand_variables(root, "root") or "~")
     if not os.path.isabs(root) and not repo:
         raise TreewardError(f"the root {root!r} is relative, so it needs a repository; give an absolute one")
-    return os.path.realpath(os.path.join(repo or "/", root, HOME_NAME))
+    return files.real_path(os.path.join(repo or "/", root, HOME_NAME))
 
 
 def expand_variables(value: str, setting: str) -> str:
@@ -224,8 +224,8 @@ def follow_move(home: str, repository: Repository) -> str:
             continue
         if record.store != repository.store:
             path = record.path
-            if files.within(path, registration.slot):
-                path = slot.directory + path.removeprefix(registration.slot)
+            if (inner := files.rest(path, registration.slot)) is not None:
+                path = slot.directory + inner
             pointer = markers.pointer_of(path)
             # A repository that was copied takes along only the slots that were copied with it.
             taken = os.path.exists(pointer) and not files.within(pointer, repository.store)

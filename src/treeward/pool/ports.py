@@ -37,6 +37,6 @@ def reserved(pool: SlotPool, slot: Slot, wanted: int = 0) -> Iterator[int]:
 
 
 def _stands(claim: str, port: int) -> bool:
-    owner = Slot(os.path.dirname(os.path.realpath(claim)))
+    owner = Slot(os.path.dirname(files.real_path(claim)))
     record = owner.peek()
     return record.port == port if record else os.path.lexists(owner.record_file)

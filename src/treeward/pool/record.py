@@ -5,7 +5,7 @@ import os
 import time
 from typing import Any, NamedTuple
 
-from treeward import text
+from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.process.identity import Identity
 
@@ -157,7 +157,9 @@ def decode(content: bytes, source: str) -> Record:
         raise Unreadable(f"{text.short_path(source)} is unreadable") from None
     for migrate in _MIGRATIONS[version - 1 :]:
         record = migrate(record)
-    return record
+    # A folder may have been renamed to another spelling of itself, and is then the same place.
+    path, store, repo = map(files.as_stored, (record.path, record.store, record.repo))
+    return record._replace(path=path, store=store, repo=repo)
 
 
 def _from_version_1(record: Record) -> Record:

@@ -104,7 +104,7 @@ def recorded(pool_directory: str) -> list[Slot]:
 
 def slot_at(path: str) -> Slot | None:
     """The innermost slot that holds `path`, which need not exist. Starts no program."""
-    directory = os.path.realpath(path)
+    directory = files.real_path(path)
     while True:
         if os.path.lexists(f"{directory}/{RECORD}") and os.path.basename(directory).isdigit():
             return Slot(directory)

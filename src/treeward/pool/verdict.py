@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from treeward import text, writers
+from treeward import files, text, writers
 from treeward.errors import ProcessUnknown, TreewardError
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
@@ -126,7 +126,7 @@ def _open_checkout(pool: SlotPool, slot: Slot, record: Record, obstacles: dict[s
 
 def _lost_its_registration(pool: SlotPool, slot: Slot, record: Record) -> bool:
     """The directory is still provably the one that was made for this slot."""
-    if os.path.realpath(record.path) != record.path:
+    if files.has_symlink(record.path):
         return False
     if record.flavor == "git":
         return markers.is_orphan(record.path) and markers.git_dir_of(record.path).endswith(

@@ -42,9 +42,8 @@ class Scan:
     @cached_property
     def _open_files(self) -> list[tuple[int, str]]:
         # One string for each process, so that a question costs one search and not one for each file.
-        return [
-            (pid, "\0" + "/\0".join(paths) + "/") for pid in table.pids() if (paths := table.open_files(pid))
-        ]
+        found = ((pid, table.open_files(pid)) for pid in table.pids())
+        return [(pid, files.folded("\0" + "/\0".join(paths) + "/")) for pid, paths in found if paths]
 
     @cached_property
     def _lineage(self) -> list[Process]:
@@ -70,7 +69,7 @@ class Scan:
 
         psutil gives no access mode on macOS, so there a reader counts too: unknown must not permit a reset.
         """
-        found, prefix = [], f"\0{directory.rstrip('/')}/"
+        found, prefix = [], files.folded(f"\0{directory.rstrip('/')}/")
         for pid, paths in self._open_files:
             if prefix in paths and (process := table.read(pid)):
                 # Read access modes only for these few. Reading again also guards against a reused pid.
@@ -147,5 +146,5 @@ def _is_pipe(descriptor: int) -> bool:
 
 def have_open(path: str) -> list[Process]:
     """The processes that hold this file open, as far as can be seen."""
-    pids = (pid for pid in table.pids() if path in table.open_files(pid))
+    pids = (pid for pid in table.pids() if any(files.same(path, each) for each in table.open_files(pid)))
     return [process for pid in pids if (process := table.read_if_possible(pid))]

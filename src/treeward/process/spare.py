@@ -205,12 +205,12 @@ def _serves(process: Process, slot: str) -> bool:
 def _temporary(pid: int) -> set[str]:
     """Where tests put the servers that they start."""
     places = ("/tmp", "/var/tmp", os.environ.get("TMPDIR"), table.variable(pid, "TMPDIR"))
-    return {os.path.realpath(place) for place in places if place and os.path.isabs(place)} - {"/"}
+    return {files.real_path(place) for place in places if place and os.path.isabs(place)} - {"/"}
 
 
 def _leads_into(path: str, slot: str) -> bool:
     # A virtualenv's interpreter is a link out of the slot, so its folder is resolved apart from it.
-    return any(files.within(os.path.realpath(each), slot) for each in (os.path.dirname(path), path))
+    return any(files.within(files.real_path(each), slot) for each in (os.path.dirname(path), path))
 
 
 def _named_files(pid: int, slot: str) -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from treeward import files
 from treeward.pool import operations
 from treeward.pool.operations import Request, SlotPool
 from treeward.reaper.api import reaped
@@ -24,7 +25,7 @@ class Tasks:
     def __init__(
         self, repo: str | os.PathLike[str] = ".", root: str | os.PathLike[str] | None = None
     ) -> None:
-        self._repo = os.path.realpath(repo)
+        self._repo = files.real_path(repo)
         self._root = None if root is None else os.fspath(root)
 
     def _open(self) -> SlotPool:

@@ -4,7 +4,7 @@ import os
 import re
 from typing import NamedTuple
 
-from treeward import text
+from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.pool import holders, recover
 from treeward.pool.acquire import fetching
@@ -49,7 +49,7 @@ def open_task(pool: SlotPool, name: str, request: Request, start: Start) -> Open
     if start.revision and start.with_changes:
         raise TreewardError("--with-changes starts from your own commit, so it takes no --from")
     _check_name(pool, name)
-    place = os.path.realpath(start.place)
+    place = files.real_path(start.place)
     request = request._replace(directory=os.path.relpath(place, layout.root_of(place) or place))
     pool.create()
     with pool.turn("task", name):
@@ -101,7 +101,7 @@ def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened
         )
     commit, copied = _resolve(pool, start) if start.revision else "", 0
     if start.with_changes:
-        source = layout.root_of(os.path.realpath(start.place))
+        source = layout.root_of(files.real_path(start.place))
         if source is None:
             raise TreewardError("--with-changes needs a checkout to copy from")
         commit, _, paths = branches.work_in(source)
@@ -211,7 +211,7 @@ def starting_directory(leased: LeasedSlot, request: Request, place: str) -> str:
 
     A resumed agent goes back to where it ran instead, since hosts file their conversations by directory.
     """
-    place, root = os.path.realpath(place), leased.record.path
+    place, root = files.real_path(place), leased.record.path
     inner = os.path.relpath(place, layout.root_of(place) or place)
     inner = leased.lease.directory or "." if request.resumes and request.agent else inner
     return os.path.normpath(f"{root}/{inner}") if trees.is_directory(root, inner) else root

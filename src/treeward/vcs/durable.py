@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -13,6 +14,7 @@ from treeward.vcs import markers
 WRITTEN_AFTER_NS = 3600 * 10**9
 _MARK = "treeward-synced"  # all in a repository that is older than this file is on disk
 _FEW = 16
+_OUT_OF_REACH = (FileNotFoundError, NotADirectoryError, PermissionError)
 
 
 def sync_all(paths: Iterable[str]) -> None:
@@ -20,18 +22,30 @@ def sync_all(paths: Iterable[str]) -> None:
     chosen = list(dict.fromkeys(paths))
     if len(chosen) <= _FEW:
         _sync_each(chosen)
-        return
-    from concurrent.futures import ThreadPoolExecutor
+    else:
+        from concurrent.futures import ThreadPoolExecutor
 
-    # Syncs that run in parallel share one commit of the filesystem's journal.
-    with ThreadPoolExecutor(_FEW) as threads:
-        list(threads.map(_sync_each, (chosen[start::_FEW] for start in range(_FEW))))
+        # Syncs that run in parallel share one commit of the filesystem's journal.
+        with ThreadPoolExecutor(_FEW) as threads:
+            list(threads.map(_sync_each, (chosen[start::_FEW] for start in range(_FEW))))
+    if sys.platform == "darwin":
+        _flush_drives(chosen)
 
 
 def _sync_each(paths: list[str]) -> None:
     for path in paths:
-        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-            files.sync(path)
+        with suppress(*_OUT_OF_REACH):
+            files.sync(path, drive=False)
+
+
+def _flush_drives(paths: list[str]) -> None:
+    """Emptying a drive's cache is slow, and once serves all of its files."""
+    flushed = set()
+    for path in paths:
+        with suppress(*_OUT_OF_REACH):
+            if (device := os.stat(path).st_dev) not in flushed:
+                files.sync(path)
+                flushed.add(device)
 
 
 def unwritten(top: str) -> Iterator[str]:
@@ -39,7 +53,7 @@ def unwritten(top: str) -> Iterator[str]:
     pending, since = [top], time.time_ns() - WRITTEN_AFTER_NS
     while pending:
         path = pending.pop()
-        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        with suppress(*_OUT_OF_REACH):
             found = os.lstat(path)
             if found.st_ctime_ns >= since and (stat.S_ISDIR(found.st_mode) or stat.S_ISREG(found.st_mode)):
                 yield path

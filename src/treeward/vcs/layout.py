@@ -2,6 +2,7 @@
 
 import os
 
+from treeward import files
 from treeward.vcs import markers
 
 _GIT_NAMES = ("HEAD", "objects", "refs")
@@ -35,7 +36,7 @@ def store_of(root: str) -> str:
     """The real directory that all worktrees of `root`'s repository share."""
     if not os.path.lexists(f"{root}/.git"):
         return markers.read_path(f"{root}/.jj/repo") or f"{root}/.jj/repo"
-    private = markers.git_dir_of(root) or os.path.realpath(f"{root}/.git")
+    private = markers.git_dir_of(root) or files.real_path(f"{root}/.git")
     return markers.read_path(f"{private}/commondir") or private
 
 

@@ -15,7 +15,7 @@ def read_path(file: str, prefix: str = "") -> str:
     target = content.removeprefix(prefix).rstrip("\r\n")
     if not content.startswith(prefix) or not target or "\0" in target:
         return ""
-    return os.path.realpath(os.path.join(os.path.dirname(file), target))
+    return files.real_path(os.path.join(os.path.dirname(file), target))
 
 
 def git_dir_of(checkout: str) -> str:
@@ -39,7 +39,7 @@ def pointer_of(checkout: str) -> str:
 
 def jj_workspace_at(directory: str) -> str:
     """The root of the innermost checkout that holds `directory` if it is a jj workspace, else ""."""
-    directory = os.path.realpath(directory)
+    directory = files.real_path(directory)
     while not os.path.lexists(f"{directory}/.jj/repo"):
         bare = os.path.isfile(f"{directory}/HEAD") and os.path.isdir(f"{directory}/objects")
         if directory == "/" or os.path.lexists(f"{directory}/.git") or bare:

@@ -17,14 +17,14 @@ class Relatives:
         """The checkout that holds the absolute `path`, and the path from there. It need not exist."""
         try:
             # A link may lead out of a checkout, or into one.
-            return self._split(os.path.normpath(path)) or self._split(os.path.realpath(path))
+            return self._split(os.path.normpath(path)) or self._split(files.real_path(path))
         except OSError:
             return None
 
     def _split(self, path: str) -> tuple[str, str] | None:
         root = layout.root_of(path)
         while root:
-            real = os.path.realpath(root)
+            real = files.real_path(root)
             if real == self._main or not self._stores.isdisjoint(_stores_of(real)):
                 return real, os.path.relpath(path, root)
             # A submodule is part of the checkout around it. Any other repository only lives there.

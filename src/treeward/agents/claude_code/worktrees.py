@@ -5,7 +5,7 @@ import logging
 import os
 import re
 
-from treeward import text
+from treeward import files, text
 from treeward.agents.hooks import events
 from treeward.errors import TreewardError
 from treeward.guard.keeper import client
@@ -30,7 +30,7 @@ def is_for_subagent(event: events.Event) -> bool:
 
 def create(event: events.Event, agent_pid: int) -> str:
     """Start the task of that name. As without the pool, a name that is still in use leads to its worktree."""
-    name, place = event.string("name"), os.path.realpath(event.cwd)
+    name, place = event.string("name"), files.real_path(event.cwd)
     pool = SlotPool.at(place, None, _notify)
     request = Request(holder=_LABEL + name, process=holders.ancestor(agent_pid))
     leases = (record.lease for _, record in pool.slots() if record and record.lease)
@@ -50,7 +50,7 @@ def create(event: events.Event, agent_pid: int) -> str:
 
 def remove(event: events.Event, keeper: str, agent_pid: int) -> None:
     """Give the slot back if it holds no unfinished work."""
-    path = os.path.realpath(event.string("worktree_path"))
+    path = files.real_path(event.string("worktree_path"))
     slot = slot_at(path)
     record = slot and slot.read()
     if not (slot and record and record.path == path):

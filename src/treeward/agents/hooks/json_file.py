@@ -95,7 +95,7 @@ class JsonFile:
 
     def _replace(self, start: int, end: int, new: str) -> None:
         self._text = self._text[:start] + new + self._text[end:]
-        path = os.path.realpath(self._path)  # settings are often a link into a dotfiles repository
+        path = files.real_path(self._path)  # settings are often a link into a dotfiles repository
         os.makedirs(os.path.dirname(path), exist_ok=True)
         before = os.stat(path) if os.path.exists(path) else None
         mode = stat.S_IMODE(before.st_mode) if before else 0o644

@@ -50,7 +50,7 @@ def write(path: str, job: Job, result: Result) -> None:
             with open(path if descriptor is None else os.dup(descriptor), "wb") as stream:
                 stream.write(content)
         else:
-            files.replace_file(os.path.realpath(path), content)
+            files.replace_file(files.real_path(path), content)
     except OSError as error:
         output.say(f"treeward: cannot write the report {path}: {error.strerror}")
         result.status = result.status or 1

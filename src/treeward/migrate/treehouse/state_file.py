@@ -89,13 +89,13 @@ def _is_entry(entry: Entry) -> bool:
 
 
 def _with_unlisted(pool: str, entries: list[Entry]) -> list[Entry]:
-    listed = {os.path.realpath(entry["path"]) for entry in entries}
+    listed = {files.real_path(entry["path"]) for entry in entries}
     unlisted = (
         _unknown(name, path)
         for name in sorted(files.names_in(pool))
         for path in (f"{pool}/{name}/{leaf}" for leaf in sorted(files.names_in(f"{pool}/{name}")))
         if any(os.path.lexists(f"{path}/{marker}") for marker in (".git", ".jj"))
-        and os.path.realpath(path) not in listed
+        and files.real_path(path) not in listed
     )
     return [*entries, *unlisted]
 

@@ -105,7 +105,7 @@ def _from_template(pool: SlotPool, number: int) -> str:
     spelt = re.sub(r"\{(\w+)\}", lambda match: values[match[1]], template)
     if not os.path.isabs(spelt):
         raise _bad(pool, "must give an absolute path")
-    path = os.path.realpath(spelt)
+    path = files.real_path(spelt)
     if any(files.within(place, path) for place in (repo, pool.store, pool.directory)):
         raise _bad(pool, "gives a path that is, or contains, the repository or the pool")
     if files.within(path, pool.directory):

@@ -84,7 +84,7 @@ def every(pool: SlotPool) -> list[Parked]:
 def _belongs(pool: SlotPool, parked: Parked) -> bool:
     # A repository that was moved keeps its pool's directory.
     moved = os.path.dirname(parked.slot) == pool.directory and not os.path.exists(parked.store)
-    return parked.store == pool.store or moved
+    return files.same(parked.store, pool.store) or moved
 
 
 def _file(entry: Entry) -> str:

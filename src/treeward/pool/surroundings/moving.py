@@ -52,7 +52,7 @@ class _Mover:
     def __init__(self, record: Record, virtualenv: str) -> None:
         self._record = record
         self._relatives = Relatives(record.store, record.repo)
-        self._home = os.path.realpath(os.path.expanduser("~"))
+        self._home = files.real_path(os.path.expanduser("~"))
         # poetry and virtualenvwrapper keep a checkout's virtualenv outside it.
         outside = os.path.isabs(virtualenv) and not self._relatives.split(virtualenv)
         self._tied = os.path.normpath(virtualenv) if outside and self._installs_another(virtualenv) else ""

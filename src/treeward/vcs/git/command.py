@@ -30,6 +30,7 @@ _SETTINGS = (
     "maintenance.auto=false",
     # One empty ref, object or index in any worktree makes `git gc` or `git fetch` fail in all of them.
     "core.fsync=all",
+    "core.fsyncMethod=fsync",  # by default, git on macOS leaves its writes in the drive's cache
 )
 # These make a ref or an index name objects that somebody else's git may have left unsynced.
 _POINTING = ("update-ref", "read-tree")

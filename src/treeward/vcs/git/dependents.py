@@ -16,7 +16,7 @@ _HARMLESS = ("safe.directory", "maintenance.repo", "gui.recentrepo", "scalar.rep
 
 def find(store: str, checkout: str) -> dict[str, str]:
     """Each path in `checkout` that is named, with what names it. The path "" is the checkout itself."""
-    home = os.path.realpath(os.path.expanduser("~"))
+    home = files.real_path(os.path.expanduser("~"))
     spellings = [checkout, *(f"{each}{checkout[len(home) :]}" for each in ("~", "$HOME", "${HOME}"))]
     prefixes = "|".join(map(re.escape, spellings if files.within(checkout, home) else spellings[:1]))
     mention = re.compile(rf"(?:{prefixes})(?:/([^\s'\"`;:)|&]*)|(?![\w.-]))")
@@ -30,7 +30,7 @@ def find(store: str, checkout: str) -> dict[str, str]:
             found |= dict.fromkeys(mention.findall(value), f"the setting {text.printable(key)}")
     for directory in directories:
         for hook in (f"{directory}/{name}" for name in files.names_in(directory)):
-            content = f"{os.path.realpath(hook)}\n{_read(hook)}" if not hook.endswith(".sample") else ""
+            content = f"{files.real_path(hook)}\n{_read(hook)}" if not hook.endswith(".sample") else ""
             found |= dict.fromkeys(mention.findall(content), f"the hook {text.short_path(hook)}")
     return {path.rstrip("/"): user for path, user in found.items()}
 

@@ -61,7 +61,7 @@ def register(
 def discard_drafts(store: str, path: str, worktree_id: str) -> None:
     """Remove what a `register` that was cut short has left outside the registration."""
     trees.remove(_beside(path, worktree_id))
-    git_dir = os.path.realpath(f"{store}/worktrees/{worktree_id}")
+    git_dir = files.real_path(f"{store}/worktrees/{worktree_id}")
     if markers.git_dir_of(path) == git_dir and files.names_in(path) == [".git"]:
         os.rename(path, _beside(path, worktree_id))
         trees.remove(_beside(path, worktree_id))

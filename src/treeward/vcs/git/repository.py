@@ -50,13 +50,13 @@ class GitRepository:
         places = rest.split("\n")
         if len(places) != 2:  # a line break in a path, or a git directory whose work tree is elsewhere
             places = [git.line("rev-parse", questions[0], question) for question in questions[1:]]
-        store, caller = map(os.path.realpath, places)
-        here = os.path.realpath(os.path.join(directory, up)) if inside == "true" else None
+        store, caller = map(files.real_path, places)
+        here = files.real_path(os.path.join(directory, up)) if inside == "true" else None
         settings = remotes.parse(config)
         if here and caller == store:
             root: str | None = here
         elif work_tree := settings.get("core.worktree"):
-            root = os.path.realpath(os.path.join(store, work_tree[-1]))
+            root = files.real_path(os.path.join(store, work_tree[-1]))
         elif os.path.basename(store) == ".git" and not remotes.is_on(settings, "core.bare"):
             root = os.path.dirname(store)
         else:
@@ -176,7 +176,7 @@ class GitRepository:
             if field.startswith("worktree "):
                 path = field[9:]
             elif field == f"branch {ref}":
-                return os.path.realpath(path)
+                return files.real_path(path)
         for registration in [Registration("", self.root or self.store, ""), *self.registrations()]:
             git_dir = self._git_dir_of(registration.worktree_id) if registration.worktree_id else self.store
             # HEAD is detached during a rebase, but the branch is still taken.
@@ -239,8 +239,8 @@ class GitRepository:
         files.replace_file(f"{path}/.git", os.fsencode(f"gitdir: {git_dir}\n"))
 
     def checkout(self, path: str, worktree_id: str) -> GitCheckout:
-        git_dir = os.path.realpath(self._git_dir_of(worktree_id))
-        if os.path.realpath(path) != path:
+        git_dir = files.real_path(self._git_dir_of(worktree_id))
+        if files.has_symlink(path):
             raise Damaged("a symlink has taken the place of its directory")
         if markers.git_dir_of(path) != git_dir or not self._is_ours(worktree_id):
             raise Damaged("its .git file is missing or names another worktree")

@@ -75,7 +75,7 @@ def dormant(git_dir: str, checked_out: Container[str]) -> list[str]:
 def work_tree_of(git_dir: str) -> str:
     """The directory that still uses this repository, or ""."""
     named = bare(git_dir).line("config", "--file", f"{git_dir}/config", "core.worktree", ok=(0, 1))
-    path = os.path.realpath(os.path.join(git_dir, named))
+    path = files.real_path(os.path.join(git_dir, named))
     return path if named and markers.git_dir_of(path) == git_dir else ""
 
 

@@ -34,7 +34,7 @@ class JjRepository:
     @classmethod
     def discover(cls, workspace_root: str) -> "JjRepository":
         place = f"{workspace_root}/.jj/repo"
-        return cls(markers.read_path(place) or os.path.realpath(place))
+        return cls(markers.read_path(place) or files.real_path(place))
 
     def remote(self, preferred: str) -> str:
         return self._backing.remote(preferred)
@@ -141,7 +141,7 @@ class JjRepository:
 
     def checkout(self, path: str, worktree_id: str) -> JjCheckout:
         registration = self._registration(worktree_id)
-        if os.path.realpath(path) != path:
+        if files.has_symlink(path):
             raise Damaged("a symlink has taken the place of its directory")
         if not files.is_directory(f"{path}/.jj") or markers.read_path(f"{path}/.jj/repo") != self.store:
             raise Damaged("its .jj directory is missing or names another repository")

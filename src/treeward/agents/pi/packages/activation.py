@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from treeward import text
+from treeward import files, text
 from treeward.agents.pi import settings
 from treeward.agents.pi.packages import allowlist
 from treeward.errors import TreewardError
@@ -66,7 +66,7 @@ def prepare(directory: str, request: Request) -> Plan:
         raise TreewardError("version must be a tag of the form v1.2.3")
     if not re.fullmatch(r"[0-9a-f]{40}", request.commit):
         raise TreewardError("expectedCommit must be 40 lower-case hex digits")
-    directory = os.path.realpath(directory)
+    directory = files.real_path(directory)
     package = allowlist.find(directory, request.key)
     current = settings.read_object(os.path.join(directory, "settings.json"))
     source = _pinned_source(current, package)
@@ -91,7 +91,7 @@ def write_locks(plan: Plan, session: Session) -> Iterator[None]:
     """Hold what the installer will change. A checkout that any session is editing is refused."""
     with contextlib.ExitStack() as held:
         held.enter_context(WriteLock(plan.checkout, session.writer))
-        if (path := os.path.realpath(plan.settings_path)) not in session.files:
+        if (path := files.real_path(plan.settings_path)) not in session.files:
             held.enter_context(WriteLock(path, session.writer, file=True))
         yield
 

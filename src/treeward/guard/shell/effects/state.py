@@ -2,6 +2,7 @@
 
 import os
 
+from treeward import files
 from treeward.guard.shell import READS, UNKNOWN, WRITES, table
 from treeward.guard.shell.effects import values
 from treeward.guard.shell.effects.values import TEXT
@@ -91,7 +92,7 @@ class Shell:
         if not follow and not value.endswith("/") and os.path.islink(path):
             path = os.path.dirname(path)
         tidy = os.path.normpath(path)
-        crosses_link = ".." in path.split("/") and os.path.realpath(tidy) != os.path.realpath(path)
+        crosses_link = ".." in path.split("/") and files.real_path(tidy) != files.real_path(path)
         self.findings.targets[path if crosses_link else tidy] = None
 
     def removal(self, value: str) -> None:
@@ -117,7 +118,7 @@ class Shell:
             return
         self.budget.spend(len(self._places), len(path) * 4)
         reached = {os.path.join(place, value) for place in self._places}
-        self._places |= set(filter(os.path.isdir, {*map(os.path.normpath, reached), os.path.realpath(path)}))
+        self._places |= set(filter(os.path.isdir, {*map(os.path.normpath, reached), files.real_path(path)}))
 
     def may_hold(self, prefix: str) -> bool:
         """Whether the working directory may have an entry whose name starts with `prefix`."""

@@ -3,6 +3,7 @@
 import os
 import sys
 
+from treeward import files
 from treeward.guard.shell.effects import values
 from treeward.guard.shell.effects.state import Findings, Shell
 
@@ -20,7 +21,7 @@ def is_ours(program: str) -> bool:
     if not program.startswith("/") or not values.is_literal(program):
         return program == "treeward"
     beside = os.path.join(os.path.dirname(sys.executable), "treeward")
-    return os.path.realpath(program) == os.path.realpath(beside)
+    return files.real_path(program) == files.real_path(beside)
 
 
 def record(shell: Shell, words: list[str]) -> None:
