@@ -33,6 +33,8 @@ class Config(NamedTuple):
     spare: tuple[str, ...] = ()
     caches: tuple[str, ...] = ()
     guard_start: str = "lazy"
+    guard_reading_tools: tuple[str, ...] = ()
+    guard_writing_tools: tuple[str, ...] = ()
     keep_ready: int = 0
     user_steps: tuple[Step, ...] = ()
     repo_steps: tuple[Step, ...] = ()
@@ -98,6 +100,8 @@ _KINDS = {
         lambda value: isinstance(value, list) and all(isinstance(each, dict) for each in value),
     ),
     "guard.start": _one_of("lazy", "plan", "implement"),
+    "guard.reading_tools": _TEXTS,
+    "guard.writing_tools": _TEXTS,
     **{f"hooks.{hook}": _TEXTS for hook in HOOKS},
 }
 
@@ -136,7 +140,7 @@ def load(repo_root: str | None) -> Config:
             elif value != "":
                 values[key.replace(".", "_")] = value
     values |= _variables()
-    values |= {key: tuple(values.get(key, ())) for key in ("spare", "caches")}
+    values |= {key: tuple(value) for key, value in values.items() if isinstance(value, list)}
     return Config(**values, sources=tuple(sources), warnings=tuple(warnings))
 
 

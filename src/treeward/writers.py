@@ -1,4 +1,4 @@
-"""The write lock of a worktree, or of one file outside git.
+"""The write lock of a worktree, or of one file or folder outside git. A folder's path ends in a slash.
 
 The lock is on the directory itself, so there is no lock file to find, clean up or lose, and every user and
 container meets the same lock. A directory accepts only shared byte-range locks, so a writer locks one byte
@@ -23,6 +23,10 @@ HELD, FREE, UNAVAILABLE = "held", "free", "unavailable"
 # Each lock has a band of offsets. A writer locks the band's first byte, then the byte at its pid.
 _BAND = 1 << 32
 _SPARE_BYTE = (1 + (1 << 30)) * _BAND  # past the last band
+# Each kind of mark has a range of its own, further on. An offset there tells the owner's name and pid.
+_PIDS = 1 << 22
+_MARKS = _PIDS << 32
+GRANTED, GRANT_BELOW, KEEPER = (_SPARE_BYTE + number * _MARKS for number in (1, 2, 3))
 # How a kernel or filesystem says that it has no such locks. ENOLCK is left out because it can be temporary.
 _NO_SUCH_LOCKS = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY)
 
@@ -98,6 +102,45 @@ class WriterLock:
             _control(self._descriptor, _SET, fcntl.F_UNLCK, self._band, _BAND)
             os.close(self._descriptor)
             self._descriptor = -1
+
+
+class Mark:
+    """A sign on a directory that lasts as a write lock does. Any number of owners can leave one."""
+
+    def __init__(self, directory: str, kind: int, name: str, pid: int) -> None:
+        self._offset = _first_offset(kind, name) + pid
+        self._descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            _control(self._descriptor, _SET, fcntl.F_RDLCK, self._offset)
+        except BaseException:
+            os.close(self._descriptor)
+            raise
+
+    def other_owner(self, kind: int, name: str, pid: int) -> int:
+        """The pid in a mark of that kind on the same directory, unless it has this name and pid. Else 0."""
+        own = _first_offset(kind, name) + pid
+        ranges = ((kind - 1, own - kind + 1), (own + 1, kind + _MARKS - own - 1))
+        found = next(filter(None, (_marked(self._descriptor, *each) for each in ranges)), kind)
+        return (found - kind) % _PIDS
+
+    def release(self) -> None:
+        _control(self._descriptor, _SET, fcntl.F_UNLCK, self._offset)
+        os.close(self._descriptor)
+
+
+def marked_by(directory: str, kind: int, name: str) -> int:
+    """The pid in a mark of that kind and name, or 0."""
+    first, descriptor = _first_offset(kind, name), os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        return (_marked(descriptor, first, _PIDS) or first) - first
+    finally:
+        os.close(descriptor)
+
+
+def _first_offset(kind: int, name: str) -> int:
+    from binascii import crc32
+
+    return kind + crc32(name.encode(errors="surrogatepass")) * _PIDS
 
 
 def observe(root: str, *, file: bool = False) -> Observation:

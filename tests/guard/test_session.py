@@ -297,9 +297,9 @@ def test_a_selection_comes_back_unless_something_changed(session, repo, other, h
     assert (session(repo, saved=saved).state, state(repo)) == ("plan", "free")
 
 
-@pytest.mark.parametrize("change", [{"version": 2}, {"mode": "x"}, {"roots": ["relative"]}, {"extra": 1}])
+@pytest.mark.parametrize("change", [{"version": 3}, {"mode": "x"}, {"roots": ["relative"]}, {"extra": 1}])
 def test_a_selection_of_unknown_form_is_refused(change):
-    with refused("version 2|damaged"):
+    with refused("version 3|damaged"):
         Selection.from_json(Selection("implement").to_json() | change)
 
 
@@ -311,10 +311,10 @@ def test_a_granted_file_is_all_that_a_planning_session_gains(session, repo, home
     one.grant(granted)
     assert writes(one, home / "link", home / "new") == granted
     assert reports.segment(one) == "implement grants:2"
-    for path, words in ((home / "third", "needs a grant"), (repo / "file", "only the files granted")):
+    for path, words in ((home / "third", "needs a grant"), (repo / "file", "only what was granted")):
         with refused(words):
             writes(one, path)
-    with refused("only the files granted"):
+    with refused("only what was granted"):
         check_shell(one, "touch ~/new", str(repo))
     with refused("held by"):
         session(repo).grant([str(home / "new")])
@@ -343,7 +343,8 @@ def test_what_cannot_be_granted(session, repo, home):
         "~/HEAD": "git repository",
         "~/.git": "git repository",
         "~/missing/file": "does not exist",
-        "~": "not a regular file",
+        "~": "too much to grant",
+        "~/missing/": "not a folder",
         "/dev/null": "not a regular file",
     }.items():
         with refused(words):

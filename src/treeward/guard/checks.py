@@ -32,11 +32,11 @@ def check_writes(session: Session, paths: Sequence[str], cwd: str, *, planning: 
             continue
         if planning or not (session.state == IMPLEMENT or session.awaits_first_write):
             raise TreewardError(f"{text.printable(target)} may not be written. {_why_guarded(session)}")
-        if target in session.files:
-            places.require_grantable(target)
-        elif root is None:
-            raise _needs_grant(session, target)
-        elif root not in session.roots:
+        if (root is None or target in session.files) and places.is_granted(target, session.files):
+            continue
+        if root is None:
+            raise TreewardError(reports.needs_grant(session, target))
+        if root not in session.roots:
             needed.setdefault(root, target)
     if needed:
         _take_for_edit(session, needed, os.path.realpath(cwd))
@@ -162,8 +162,6 @@ def _check_control(session: Session, arguments: Sequence[str | None]) -> None:
     if "--help" in words or "-h" in words:
         return
     match words:
-        case ["get" | "lease", *_]:
-            session.tenant.note_request()
         case ["return" | "destroy" | "land" | "park", *_]:
             session.tenant.note_return()
         case ["guard", "plan" | "leases" | "grants" | "who" | "segment", *_]:
@@ -178,17 +176,6 @@ def _user_only(session: Session) -> TreewardError:
     return TreewardError(
         "only the user can widen what this session may write, or remove its guard. "
         f"Say what you need; they can run {session.host.implement} or {session.host.grant} FILE."
-    )
-
-
-def _needs_grant(session: Session, target: str) -> TreewardError:
-    try:
-        places.require_grantable(target)
-    except TreewardError as error:
-        return TreewardError(f"{text.printable(target)} is outside git, and cannot be granted: {error}")
-    return TreewardError(
-        f"{text.printable(target)} is outside git, so it needs a grant. "
-        f"Ask the user to run: {session.host.grant} {text.command(target)}"
     )
 
 

@@ -72,26 +72,58 @@ def require_root(path: str) -> str:
     return path
 
 
+def as_grant(path: str) -> str:
+    """How a grant spells the resolved `path`: a folder ends in a slash."""
+    return os.path.join(path, "") if os.path.isdir(path) else path
+
+
 def require_grantable(path: str) -> str:
-    """`path`, if it is one canonical file outside git: a regular file with one link, or a new name."""
-    if problem := _grant_problem(path):
+    """`path`, if it is canonical and outside git: a folder, a regular file with one link, or a new name."""
+    problem = _place_problem(path)
+    if not (problem or os.path.isdir(os.path.dirname(path))):
+        problem = "is not a folder" if path.endswith("/") else "is in a directory that does not exist"
+    if path.endswith("/") and files.within(os.path.realpath(writers.state_directory()), path):
+        problem = problem or "is too much to grant at once; name a folder inside it"
+    if problem:
         raise TreewardError(f"{text.short_path(path)} {problem}")
     return path
 
 
-def _grant_problem(path: str) -> str:
+def is_granted(target: str, grants: list[str]) -> bool:
+    """Whether a grant covers `target`, which is outside git. Raises if it has become unfit to write."""
+    if target in grants:
+        return bool(require_grantable(target))
+    if not any(each.endswith("/") and f"{target}/".startswith(each) for each in grants):
+        return False
+    if problem := _place_problem(as_grant(target)):
+        raise TreewardError(f"{text.short_path(target)} {problem}")
+    return True
+
+
+def grant_named(path: str, cwd: str, grants: list[str]) -> str:
+    """The grant that a person means by `path`, even if a symlink has taken its place since."""
+    literal = os.path.normpath(absolute(os.path.expanduser(path), cwd))
+    for name in (literal, os.path.realpath(literal)):
+        for grant in (name, f"{name}/"):
+            if grant in grants:
+                return grant
+    listed = ", ".join(map(text.short_path, grants)) or "none"
+    raise TreewardError(
+        f"{text.short_path(literal)} has no grant of its own. This session's grants: {listed}"
+    )
+
+
+def _place_problem(path: str) -> str:
     directory, name = os.path.split(path)
-    if os.path.realpath(path) != path:
+    if os.path.realpath(path) != (path if name else directory):
         return "leads through a symlink to another place"
     if root := layout.root_of(directory):
         return f"is inside the worktree {text.short_path(root)}"
-    if layout.is_git_name(name) or layout.in_git_directory(directory):
+    if layout.is_git_name(name) or ".git" in directory.split("/") or layout.in_git_directory(directory):
         return "is, or could become, part of a git repository"
     if is_guard_state(path):
         return "is part of the guard's own state"
-    if not os.path.isdir(directory):
-        return "is in a directory that does not exist"
-    if not os.path.lexists(path):
+    if not (name and os.path.lexists(path)):
         return ""
     status = os.lstat(path)
     if not stat.S_ISREG(status.st_mode):

@@ -39,12 +39,36 @@ def situation(session: Session) -> str:
         return f"This session is in {session.host.name}'s plan mode, so it may only read."
     if session.state == PLAN:
         return f"This session is in plan mode, so it may only read{reason and ': '}{reason}. {way_out}"
-    granted = f" The user has granted these files: {_listed(session.files)}." if session.files else ""
+    granted = f" The user has granted: {_listed(session.files)}." if session.files else ""
     if session.state == LAZY:
         return f"This session holds no worktree yet. Its first write takes the current one, if free.{granted}"
     if session.roots:
         return f"This session is the one writer of: {_listed(session.roots)}.{granted}"
-    return f"This session may write only the files granted to it: {_listed(session.files)}. {way_out}"
+    return f"This session may write only what was granted to it: {_listed(session.files)}. {way_out}"
+
+
+def needs_grant(session: Session, target: str) -> str:
+    """Why a place outside git is refused, and what to ask for."""
+    wanted = target
+    while not os.path.lexists(os.path.dirname(wanted)):
+        wanted = os.path.dirname(wanted)
+    # A grant needs a directory to lock, so a file in a new folder needs the nearest folder that exists.
+    wanted = places.as_grant(target if wanted == target else os.path.dirname(wanted))
+    try:
+        places.require_grantable(wanted)
+    except TreewardError as error:
+        return f"{text.printable(target)} is outside git, and cannot be granted: {error}"
+    return (
+        f"{text.printable(target)} is outside git, so it needs a grant. "
+        f"Ask the user to run: {session.host.grant} {text.command(wanted)}"
+    )
+
+
+def grant_summary(granted: list[str]) -> str:
+    """What a person is asked to confirm, such as "2 files and all that is in 1 folder"."""
+    folders = sum(path.endswith("/") for path in granted)
+    parts = [text.count(len(granted) - folders, "file")] if len(granted) > folders else []
+    return " and ".join(parts + ([f"all that is in {text.count(folders, 'folder')}"] if folders else []))
 
 
 def note(session: Session) -> str:
@@ -106,18 +130,22 @@ def grants(session: Session, path: str = "", cwd: str = "") -> dict[str, Any]:
     """The files that the session holds, and whether each of them, or `path`, can be written."""
     _refresh(session)
     requested = list(session.requested.files) if session.requested else []
-    paths = [places.typed(path, cwd or session.origin)] if path else session.files or requested
+    paths = (
+        [places.as_grant(places.typed(path, cwd or session.origin))] if path else session.files or requested
+    )
     return _summary(session, session.files, requested) | {"inspected": [_inspect(session, p) for p in paths]}
 
 
 def _inspect(session: Session, path: str) -> dict[str, Any]:
+    granted, problem = path in session.files, None
     try:
-        places.require_grantable(path)
-        problem = None
+        granted = places.is_granted(os.path.normpath(path), session.files)
+        if not granted:
+            places.require_grantable(path)
     except TreewardError as error:
         problem = str(error)
     seen = writers.observe(path, file=True)
-    facts = {"file": path, "granted": path in session.files, "exists": os.path.lexists(path)}
+    facts = {"file": path, "granted": granted, "exists": os.path.lexists(path)}
     return facts | {"problem": problem, "state": seen.state, "holder": seen.holder}
 
 

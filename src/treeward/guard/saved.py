@@ -11,7 +11,7 @@ from treeward.errors import TreewardError
 from treeward.guard import IMPLEMENT, LAZY, PLAN
 from treeward.vcs import layout
 
-VERSION = 1
+VERSION = 2  # adds granted folders. A state with none is still saved as version 1.
 KEPT_FOR = 180 * 86400  # seconds since the session was last used
 
 
@@ -19,6 +19,7 @@ class Selection(NamedTuple):
     """What to restore. IMPLEMENT with neither roots nor files means the working directory's worktree.
 
     `origin` is the directory in which the session started, or "" if any will do.
+    `files` are the grants, in which a folder ends in a slash.
     `slots` pairs the root of each pool slot involved with its lease id at the time, "" if it had no lease.
     `implicit` means that writes chose the roots, and not the user.
     """
@@ -32,7 +33,8 @@ class Selection(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         held = {"roots": list(self.roots), "files": list(self.files), "slots": dict(self.slots)}
-        header = {"version": VERSION, "mode": self.mode, "origin": self.origin}
+        version = 2 if any(path.endswith("/") for path in self.files) else 1
+        header = {"version": version, "mode": self.mode, "origin": self.origin}
         return {**header, "implicit": self.implicit, **held}
 
     @classmethod
@@ -42,7 +44,7 @@ class Selection(NamedTuple):
             case {"version": int(version)} if version > VERSION:
                 raise TreewardError(f"the saved state has version {version}, which needs a newer treeward")
             case {
-                "version": 1,
+                "version": 1 | 2,
                 "mode": str(mode),
                 "origin": str(origin),
                 "roots": list(roots),

@@ -22,13 +22,16 @@ class Host(NamedTuple):
 
 
 class Session:
-    """Starts in PLAN, holding nothing. `roots` and `files` are the canonical paths that it has locked."""
+    """Starts in PLAN, holding nothing. `roots` and `files` are the canonical paths that it has locked.
+
+    `files` has every grant, and a folder there ends in a slash.
+    """
 
     def __init__(self, host: Host, session_id: str, agent_pid: int, cwd: str) -> None:
         self.host = host
         self.writer = Writer(host.name, session_id, agent_pid)
         self.origin = os.path.realpath(cwd)
-        self.tenant = slot_access.Tenant(agent_pid, self.origin)
+        self.tenant = slot_access.Tenant(session_id, agent_pid, self.origin)
         self.state = PLAN
         self.reason = ""  # why the session is in this state, if the user did not choose it
         self.last_failure = ""
@@ -75,7 +78,7 @@ class Session:
             if saved and not mode:
                 self.restore(saved)
             else:
-                self.restore(Selection(mode or self._configured_mode(), slots=tuple(self._slots.items())))
+                self.restore(Selection(mode or self.settings().guard_start, slots=tuple(self._slots.items())))
         except (TreewardError, OSError) as error:
             self._enter(PLAN, str(error))
 
@@ -100,9 +103,9 @@ class Session:
         )
         return saved._replace(origin=self.origin, roots=tuple(dict.fromkeys(roots)), slots=slots)
 
-    def _configured_mode(self) -> str:
+    def settings(self) -> config.Config:
         root = layout.root_of(self.origin)
-        return config.load(root and layout.main_checkout(root)).guard_start
+        return config.load(root and layout.main_checkout(root))
 
     def selection(self) -> Selection:
         if chosen := self._before_host_plan or self.requested:
@@ -207,11 +210,14 @@ class Session:
             self._become_lazy()
 
     def grantable(self, paths: Sequence[str], cwd: str = "") -> list[str]:
-        """The canonical files that granting `paths` would cover. Takes nothing."""
+        """The canonical files and folders that granting `paths` would cover. Takes nothing."""
         self._require_steerable()
         if not paths:
-            raise TreewardError("name at least one file to grant")
-        resolved = {places.typed(path, cwd or self.origin) for path in _few(paths)}
+            raise TreewardError("name at least one file or folder to grant")
+        resolved = {places.as_grant(places.typed(path, cwd or self.origin)) for path in _few(paths)}
+        for path in paths:
+            if path.endswith("/") and not os.path.isdir(places.typed(path, cwd or self.origin)):
+                raise TreewardError(f"{text.printable(path)} is not a folder; make it first")
         return [places.require_grantable(path) for path in sorted(resolved)]
 
     def grant(self, granted: Sequence[str]) -> None:
@@ -227,6 +233,24 @@ class Session:
             raise
         if not self.awaits_first_write:
             self.state, self.reason, self.requested = IMPLEMENT, "", None
+
+    def revoke(self, paths: Sequence[str] = (), cwd: str = "") -> list[str]:
+        """End the grants of `paths`, all or none, or else every grant. Returns those that have ended."""
+        pending = self._before_host_plan or self.requested  # what the session will take later
+        granted = list(pending.files) if pending else self.files
+        ended = [places.grant_named(path, cwd or self.origin, granted) for path in _few(paths)] or granted
+        if pending:
+            pending = pending._replace(files=tuple(path for path in granted if path not in ended))
+            if ended and pending.mode == IMPLEMENT and not (pending.roots or pending.files):
+                pending = pending._replace(mode=PLAN)
+            if self.in_host_plan:
+                self._before_host_plan = pending
+            elif ended:
+                self.restore(pending)
+            return ended
+        self._locks.release(ended)
+        self._settle()
+        return ended
 
     def take_for_write(self, roots: Sequence[str], own: str = "") -> None:
         """Lock `roots` for a write. If it is the first write and `own` is taken, enter CONFLICT."""
@@ -245,6 +269,9 @@ class Session:
         if files.within(self.origin, root):
             self.origin = self.tenant.origin = os.path.realpath(cwd)
         self._locks.release([path for path in self.roots if files.within(path, root)])
+        self._settle()
+
+    def _settle(self) -> None:
         if self.state == IMPLEMENT and not self.roots and not self.files:
             self.state = LAZY if self.implicit else PLAN
 
@@ -260,7 +287,7 @@ class Session:
                 return
             for root in gone:
                 self.leave(root, self.origin)
-        for root in self.roots if self.tenant.is_returning() else ():
+        for root in self.roots if self.tenant.is_returning else ():
             given_back = _reassigned({root: self._slots[root]}) if root in self._slots else ""
             if given_back and not files.within(self.origin, root):
                 self.leave(root, self.origin)
@@ -316,6 +343,7 @@ class Session:
         except TreewardError as error:
             self.last_failure = str(error)
             raise
+        self.tenant.is_returning &= not entered
         # Forget the slots that the session no longer uses, and those whose lease has changed.
         self._slots = entered | {path: lease for path, lease in self._slots.items() if self._current(path)}
         self.state, self.reason, self.requested, self.last_failure = IMPLEMENT, "", None, ""

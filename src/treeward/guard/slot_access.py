@@ -1,18 +1,15 @@
 """What the pool means to the guard: a session stays in its own slots, and out of other holders'."""
 
 import os
-import time
 
 from treeward import files, text
 from treeward.errors import TreewardError
+from treeward.guard.keeper import client
 from treeward.pool import holders
-from treeward.pool import record as records
 from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.slot import slot_at
 from treeward.process import identity, table
 from treeward.vcs import layout
-
-_LONGEST_COMMAND = 600  # seconds
 
 
 def record_of(path: str) -> Record | None:
@@ -31,22 +28,15 @@ def lease_id(path: str) -> str | None:
 class Tenant:
     """Knows which slots belong to one agent."""
 
-    def __init__(self, pid: int, origin: str) -> None:
+    def __init__(self, session_id: str, pid: int, origin: str) -> None:
         self.pid = pid
         self.origin = origin
-        self._requests: list[float] = []
-        self._last_return = 0.0
-
-    def note_request(self) -> None:
-        """The agent is running `treeward get` or `treeward lease`."""
-        self._requests = [*self._requests[-63:], time.time()]
+        self.is_returning = False  # until it next enters a slot
+        self._ids = {session_id, client.plain_id(session_id)}
 
     def note_return(self) -> None:
         """The agent is running a command such as `treeward return`, so it expects to lose a slot."""
-        self._last_return = time.time()
-
-    def is_returning(self) -> bool:
-        return time.time() - self._last_return < _LONGEST_COMMAND
+        self.is_returning = True
 
     def owns(self, path: str) -> bool:
         """Whether `path` is in a slot that this agent started in, or has leased."""
@@ -56,11 +46,8 @@ class Tenant:
         return files.within(self.origin, record.path) or bool(record.lease and self.has(record.lease))
 
     def has(self, lease: LeaseRecord, *, through_ancestor: bool = False) -> bool:
-        if lease.process is None:
-            # This lease names no process. Count it as the agent's if the agent asked for one at that time.
-            taken = time.time() - records.seconds_since(lease.since)
-            if any(-2 < taken - asked < _LONGEST_COMMAND for asked in self._requests):
-                return True
+        if not self._ids.isdisjoint(lease.asked_by):
+            return True
         alive = (each for each in lease.processes if identity.liveness(each) == identity.ALIVE)
         return any(self._answers_to(each.pid, through_ancestor) for each in alive)
 
@@ -78,17 +65,28 @@ class Tenant:
             return
         home = record_of(self.origin) or (record_of(cwd) if self.owns(cwd) else None)
         if home and layout.store_of(root) == layout.store_of(home.path):
-            own = os.path.normpath(os.path.join(home.path, os.path.relpath(target, root)))
-            raise TreewardError(
-                f"{text.printable(target)} is in another worktree of this repository. This session works in "
-                f"{text.printable(home.path)}, so use {text.printable(own)} instead."
-            )
+            raise _strayed("session", home.path, root, target)
         record = record_of(root)
         if record and record.lease and not holders.are_gone(record.lease):
             raise TreewardError(
                 f"{text.printable(target)} is in a slot that is leased to {_name(record.lease)}. "
                 "Work in this session's own worktree."
             )
+
+
+def require_inside(own: str, target: str) -> None:
+    """Refuse an isolated subagent's write to any worktree of its repository but `own`."""
+    root, store = layout.root_of(target), layout.store_of(own)
+    if root and root != own and layout.store_of(root) == store and not files.within(target, store):
+        raise _strayed("subagent", own, root, target)
+
+
+def _strayed(who: str, home: str, root: str, target: str) -> TreewardError:
+    own = os.path.normpath(os.path.join(home, os.path.relpath(target, root)))
+    return TreewardError(
+        f"{text.printable(target)} is in another worktree of this repository. This {who} works in "
+        f"{text.printable(home)}, so use {text.printable(own)} instead."
+    )
 
 
 def _name(lease: LeaseRecord) -> str:

@@ -1,5 +1,6 @@
 """A session's write locks. Each pairs our lock on a path with pi-session-mode's."""
 
+import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -60,6 +61,45 @@ class WriteLock:
         self.release()
 
 
+class Grant(WriteLock):
+    """The lock of a granted file or folder. It also keeps other sessions' grants from overlapping it.
+
+    It marks each directory above, and a folder marks itself. Of two grants that overlap, the later one
+    finds the other's mark.
+    """
+
+    def __init__(self, path: str, writer: Writer) -> None:
+        super().__init__(path, writer, file=True)
+        self._marks: list[writers.Mark] = []
+        try:
+            directory = os.path.dirname(path)
+            if path.endswith("/"):
+                self._mark(directory, writer, writers.GRANTED, unless=writers.GRANT_BELOW)
+            while directory != "/":
+                self._mark(directory, writer, writers.GRANT_BELOW, unless=writers.GRANTED)
+                directory = os.path.dirname(directory)
+        except BaseException:
+            self.release()
+            raise
+
+    def _mark(self, directory: str, writer: Writer, kind: int, unless: int) -> None:
+        try:
+            self._marks.append(mark := writers.Mark(directory, kind, writer.label(), writer.pid))
+        except (PermissionError, writers.Unsupported):
+            return  # nobody can be granted this directory either
+        if pid := mark.other_owner(unless, writer.label(), writer.pid):
+            seen = writers.observe(f"{directory}/", file=True)
+            if unless == writers.GRANT_BELOW:
+                holder = f"an agent (pid {pid}) that was granted something in it"
+                seen = writers.Observation(seen.root, writers.HELD, holder, pid)
+            raise writers.Contended(seen)
+
+    def release(self) -> None:
+        while self._marks:
+            self._marks.pop().release()
+        super().release()
+
+
 class WriteLocks:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
@@ -71,14 +111,14 @@ class WriteLocks:
     def add(self, roots: Iterable[str] = (), files: Iterable[str] = ()) -> None:
         """Take all of these or none of them. What was held before stays held."""
         wanted = dict.fromkeys(roots, False) | dict.fromkeys(files, True)
-        for file, noun in ((False, "worktrees"), (True, "files")):
+        for file, noun in ((False, "worktrees"), (True, "files and folders")):
             asked = [path for path in wanted if wanted[path] == file]
             if len({*self.paths(file=file), *asked}) > MAX_WRITE_LOCKS:
                 raise TreewardError(f"a session can hold at most {MAX_WRITE_LOCKS} {noun}")
         taken: dict[str, WriteLock] = {}
         try:
             for path in sorted(wanted.keys() - self._held.keys()):
-                taken[path] = WriteLock(path, self._writer, file=wanted[path])
+                taken[path] = (Grant if wanted[path] else WriteLock)(path, self._writer)
         except BaseException:
             for lock in taken.values():
                 lock.release()

@@ -58,7 +58,8 @@ def _stem(path: str, file: bool) -> str:
         sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
     except ImportError:
         sha256 = __import__("hashlib").sha256
-    return f"{_directory()}/{'file-' if file else ''}{sha256(os.fsencode(path)).hexdigest()}"
+    kind = "" if not file else "dir-" if path.endswith("/") else "file-"
+    return f"{_directory()}/{kind}{sha256(os.fsencode(os.path.normpath(path))).hexdigest()}"
 
 
 if sys.platform == "linux":

@@ -2,6 +2,7 @@
 
 import os
 
+from treeward import files, writers
 from treeward.errors import TreewardError
 from treeward.pool.record import LeaseRecord
 from treeward.process import identity, table
@@ -12,6 +13,19 @@ def own() -> Identity:
     found = identity.identify(os.getpid())
     assert found is not None
     return found
+
+
+def asking_sessions() -> list[str]:
+    """The ids of the guarded sessions that this process runs inside."""
+    # A keeper's name is its agent's pid, its host and its session's id. Pi has no keeper.
+    names = (name.split(".") for name in files.names_in(f"{writers.state_directory()}/live"))
+    agents = {name[2]: name[0] for name in names if name[3:] == ["sock"]}
+    found = agents.keys() & os.environ.values()
+    if agents:
+        # One process can serve many sessions, so it counts only if no variable says which of them this is.
+        above = {str(each.pid) for each in table.lineage(os.getpid())} - {agents[each] for each in found}
+        found |= {session for session, pid in agents.items() if pid in above}
+    return sorted(filter(None, {*found, os.environ.get("PI_SESSION_ID")}))
 
 
 def living(lease: LeaseRecord) -> list[Identity]:

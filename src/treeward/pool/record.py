@@ -48,6 +48,7 @@ class LeaseRecord(NamedTuple):
     branch: str = ""  # the one that was asked for, which the holder may since have left
     declared: list[int] = []  # noqa: RUF012 - the holders that were named by pid, and not by being the taker
     finished: bool = False  # its `run` has ended by itself, and work has kept the lease
+    asked_by: list[str] = []  # noqa: RUF012 - the id of the agent session that took it, and of any around that
     # The rest is for tasks.
     task: str = ""  # its name. No sweep frees such a lease until the base has its commits.
     agent: str = ""  # the host that `run` last started there
@@ -206,7 +207,8 @@ def _check(record: Record) -> None:
     if not isinstance(record.seeds, dict):
         raise ValueError("seeds")
     if lease := record.lease:
-        names = isinstance(lease.spare, list) and all(isinstance(name, str) for name in lease.spare)
+        lists = (lease.spare, lease.asked_by)
+        names = all(isinstance(each, list) and all(isinstance(name, str) for name in each) for each in lists)
         if (
             not names or not isinstance(lease.declared, list) or not lease.id or ":" in lease.id
         ):  # the id is also a tag

@@ -27,6 +27,10 @@ class Refused(TreewardError):
     """The guard said no. Other errors mean that it gave no answer."""
 
 
+class Busy(Refused):
+    """Another writer has a lock that was asked for."""
+
+
 def live_directory() -> str:
     """Holds each keeper's socket, and a file that identifies its agent. The keeper locks that file."""
     return os.path.expanduser("~/.treeward/guard/live")  # under writers.state_directory(), a slower import
@@ -34,11 +38,16 @@ def live_directory() -> str:
 
 def address(host: str, session_id: str, agent_pid: int) -> str:
     """A keeper's name. It has the pid, since one saved session can be resumed in two terminals at once."""
+    return f"{agent_pid}.{host}.{plain_id(session_id)}"
+
+
+def plain_id(session_id: str) -> str:
+    """The id, or its hash if a file's name could not hold it."""
     if not (session_id.isascii() and session_id.replace("-", "").isalnum() and len(session_id) <= 64):
         from hashlib import sha256
 
         session_id = sha256(session_id.encode(errors="surrogatepass")).hexdigest()
-    return f"{agent_pid}.{host}.{session_id}"
+    return session_id
 
 
 class Description(SimpleNamespace):
@@ -76,6 +85,28 @@ class Keeper:
     def check_shell(self, found: "Classification", cwd: str, host_plan: bool | None, planning: bool) -> None:
         self._call("check_shell", found.fields(), cwd, host_plan, planning)
 
+    def check_tool(
+        self,
+        name: str,
+        arguments: object,
+        cwd: str,
+        host_plan: bool | None = None,
+        planning: bool = False,
+        *,
+        annotations: object = None,
+        base: str = "",
+    ) -> None:
+        """Check an MCP or unknown tool, as `tools.check.check_tool` does for a session in this process."""
+        from treeward.guard.tools import judge
+
+        try:
+            setting = self._call("tool_setting", name, host_plan)
+        except (TreewardError, OSError):
+            setting = ""  # a tool that writes nothing runs even when the keeper is broken
+        use = judge.judge(name, arguments, base or cwd, annotations, setting)
+        if use.edits or use.commands:
+            self._call("check_tool", name, use.edits, [each.fields() for each in use.commands], cwd, planning)
+
     def check_worktree_change(self, host_plan: bool | None, planning: bool) -> None:
         self._call("check_worktree_change", host_plan, planning)
 
@@ -106,6 +137,9 @@ class Keeper:
 
     def grant(self, files: list[str]) -> None:
         self._call("grant", files)
+
+    def revoke(self, paths: list[str], cwd: str) -> list[str]:
+        return list(self._call("revoke", paths, cwd))
 
     def leave(self, root: str, cwd: str) -> None:
         self._call("leave", root, cwd)
@@ -150,7 +184,7 @@ def call(keeper: str, request: str, *arguments: object) -> "Any":
         raise TreewardError("the session's keeper has stopped")
     outcome, value = json.loads(reply)
     if outcome != "done":
-        raise (Refused if outcome == "refused" else TreewardError)(value)
+        raise {"refused": Refused, "busy": Busy}.get(outcome, TreewardError)(value)
     return value
 
 

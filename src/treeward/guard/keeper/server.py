@@ -15,6 +15,7 @@ from treeward.guard import IMPLEMENT, PLAN, UNGUARDED, checks, reports, shell, s
 from treeward.guard.keeper import client
 from treeward.guard.saved import SessionFile
 from treeward.guard.session import Host, Session
+from treeward.guard.tools import check as tools
 from treeward.process import identity, table
 from treeward.process.watch import Watch
 
@@ -25,6 +26,7 @@ class Service:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._told = ""
+        self.revoke = session.revoke
         self.plan, self.implement, self.leave = session.plan, session.implement, session.leave
         self.lazy, self.grantable, self.grant = session.lazy, session.grantable, session.grant
         self.leases, self.grants = partial(reports.leases, session), partial(reports.grants, session)
@@ -37,6 +39,14 @@ class Service:
         """The hook classifies, so that no command can crash or stall the process that holds the locks."""
         self.follow(host_plan)
         checks.check_classified(self._session, shell.Classification(*found), cwd, planning=planning)
+
+    def tool_setting(self, name: str, host_plan: bool | None) -> str:
+        self.follow(host_plan)
+        return tools.setting(self._session, name)
+
+    def check_tool(self, name: str, edits: list[str], commands: list[Any], cwd: str, planning: bool) -> None:
+        found = [shell.Classification(*each) for each in commands]
+        tools.check_judged(self._session, name, edits, found, cwd, planning=planning)
 
     def check_worktree_change(self, host_plan: bool | None, planning: bool) -> None:
         self.follow(host_plan)
@@ -162,6 +172,8 @@ class Server:
             finally:
                 if self._session.selection() != before:
                     self._save()
+        except writers.Contended as error:
+            return "busy", str(error)
         except TreewardError as error:
             return "refused", str(error)
         except Exception as error:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from treeward.errors import TreewardError
+from treeward.pool import holders
 from treeward.pool import record as records
 from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.slot import Slot
@@ -58,6 +59,7 @@ class Request(NamedTuple):
             subshell=self.subshell,
             spare=list(self.spare),
             branch=self.branch or earlier.branch,
+            asked_by=holders.asking_sessions(),
             declared=[self.process.pid] if self.declared and self.process else [],
         )
 

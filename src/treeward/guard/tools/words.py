@@ -1,0 +1,69 @@
+"""What the words in a tool's name, and in the names of its arguments, say about it."""
+
+
+def _words(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
+READING = _words("""
+    analyse analyze ask audit blame browse callees callers cat check compare count definition definitions
+    dependencies describe diagnostic diagnostics diff exists explain explore fetch find get glob grep head
+    history hover info inspect lint list load locate log logs look lookup ls metadata open outline overview
+    parse peek preview query read recall references resolve retrieve review scan search show size snapshot
+    stat stats status structure summarise summarize summary symbols tail trace tree validate verify view watch
+    branch branches navigate screenshot render think
+""")
+# These change something elsewhere, and only read the local files that they name.
+SENDING = _words("attach comment email index ingest notify post publish reply send share transcribe upload")
+WRITING = _words("""
+    add append apply checkout chmod clean clear clone commit compress convert copy cp create delete download
+    dump edit erase export extract fix format generate init insert install make merge mkdir modify move mv
+    overwrite patch prepend pull put rebase refactor reformat remove rename replace reset restore revert
+    rewrite rm rmdir save scaffold set stage stash touch trash truncate undo unlink unzip update write zip
+""")
+# These take their source away, with all that lies below it.
+REMOVING = _words("delete erase move mv remove rename rm rmdir trash unlink")
+RUNNING = _words("bash cmd command exec execute process run sh shell terminal")
+
+# The last word of an argument that holds a path.
+PATH = _words("""
+    cwd dir directories directory dirs file filename filenames filepath files outdir outfile path paths
+    workdir worktree
+""")
+# Before `path`, these make it no file's.
+NO_FILE = _words("api field json key name node symbol url xml")
+# These hold a path if the tool's name speaks of files.
+ENDS = _words("dest destination dst from source src target to")
+# These hold one if it starts with a slash or a dot, or ends as a file's name does.
+MAYBE_PATH = ENDS | _words(
+    "folder input location notebook out output project repo repository root uri workspace"
+)
+SUFFIXES = _words(
+    "csv docx gif html ipynb jpeg jpg js json log md pdf png py svg toml ts txt xlsx xml yaml yml zip"
+)
+OUTPUT = _words("dest destination download dst export new out outdir outfile output save target to")
+# A reader with such an argument writes there.
+SAVED_TO = _words("dest destination download export out outdir outfile output save")
+# These say where the call's other paths start from.
+BASE = _words("base cwd project repo repository root workdir working workspace worktree")
+# An argument that starts with one of these shows that the call is about another machine or a service.
+REMOTE = _words("""
+    bucket channel cluster connection container drive host hostname instance issue owner pod pull remote
+    sandbox server site ssh vault vm
+""")
+# So does one of these in the tool's name, which has the server's.
+SERVICES = _words("""
+    bitbucket box confluence database db docker dropbox gdrive gitea github gitlab jira k8s kubernetes linear
+    mongodb mysql notion obsidian onedrive postgres redis remote s3 sharepoint slack sql ssh
+""")
+CONTENT = _words("body code content contents data diff edits patch replacement text")
+ACTION = _words("action cmd command method mode op operation")
+
+
+def split(name: str) -> list[str]:
+    """The words of snake_case, kebab-case and camelCase alike, in lower case."""
+    spaced = (
+        " " if not letter.isalnum() else f" {letter}" if letter.isupper() and before.islower() else letter
+        for before, letter in zip(f" {name}", name, strict=False)
+    )
+    return "".join(spaced).lower().split()
