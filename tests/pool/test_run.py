@@ -189,7 +189,8 @@ def test_status_is_a_table_that_fits_a_terminal(repo, spawn):
     path = get("-b", "feature/" + "long-" * 12, "--lease-holder", "[red]agent\x1b[2J" + "x" * 40)
     commit(path, {"work": "x"})
     write(path, {"README": "edited"})
-    treeward("run", "--", "sh", "-c", "echo x > README", status=3)
+    treeward("return", idle := get())
+    write(idle, {"README": "edited"})
     terminal = Terminal(spawn, "treeward", "status", env={**os.environ, "TERM": "dumb", "NO_COLOR": "1"})
     assert terminal.finish() == 0
     lines = terminal.seen.splitlines()
