@@ -13,6 +13,12 @@ class WorkKept(TreewardError):
     exit_code = 3
 
 
+class NotClean(WorkKept):
+    """`return --if-clean` found work or a process in the slot."""
+
+    exit_code = 4
+
+
 class PoolFull(TreewardError):
     """No slot is available and the pool may not grow."""
 

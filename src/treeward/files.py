@@ -102,6 +102,14 @@ def _stored_name(directory: str, name: str) -> str:
     return stored
 
 
+def working_directory() -> str:
+    """It is "" if it has been deleted."""
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return ""
+
+
 def read_bytes(path: str) -> bytes | None:
     """The file's content, or None if there is no such file."""
     try:

@@ -21,7 +21,6 @@ from tests.support.pool import (
     start_ready,
     status_of,
 )
-from treeward import __version__
 
 
 @pytest.fixture(autouse=True)
@@ -199,7 +198,3 @@ def test_7_the_layout_holds_and_a_file_beside_the_checkout_survives(repo):
     write(slot.parent, {".fm-slot-owner": "task=1\nhome=/h\n", ".fm-slot-owner.tmp.1": ""})
     treehouse("return", "--force", slot)
     assert lease() == slot and (slot.parent / ".fm-slot-owner").read_text() == "task=1\nhome=/h\n"
-
-
-def test_8_the_version_is_printed_alone():
-    assert treehouse("--version").stdout == f"{__version__}\n"

@@ -266,3 +266,27 @@ def test_get_mentions_import_once(pool, repo):
     pool.add(2)
     assert "treeward import" in treeward("get", "--lease").stderr
     assert "treeward import" not in treeward("get", "--lease").stderr
+
+
+def test_all_adopts_every_clones_slots_from_anywhere(pool, repo, home):
+    twin, other = second_clone(repo), make_repo(home.parent / "other", "other.git")
+    configure_user(home, f'root = "{home}/pools"\n')
+    paths = [pool.add(1, **LEASE), pool.add(2, clone=twin), TreehousePool(other, home / "pools").add(1)]
+    before = contents(home.parent)
+    assert "would adopt 3 treehouse slots" in treeward("import", "--all", cwd=home).stdout
+    assert contents(home.parent) == before
+    expected = {str(clone): str(path) for clone, path in zip((repo, twin, other), paths, strict=True)}
+    assert {each["repository"]: each["path"] for each in adopt("--all", cwd=home)} == expected
+    assert {each["repository"]: each["path"] for each in statuses("--all")} == expected
+    assert lease_of(status_of(paths[0])) == LEASE
+    assert "3 treehouse slots already adopted" in treeward("import", "--all", "--yes", cwd=paths[1]).stdout
+
+
+def test_all_goes_on_past_a_lost_clone_and_a_pool_that_it_cannot_read(pool, repo, home):
+    kept, lost = pool.add(1), pool.add(2, clone=(twin := second_clone(repo)))
+    shutil.rmtree(twin)
+    TreehousePool(make_repo(home.parent / "a", "a.git"), home, version=5).add(1)
+    result = treeward("import", "--all", "--yes", "--json", cwd=home, status=1)
+    actions = {each["path"]: each["action"] for each in json.loads(result.stdout)}
+    assert actions == {str(kept): "adopt", str(lost): "skip"} and "state version 5" in result.stderr
+    assert status_of(kept)["status"] == "available" and (lost / "README").exists()

@@ -22,7 +22,7 @@ def test_in_a_venv_that_is_not_on_path(home):
     scripts.mkdir(parents=True)
     shutil.copy(shutil.which("treeward"), scripts)
     assert "is not on PATH" in run(scripts / "treeward", "setup", "treehouse").stderr
-    assert run(scripts / "treehouse", "--version").stdout == treeward("--version").stdout
+    assert treeward("--version").stdout.strip() in run(scripts / "treehouse", "--version").stdout
 
 
 def test_run_as_a_module_it_finds_the_command_on_path(bin_directory):

@@ -5,7 +5,7 @@ import os
 
 from treeward import config
 from treeward.cli import output, target
-from treeward.cli.parser import seconds
+from treeward.cli.parser import seconds, switch
 from treeward.errors import TreewardError
 from treeward.pool import operations
 from treeward.pool.operations import Request, SlotPool
@@ -22,7 +22,7 @@ def add_making_flags(parser: argparse.ArgumentParser) -> None:
         "--unique-leaf",
         nargs="?",
         const=True,
-        type=_switch,
+        type=switch,
         metavar="BOOL",
         help="name new checkouts REPO-N",
     )
@@ -48,13 +48,6 @@ def add_holder(parser: argparse.ArgumentParser) -> None:
 def add_holder_pid(parser: argparse.ArgumentParser) -> None:
     help_text = "free the slot once this ancestor has exited, if its work is safe (in a shell: $$)"
     parser.add_argument("--lease-holder-pid", type=_pid, metavar="PID", help=help_text)
-
-
-def _switch(word: str) -> bool:
-    try:
-        return config.parse_switch(word)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"invalid argument {word!r}: give true or false") from None
 
 
 def _pid(word: str) -> int:

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from treeward import __version__, text
 from treeward.cli.commands import ALIASES, COMMANDS, GROUPS, module_name
 from treeward.errors import TreewardError
+from treeward.interop import treehouse
 
 _OTHER_TOOLS_WORDS = {
     **dict.fromkeys(("new", "start", "add", "create"), "run"),
@@ -18,6 +19,7 @@ _OTHER_TOOLS_WORDS = {
     "continue": "resume",
     "mv": "rename",
 }
+_TREEHOUSE_COMMANDS = ("get", "lease", "enter", "status", "return", "prune", "destroy", "current")
 
 
 class Parser(argparse.ArgumentParser):
@@ -70,10 +72,21 @@ def seconds(word: str) -> float:
     raise argparse.ArgumentTypeError(f"expected a number of seconds, such as 30 or 0.5, not {word!r}")
 
 
+def switch(word: str) -> bool:
+    from treeward import config
+
+    try:
+        return config.parse_switch(word)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"invalid argument {word!r}: give true or false") from None
+
+
 def build(configured: Iterable[str], listed: Iterable[str] = COMMANDS) -> Parser:
     """A parser that names the `listed` commands and knows the flags of the `configured` ones."""
-    parser = Parser(prog="treeward")
-    parser.add_argument("--version", action="version", version=__version__)
+    parser = Parser(prog=treehouse.NAME if treehouse.is_command() else "treeward")
+    # treehouse's clients check for a minimum release.
+    version = f"v{treehouse.RELEASE} (treeward {__version__})" if treehouse.is_command() else __version__
+    parser.add_argument("-v", "--version", action="version", version=version)
     parser.add_argument("--root", metavar="DIR", help="keep pools under DIR/.treeward (default: your home)")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     parsers = {name: commands.add_parser(name, help=COMMANDS[name]) for name in listed}
@@ -121,12 +134,32 @@ def _unknown(word: str) -> TreewardError:
     return TreewardError(f"{word!r} is not a command{hint or '.'}\nSee `treeward --help`.")
 
 
+def _with_plain_switches(parser: Parser, words: list[str]) -> list[str]:
+    """treehouse takes `--flag=true` and `--flag=false` for every switch, and the last one counts."""
+    actions, plain = parser._option_string_actions, list[str]()
+    for at, word in enumerate(words):
+        flag, equals, value = word.partition("=")
+        if word == "--":
+            return [*plain, *words[at:]]
+        if not (equals and flag in actions and actions[flag].nargs == 0):
+            plain.append(word)
+            continue
+        try:
+            on = switch(value)
+        except argparse.ArgumentTypeError as error:
+            raise TreewardError(f"{flag}: {error}") from None
+        plain = [*plain, flag] if on else [each for each in plain if actions.get(each) is not actions[flag]]
+    return plain
+
+
 def run(argv: list[str]) -> int:
     at = 0
     while at < len(argv) and argv[at].partition("=")[0] == "--root":
         at += 1 if "=" in argv[at] else 2
     before, (word, *rest) = argv[:at], argv[at:] or ["get"]
-    if word == "help":
+    if word == "-v":
+        word = "--version"
+    elif word == "help":
         word, rest = (rest[0], ["--help"]) if rest else ("--help", [])
     elif word.startswith("-") and word not in ("-h", "--help", "--version"):
         word, rest = "get", [word, *rest]
@@ -139,8 +172,12 @@ def run(argv: list[str]) -> int:
     if word not in COMMANDS and word != "--version":
         raise _unknown(word)
     parser = build([word], [word]) if word in COMMANDS else build([], [])
+    if treehouse.is_command() and word in _TREEHOUSE_COMMANDS:
+        rest = _with_plain_switches(of_command(word), rest)
     arguments, others = parser.parse_known_args([*before, word, *rest])
     if others and not getattr(arguments, "passes_on_flags", False):
+        if treehouse.is_command() and not others[0].startswith("-"):
+            raise TreewardError(f'unknown command "{text.printable(others[0])}" for "treehouse {word}"')
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     arguments.words, arguments.other_flags = rest, others
     status: int = arguments.run(arguments)

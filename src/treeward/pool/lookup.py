@@ -33,7 +33,17 @@ def find_all(target: str, root: str | None, notify: Notify) -> list[Found]:
     if not os.path.isdir(place):
         raise TreewardError(f"{text.short_path(place)} is not a directory")
     pool = SlotPool.at(place, root, notify)
-    return [Found(pool, slot) for slot, _ in pool.slots()]
+    return [*(Found(pool, slot) for slot, _ in pool.slots()), *_of_the_other_kind(pool)]
+
+
+def _of_the_other_kind(pool: SlotPool) -> list[Found]:
+    """Where git and jj share a repository, each has its own pool."""
+    every = (slot for name in files.names_in(pool.home) for slot in slots.recorded(f"{pool.home}/{name}"))
+    return [
+        Found(SlotPool.of(slot, pool.notify), slot)
+        for slot in every
+        if (record := slot.peek()) and record.repo == pool.repo and record.flavor != pool.flavor
+    ]
 
 
 def _imported_from(directory: str) -> list[Slot]:

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from treeward import config, text
-from treeward.errors import PoolFull, TreewardError, WorkKept
+from treeward import config, files, text
+from treeward.errors import NotClean, PoolFull, TreewardError, WorkKept
 from treeward.pool import holders, recover
+from treeward.pool import verdict as verdicts
 from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.advice import force_return
 from treeward.pool.environment import for_slot
@@ -20,12 +21,13 @@ from treeward.pool.hooks import awaits_answer, decline, distrust, trust
 from treeward.pool.ignored.seeding import read_manifest
 from treeward.pool.lookup import Found, IsParked, find_all, find_slot
 from treeward.pool.pool import Notify, SlotPool, every_pool, pools_home
-from treeward.pool.record import seconds_since
+from treeward.pool.record import Record, seconds_since
 from treeward.pool.release import policy, processes
 from treeward.pool.release.end_lease import Condition, ConditionFailed, end_lease
 from treeward.pool.release.policy import CLOSED, DISCARD, DONE
 from treeward.pool.rescue import parked, store
 from treeward.pool.slot import Slot, slot_at
+from treeward.process.residents import Scan
 from treeward.vcs.protocol import NoRepository
 
 if TYPE_CHECKING:
@@ -176,19 +178,49 @@ def leave_subshell(pool: SlotPool, leased: LeasedSlot, ask: Ask) -> None:
                 # A lease with a label stays, so that it can be resumed. Other slots are safe by being dirty.
                 lease = record.lease._replace(process=None, supervised=False, subshell=False)
                 leased.slot.write(record._replace(lease=lease if lease.holder else None))
+                _let_go_of_base(pool, leased.slot, record)
         raise
     keep_ready(pool, leased.slot)
 
 
-def give_back(found: Found, condition: Condition, *, force: bool, ask: Ask = lambda question: False) -> None:
+def _let_go_of_base(pool: SlotPool, slot: Slot, record: Record) -> None:
+    """git gives a branch to one checkout only, so a slot that was left on the base would withhold it."""
+    from treeward.vcs import branches
+
+    seen = verdicts.judge(pool, slot, record, Scan(), locked=True, caller_counts=False, history=False)
+    if not seen.inspection or not record.base or seen.inspection.branch != record.base:
+        return
+    # Whoever is still at work there, or comes back to a merge, means the next commit for that branch.
+    if seen.besides(verdicts.DIRTY, verdicts.UNTRACKED) or seen.inspection.operation:
+        return
+    if branches.of(pool.repository).detach(record.path, seen.inspection.head):
+        base = text.printable(record.base)
+        pool.notify(f"Took the slot off {base}, so that other checkouts can use it. No file was changed.")
+
+
+def give_back(
+    found: Found,
+    condition: Condition,
+    *,
+    force: bool,
+    if_clean: bool = False,
+    ask: Ask = lambda question: False,
+) -> None:
     """`treeward return`. The sweep comes last, so that it cannot end the very lease that was named."""
     try:
-        end_lease(found.pool, found.slot, policy.FORCE if force else policy.RETURN, condition, ask=ask)
+        _return(found, condition, force=force, if_clean=if_clean, ask=ask)
     except WorkKept:
         recover.sweep(found.pool)
         raise
     recover.sweep(found.pool)
     keep_ready(found.pool, found.slot)
+
+
+def _return(found: Found, condition: Condition, *, force: bool, if_clean: bool, ask: Ask) -> None:
+    ending = policy.IF_CLEAN if if_clean else policy.FORCE if force else policy.RETURN
+    if kept := end_lease(found.pool, found.slot, ending, condition, ask=ask):
+        path = text.short_path(found.slot.require().path)
+        raise NotClean(f"worktree not returned: {path} is not clean: {'; '.join(kept.values())}.")
 
 
 def inherited_lease() -> str | None:
@@ -203,7 +235,7 @@ class Returned(NamedTuple):
     failures: list[TreewardError | OSError]
 
 
-def give_back_all(pool: SlotPool, *, force: bool, ask: Ask) -> Returned:
+def give_back_all(pool: SlotPool, *, force: bool, if_clean: bool, ask: Ask) -> Returned:
     from treeward.pool.status import HERE, survey
 
     with _without_helpers([pool]):
@@ -220,7 +252,7 @@ def give_back_all(pool: SlotPool, *, force: bool, ask: Ask) -> Returned:
     failures: list[TreewardError | OSError] = []
     for slot, record in held:
         try:
-            end_lease(pool, slot, policy.FORCE if force else policy.RETURN, Condition.of(record), ask=ask)
+            _return(Found(pool, slot), Condition.of(record), force=force, if_clean=if_clean, ask=ask)
             returned += 1
         except ConditionFailed:
             pool.notify(f"Slot {slot.name} has changed hands since it was listed.")
@@ -236,6 +268,20 @@ def list_slots(pool: SlotPool, *, work: bool = True) -> "list[ListedSlot]":
     recover.sweep(pool)
     recover.end_merged_tasks(pool)
     return survey(pool, work=work)
+
+
+def slot_around(directory: str) -> tuple[Slot, Record] | None:
+    """The slot whose checkout contains the directory."""
+    slot = slot_at(directory) if directory else None
+    record = slot and slot.read()
+    return (slot, record) if slot and record and files.within(directory, record.path) else None
+
+
+def describe(slot: Slot, record: Record, notify: Notify, *, work: bool) -> "ListedSlot":
+    """One slot's status, with no sweep."""
+    from treeward.pool import status
+
+    return status.describe(SlotPool.of(slot, notify), slot, record, Scan(), work)
 
 
 def shortfall(pool: SlotPool, wanted: int) -> int:

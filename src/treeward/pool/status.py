@@ -69,11 +69,11 @@ def survey(pool: SlotPool, *, work: bool = True) -> list[ListedSlot]:
     scan = Scan()
     listed = [each for each in pool.slots() if not _stage(each[1], REMOVING)]
     if sum(not (record and record.intent) for _, record in listed) < 2:  # no git calls to overlap
-        return [_describe(pool, slot, record, scan, work) for slot, record in listed]
+        return [describe(pool, slot, record, scan, work) for slot, record in listed]
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(min(os.cpu_count() or 2, 4) + 1) as threads:
-        return list(threads.map(lambda each: _describe(pool, each[0], each[1], scan, work), listed))
+        return list(threads.map(lambda each: describe(pool, each[0], each[1], scan, work), listed))
 
 
 def describe_full(pool: SlotPool) -> str:
@@ -96,7 +96,7 @@ def describe_full(pool: SlotPool) -> str:
                 f". {record.recovery_reason}; {advice.force_return(record)}" if record.recovery_reason else ""
             )
         else:
-            status = _describe(pool, slot, record, scan).status
+            status = describe(pool, slot, record, scan).status
             why = f"{status.status}: {status.reason or 'somebody who was waiting comes first'}"
         lines.append(f"  {slot.name:<4}{why}")
     lines.append("Return one, raise max_trees, or queue with --wait SECONDS.")
@@ -111,7 +111,7 @@ def _stage(record: Record | None, *stages: str) -> bool:
     return bool(record and record.intent and record.intent.stage in stages)
 
 
-def _describe(pool: SlotPool, slot: Slot, record: Record | None, scan: Scan, work: bool = True) -> ListedSlot:
+def describe(pool: SlotPool, slot: Slot, record: Record | None, scan: Scan, work: bool = True) -> ListedSlot:
     if record is None:
         try:
             record = slot.require()
@@ -184,16 +184,9 @@ def _word(verdict: Verdict) -> str:
         return UNVERIFIED
     if LOCKED in words and not verdict.processes:
         return LOCKED
-    if files.within(_working_directory(), record.path):
+    if files.within(files.working_directory(), record.path):
         return HERE
     return words[0] if words else "available"
-
-
-def _working_directory() -> str:
-    try:
-        return os.getcwd()
-    except FileNotFoundError:
-        return ""
 
 
 def _ahead(pool: SlotPool, record: Record, head: str) -> int | None:

@@ -91,6 +91,9 @@ class Branches(Protocol):
     def attach(self, path: str, branch: str, old: str, new: str) -> bool:
         """Move the branch from `old` to `new`, unless that is "". Whether the checkout now stands on it."""
 
+    def detach(self, path: str, head: str) -> bool:
+        """Leave the branch, still at `head`, and change no file. False if branches are not exclusive here."""
+
     def checkout_of(self, name: str) -> str:
         """The checkout whose files would change if the branch moved, or ""."""
 

@@ -30,7 +30,7 @@ def test_prune_removes_only_what_is_idle_clean_and_landed(repo, spawn):
     commit(unlanded, {"work": "x"})
     start_ready(spawn, "echo; exec sleep 100", cwd=busy)
     dry = treeward("prune").stdout
-    assert dry.startswith("Dry run: would prune 1 stale worktree(s) and reclaim ") and stale.exists()
+    assert dry.startswith("Dry run: would prune 1 stale worktree and reclaim ") and stale.exists()
     assert all(heading in dry for heading in ("uncommitted changes", "unmerged", "in use"))
     assert treeward("prune", "--yes").stdout.startswith("Pruned 1 ")
     assert [path.exists() for path in (leased, dirty, unlanded, busy, stale.parent)] == [True] * 4 + [False]

@@ -219,3 +219,10 @@ def test_a_lost_record_is_rebuilt_and_a_moved_repository_followed(repo, monkeypa
     monkeypatch.chdir(repo.rename(repo.parent / "moved"))
     assert get() == path
     assert_clean(path, log(path, "main")[0])
+
+
+def test_destroying_a_repositorys_slots_takes_those_of_both_kinds(colocated):
+    for flavor in ("git", "jj"):
+        treeward("warm", "1", env={**os.environ, "TREEWARD_VCS": flavor})
+    assert "Destroyed 2 worktrees" in treeward("destroy", ".", "--all", "--yes").stdout
+    assert statuses("--all") == []

@@ -20,6 +20,7 @@ GROUPS = {
         "get": "take a worktree from the pool (the default command)",
         "return": "give a worktree back, which ends its task",
         "status": "show the pool",
+        "current": "show the slot that you are in",
         "lease": "lease a slot as it stands",
         "enter": "open a shell in a slot",
         "env": "print a slot's variables, for eval",

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import sys
 
 from treeward.cli import output
 from treeward.cli import parser as parsers
@@ -37,8 +36,6 @@ def run(arguments: argparse.Namespace) -> int:
     from treeward.cli.render import completions
 
     parser = parsers.build(COMMANDS)
-    if sys.argv[0].rpartition("/")[2] == "treehouse":
-        parser.prog = "treehouse"
     print(completions.script(parser, arguments.shell))
     return 0
 

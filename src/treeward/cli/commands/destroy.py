@@ -6,6 +6,7 @@ from treeward import text
 from treeward.cli import output, target
 from treeward.cli.render import removals
 from treeward.errors import TreewardError
+from treeward.interop import treehouse
 from treeward.pool import operations, verdict
 from treeward.pool.operations import Found
 from treeward.pool.release import prune
@@ -15,6 +16,7 @@ _TAGS = {
     verdict.UNTRACKED: "dirty",
     verdict.UNLANDED: "unmerged",
     **dict.fromkeys((verdict.ORPHANED, verdict.UNSEEN, verdict.LOCKED), "unverified"),
+    prune.HERE: verdict.IN_USE,
 }
 _FLAGS = {
     "--include-leased": {prune.LEASED},
@@ -26,7 +28,11 @@ _FLAGS = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument
-    flag("target", nargs="?", help=f"{target.SLOT_HELP}; with --all a pool, a slot of it, or the repository")
+    flag(
+        "target",
+        nargs="?",
+        help="a task's name, or a slot's number or path; with --all also a pool or the repository",
+    )
     flag("--yes", action="store_true", help="do it")
     flag("--all", action="store_true", help="every slot of the target's pool")
     flag("--include-unlanded", action="store_true", help="also if it is dirty, unmerged or unverified")
@@ -60,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _whole_pool(arguments: argparse.Namespace) -> list[Found]:
     if not arguments.target:
-        raise TreewardError("--all needs a pool, a slot of it, or the repository: treeward destroy . --all")
+        raise TreewardError("--all requires a pool path, a slot, or the repository: treeward destroy . --all")
     if arguments.include_leased:
         raise TreewardError("--include-leased cannot be combined with --all; name each leased slot")
     return operations.find_all(arguments.target, arguments.root, output.say)
@@ -68,12 +74,13 @@ def _whole_pool(arguments: argparse.Namespace) -> list[Found]:
 
 def _report(outcomes: list[Outcome], acted: bool) -> None:
     chosen = [outcome for outcome in outcomes if not outcome.blocking]
-    what = f"{len(chosen)} worktree(s) and {'freed' if acted else 'reclaim'} {removals.total(chosen)}."
+    number = text.count(len(chosen), "worktree")
+    what = f"{number} and {'freed' if acted else 'reclaim'} {removals.total(chosen)}."
     lines = [f"Destroyed {what}" if acted else f"Dry run: would destroy {what}"]
     lines += (removals.row(outcome, _tags(outcome)) for outcome in chosen)
-    for outcome in outcomes:
-        if outcome.blocking:
-            lines.append(f"Skipped {text.short_path(outcome.path)}{_tags(outcome)}: {_why(outcome)}")
+    if skipped := [outcome for outcome in outcomes if outcome.blocking]:
+        lines.append(f"Skipped {text.count(len(skipped), 'worktree')}:")
+        lines += (f"{removals.short_row(each)}{_tags(each)}: {_why(each)}" for each in skipped)
     output.report("\n".join([*lines, "Re-run with --yes to do it."] if chosen and not acted else lines))
 
 
@@ -87,4 +94,8 @@ def _tags(outcome: Outcome) -> str:
 def _why(outcome: Outcome) -> str:
     flags = [flag for flag, kinds in _FLAGS.items() if not kinds.isdisjoint(outcome.blocking)]
     advice = f". It needs {' '.join(flags)}" if flags else ""
+    if prune.HERE in outcome.blocking:
+        if treehouse.is_command():
+            advice = f", so there would be worktree processes still running after termination{advice}"
+        advice += ". Run this from another directory"
     return text.printable("; ".join(outcome.blocking.values())) + advice

@@ -16,11 +16,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    path, environment, _ = operations.visit(target.slot(arguments, arguments.slot))
+    found = target.slot(arguments, arguments.slot)
+    path, environment, _ = operations.visit(found)
     if arguments.print_path:
         output.emit_path(path)
         return 0
-    output.say(f"Entered worktree at {text.short_path(path)}.")
+    output.say(f"Entered worktree {found.slot.name} at {text.short_path(path)}. Pool state unchanged.")
     shell = options.login_shell()
     os.chdir(path)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the shell would inherit that

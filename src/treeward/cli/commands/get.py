@@ -43,7 +43,7 @@ def _open_subshell(pool: SlotPool, request: Request) -> int:
 
     output.say("Setting up worktree...")
     leased, shell = operations.take_for_command(pool, request._replace(subshell=True)), options.login_shell()
-    output.say(f"{lease.banner('Entered', leased)} Leave this shell to give it back.")
+    output.say(lease.banner("Entered", leased, " Type 'exit' to return it."))
     status = reap.supervise(
         shell,
         None,

@@ -4,27 +4,53 @@ import argparse
 
 from treeward import text
 from treeward.cli import output, target
-from treeward.errors import WorkKept
-from treeward.migrate.treehouse import adopt
+from treeward.errors import TreewardError, WorkKept
+from treeward.migrate.treehouse import adopt, clones
 from treeward.migrate.treehouse.adopt import ADOPT, ADOPTED, SKIP, Finding
+from treeward.pool.operations import SlotPool
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--yes", action="store_true", help="do it")
     parser.add_argument("--json", action="store_true", help="print an array with an object for each slot")
+    parser.add_argument("--all", action="store_true", help="every clone that has slots in treehouse's root")
     target.add_root(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    pool = target.here(arguments)
-    findings = (adopt.adopt if arguments.yes else adopt.plan)(pool)
+    findings, failures = (
+        _import_all(arguments) if arguments.all else (_import(target.here(arguments), arguments), [])
+    )
     if arguments.json:
         output.emit_json([_as_json(each, arguments.yes) for each in findings])
     else:
-        output.report("\n".join(_report(findings, arguments.yes)))
+        output.report("\n".join(_report(findings, arguments)))
+    if failures:
+        raise TreewardError("\n".join(dict.fromkeys(failures)))
     if arguments.yes and (left := sum(each.action == SKIP for each in findings)):
         raise WorkKept(f"Left {text.count(left, 'slot')} to treehouse. Mend the cause, then import again.")
     return 0
+
+
+def _import(pool: SlotPool, arguments: argparse.Namespace) -> list[Finding]:
+    findings = (adopt.adopt if arguments.yes else adopt.plan)(pool)
+    return [each._replace(repository=pool.repo or pool.store) for each in findings]
+
+
+def _import_all(arguments: argparse.Namespace) -> tuple[list[Finding], list[str]]:
+    """A clone that fails does not stop the others."""
+    places, orphans, failures = clones.search(arguments.root, output.say)
+    findings = []
+    for place in places:
+        try:
+            findings += _import(SlotPool.at(place, arguments.root, output.say), arguments)
+        except (TreewardError, OSError) as error:
+            failures.append(f"Could not import {text.short_path(place)}: {text.failure(error)}")
+    # Each slot is listed once, and an adoption says more than a skip.
+    by_path = {
+        each.path: each for each in sorted([*orphans, *findings], key=lambda each: each.action != SKIP)
+    }
+    return sorted(by_path.values(), key=lambda each: each.repository), failures
 
 
 def _as_json(finding: Finding, acted: bool) -> dict[str, object]:
@@ -33,6 +59,7 @@ def _as_json(finding: Finding, acted: bool) -> dict[str, object]:
     return {
         "name": finding.name,
         "path": finding.path,
+        "repository": finding.repository,
         "action": finding.action,
         "done": acted and finding.action == ADOPT,
         "note": finding.note,
@@ -43,7 +70,8 @@ def _as_json(finding: Finding, acted: bool) -> dict[str, object]:
     }
 
 
-def _report(findings: list[Finding], acted: bool) -> list[str]:
+def _report(findings: list[Finding], arguments: argparse.Namespace) -> list[str]:
+    acted, scope = arguments.yes, "no clone has" if arguments.all else "this clone has no"
     chosen = [each for each in findings if each.action == ADOPT]
     earlier = sum(each.action == ADOPTED for each in findings)
     what = text.count(len(chosen), "treehouse slot")
@@ -52,9 +80,7 @@ def _report(findings: list[Finding], acted: bool) -> list[str]:
     elif earlier:
         lines = [f"Nothing to import: {text.count(earlier, 'treehouse slot')} already adopted."]
     else:
-        lines = [
-            "Nothing to import." if findings else "Nothing to import: this clone has no treehouse slots."
-        ]
+        lines = ["Nothing to import." if findings else f"Nothing to import: {scope} treehouse slots."]
     lines += (
         f"Skipped {text.short_path(each.path)}: {each.note}"
         for each in findings

@@ -7,6 +7,7 @@ import os
 from treeward import config, text, vcs
 from treeward.cli import output, target
 from treeward.errors import TreewardError
+from treeward.interop import treehouse
 from treeward.pool import operations
 
 TEMPLATE = """\
@@ -66,10 +67,13 @@ def run(arguments: argparse.Namespace) -> int:
     if existing := next(filter(os.path.lexists, paths), None):
         raise TreewardError(f"{text.short_path(existing)} already exists, and treeward reads it")
     steps = operations.suggested_steps(target.here(arguments))
-    content = (TEMPLATE + ("\n".join(map(_table, steps)) or EXAMPLE)).encode(errors="replace")
-    with open(paths[0], "xb") as file:
+    path, template = paths[0], TEMPLATE
+    if treehouse.is_command():  # its clients expect no slot that they did not ask for
+        path, template = paths[1], TEMPLATE.replace("\nkeep_ready", "\n# keep_ready")
+    content = (template + ("\n".join(map(_table, steps)) or EXAMPLE)).encode(errors="replace")
+    with open(path, "xb") as file:
         file.write(content)
-    output.say(f"Created {text.short_path(paths[0])}")
+    output.say(f"Created {text.short_path(path)}")
     if steps:
         output.say("\n".join(f"prepare: {text.printable(step.run)}" for step in steps))
         output.say("To let these steps set up each slot: treeward trust")

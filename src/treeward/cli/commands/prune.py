@@ -6,6 +6,7 @@ from treeward import text
 from treeward.cli import output, target
 from treeward.cli.render import removals
 from treeward.errors import TreewardError
+from treeward.interop import treehouse
 from treeward.pool import operations, verdict
 from treeward.pool.release import prune
 from treeward.pool.release.prune import Outcome
@@ -13,10 +14,11 @@ from treeward.pool.release.prune import Outcome
 _SKIPS = {
     verdict.DIRTY: "uncommitted changes",
     verdict.UNTRACKED: "uncommitted changes",
-    verdict.UNLANDED: "unmerged",
+    verdict.UNLANDED: "unmerged (commits that are not merged or pushed)",
     verdict.ORPHANED: "orphaned (backing repository missing)",
     verdict.UNSEEN: "cannot check processes",
     verdict.IN_USE: "in use",
+    prune.HERE: "in use",
     prune.UNREACHABLE: "origin unreachable (cannot verify)",
     prune.KEPT: "locked with git worktree lock",
     prune.NEEDED: "needed by git's hooks or config (destroy --include-in-use removes it anyway)",
@@ -50,8 +52,9 @@ def run(arguments: argparse.Namespace) -> int:
         output.emit_json([removals.as_json(outcome, arguments.yes) for outcome in outcomes])
     else:
         chosen = [outcome for outcome in outcomes if not outcome.blocking]
-        output.report("\n".join((_returned if arguments.keep_warm else _pruned)(chosen, arguments)))
-        _report_skips(outcomes, arguments.verbose)
+        done = (_returned if arguments.keep_warm else _pruned)(chosen, arguments)
+        lines = [*done, *_skipped(outcomes, arguments.verbose), *_next_steps(outcomes, arguments)]
+        output.report("\n".join(lines))
     if copies:
         what = f"{text.count(copies, 'old copy', 'old copies')} of steps' outputs"
         tell = output.say if arguments.json else output.report
@@ -67,32 +70,49 @@ def _across(chosen: list[Outcome], everywhere: bool) -> str:
 def _pruned(chosen: list[Outcome], arguments: argparse.Namespace) -> list[str]:
     if not chosen:
         return [f"No stale worktrees {'pruned' if arguments.yes else 'to prune'}."]
-    what, rows = f"{len(chosen)} stale worktree(s){_across(chosen, arguments.all)}", map(removals.row, chosen)
+    kind = "stale/orphaned" if any(verdict.ORPHANED in each.found for each in chosen) else "stale"
+    what = f"{text.count(len(chosen), f'{kind} worktree')}{_across(chosen, arguments.all)}"
+    rows = (removals.row(each, _orphan_note(each)) for each in chosen)
     if arguments.yes:
         return [f"Pruned {what} and freed {removals.total(chosen)}.", *rows]
-    return [
-        f"Dry run: would prune {what} and reclaim {removals.total(chosen)}.",
-        *rows,
-        "Re-run with --yes to do it.",
-    ]
+    return [f"Dry run: would prune {what} and reclaim {removals.total(chosen)}.", *rows]
 
 
 def _returned(chosen: list[Outcome], arguments: argparse.Namespace) -> list[str]:
     if not chosen:
         return [f"No landed worktrees {'returned' if arguments.yes else 'to return'}."]
     what = f"{text.count(len(chosen), 'landed worktree')}{_across(chosen, arguments.all)} to the pool."
-    rows = (f"  {outcome.slot.name:<4}{text.short_path(outcome.path)}" for outcome in chosen)
-    if arguments.yes:
-        return [f"Returned {what}", *rows]
-    return [f"Dry run: would return {what}", *rows, "Re-run with --return --yes to do it."]
+    headline = f"Returned {what}" if arguments.yes else f"Dry run: would return {what}"
+    return [headline, *map(removals.short_row, chosen)]
 
 
-def _report_skips(outcomes: list[Outcome], verbose: bool) -> None:
+def _orphan_note(outcome: Outcome) -> str:
+    return "  (content could not be verified)" if verdict.ORPHANED in outcome.found else ""
+
+
+def _skipped(outcomes: list[Outcome], verbose: bool) -> list[str]:
     groups: dict[str, list[str]] = {}
     for outcome in outcomes:
         for kind, reason in list(outcome.blocking.items())[:1]:
-            why = f"  ({text.printable(reason)})" if verbose or kind == prune.FAILED else ""
-            line = f"  {outcome.slot.name:<4}{text.short_path(outcome.path)}{why}"
-            groups.setdefault(_SKIPS.get(kind, "cannot verify worktree"), []).append(line)
-    for heading, lines in groups.items():
-        output.report("\n".join([f"Skipped, {heading}:", *lines]))
+            lines = groups.setdefault(_SKIPS.get(kind, "cannot verify worktree"), [])
+            lines.append(removals.short_row(outcome) + _orphan_note(outcome))
+            step = "refresh origin before prune: " if kind == prune.UNREACHABLE else ""
+            if verbose or kind == prune.FAILED:
+                lines.append(f"      detail: {step}{text.printable(reason)}")
+    return [line for heading, lines in groups.items() for line in (f"Skipped, {heading}:", *lines)]
+
+
+def _next_steps(outcomes: list[Outcome], arguments: argparse.Namespace) -> list[str]:
+    scope, steps = "--all " if arguments.all else "", []
+    if not arguments.yes and any(not each.blocking for each in outcomes):
+        orphans = "--prune-orphans " if arguments.prune_orphans else ""
+        rest = "--return --yes to do it" if arguments.keep_warm else "--yes to delete these worktrees"
+        steps.append(f"Re-run with {scope}{orphans}{rest}.")
+    if not arguments.keep_warm and any(verdict.ORPHANED in each.blocking for each in outcomes):
+        rest = "to move the orphaned slots to the rescue"
+        if treehouse.is_command() and arguments.yes:
+            rest = "to delete true orphans whose backing repository is missing"
+        elif treehouse.is_command():
+            rest = "to include true orphans in the dry run; add --yes to delete them"
+        steps.append(f"Re-run with {scope}--prune-orphans {'--yes ' if arguments.yes else ''}{rest}.")
+    return steps

@@ -11,7 +11,13 @@ from treeward.pool.operations import Condition, IsParked, SlotPool
 def configure(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument
     flag("slot", nargs="?", help=target.SLOT_HELP)
-    flag("--force", action="store_true", help="do not ask; unfinished work goes to the rescue")
+    manner = parser.add_mutually_exclusive_group().add_argument
+    manner("--force", action="store_true", help="do not ask; unfinished work goes to the rescue")
+    manner(
+        "--if-clean",
+        action="store_true",
+        help="only if it has no changes, unpushed commits or processes; else exit 4",
+    )
     flag("--if-lease-id", metavar="ID", help="only if the slot's lease has this id")
     flag("--if-lease-holder", metavar="LABEL", help="only if the slot is leased under this label")
     flag("--all", action="store_true", help="every held slot of this repository")
@@ -25,11 +31,11 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.all:
         if arguments.slot is not None or condition != Condition():
             raise TreewardError("--all takes no slot, --if-lease-id or --if-lease-holder")
-        return _return_all(target.here(arguments), arguments.force)
+        return _return_all(target.here(arguments), arguments)
     try:
         found = target.slot(arguments, arguments.slot)
     except IsParked:
-        if condition != Condition():
+        if condition != Condition() or arguments.if_clean:
             raise
         from treeward.tasks import operations as tasks  # slow to load, and seldom needed
 
@@ -38,14 +44,16 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.slot is None and condition.lease_id is None:
         # An editor or tmux that was started in a lease hands its variables on long after the lease has ended.
         condition = condition._replace(lease_id=operations.inherited_lease())
-    operations.give_back(found, condition, force=arguments.force, ask=output.confirm_by_default)
+    operations.give_back(
+        found, condition, force=arguments.force, if_clean=arguments.if_clean, ask=output.confirm_by_default
+    )
     output.say("Worktree returned to pool.")
     return 0
 
 
-def _return_all(pool: SlotPool, force: bool) -> int:
+def _return_all(pool: SlotPool, arguments: argparse.Namespace) -> int:
     slots, held, returned, failures = operations.give_back_all(
-        pool, force=force, ask=output.confirm_by_default
+        pool, force=arguments.force, if_clean=arguments.if_clean, ask=output.confirm_by_default
     )
     output.say(
         f"Returned {returned} of {held} held worktree(s); {held - returned} skipped; {slots - held} not held."

@@ -2,11 +2,11 @@
 
 import argparse
 import os
-import sys
 
 from treeward import text
 from treeward.cli import output, target
 from treeward.errors import TreewardError
+from treeward.interop import treehouse
 from treeward.pool import operations
 from treeward.pool.operations import SlotPool
 from treeward.pool.status import ListedSlot, SlotStatus
@@ -30,10 +30,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # treehouse's clients poll for this, and it has no key for a leased slot's changes.
-    work = os.isatty(1) or (arguments.json and os.path.basename(sys.argv[0]) != "treehouse")
+    work = os.isatty(1) or (arguments.json and not treehouse.is_command())
     pools = [(pool, operations.list_slots(pool, work=work)) for pool in target.pools(arguments)]
     if arguments.json:
-        output.emit_json([_as_json(slot.status) for _, slots in pools for slot in slots])
+        output.emit_json([as_json(slot.status) for _, slots in pools for slot in slots])
         return 0
     for pool, slots in pools:
         if os.isatty(1):
@@ -43,13 +43,13 @@ def run(arguments: argparse.Namespace) -> int:
             continue
         if arguments.all:
             output.report(f"pool  {text.short_path(pool.repo or pool.store)}")
-        output.report("\n".join([f"base  {'  '.join(_base(pool))}", *map(_row, slots)]))
+        output.report("\n".join([f"base  {'  '.join(_base(pool))}", *map(row, slots)]))
     if not any(slots for _, slots in pools):
         output.say("No worktrees in pool.")
     return 0
 
 
-def _as_json(slot: SlotStatus) -> dict[str, object]:
+def as_json(slot: SlotStatus) -> dict[str, object]:
     fields = {**slot._asdict(), "processes": [{"pid": pid, "name": name} for pid, name in slot.processes]}
     return {key: value for key, value in fields.items() if value or key not in _OMITTED_WHEN_EMPTY}
 
@@ -62,7 +62,7 @@ def _base(pool: SlotPool) -> tuple[str, str]:
     return text.printable(name), "(configured)" if pool.config.base_branch else "(repository default)"
 
 
-def _row(listed: ListedSlot) -> str:
+def row(listed: ListedSlot) -> str:
     slot = listed.status
     kept = f"kept leased: {slot.recovery_reason}" if slot.lease_id else slot.recovery_reason
     notes = (

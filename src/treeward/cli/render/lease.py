@@ -5,12 +5,12 @@ from treeward.cli import output
 from treeward.pool.operations import LeasedSlot
 
 
-def banner(verb: str, leased: LeasedSlot) -> str:
+def banner(verb: str, leased: LeasedSlot, advice: str = "") -> str:
     record = leased.record
     if leased.resumed:
-        return f"Resumed worktree at {text.short_path(record.path)}. It is as it was left."
+        return f"Resumed worktree at {text.short_path(record.path)}.{advice} It is as it was left."
     origin = f" Base: {text.printable(record.base)} at {record.base_commit[:10]}." if record.base else ""
-    return f"{verb} worktree at {text.short_path(record.path)}.{origin}"
+    return f"{verb} worktree at {text.short_path(record.path)}.{advice}{origin}"
 
 
 def hand_over(leased: LeasedSlot, as_json: bool) -> None:

@@ -13,6 +13,10 @@ def row(outcome: Outcome, tags: str = "") -> str:
     return f"{line}\n{'':18}caches, not rescued: {caches}"
 
 
+def short_row(outcome: Outcome) -> str:
+    return f"  {outcome.slot.name:<4}{text.short_path(outcome.path)}"
+
+
 def total(outcomes: list[Outcome]) -> str:
     return text.size(sum(outcome.size for outcome in outcomes))
 

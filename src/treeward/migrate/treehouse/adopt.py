@@ -40,6 +40,7 @@ class Finding(NamedTuple):
     note: str = ""
     name: str = ""  # its number in treeward's pool
     record: Record | None = None  # to be written, if it has none yet
+    repository: str = ""
 
 
 def plan(pool: SlotPool) -> list[Finding]:
@@ -91,17 +92,17 @@ def _take(pool: SlotPool, finding: Finding) -> None:
 def _states(pool: SlotPool) -> list[State]:
     """Each pool that may have a slot of this clone. Names say little: the origin's URL may change."""
     checkouts = [each.path for each in pool.repository.registrations()]
-    their_homes = homes(pool, *_configured_roots(pool))
+    their_homes = homes(pool, *configured_roots(pool.repo))
     above = {os.path.dirname(os.path.dirname(path)) for path in checkouts}
     certain = {
         their_pool
         for their_pool in above
-        if os.path.dirname(their_pool).endswith("/.treehouse") or _is_pool(their_pool)
+        if os.path.dirname(their_pool).endswith("/.treehouse") or is_pool(their_pool)
     }
     others = {f"{home}/{name}" for home in their_homes for name in files.names_in(home)}
     states = []
     for their_pool in sorted(
-        certain | {os.path.realpath(their_pool) for their_pool in others if _is_pool(their_pool)}
+        certain | {os.path.realpath(their_pool) for their_pool in others if is_pool(their_pool)}
     ):
         try:
             states.append(state_file.read(their_pool))
@@ -111,21 +112,19 @@ def _states(pool: SlotPool) -> list[State]:
     return states
 
 
-def _is_pool(directory: str) -> bool:
+def is_pool(directory: str) -> bool:
     state = f"{directory}/{treehouse.STATE_FILE}"
     readable = os.path.isfile(state) and os.access(state, os.R_OK)
     return readable and files.read_bytes(state) != treehouse.MARKER
 
 
-def _configured_roots(pool: SlotPool) -> list[str]:
+def configured_roots(repo: str | None) -> list[str]:
     """Those in treehouse's own files, which treeward's files may hide."""
     import tomllib
 
     roots = []
-    for path in (
-        f"{pool.repo}/{config.FILE_NAMES[1]}",
-        os.path.expanduser("~/.config/treehouse/config.toml"),
-    ):
+    own = [f"{repo}/{config.FILE_NAMES[1]}"] if repo else []
+    for path in (*own, os.path.expanduser("~/.config/treehouse/config.toml")):
         with suppress(OSError, ValueError):
             roots.append(tomllib.loads((files.read_bytes(path) or b"").decode("utf-8-sig")).get("root"))
     return [root for root in roots if isinstance(root, str) and "\0" not in root]

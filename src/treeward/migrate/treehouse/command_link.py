@@ -6,8 +6,7 @@ import sys
 
 from treeward import text
 from treeward.errors import TreewardError
-
-NAME = "treehouse"
+from treeward.interop.treehouse import NAME
 
 
 def installed_command() -> str:

@@ -19,6 +19,7 @@ KEEP = "keep"  # the lease stays, and nothing is touched
 ASK = "ask"  # a prompt on a terminal; without one, the lease stays
 RESCUE = "rescue"
 END = "end"
+REFUSE = "refuse"  # as KEEP, and the lease's own processes keep it too
 
 
 class Ending(NamedTuple):
@@ -44,7 +45,7 @@ class Ending(NamedTuple):
     @property
     def reach(self) -> str:
         """Which processes end with the lease."""
-        if self.others != KEEP:
+        if self.others not in (KEEP, REFUSE):
             return processes.EVERYONE
         return processes.OWN if self.is_holders_own else processes.TAGGED
 
@@ -59,9 +60,10 @@ RETURN = Ending("return", changes=ASK, new_files=ASK, commits=RESCUE, others=ASK
 FORCE = Ending("return", changes=RESCUE, new_files=RESCUE, commits=RESCUE, others=END)
 DISCARD = Ending("return", changes=RESCUE, new_files=RESCUE, commits=RESCUE, others=KEEP)
 DONE = Ending("return", changes=KEEP, new_files=KEEP, commits=KEEP, others=KEEP)
+IF_CLEAN = Ending("return", changes=KEEP, new_files=KEEP, commits=KEEP, others=REFUSE)
 KILLED = Ending("reclaim", changes=KEEP, new_files=KEEP, commits=KEEP, others=KEEP)
 HOLDER_DIED = Ending("reclaim", changes=KEEP, new_files=RESCUE, commits=KEEP, others=KEEP)
-# A named task outlasts DONE, KILLED and HOLDER_DIED. Besides the first three rows, these end it.
+# A named task outlasts DONE, KILLED and HOLDER_DIED. It ends by `return`, by DISCARD, and by these.
 CLOSED = Ending("close", changes=KEEP, new_files=KEEP, commits=KEEP, others=KEEP)  # by its agent's host
 PARK = Ending("park", changes=RESCUE, new_files=RESCUE, commits=RESCUE, others=KEEP)
 LANDED = Ending("land", changes=KEEP, new_files=KEEP, commits=RESCUE, others=KEEP)
@@ -128,7 +130,11 @@ def _others(pool: SlotPool, verdict: Verdict, ending: Ending, scan: Scan) -> str
     record = verdict.record
     if ending.others == END or UNSEEN in verdict.obstacles:
         return ""
-    if ending.others == ASK:
+    if ending.others == REFUSE:
+        tagged = processes.targets(pool, record, scan, processes.TAGGED)
+        if running := [*verdict.processes, *verdict.writing, *tagged]:
+            return verdicts.used_by(running)
+    if ending.others in (ASK, REFUSE):
         return "; ".join(_worth_asking(pool, verdict, scan))
     if IN_USE not in verdict.obstacles:
         return ""

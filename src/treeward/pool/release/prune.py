@@ -4,7 +4,7 @@ import os
 import shutil
 from typing import NamedTuple
 
-from treeward import text
+from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.pool import recover
 from treeward.pool import verdict as verdicts
@@ -38,6 +38,7 @@ FAILED = "failed"
 NEEDED = "needed"  # by the clone's hooks or settings
 _FULL_DISK = 1 << 20
 KEPT = "kept"  # by `git worktree lock`, which no flag overrides
+HERE = "here"  # the caller stands in it, which no flag overrides either
 UNFINISHED = frozenset({DIRTY, UNTRACKED, UNLANDED, UNVERIFIED, LOCKED, ORPHANED})
 
 
@@ -46,7 +47,7 @@ class Outcome(NamedTuple):
 
     slot: Slot
     path: str
-    found: dict[str, str]  # a verdict's obstacles, with LEASED, KEPT, UNREACHABLE or FAILED
+    found: dict[str, str]  # a verdict's obstacles, with LEASED, KEPT, HERE, UNREACHABLE or FAILED
     blocking: dict[str, str]  # those of them that keep it standing
     pids: tuple[int, ...] = ()
     size: int = 0
@@ -65,6 +66,8 @@ def destroy(
             verdict = verdicts.judge(pool, slot, record, Scan(), locked=True, caller_counts=caller_counts)
             if lock := remove.users_lock(pool, record):
                 verdict.obstacles[KEPT] = lock
+            if files.within(files.working_directory(), record.path):
+                verdict.obstacles[HERE] = "your working directory is in it"
             if verdict.checkout and (users := set(verdict.checkout.dependents().values())):
                 verdict.obstacles[NEEDED] = f"{text.some(sorted(users))} points into it"
             outcome = _assess(verdict, allowed)

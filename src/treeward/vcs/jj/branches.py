@@ -156,6 +156,9 @@ class JjBranches:
         workspace.set_branch(path, branch)
         return True
 
+    def detach(self, path: str, head: str) -> bool:
+        return False
+
     def checkout_of(self, name: str) -> str:
         """Moving a bookmark changes no workspace's files."""
         if name == bookmarks.MAIN_WORKSPACE:

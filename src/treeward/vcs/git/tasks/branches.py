@@ -166,6 +166,10 @@ class GitBranches:
             git.run("symbolic-ref", *_LOGGED, "HEAD", ref)
         return bool(new)
 
+    def detach(self, path: str, head: str) -> bool:
+        _tree(path).git.run("update-ref", "--no-deref", *_LOGGED, "HEAD", head, head)
+        return True
+
     def checkout_of(self, name: str) -> str:
         return self._repository.branch_checkout(name)
 
