@@ -176,7 +176,7 @@ def probe(directory: str) -> None:
 
 def who_writes(path: str | os.PathLike[str] = ".") -> Observation:
     """The writer of the worktree that contains `path`: `.state` is "held", "free" or "unavailable"."""
-    root = layout.root_of(os.path.realpath(path))
+    root = layout.root_of(files.real_path(path))
     if root is None:
         raise TreewardError(f"{text.short_path(os.path.abspath(path))} is not inside a worktree")
     return observe(root)

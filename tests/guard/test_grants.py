@@ -1,8 +1,10 @@
 """Granted folders, revoking, and waiting for a writer."""
 
+import subprocess
+
 import pytest
 
-from tests.guard.host import state
+from tests.guard.host import at_terminal, state
 from tests.guard.test_session import refused, reopened, writes
 from tests.support import make_repo, write
 from treeward.guard import reports, waiting
@@ -96,3 +98,35 @@ def test_a_wait_does_not_undo_plan(session, repo):
     with refused("stopped waiting"):
         waiting.until_taken(one.implement, lambda: one.state, pause=lambda _: (one.plan(), writer.plan()))
     assert (one.state, state(repo)) == ("plan", "free")
+
+
+def test_a_person_grants_a_folder_and_the_model_may_give_it_up(agent, repo, notes):
+    one, other = agent(), agent("codex", cwd=notes.parent)
+    assert "needs a grant" in one.write(notes / "a")
+    status, screen = at_terminal("treeward", "guard", "grant", notes, answer="y")
+    assert status == 0 and f"{notes}/" in screen and "all that is in 1 folder" in screen
+    assert one.write(notes / "a") == "" and one.shell("treeward guard revoke") == ""
+    other.hook("SessionStart")
+    assert "only the user" in other.run("treeward", "guard", "revoke", "--session", one.session).stderr
+    assert "Revoked: ~/notes/" in one.run("treeward", "guard", "revoke").stderr
+    assert "needs a grant" in one.write(notes / "a")
+
+
+def test_a_person_waits_for_the_writer(agent, spawn, repo):
+    writer, one = agent(), agent()
+    assert writer.write("a") == "" and "`/treeward:implement --wait`" in one.write("a")
+    assert "after 0.1 s" in one.type("/treeward:implement --wait 0.1 .")
+    assert "number of seconds" in one.type("/treeward:implement --wait 5m")
+    assert "only the user" in one.shell("treeward guard implement --wait")
+    command = ("treeward", "guard", "implement", "--session", one.session, "--wait")
+    waiter = spawn(*command, stderr=subprocess.PIPE, text=True)
+    assert "Waiting for up to 300 s" in waiter.stderr.readline()
+    writer.kill()
+    assert "the one writer" in waiter.communicate()[1] and waiter.returncode == 0
+
+
+def test_a_typed_wait_outlasts_the_hooks_deadline(agent, repo):
+    writer, one = agent(), agent()
+    assert writer.write("a") == "" and one.write("a")
+    event = one.event("UserPromptSubmit", prompt="/treeward:implement --wait=3")
+    assert "after 3 s" in one.run("treeward", "hook", "claude-code", "--deadline", "2.5", input=event).stdout

@@ -4,11 +4,15 @@
 """
 
 import json
+import re
+import signal
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 from treeward import text
 from treeward.errors import TreewardError
+from treeward.guard import waiting
 from treeward.guard.keeper.client import Keeper
 
 # Asks whether the session may do something, such as "write 2 files", to these paths. Raises on a no.
@@ -20,6 +24,9 @@ class Call(NamedTuple):
     paths: list[str]
     cwd: str  # where the paths start; "" for the session's own directory
     confirm: Confirm
+    wait: float = 0  # seconds to wait for another writer
+    announce: Callable[[str], object] = lambda holder: None  # these two are `waiting.until_taken`'s
+    pause: Callable[[float], object] = time.sleep
 
 
 class Outcome(NamedTuple):
@@ -36,10 +43,12 @@ class Command(NamedTuple):
     changes: bool = False  # the session's state
     widens: bool = False  # what the session may write
     asks: bool = False  # for confirmation, which a hook cannot do
+    waits: bool = False  # if it is given --wait
 
     @property
     def hint(self) -> str:
-        return {"": "", "?": "[path]", "*": "[paths]", "+": "paths"}[self.paths]
+        paths = {"": "", "?": "[path]", "*": "[paths]", "+": "paths"}[self.paths]
+        return f"[--wait [seconds]] {paths}" if self.waits else paths
 
 
 class Misused(TreewardError):
@@ -63,13 +72,26 @@ def _released(roots: list[str]) -> Outcome:
 
 
 def _implement(call: Call) -> Outcome:
-    call.keeper.implement(call.paths, call.cwd)
+    def take() -> None:
+        call.keeper.implement(call.paths, call.cwd)
+
+    if call.wait:
+        waiting.until_taken(take, lambda: call.keeper.describe().state, call.wait, call.announce, call.pause)
+    else:
+        take()
     return Outcome()
 
 
+def _revoke(call: Call) -> Outcome:
+    ended = ", ".join(map(text.short_path, call.keeper.revoke(call.paths, call.cwd)))
+    return Outcome(warning=f"Revoked: {ended}" if ended else "It had no grant to revoke.")
+
+
 def _grant(call: Call) -> Outcome:
+    from treeward.guard import reports
+
     granted = call.keeper.grantable(call.paths, call.cwd)
-    call.confirm(f"write {text.count(len(granted), 'file')}", granted)
+    call.confirm(f"write {reports.grant_summary(granted)}", granted)
     call.keeper.grant(granted)
     return Outcome()
 
@@ -86,13 +108,15 @@ COMMANDS = {
         "*",
         changes=True,
         widens=True,
+        waits=True,
     ),
     "lazy": Command("Release every worktree until the next write", _lazy, changes=True, widens=True),
     "grant": Command(
-        "Allow writes to exact files outside git", _grant, "+", changes=True, widens=True, asks=True
+        "Allow writes to files or folders outside git", _grant, "+", changes=True, widens=True, asks=True
     ),
+    "revoke": Command("End the grants named, or every grant", _revoke, "*", changes=True),
     "leases": Command("Show the worktrees that this session holds", _reporter("leases"), "?"),
-    "grants": Command("Show the files outside git that this session may write", _reporter("grants"), "?"),
+    "grants": Command("Show the files and folders that this session was granted", _reporter("grants"), "?"),
 }
 # Those that can be typed into a host with hooks.
 TYPED = {name: command for name, command in COMMANDS.items() if not command.asks}
@@ -100,11 +124,26 @@ TYPED = {name: command for name, command in COMMANDS.items() if not command.asks
 
 def run(command: Command, spelled: str, call: Call) -> Outcome:
     """`spelled` is the command as the person typed it."""
+    if command.waits and not call.wait:
+        call = _with_wait(call)
     if call.paths and not command.paths:
         raise Misused(f"{spelled} takes no arguments; send your request as the next message")
     if len(call.paths) > 1 and command.paths == "?":
         raise Misused(f"{spelled} takes one path at most; quote a path that has spaces")
     return command.act(call)
+
+
+def _with_wait(call: Call) -> Call:
+    """Take `--wait [SECONDS]` out of the words that were typed."""
+    for at, word in enumerate(call.paths):
+        flag, _, value = word.partition("=")
+        if flag == "--wait":
+            rest = call.paths[at + 1 :]
+            if not value and rest and re.fullmatch(r"-?[\d.]+[a-z]{0,3}", rest[0]) and rest[0].strip("."):
+                value, *rest = rest
+            limit = waiting.seconds(value) if value else waiting.DEFAULT
+            return call._replace(paths=[*call.paths[:at], *rest], wait=limit)
+    return call
 
 
 def answer_typed(prefix: str, line: str, keeper: Keeper, cwd: str, host_plan: bool | None = None) -> str:
@@ -117,7 +156,7 @@ def answer_typed(prefix: str, line: str, keeper: Keeper, cwd: str, host_plan: bo
         if command is None:
             raise Misused(f"{text.printable(spelled[:40])} is not a command")
         keeper.follow(host_plan)
-        outcome = run(command, spelled, Call(keeper, paths, cwd, _cannot_ask))
+        outcome = run(command, spelled, Call(keeper, paths, cwd, _cannot_ask, announce=_lift_deadline))
         if outcome.report is not None:
             return json.dumps(outcome.report, indent=2)
         return f"treeward: {keeper.describe().situation}\n{outcome.warning}".strip()
@@ -130,3 +169,8 @@ def answer_typed(prefix: str, line: str, keeper: Keeper, cwd: str, host_plan: bo
 
 def _cannot_ask(action: str, paths: list[str]) -> None:
     raise TreewardError("that needs your confirmation, so run it with `treeward guard` in a terminal")
+
+
+def _lift_deadline(holder: str) -> None:
+    """A hook's deadline is for one that hangs. A wait has a limit of its own."""
+    signal.setitimer(signal.ITIMER_REAL, 0)

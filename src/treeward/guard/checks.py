@@ -20,7 +20,7 @@ def check_writes(session: Session, paths: Sequence[str], cwd: str, *, planning: 
     if len(paths) > MAX_TARGETS:
         raise TreewardError(f"one call may write at most {MAX_TARGETS} files")
     if session.state == UNGUARDED and not planning:
-        return [os.path.realpath(places.absolute(path, cwd)) for path in paths]
+        return [files.real_path(places.absolute(path, cwd)) for path in paths]
     session.refresh()
     targets = [places.resolve(path, cwd) for path in paths]
     needed: dict[str, str] = {}
@@ -39,7 +39,7 @@ def check_writes(session: Session, paths: Sequence[str], cwd: str, *, planning: 
         if root not in session.roots:
             needed.setdefault(root, target)
     if needed:
-        _take_for_edit(session, needed, os.path.realpath(cwd))
+        _take_for_edit(session, needed, files.real_path(cwd))
     return targets
 
 
@@ -70,7 +70,7 @@ def check_classified(
         raise TreewardError(f"{_fault(found)} {_why_guarded(session)}{_offer_readonly(found)}")
     try:
         _check_removals(session, found.removals)
-        _check_targets(session, found.targets, os.path.realpath(cwd))
+        _check_targets(session, found.targets, files.real_path(cwd))
     except TreewardError as error:
         raise TreewardError(f"{error}{_offer_readonly(found)}") from None
 
@@ -134,7 +134,7 @@ def _take(session: Session, needed: dict[str, str], cwd: str) -> None:
     try:
         session.take_for_write(list(needed), next(iter(needed)))
     except writers.Contended as error:
-        raise TreewardError(reports.with_advice(error)) from None
+        raise TreewardError(reports.with_advice(error, session)) from None
 
 
 def _check_foreign(session: Session, root: str, target: str, cwd: str, held: list[str]) -> None:
@@ -164,7 +164,7 @@ def _check_control(session: Session, arguments: Sequence[str | None]) -> None:
     match words:
         case ["return" | "destroy" | "land" | "park", *_]:
             session.tenant.note_return()
-        case ["guard", "plan" | "leases" | "grants" | "who" | "segment", *_]:
+        case ["guard", "plan" | "revoke" | "leases" | "grants" | "who" | "segment", *_]:
             pass
         case ["guard", _, *_] | ["hook" | None, *_]:
             raise _user_only(session)

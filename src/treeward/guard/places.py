@@ -33,14 +33,14 @@ def resolve(path: str, cwd: str) -> str:
         existing = os.path.dirname(existing)
     if not os.path.exists(existing):
         raise TreewardError(f"{text.short_path(existing)} is a symlink that leads nowhere")
-    return os.path.realpath(whole)
+    return files.real_path(whole)
 
 
 def reachable(path: str) -> str:
     """The real path, or its nearest parent that we may examine, as for `sudo rm -r data/owned-by-root`."""
     while True:
         try:
-            layout.root_of(real := os.path.realpath(path))
+            layout.root_of(real := files.real_path(path))
             return real
         except OSError as error:
             if error.errno not in (errno.EACCES, errno.ELOOP, errno.ENAMETOOLONG) or path == "/":
@@ -65,7 +65,7 @@ def typed(path: str, cwd: str) -> str:
 
 def require_root(path: str) -> str:
     """`path`, if it is the canonical root of a worktree."""
-    root = layout.root_of(os.path.realpath(path))
+    root = layout.root_of(files.real_path(path))
     if root != path:
         inside = f"; it is inside {text.short_path(root)}" if root else ""
         raise TreewardError(f"{text.short_path(path)} is not the root of a worktree{inside}")
@@ -82,7 +82,7 @@ def require_grantable(path: str) -> str:
     problem = _place_problem(path)
     if not (problem or os.path.isdir(os.path.dirname(path))):
         problem = "is not a folder" if path.endswith("/") else "is in a directory that does not exist"
-    if path.endswith("/") and files.within(os.path.realpath(writers.state_directory()), path):
+    if path.endswith("/") and files.within(files.real_path(writers.state_directory()), path):
         problem = problem or "is too much to grant at once; name a folder inside it"
     if problem:
         raise TreewardError(f"{text.short_path(path)} {problem}")
@@ -103,7 +103,7 @@ def is_granted(target: str, grants: list[str]) -> bool:
 def grant_named(path: str, cwd: str, grants: list[str]) -> str:
     """The grant that a person means by `path`, even if a symlink has taken its place since."""
     literal = os.path.normpath(absolute(os.path.expanduser(path), cwd))
-    for name in (literal, os.path.realpath(literal)):
+    for name in (literal, files.real_path(literal)):
         for grant in (name, f"{name}/"):
             if grant in grants:
                 return grant
@@ -115,7 +115,7 @@ def grant_named(path: str, cwd: str, grants: list[str]) -> str:
 
 def _place_problem(path: str) -> str:
     directory, name = os.path.split(path)
-    if os.path.realpath(path) != (path if name else directory):
+    if files.has_symlink(path if name else directory):
         return "leads through a symlink to another place"
     if root := layout.root_of(directory):
         return f"is inside the worktree {text.short_path(root)}"
@@ -132,13 +132,13 @@ def _place_problem(path: str) -> str:
 
 
 def is_guard_state(path: str) -> bool:
-    return files.within(path, os.path.realpath(writers.state_directory()))
+    return files.within(path, files.real_path(writers.state_directory()))
 
 
 def is_temporary(path: str) -> bool:
     """Whether `path` is below a temp directory. One that contains the home directory does not count."""
-    home = os.path.realpath(os.path.expanduser("~"))
-    directories = {os.path.realpath(name) for name in (os.environ.get("TMPDIR") or "/tmp", "/tmp")}
+    home = files.real_path(os.path.expanduser("~"))
+    directories = {files.real_path(name) for name in (os.environ.get("TMPDIR") or "/tmp", "/tmp")}
     return any(files.within(path, place) and not files.within(home, place) for place in directories)
 
 

@@ -12,14 +12,18 @@ from treeward.guard.write_locks import Writer
 from treeward.vcs import layout
 
 
-def with_advice(error: TreewardError) -> str:
+def with_advice(error: TreewardError, session: Session | None = None) -> str:
     """The message of a conflict with another writer, followed by the ways out."""
     # An idle session keeps its locks, and so does the one that Codex's /new leaves behind.
     other = Writer.session_in(error.label) if isinstance(error, writers.Contended) else ""
     steerable = other if any(keeper.session_id == other for keeper in client.keepers()) else ""
     release = f" If it is idle, the user can release it: `treeward guard plan --session {steerable}`."
+    wait = ""
+    if session and isinstance(error, writers.Contended) and layout.root_of(error.path) == error.path:
+        named = "" if error.path == layout.root_of(session.origin) else f" {text.command(error.path)}"
+        wait = f" The user can wait for that with `{session.host.implement}{named} --wait`."
     return (
-        f"{error}. Reading is fine, and writing can go ahead once that writer is done."
+        f"{error}. Reading is fine, and writing can go ahead once that writer is done.{wait}"
         f"{release if steerable else ''} To work at the same time, the user can start this agent in a "
         "worktree of its own: treeward run -- AGENT"
     )
@@ -32,7 +36,7 @@ def situation(session: Session) -> str:
     if session.state == UNGUARDED:
         return f"This session is unguarded: {reason}."
     if session.state == CONFLICT and session.conflict:
-        return f"This session is in conflict: {with_advice(session.conflict)}"
+        return f"This session is in conflict: {with_advice(session.conflict, session)}"
     if session.state == LOST:
         return f"This session has lost its write lock, so it may only read: {reason}. {way_out}"
     if session.in_host_plan:

@@ -30,7 +30,7 @@ class Session:
     def __init__(self, host: Host, session_id: str, agent_pid: int, cwd: str) -> None:
         self.host = host
         self.writer = Writer(host.name, session_id, agent_pid)
-        self.origin = os.path.realpath(cwd)
+        self.origin = files.real_path(cwd)
         self.tenant = slot_access.Tenant(session_id, agent_pid, self.origin)
         self.state = PLAN
         self.reason = ""  # why the session is in this state, if the user did not choose it
@@ -191,7 +191,7 @@ class Session:
         """Add the worktrees at `paths`, all or none. With no paths, hold at least that of `cwd`."""
         self._require_steerable()
         self.refresh()
-        cwd = os.path.realpath(cwd or self.origin)
+        cwd = files.real_path(cwd or self.origin)
         if paths:
             try:
                 roots = [places.require_root(places.typed(path, cwd)) for path in _few(paths)]
@@ -267,7 +267,7 @@ class Session:
         """The host is done with the worktree `root`, and carries on in `cwd`."""
         self._slots = {path: lease for path, lease in self._slots.items() if not files.within(path, root)}
         if files.within(self.origin, root):
-            self.origin = self.tenant.origin = os.path.realpath(cwd)
+            self.origin = self.tenant.origin = files.real_path(cwd)
         self._locks.release([path for path in self.roots if files.within(path, root)])
         self._settle()
 

@@ -9,7 +9,7 @@ from treeward.guard import IMPLEMENT
 from treeward.guard.keeper import client
 
 DEFAULT = 300.0  # seconds
-LONGEST = 3600.0
+LONGEST = 1800.0
 _INTERVAL = 0.25
 
 

@@ -176,8 +176,10 @@ def _opening(event: events.Event) -> dict[str, object]:
 def _own_files(project: str) -> list[str]:
     import glob
 
+    from treeward import files
+
     def below(*parts: str) -> str:
-        return glob.escape(os.path.realpath(os.path.join(*parts)))
+        return glob.escape(files.real_path(os.path.join(*parts)))
 
     patterns = [f"{below(directory(), name)}/*" for name in ("plans", "agent-memory")]
     patterns.append(f"{below(directory(), 'projects')}/*/memory/*")

@@ -7,8 +7,10 @@ from treeward.agents import commands
 from treeward.agents.claude_code import adapter
 from treeward.agents.hooks import hook_settings, install, own_files
 from treeward.errors import TreewardError
+from treeward.guard import waiting
 
-_EVENTS = {"SessionStart": 30, "UserPromptSubmit": 30, "SessionEnd": 5}
+# The prompt's hook stops itself after a few seconds, unless it has been told to wait for a writer.
+_EVENTS = {"SessionStart": 30, "UserPromptSubmit": int(waiting.LONGEST) + 30, "SessionEnd": 5}
 _EVENTS |= dict.fromkeys(adapter.TURN_EVENTS, 5)
 _WORKTREE_EVENTS = {"WorktreeCreate": 3600, "WorktreeRemove": 600}
 

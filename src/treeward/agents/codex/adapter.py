@@ -73,12 +73,12 @@ def directory() -> str:
 def _opening(event: events.Event, pid: int) -> dict[str, object]:
     import glob
 
-    from treeward import text
+    from treeward import files, text
 
     session = f"--session {text.command(event.string('session_id'))}"
     host = {
         "name": "Codex",
         **{action: f"treeward guard {action} {session}" for action in ("implement", "grant")},
-        "own_files": [f"{glob.escape(os.path.realpath(f'{directory()}/memories'))}/*"],
+        "own_files": [f"{glob.escape(files.real_path(f'{directory()}/memories'))}/*"],
     }
     return {"host": host, "unset": events.borrowed_variables() if _is_daemon(pid) else []}

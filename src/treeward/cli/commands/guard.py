@@ -5,10 +5,11 @@ import json
 import os
 import select
 
-from treeward import text, writers
+from treeward import files, text, writers
 from treeward.agents import commands, discovery
 from treeward.cli import consent, output
 from treeward.errors import TreewardError
+from treeward.guard import waiting
 from treeward.vcs import layout
 
 
@@ -17,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     def add(name: str, summary: str, act: object, *, session: bool = True) -> argparse.ArgumentParser:
         action = actions.add_parser(name, help=summary[0].lower() + summary[1:], description=summary)
-        action.set_defaults(act=act, action=name, paths=[])
+        action.set_defaults(act=act, action=name, paths=[], wait=None)
         if session:
             meaning = "its id, or the start of it (default: the one here)"
             action.add_argument("--session", default="", metavar="ID", help=meaning)
@@ -27,6 +28,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action = add(name, command.description, _steer)
         if command.paths:
             action.add_argument("paths", nargs=command.paths, default=[], metavar="PATH")
+        if command.waits:
+            meaning = f"wait for another writer to finish (default: {waiting.DEFAULT:g} seconds)"
+            action.add_argument("--wait", nargs="?", const=waiting.DEFAULT, metavar="SECONDS", help=meaning)
         if not command.changes:
             action.add_argument("--json", action="store_true", help="print JSON on one line")
     who = add("who", "Say whether a worktree has a writer: held, free or unavailable", _who, session=False)
@@ -54,7 +58,11 @@ def _steer(arguments: argparse.Namespace, cwd: str) -> None:
         name = f"{session.host} session {text.printable(session.session)}"
         consent.confirm("make a grant", f"{listed}Let {name} {action}?")
 
-    call = commands.Call(session.keeper, paths, cwd if paths else "", confirm)
+    def announce(holder: str) -> None:
+        output.say(f"{holder}. Waiting for up to {wait:g} s.")
+
+    wait = 0 if arguments.wait is None else waiting.seconds(arguments.wait)
+    call = commands.Call(session.keeper, paths, cwd if paths else "", confirm, wait, announce)
     outcome = commands.run(command, arguments.action, call)
     if outcome.report is None:
         output.say(f"{session.keeper.describe().situation}\n{outcome.warning}".strip())
@@ -75,7 +83,7 @@ def _who(arguments: argparse.Namespace, cwd: str) -> None:
 def _segment(arguments: argparse.Namespace, cwd: str) -> None:
     """Print the calling session's state. Outside a session, print whether the worktree has a writer."""
     session_id = arguments.session or _piped_session()
-    root = layout.root_of(os.path.realpath(cwd))
+    root = layout.root_of(files.real_path(cwd))
     worktree = writers.observe(root).state if root else ""
     try:
         found = discovery.fitting(session_id, cwd) if session_id else discovery.describe(discovery.own())

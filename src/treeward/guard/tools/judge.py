@@ -165,6 +165,7 @@ def _is_local(path: str, likely: bool) -> bool:
     if likely:
         top = path.split("/")[1]
         return bool(top) and os.path.isdir(f"/{top}")
+    from treeward import files
     from treeward.vcs import layout
 
-    return layout.root_of(os.path.realpath(path)) is not None
+    return layout.root_of(files.real_path(path)) is not None
