@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support import ROOT, git, make_repo, script
+from tests.support import LINUX, REHEARSING, ROOT, git, make_repo, script
 
 GIT_CONFIG = """\
 [user]
@@ -22,6 +22,8 @@ GIT_CONFIG = """\
 [maintenance]
     auto = false
 """
+
+KEPT = ("CI", "TREEWARD_PROCESS_BACKEND", "TREEWARD_TAGS", *(["LD_PRELOAD"] if REHEARSING else []))
 
 
 def pytest_configure():
@@ -40,7 +42,7 @@ def home(tmp_path, monkeypatch):
     first = [os.path.dirname(sys.executable), *filter(None, [os.environ.get("TEST_GIT_DIRECTORY")])]
     path = os.pathsep.join([*first, os.environ["PATH"], str(tools)])
     for name in list(os.environ):
-        if name not in ("CI", "TREEWARD_PROCESS_BACKEND", "TREEWARD_TAGS") and not name.startswith("PYTEST_"):
+        if name not in KEPT and not name.startswith("PYTEST_"):
             monkeypatch.delenv(name)
     for variable, name in (("HOME", "home"), ("TMPDIR", "tmp"), ("XDG_RUNTIME_DIR", "runtime")):
         (scratch / name).mkdir(mode=0o700)
@@ -83,7 +85,8 @@ def spawn():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    if report.skipped and os.environ.get("CI") and sys.platform == "linux":
+    excused = not LINUX and "needs Linux" in str(report.longrepr)
+    if report.skipped and os.environ.get("CI") and sys.platform == "linux" and not excused:
         report.outcome = "failed"
         report.longrepr = f"CI must have every component, but this test skipped: {report.longrepr}"
     return report

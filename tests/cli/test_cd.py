@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import make_repo, require, run, treeward
+from tests.support import BAD_BYTE, make_repo, require, run, treeward
 from tests.tasks.support import start
 
 SHELLS = {
@@ -18,7 +18,7 @@ def shell(request):
 
 
 def test_cd_goes_to_a_task_and_back_whatever_the_directory_is_called(home, shell):
-    repo = make_repo(home / "-a b'\"$(x)*é\udcff\n\nc\n", origin=None)
+    repo = make_repo(home / f"-a b'\"$(x)*é{BAD_BYTE}\n\nc\n", origin=None)
     treeward("run", "x", "--", "true", cwd=repo)
     path = treeward("enter", "x", "--print-path", cwd=repo).stdout[:-1]
     assert shell("treeward cd x && pwd && treeward cd && pwd", cwd=repo).stdout == f"{path}\n{repo}\n"

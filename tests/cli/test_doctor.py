@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -30,7 +31,8 @@ def findings(checks, status):
 
 def test_a_healthy_machine_outside_a_repository(home):
     checks = doctor()
-    expected = {"git", "processes", "subreaper", "pidfd", "landlock", "config", "root", "reflink", "rescues"}
+    expected = {"git", "processes", "subreaper", "pidfd", "config", "root", "reflink", "rescues"}
+    expected.add("seatbelt" if sys.platform == "darwin" else "landlock")
     assert expected <= {each["name"] for each in checks}
     assert {each["status"] for each in checks} <= {"ok", "note"}
     assert os.listdir(home) == [".gitconfig"]

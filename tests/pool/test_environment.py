@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import git, make_repo, require, run, script, treeward, write
+from tests.support import BAD_BYTE, git, make_repo, require, run, script, treeward, write
 from tests.support.pool import configure_user, get, land
 from treeward import Pool
 
@@ -145,7 +145,7 @@ def test_compose_agrees(repo):
 
 @pytest.mark.parametrize("shell", ["sh", "bash", "zsh", "fish"])
 def test_env_carries_any_path_and_unsets_what_is_dropped(repo, home, monkeypatch, shell):
-    slot = get("--root", home / os.fsdecode(b"a'b\"c\\' `x`;*\n\xff!"))
+    slot = get("--root", home / f"a'b\"c\\' `x`;*\n{BAD_BYTE}!")
     monkeypatch.setenv("VIRTUAL_ENV", f"{repo}/.venv")
     monkeypatch.setenv("PYTHONPATH", f"{repo}/src:/x y")
     monkeypatch.setenv("WHERE", str(slot))

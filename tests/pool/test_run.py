@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import treeward as library
-from tests.support import commit, git, require, run, treeward, wait_until, write
+from tests.support import SETSID, commit, git, require, run, treeward, wait_until, write
 from tests.support.pool import (
     Holder,
     configure,
@@ -23,7 +23,7 @@ from tests.support.pool import (
 )
 from tests.support.terminal import Terminal
 
-DAEMON = '(cd /; exec setsid sleep 100) >/dev/null 2>&1 & echo $! > "$HOME/daemon"'
+DAEMON = f'(cd /; exec {SETSID} sleep 100) >/dev/null 2>&1 & echo $! > "$HOME/daemon"'
 
 
 def words():
@@ -122,7 +122,7 @@ def test_what_a_spared_program_may_have_launched_elsewhere_is_spared(repo, home,
     (home / shared).symlink_to(require("sleep"))
     script = f"""
         orphan() {{ (cd $2; $3 100 >/dev/null 2>&1 & echo $! > {home}/$1.pid; await $! $3); sleep 0.02; }}
-        await() {{ until [ $(ps -o comm= -p $1) = $(basename $2) ]; do :; done; }}
+        await() {{ until ps -o comm= -p $1 | grep -q "$(basename $2)$"; do :; done; }}
         orphan earlier / sleep; orphan shared / {home}/{shared}; orphan inside . sleep; orphan outside / sleep
     """
     if ending == "run":
@@ -144,7 +144,7 @@ def test_the_commands_own_child_is_not_taken_for_an_editors(repo, home, spawn):
     script = f"{home}/code 100 & echo $! > {home}/editor; cd /; sleep 100 & echo $! > {home}/child; wait"
     process = spawn("treeward", "run", "--", "sh", "-c", script)
     editor, child = read_pid(home / "editor"), read_pid(home / "child")
-    wait_until(lambda: run("ps", "-o", "comm=", "-p", editor).stdout.strip() == "code")
+    wait_until(lambda: run("ps", "-o", "comm=", "-p", editor).stdout.endswith("code\n"))
     process.terminate()
     process.wait(60)
     assert is_running(editor)

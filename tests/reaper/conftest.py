@@ -1,8 +1,7 @@
-import sys
-
 import pytest
 
 from tests.reaper.support import Sleepers
+from tests.support import require_linux
 
 
 @pytest.fixture(params=["native", "portable"])
@@ -15,8 +14,7 @@ def backend(request, home, monkeypatch):
 @pytest.fixture
 def native(home, monkeypatch):
     """For what only Linux's own back end promises."""
-    if sys.platform != "linux":
-        pytest.skip("needs Linux")
+    require_linux("its own back end")
     monkeypatch.setenv("TREEWARD_PROCESS_BACKEND", "native")
 
 

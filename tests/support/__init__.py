@@ -1,8 +1,11 @@
 """What most tests need: the installed command, real git, and waiting on a condition."""
 
 import functools
+import os
+import shlex
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -10,6 +13,13 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PID_NAMESPACE = ("unshare", "-Urpf", "--mount-proc", "--kill-child")
+REHEARSING = bool(os.environ.get("REHEARSAL"))  # Linux, made as like a Mac as .ci/rehearsal/run can
+LINUX = sys.platform == "linux" and not REHEARSING
+BAD_BYTE = "\udcff" if LINUX else ""  # for odd file names; a Mac refuses one that is not UTF-8
+# macOS has no setsid program. This runs the command after it in a session of its own.
+SETSID = (
+    f"{shlex.quote(sys.executable)} -ISc 'import os, sys; os.setsid(); os.execvp(sys.argv[1], sys.argv[1:])'"
+)
 
 
 def run(*argv, status=0, **options):
@@ -82,8 +92,15 @@ def require(program):
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
+def require_linux(what):
+    """Skips the test on macOS, and in CI's rehearsal of it. `what` is what the test needs Linux for."""
+    if not LINUX:
+        pytest.skip(f"needs Linux for {what}")
+
+
 def require_pid_namespace():
     """The command prefix for a private PID namespace. Skips the test where those are refused."""
+    require_linux("namespaces")
     return PID_NAMESPACE if _namespaces_work() else pytest.skip("user and PID namespaces are not available")
 
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.support import commit, contents, git, treeward, write
+from tests.support import BAD_BYTE, commit, contents, git, treeward, write
 from tests.support.pool import land, private_directory
 from tests.tasks.support import Running, committing, start, tasks
 from tests.vcs.git.support import clone
@@ -64,7 +64,7 @@ def test_a_conflict_with_the_base_is_not_blamed_on_a_newer_task(repo):
 
 def test_diff_shows_all_the_work_and_takes_gits_options(repo):
     path = start("x", committing("a"))
-    odd = 'odd "name\n\udcff'
+    odd = f'odd "name\n{BAD_BYTE}'
     write(path, {"README": "edited\n", "new/file": "new\n", odd: "x\n", "run.sh": ""})
     (path / "run.sh").chmod(0o755)
     (path / "link").symlink_to("README")

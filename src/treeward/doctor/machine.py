@@ -12,7 +12,7 @@ from treeward import __version__, files, locks, text, writers
 from treeward.doctor import BROKEN, NOTE, OK, WARNING, Check
 from treeward.errors import TreewardError
 from treeward.migrate.treehouse import command_link
-from treeward.process import table
+from treeward.process import confinement, table
 from treeward.process.platform import landlock
 from treeward.reaper import subreaper
 from treeward.vcs import git, layout
@@ -77,7 +77,10 @@ def kernel() -> Iterator[Check]:
         yield Check("pidfd", OK, "a signal cannot reach a process that took over a pid")
     else:
         yield Check("pidfd", NOTE, "absent: a process's start time is checked just before each signal")
-    if (version := landlock.version()) >= landlock.TRUNCATE_VERSION:
+    if confinement.SEATBELT:
+        obstacle = confinement.obstacle()
+        yield Check("seatbelt", NOTE if obstacle else OK, obstacle or "treeward readonly can deny writes")
+    elif (version := landlock.version()) >= landlock.TRUNCATE_VERSION:
         yield Check("landlock", OK, f"version {version}: treeward readonly can deny writes")
     else:
         yield Check("landlock", NOTE, "absent or older than Linux 6.2's: treeward readonly cannot run")

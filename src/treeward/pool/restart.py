@@ -25,6 +25,13 @@ def _boot() -> bytes:
     return f"{table.place()[1]}\n".encode()
 
 
+def _is_vouched_for(slot: Slot) -> bool:
+    noted, boot = files.read_bytes(_stamp(slot)), _boot()
+    if noted and b"\n" in (noted, boot):  # a sandbox hid the boot's id, then or now
+        return os.stat(_stamp(slot)).st_mtime > table.booted()
+    return noted == boot
+
+
 def vouch_for(slot: Slot) -> None:
     """Say that no power cut lies between the slot's files and this boot. If lost, that costs one look."""
     with suppress(TreewardError, OSError), open(_stamp(slot), "wb") as file:
@@ -35,7 +42,7 @@ def look_again(pool: SlotPool, listed: list[tuple[Slot, Record | None]]) -> None
     """A failure is left for the slot's verdict to find and explain."""
     for slot, _ in listed:
         with suppress(TreewardError, OSError):
-            if files.read_bytes(_stamp(slot)) == _boot() or not (lock := slot.try_lock()):
+            if _is_vouched_for(slot) or not (lock := slot.try_lock()):
                 continue
             with lock:
                 record = slot.require()

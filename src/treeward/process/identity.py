@@ -31,11 +31,20 @@ def liveness(identity: Sequence[Any]) -> str:
     machine, boot, namespace, pid, start = identity
     try:
         our_machine, our_boot, our_namespace = table.place()
-        if boot != our_boot:
-            return GONE if machine == our_machine else UNKNOWN
-        if namespace != our_namespace or (not boot and machine != our_machine):
+        same_boot, same_machine = _equal(boot, our_boot), _equal(machine, our_machine)
+        if same_boot is False:
+            return GONE if same_machine else UNKNOWN
+        if namespace != our_namespace or (not same_boot and same_machine is False):
             return UNKNOWN
         process = table.read(pid)
     except (ProcessUnknown, OSError):
         return UNKNOWN
-    return ALIVE if process and process.start == start else GONE
+    if process and process.start == start:
+        return ALIVE
+    # On this machine it is gone, whether it ran in this boot or in another.
+    return GONE if same_boot or same_machine else UNKNOWN
+
+
+def _equal(theirs: str, ours: str) -> bool | None:
+    """None if either was denied to its reader, as it is in some sandboxes."""
+    return theirs == ours if theirs and ours else None

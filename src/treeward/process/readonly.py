@@ -1,6 +1,7 @@
 """Running a command while the kernel denies it every write outside a private temp directory."""
 
 import contextlib
+import errno
 import fcntl
 import os
 import shutil
@@ -13,7 +14,8 @@ from collections.abc import Iterator
 
 from treeward import text
 from treeward.errors import TreewardError
-from treeward.process.platform import landlock
+from treeward.process import confinement
+from treeward.process.platform import landlock, seatbelt
 
 PREFIX = "treeward-readonly.tmp-"
 ABANDONED_AFTER = 60  # seconds; a new directory is not locked in its first instant
@@ -32,24 +34,36 @@ class CannotStart(TreewardError):
 
 def run(argv: list[str]) -> int:
     """Return the command's exit status. This takes over the signals of the calling process."""
-    landlock.require()
+    if not confinement.SEATBELT:
+        landlock.require()
     # Signals wait until they can be passed on, so that none can cut the clean-up short.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD, *FORWARDED})
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it was ignored, the exit status would be lost
+    # If ignored, it would take the exit status with it. With no handler, macOS drops it even when blocked.
+    signal.signal(signal.SIGCHLD, lambda *_: None)
 
     def prepare() -> None:
-        landlock.confine(scratch)
-        landlock.end_with_parent(signal.SIGKILL)
+        if not confinement.SEATBELT:
+            landlock.confine(scratch)
+            landlock.end_with_parent(signal.SIGKILL)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     with _scratch_directory() as scratch:
+        words = [*seatbelt.prefix(scratch), *_runnable(argv)] if confinement.SEATBELT else argv
         try:
-            child = subprocess.Popen(argv, env=_environment(scratch), preexec_fn=prepare, close_fds=False)
+            child = subprocess.Popen(words, env=_environment(scratch), preexec_fn=prepare, close_fds=False)
         except subprocess.SubprocessError:
             raise TreewardError("The kernel refused to confine the command, so it was not run.") from None
         except OSError as error:
             raise CannotStart(argv[0], error) from None
         return _wait(child)
+
+
+def _runnable(argv: list[str]) -> list[str]:
+    """sandbox-exec would report a program that it cannot start by an exit status of its own."""
+    if shutil.which(argv[0]):
+        return argv
+    cause = errno.EACCES if "/" in argv[0] and os.path.exists(argv[0]) else errno.ENOENT
+    raise CannotStart(argv[0], OSError(cause, os.strerror(cause)))
 
 
 def _environment(scratch: str) -> dict[str, str]:
@@ -64,14 +78,30 @@ def _environment(scratch: str) -> dict[str, str]:
 
 def _wait(child: "subprocess.Popen[bytes]") -> int:
     while (status := child.poll()) is None:
-        if sys.platform == "linux":
-            received = signal.sigwaitinfo({signal.SIGCHLD, *FORWARDED})
-            # What the terminal sends, such as Ctrl-C, reaches the command without help.
-            if received.si_signo != signal.SIGCHLD and (
-                received.si_pid or received.si_signo == signal.SIGHUP
-            ):
-                child.send_signal(received.si_signo)
+        number, from_terminal = _next_signal()
+        # What the terminal sends, such as Ctrl-C, reaches the command without help.
+        if number == signal.SIGHUP or not (number == signal.SIGCHLD or from_terminal):
+            child.send_signal(number)
     return status if status >= 0 else 128 - status
+
+
+def _next_signal() -> tuple[int, bool]:
+    """Its number, and whether the terminal sent it."""
+    awaited = {signal.SIGCHLD, *FORWARDED}
+    if sys.platform == "linux" and not confinement.SEATBELT:
+        received = signal.sigwaitinfo(awaited)
+        return received.si_signo, not received.si_pid
+    # macOS does not name the sender.
+    number = signal.sigwait(awaited)
+    return number, number in (signal.SIGINT, signal.SIGQUIT) and _is_in_foreground()
+
+
+def _is_in_foreground() -> bool:
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import os
 import stat
 from functools import cache, cached_property
+from itertools import pairwise
 
 from treeward import files
 from treeward.errors import ProcessUnknown
@@ -11,10 +12,16 @@ from treeward.process.entry import Process
 
 # Marks treeward's own git calls, so that one command inspecting a slot does not make it look in use.
 WORKER = "TREEWARD_WORKER"
+_WORKER_SETTING = "treeward.worker="
 
 
 def worker_mark() -> dict[str, str]:
     return {WORKER: _own_stamp(os.getpid())}
+
+
+def worker_settings() -> list[str]:
+    """The mark for git's command line, where a program may hide its environment."""
+    return [_WORKER_SETTING + _own_stamp(os.getpid())] if table.PORTABLE else []
 
 
 @cache
@@ -28,8 +35,17 @@ def stamp(pid: int, start: int) -> str:
 
 
 def workers_of(mark: str) -> list[Process]:
-    pids = (pid for pid in table.pids() if table.variable(pid, WORKER) == mark)
-    return [process for pid in pids if (process := table.read_if_possible(pid))]
+    pids = (pid for pid in table.pids() if _mark_of(pid) == mark)
+    found = [process for pid in pids if (process := table.read_if_possible(pid))]
+    return table.with_descendants(found, table.snapshot()) if found and table.PORTABLE else found
+
+
+def _mark_of(pid: int) -> str | None:
+    mark = table.variable(pid, WORKER)
+    if mark or not table.PORTABLE:
+        return mark
+    settings = (word for flag, word in pairwise(table.arguments(pid)) if flag == "-c")
+    return next((each.partition("=")[2] for each in settings if each.startswith(_WORKER_SETTING)), None)
 
 
 class Scan:
@@ -94,7 +110,10 @@ class Scan:
 
 
 def _is_worker(process: Process) -> bool:
-    mark = table.variable(process.pid, WORKER)
+    if table.PORTABLE:  # a command line is not inherited, so it may be a parent that shows the mark
+        line = table.lineage(process.pid)
+        return any(_mark_of(child.pid) == stamp(parent.pid, parent.start) for child, parent in pairwise(line))
+    mark = _mark_of(process.pid)
     return bool(mark) and any(stamp(each.pid, each.start) == mark for each in table.lineage(process.parent))
 
 

@@ -91,15 +91,14 @@ def _launched_elsewhere(
 ) -> list[Process]:
     """Orphans that started after a launcher and work outside the slot. They may be another window's."""
     launchers = _with_truncations(name.lower() for name in _LAUNCHERS)
-    starts = [root.start for root in roots if _is_named(root, launchers, set())]
-    if not starts:
-        return []
-    since, parents = min(starts), {process.pid for process in selected}
+    running = [root for root in roots if _is_named(root, launchers, set())]
+    parents = {process.pid for process in selected}
     orphans = (each for each in selected if each.parent not in parents and each != command)
     return [
         each
         for each in orphans
-        if each.start >= since and not files.within(table.directory(each.pid) or "", slot)
+        if any(table.may_be_later(each, launcher) for launcher in running)
+        and not files.within(table.directory(each.pid) or "", slot)
     ]
 
 
@@ -109,7 +108,7 @@ def _was_started_inside(process: Process, servers: list[Process]) -> bool:
     screen = table.variable(process.pid, "STY") or ""  # pid.terminal.host
     agents = (table.variable(process.pid, name) for name in ("CLAUDE_PID", "TREEWARD_AGENT_PID"))
     named = (*tmux.split(",")[-2:-1], screen.partition(".")[0], *agents)
-    return any(str(server.pid) in named and server.start <= process.start for server in servers)
+    return any(str(server.pid) in named and table.may_be_later(process, server) for server in servers)
 
 
 def _with_truncations(names: Iterable[str]) -> set[str]:

@@ -1,6 +1,6 @@
 """The process table. Each platform's module supplies:
 
-place()                 (machine, boot, namespace): where pids and start stamps mean something
+place()                 (machine, boot, namespace): where pids and start stamps mean something; "" if denied
 pids()                  every pid; raises ProcessUnknown if the table is unreadable
 read(pid)               the Process, or None if it is gone or a zombie; raises ProcessUnknown
 age(process)            seconds since it started
@@ -21,6 +21,7 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 
 from treeward.errors import ProcessUnknown
 from treeward.process.entry import Process
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
 PORTABLE = sys.platform != "linux" or os.environ.get("TREEWARD_PROCESS_BACKEND") == "portable"
+
+# Elsewhere a start stamp is the time of day, so a later process has an earlier one if the clock is set back.
+STAMPS_ARE_ORDERED = sys.platform == "linux"
 
 if PORTABLE:
     from treeward.process.platform import portable as _platform
@@ -69,7 +73,7 @@ def lineage(pid: int) -> list[Process]:
     """The process and its ancestors, nearest first, as far as they can be read."""
     line: list[Process] = []
     while pid and (process := read_if_possible(pid)):
-        if line and (process.start > line[-1].start or process in line):
+        if line and (process in line or not _is_parent(process, line[-1])):
             break  # the parent died during the walk, and its number was reused
         line.append(process)
         pid = process.parent
@@ -84,6 +88,31 @@ def with_descendants(roots: Iterable[Process], everyone: Iterable[Process]) -> l
     for process in everyone:
         (family if process in wanted else children.setdefault(process.parent, [])).append(process)
     for parent in family:
-        # A child cannot be older than its parent, so such a child had an earlier parent with that pid.
-        family.extend(child for child in children.pop(parent.pid, ()) if child.start >= parent.start)
+        family.extend(child for child in children.pop(parent.pid, ()) if _is_parent(parent, child))
     return family
+
+
+def may_be_later(process: Process, than: Process) -> bool:
+    """For deciding what to spare. Pids count upwards, so they are a second witness to the order."""
+    return process.start >= than.start or (not STAMPS_ARE_ORDERED and process.pid > than.pid)
+
+
+def _is_parent(parent: Process, child: Process) -> bool:
+    """`child` names this pid as its parent's, but may have had an earlier parent with the same pid."""
+    if child.start >= parent.start:
+        return True
+    if STAMPS_ARE_ORDERED:
+        return False
+    # An orphan gets another parent at once, so the link is real if it holds while both live.
+    again = read_if_possible(child.pid)
+    return bool(
+        again and again == child and again.parent == parent.pid and read_if_possible(parent.pid) == parent
+    )
+
+
+def booted() -> float:
+    """When this boot began, by the clock. No sandbox denies it."""
+    if sys.platform == "linux":
+        return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+    else:  # noqa: RET505 - mypy skips other platforms' branches only in this form
+        return time.time() - time.clock_gettime(time.CLOCK_MONOTONIC)  # on macOS it runs on during sleep

@@ -171,7 +171,7 @@ def test_the_caller_and_its_pipeline_are_spared_but_not_its_background_jobs(repo
     path = get()
     script = """
         sleep 100 & echo $! > "$1/job"
-        until [ "$(ps -o comm= -p $!)" = sleep ]; do :; done; sleep 0.2
+        until ps -o comm= -p $! | grep -q 'sleep$'; do :; done; sleep 0.2
         treeward status --json | cat | cat
         yes | treeward return 2>&1 | (cat; echo pipeline lived)
         echo shell lived

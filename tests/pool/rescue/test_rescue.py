@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import commit, git, make_repo, require_pid_namespace, run, treeward, write
+from tests.support import BAD_BYTE, commit, git, make_repo, require_pid_namespace, run, treeward, write
 from tests.support.pool import (
     assert_clean,
     build_cache,
@@ -30,7 +30,10 @@ def mixed_changes(path):
     git(path, "add", "-N", "intended")
     git(path, "rm", "-q", "doomed")
     git(path, "rm", "-q", "--cached", "kept")
-    write(path, {"README": "unstaged\r\n", "deep/er/note": "n\n", "odd name\n\udcff": "o\n", ":(glob)*": "g"})
+    write(
+        path,
+        {"README": "unstaged\r\n", "deep/er/note": "n\n", f"odd name\n{BAD_BYTE}": "o\n", ":(glob)*": "g"},
+    )
     (path / "vanished").unlink()
     (path / "unstaged-gone").unlink()
     (path / "src/app.py").chmod(0o755)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import commit, git, make_repo, treeward, write
+from tests.support import BAD_BYTE, commit, git, make_repo, treeward, write
 from tests.support.pool import assert_clean, get, get_json, land, rescues, restore_latest, snapshot, status_of
 from tests.vcs.git.support import assert_no_debris, assert_round_trip, clone, destroy, force_return
 
@@ -130,7 +130,7 @@ def test_a_commit_left_for_an_orphan_branch_is_rescued(repo):
 
 
 def test_odd_bytes_in_the_repositorys_path_and_in_file_names(home, monkeypatch):
-    odd = " a b\n\udcff'\"*"
+    odd = f" a b\n{BAD_BYTE}'\"*"
     repo = make_repo(home.parent / f"in{odd}" / f"app{odd}x")
     monkeypatch.chdir(repo)
     monkeypatch.setenv("GIT_LITERAL_PATHSPECS", "1")

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.support import git, make_repo, require, treeward, wait_until, write
+from tests.support import BAD_BYTE, git, make_repo, require, treeward, wait_until, write
 from tests.support.pool import build_cache, get, land, rescued_files, rescues, restore_latest, status_of
 from tests.vcs.jj.support import assert_clean, clone, commit, contents, jj, log, snapshot
 
@@ -16,7 +16,9 @@ def mixed_changes(path):
     write(path, {"README": "recorded\n", "recorded-new": "r\n", "vanished": "v\n"})
     (path / "doomed").unlink()
     jj(path, "describe", "--message=--a plan\n\nwith a body")
-    write(path, {"README": "unseen\r\n", "deep/er/note": "n\n", "odd name\n\udcff": "o\n", ":(glob)*": "g"})
+    write(
+        path, {"README": "unseen\r\n", "deep/er/note": "n\n", f"odd name\n{BAD_BYTE}": "o\n", ":(glob)*": "g"}
+    )
     (path / "vanished").unlink()
     (path / "gone-unseen").unlink()
     (path / "src/app.py").chmod(0o755)

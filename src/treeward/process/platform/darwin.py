@@ -1,8 +1,6 @@
-"""What macOS knows and psutil does not tell."""
+"""What macOS knows and psutil does not tell. An agent's sandbox may deny either, which gives ""."""
 
 import ctypes
-
-from treeward.errors import ProcessUnknown
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -12,7 +10,7 @@ def machine() -> str:
     uuid = ctypes.create_string_buffer(16)
     five_seconds = (ctypes.c_long * 2)(5, 0)
     if _libc.gethostuuid(uuid, five_seconds):
-        raise ProcessUnknown("cannot read this machine's UUID")
+        return ""
     return uuid.raw.hex()
 
 
@@ -20,5 +18,5 @@ def boot() -> str:
     value = ctypes.create_string_buffer(64)
     length = ctypes.c_size_t(len(value))
     if _libc.sysctlbyname(b"kern.bootsessionuuid", value, ctypes.byref(length), None, ctypes.c_size_t(0)):
-        raise ProcessUnknown("cannot read this boot's UUID")
+        return ""
     return value.value.decode()

@@ -18,7 +18,10 @@ def place() -> tuple[str, str, str]:
     _require_own_proc()
     # Container images share a machine id, so the host name counts too.
     machine = f"{(files.read_bytes('/etc/machine-id') or b'').decode().strip()}@{os.uname().nodename}"
-    boot = _read("/proc/sys/kernel/random/boot_id").decode().strip()
+    try:
+        boot = _read("/proc/sys/kernel/random/boot_id").decode().strip()
+    except PermissionError:
+        boot = ""
     # A time namespace shifts the start ticks that its members read.
     links = ("/proc/self/ns/pid", "/proc/self/ns/time")
     return machine, boot, " ".join(os.readlink(link) for link in links if os.path.lexists(link))

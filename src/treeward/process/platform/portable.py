@@ -9,7 +9,14 @@ import psutil
 from treeward.errors import ProcessUnknown
 from treeward.process.entry import Process
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 TICKS_PER_SECOND = 1_000_000
+# On macOS, psutil raises SystemError for some processes' arguments and environments.
+_FAILURES = (psutil.Error, OSError, SystemError)
+_NO_DEVICE = (-1, 0xFFFFFFFF)
 
 
 def place() -> tuple[str, str, str]:
@@ -32,7 +39,7 @@ def pids() -> list[int]:
         place()  # psutil would list another PID namespace's /proc as if it were ours
     try:
         return [pid for pid in psutil.pids() if pid]
-    except (psutil.Error, OSError, IndexError) as error:
+    except (*_FAILURES, IndexError) as error:
         raise ProcessUnknown(f"the process table is unreadable: {error}") from None
 
 
@@ -42,16 +49,35 @@ def read(pid: int) -> Process | None:
         with process.oneshot():
             if process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1:
                 return None
-            # The public create_time() moves when the clock is stepped.
-            started = process._proc.create_time(monotonic=True)  # type: ignore[attr-defined]
-            parent, name = process.ppid(), process.name()
-            terminal = _device(process.terminal())
+            started, terminal = _start_and_terminal(process)
+            parent, name = process.ppid(), _name(process)
         start = round(started * TICKS_PER_SECOND)
         return Process(pid, start, parent, os.getpgid(pid), os.getsid(pid), terminal, name)
     except (psutil.NoSuchProcess, ProcessLookupError, OverflowError):
         return None
-    except (psutil.Error, OSError) as error:
+    except _FAILURES as error:
         raise ProcessUnknown(f"cannot read process {pid}: {error}") from None
+
+
+def _start_and_terminal(process: "Any") -> tuple[float, int]:
+    """These come from psutil's private parts, which is why its version has an upper bound.
+
+    The public `create_time` moves when the clock is stepped. The public `terminal` lists the terminals once,
+    and so finds none for a process in a tab that was opened later.
+    """
+    inner = process._proc
+    if sys.platform == "darwin":
+        device = inner._get_kinfo_proc()[psutil._psosx.kinfo_proc_map["ttynr"]]
+    else:
+        device = int(inner._parse_stat_file()["ttynr"])
+    return inner.create_time(monotonic=True), 0 if device in _NO_DEVICE else device
+
+
+def _name(process: "Any") -> str:
+    try:
+        return str(process.name())
+    except SystemError:  # it reads the arguments to complete a long name
+        return str(process._proc.name())
 
 
 def age(process: Process) -> float:
@@ -66,35 +92,35 @@ def age(process: Process) -> float:
 def is_stopped(pid: int) -> bool:
     try:
         return psutil.Process(pid).status() == psutil.STATUS_STOPPED
-    except (psutil.Error, OSError):
+    except _FAILURES:
         return False
 
 
 def directory(pid: int) -> str | None:
     try:
         return psutil.Process(pid).cwd() or None
-    except (psutil.Error, OSError):
+    except _FAILURES:
         return None
 
 
 def variable(pid: int, name: str) -> str | None:
     try:
         return psutil.Process(pid).environ().get(name)
-    except (psutil.Error, OSError):
+    except _FAILURES:
         return None
 
 
 def arguments(pid: int) -> list[str]:
     try:
         return psutil.Process(pid).cmdline()
-    except (psutil.Error, OSError):
+    except _FAILURES:
         return []
 
 
 def executable(pid: int) -> str | None:
     try:
         return psutil.Process(pid).exe() or None
-    except (psutil.Error, OSError):
+    except _FAILURES:
         return None
 
 
@@ -105,7 +131,7 @@ def listening(pid: int) -> list[str]:
         streams = [
             each for each in psutil.Process(pid).net_connections("all") if each.type == socket.SOCK_STREAM
         ]
-    except (psutil.Error, OSError):
+    except _FAILURES:
         return []
     # psutil gives a unix socket no state, but a client's end has no name.
     named = [str(each.laddr) for each in streams if each.family == socket.AF_UNIX and each.laddr]
@@ -124,7 +150,7 @@ def _files(pid: int) -> list[tuple[str, str]]:
     """Each path with its mode, which is "" on macOS."""
     try:
         return [(file.path, getattr(file, "mode", "")) for file in psutil.Process(pid).open_files()]
-    except (psutil.Error, OSError):
+    except _FAILURES:
         return []
 
 
@@ -140,10 +166,3 @@ def send(process: Process, signal: int) -> bool:
     except (ProcessLookupError, PermissionError, ProcessUnknown):
         return False
     return True
-
-
-def _device(terminal: str | None) -> int:
-    try:
-        return os.stat(terminal).st_rdev if terminal else 0
-    except OSError:
-        return 0

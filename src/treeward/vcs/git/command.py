@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from treeward.process import residents
 from treeward.vcs import durable
 from treeward.vcs.runner import DEADLINE, Call
 
@@ -109,7 +110,8 @@ class Git:
     ) -> Call:
         if self._git_dir and arguments[0] in _POINTING and "GIT_INDEX_FILE" not in (variables or {}):
             durable.settle(self._git_dir)
-        chosen = (*self._settings, *settings, *(() if hooks else _NO_HOOKS))
+        mark = [] if options.get("foreign") else residents.worker_settings()
+        chosen = (*self._settings, *settings, *(() if hooks else _NO_HOOKS), *mark)
         argv = [*self._prefix, *(word for setting in chosen for word in ("-c", setting)), *arguments]
         environment = {**self._environment, **(variables or {})}
         if not options.get("terminal"):

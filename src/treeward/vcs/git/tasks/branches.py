@@ -210,7 +210,13 @@ class GitBranches:
         variables = {"GIT_REFLOG_ACTION": "treeward land", **residents.worker_mark()}
         durable.settle(self.git_dir)
         with _uninterrupted():
-            git.run(*merge, new, settings=settings, variables=variables, foreign=True)
+            git.run(
+                *merge,
+                new,
+                settings=[*settings, *residents.worker_settings()],
+                variables=variables,
+                foreign=True,
+            )
             # After a power cut, these would look like files that their owner had emptied.
             written = (each for file in changing for each in durable.unwritten(f"{path}/{file}"))
             durable.sync_all([*written, *durable.directories_to(path, changing)])

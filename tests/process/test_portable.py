@@ -1,0 +1,108 @@
+"""What macOS does to the process table: new terminals, hidden facts, and a clock that can be set back."""
+
+import os
+import subprocess
+
+import psutil
+import pytest
+
+from tests.support.pool import start_ready
+from treeward.process import identity, residents, spare, table
+from treeward.process.entry import Process
+from treeward.process.identity import ALIVE, GONE, UNKNOWN
+from treeward.process.platform import portable
+
+
+def test_a_terminal_that_was_opened_after_the_first_look_is_seen(spawn):
+    portable.read(os.getpid())
+    known = len(os.listdir("/dev/pts")) if os.path.isdir("/dev/pts") else 0
+    terminals = [os.openpty() for _ in range(known + 8)]  # the last one's number cannot have been in use
+    follower = terminals[-1][1]
+    editor = spawn("sleep", "100", preexec_fn=lambda: os.login_tty(follower))
+    script = spawn("sleep", "100", start_new_session=True)
+    seen = [portable.read(each.pid).terminal for each in (editor, script)]
+    assert seen == [os.fstat(follower).st_rdev, 0]
+    for descriptor in sum(terminals, ()):
+        os.close(descriptor)
+
+
+def test_psutils_system_errors_cost_only_the_fact_that_was_asked_for(monkeypatch):
+    def fail(*_):
+        raise SystemError
+
+    expected = portable.read(os.getpid())
+    for method in ("cmdline", "environ", "name"):
+        monkeypatch.setattr(psutil.Process, method, fail)
+    assert (portable.arguments(os.getpid()), portable.variable(os.getpid(), "PATH")) == ([], None)
+    assert portable.read(os.getpid()) == expected
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "if_running", "if_not"),
+    [
+        (("mac", "boot"), ("mac", ""), ALIVE, GONE),
+        (("mac", ""), ("mac", "boot"), ALIVE, GONE),
+        (("mac", ""), ("mac", ""), ALIVE, GONE),
+        (("", "boot"), ("mac", "boot"), ALIVE, GONE),
+        (("mac", "boot"), ("", ""), ALIVE, UNKNOWN),
+        (("", ""), ("", ""), ALIVE, UNKNOWN),
+        (("", "earlier"), ("", "boot"), UNKNOWN, UNKNOWN),
+        (("other", "boot"), ("mac", ""), UNKNOWN, UNKNOWN),
+        (("mac", "earlier"), ("mac", "boot"), GONE, GONE),
+    ],
+)
+def test_a_denied_id_is_no_proof_of_death(monkeypatch, theirs, ours, if_running, if_not):
+    monkeypatch.setattr(table, "place", lambda: (*ours, "psutil"))
+    start = table.read(os.getpid()).start
+    answers = [identity.liveness((*theirs, "psutil", os.getpid(), stamp)) for stamp in (start, start + 1)]
+    assert answers == [if_running, if_not]
+
+
+@pytest.fixture
+def set_back(monkeypatch):
+    """Makes it seem that the clock was set back just before the given processes started."""
+    late, read = set(), table.read
+
+    def shifted(pid):
+        if (process := read(pid)) and pid in late:
+            process.start = 1
+        return process
+
+    monkeypatch.setattr(table, "read", shifted)
+    monkeypatch.setattr(table, "STAMPS_ARE_ORDERED", False)
+    return late.add
+
+
+def test_a_family_holds_together_when_the_clock_is_set_back(spawn, set_back):
+    child = spawn("sleep", "100")
+    set_back(child.pid)
+    assert [each.pid for each in table.lineage(child.pid)][:2] == [child.pid, os.getpid()]
+    assert table.read(child.pid) in table.with_descendants([table.read(os.getpid())], table.snapshot())
+
+
+def test_an_heir_to_a_parents_pid_still_gets_no_children(spawn, set_back):
+    child, heir = (table.read(spawn("sleep", "100").pid) for _ in range(2))
+    stale = Process(child.pid, child.start, heir.pid, 0, 0, 0, "sleep")  # read before its parent died
+    set_back(heir.pid)
+    heir.start = child.start + 1
+    assert table.with_descendants([heir], [heir, stale]) == [heir]
+
+
+def test_what_a_spared_server_started_is_spared_when_the_clock_is_set_back(spawn, set_back, monkeypatch):
+    server = Process(100, 50, 1, 100, 100, 0, "tmux")
+    monkeypatch.setattr(table, "variable", lambda _, name: "socket,100,0" if name == "TMUX" else None)
+    assert spare._was_started_inside(Process(101, 40, 1, 101, 101, 0, "vim"), [server])
+    assert not spare._was_started_inside(Process(99, 40, 1, 99, 99, 0, "vim"), [server])
+
+
+def test_our_own_git_is_known_without_its_environment(home, spawn, monkeypatch):
+    monkeypatch.setattr(table, "PORTABLE", True)
+    monkeypatch.setattr(table, "variable", lambda *_: None)
+    (setting,) = residents.worker_settings()
+    wait = "alias.wait=!echo $$; exec cat"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": home}
+    git = spawn("git", "-c", setting, "-c", wait, "wait", **pipes)
+    inner = int(git.stdout.readline())
+    stranger = start_ready(spawn, "echo; exec sleep 100", cwd=home)
+    assert [each.pid for each in residents.Scan().inside(str(home))] == [stranger.pid]
+    assert {git.pid, inner} <= {each.pid for each in residents.workers_of(setting.partition("=")[2])}
