@@ -1,11 +1,11 @@
-"""Real Pi, Claude Code and Codex, driven by a scripted model and cut off from everything else.
+"""The real hosts, driven by a scripted model and cut off from everything else.
 
 The `agents` fixture (tests/agents/conftest.py) is an `Agents`. All that it starts shares one PID namespace
 and one loopback-only network, and sees the test's scratch home, a dummy key and no other variable.
 
     hold = Hold()
     script = agents.model.script(write_file(repo / "a"), hold, shell("touch b"))
-    first = agents.headless("claude-code", script.prompt)  # or "codex", or "pi"; cwd= and env= work
+    first = agents.headless("claude-code", script.prompt)  # or any of EVERY_HOST; cwd= and env= work
     hold.wait()                                            # `a` is written, and the agent is in mid-turn
     agents.run("treeward", "guard", "who")                 # any command, inside the namespaces
     agents.kill(first.pid)                                 # or hold.release(), then first.wait()
@@ -16,9 +16,9 @@ and one loopback-only network, and sees the test's scratch home, a dummy key and
     terminal.wait_for(script.last_words)
 
 Steps (`write_file`, `shell`, `tool`, `Hold`) are in model.py; programs and terminals are in sandbox.py.
-The hosts' settings exist from the start, in ~/.pi/agent/models.json, ~/.claude.json and
-~/.codex/config.toml; they trust the test's first directory, and `trust` adds another. Codex runs a hook only
-once it is trusted: pass "--dangerously-bypass-hook-trust" to `headless`, or answer its dialog in a terminal.
+The hosts' settings exist from the start; they trust the test's first directory, and `trust` adds another.
+Codex runs a hook only once it is trusted: pass "--dangerously-bypass-hook-trust" to `headless`, or answer its
+dialog in a terminal.
 """
 
 import json
@@ -32,7 +32,8 @@ from tests.support import ROOT, write
 from tests.support.model import Model
 from tests.support.sandbox import Sandbox
 
-HOSTS = ("pi", "claude-code", "codex")
+HOSTS = ("pi", "claude-code", "codex")  # these start quickly
+EVERY_HOST = (*HOSTS, "opencode", "gemini", "copilot")
 MODULES = ROOT / ".tools" / "agents" / "node_modules"
 NODE = ROOT / ".tools" / "conda" / "bin" / "node"
 KEY = "dummy-key-for-the-scripted-model"
@@ -42,10 +43,28 @@ _PROGRAMS = {
     "pi": ".bin/pi",
     "claude-code": "@anthropic-ai/claude-code-linux-*/claude",
     "codex": "@openai/codex-linux-*/vendor/*/*/codex",
+    "opencode": "opencode-linux-*64/bin/opencode",
+    "gemini": ".bin/gemini",
+    "copilot": "@github/copilot-linux-*/copilot",
 }
-_READY = {"pi": "scripted", "claude-code": "\u276f", "codex": "default \u00b7"}
+_READY = {
+    "pi": "scripted",
+    "claude-code": "\u276f",
+    "codex": "default \u00b7",
+    "opencode": "Ask anything",
+    "gemini": "Type your message",
+    "copilot": "commands",
+}
 _INHERITED = ("HOME", "TMPDIR", "XDG_RUNTIME_DIR", "PATH", "LANG", "GIT_CONFIG_NOSYSTEM")
 
+_OPENCODE_OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
+
+_GEMINI_SETTINGS = {
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "model": {"name": "gemini-2.5-pro"},
+    "privacy": {"usageStatisticsEnabled": False},
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+}
 _CODEX_CONFIG = """\
 model = "gpt-5.5"
 model_provider = "scripted"
@@ -64,7 +83,7 @@ def program(host):
     path = next(MODULES.glob(_PROGRAMS[host]), None)
     if not path or not NODE.exists():
         pytest.skip(f"{host} is not installed; run .ci/install-tools and .ci/install-agents")
-    return [NODE, path] if host == "pi" else [path]
+    return [NODE, path] if host in ("pi", "gemini") else [path]
 
 
 class Agents(Sandbox):
@@ -83,10 +102,29 @@ class Agents(Sandbox):
             "ANTHROPIC_API_KEY": KEY,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "SCRIPTED_KEY": KEY,
+            **{f"OPENCODE_DISABLE_{name}": "1" for name in _OPENCODE_OFF},
+            "npm_config_offline": "true",  # OpenCode installs a package as it starts
+            "GEMINI_API_KEY": KEY,
+            "GOOGLE_GEMINI_BASE_URL": f"{self.model.url}/gemini",
+            "GEMINI_CLI_NO_RELAUNCH": "true",
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_AUTO_UPDATE": "false",
+            "COPILOT_PROVIDER_TYPE": "anthropic",
+            "COPILOT_PROVIDER_BASE_URL": f"{self.model.url}/copilot",
+            "COPILOT_PROVIDER_API_KEY": KEY,
+            "COPILOT_MODEL": "scripted",
         }
         pi = {"baseUrl": f"{self.model.url}/pi", "api": "anthropic-messages", "apiKey": KEY}
         claude = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY[-20:]]}}
+        provider = {
+            "npm": "@ai-sdk/anthropic",
+            "options": {"baseURL": f"{self.model.url}/opencode/v1", "apiKey": KEY},
+            "models": {"scripted": {}, "gpt-5.5": {}},
+        }
+        opencode = {"model": "scripted/scripted", "provider": {"scripted": provider}, "share": "disabled"}
         settings = {
+            ".config/opencode/opencode.json": json.dumps({**opencode, "permission": "allow"}),
+            ".gemini/settings.json": json.dumps(_GEMINI_SETTINGS),
             ".pi/agent/models.json": json.dumps(
                 {"providers": {"scripted": {**pi, "models": [{"id": "scripted"}]}}}
             ),
@@ -94,16 +132,23 @@ class Agents(Sandbox):
             ".codex/config.toml": _CODEX_CONFIG.format(url=self.model.url),
         }
         write(home, settings)
+        self._trusted = []
         self.trust(Path.cwd())
 
     def trust(self, directory):
-        """Answer Claude Code's and Codex's question about a folder ahead of time."""
+        """Answer the hosts' question about a folder ahead of time."""
         claude = json.loads((self.home / ".claude.json").read_text())
         if str(directory) not in claude.setdefault("projects", {}):
             claude["projects"][str(directory)] = {"hasTrustDialogAccepted": True}
             write(self.home, {".claude.json": json.dumps(claude)})
             with (self.home / ".codex/config.toml").open("a") as codex:
                 codex.write(f'\n[projects.{json.dumps(str(directory))}]\ntrust_level = "trusted"\n')
+            self._trusted.append(str(directory))
+            files = {
+                ".gemini/trustedFolders.json": dict.fromkeys(self._trusted, "TRUST_FOLDER"),
+                ".copilot/config.json": {"trustedFolders": self._trusted},
+            }
+            write(self.home, {name: json.dumps(content) for name, content in files.items()})
 
     def headless(self, host, prompt, *flags, cwd=None, env=None):
         """Start one prompt's run, with the host's own permissions open to edits and commands."""
@@ -111,6 +156,9 @@ class Agents(Sandbox):
             "pi": [*_PI_MODEL, "-p", prompt, *flags],
             "claude-code": ["-p", prompt, *_claude_permissions(flags), *flags],
             "codex": ["exec", *_codex_permissions(flags), *flags, prompt],
+            "opencode": ["run", *flags, prompt],
+            "gemini": ["-y", "-p", prompt, *flags],
+            "copilot": ["-p", prompt, "--allow-all-tools", "--allow-all-paths", *flags],
         }[host]
         return self.start(*program(host), *arguments, cwd=cwd, env=env)
 
@@ -122,7 +170,7 @@ class Agents(Sandbox):
             "claude-code": _claude_permissions(flags),
             # With an older model, Codex opens by offering an upgrade.
             "codex": ["-m", "gpt-6-sol", *_codex_permissions(flags)],
-        }[host]
+        }.get(host, [])
         terminal = self.terminal(*program(host), *arguments, *flags, cwd=cwd, env=env)
         terminal.wait_for(ready or _READY[host])
         return terminal

@@ -1,4 +1,4 @@
-"""A scripted model that speaks to Pi and Claude Code (Anthropic Messages) and to Codex (Responses)."""
+"""A scripted model. It speaks Responses to Codex, Google's API to Gemini CLI, and Messages to the rest."""
 
 import contextlib
 import json
@@ -24,6 +24,9 @@ def write_file(path, content="written\n"):
         "pi": ("write", {"path": str(path), "content": content}),
         "claude-code": ("Write", {"file_path": str(path), "content": content}),
         "codex": ("apply_patch", {"input": patch}),
+        "opencode": ("write", {"filePath": str(path), "content": content}),
+        "gemini": ("write_file", {"file_path": str(path), "content": content}),
+        "copilot": ("create", {"path": str(path), "file_text": content}),
     }[host]
 
 
@@ -33,6 +36,20 @@ def shell(command):
         "pi": ("bash", {"command": command}),
         "claude-code": ("Bash", {"command": command}),
         "codex": ("exec_command", {"cmd": command}),
+        "opencode": ("bash", {"command": command, "description": "run"}),
+        "gemini": ("run_shell_command", {"command": command}),
+        "copilot": ("bash", {"command": command, "description": "run"}),
+    }[host]
+
+
+def delegate(prompt):
+    """A call that gives a subagent a task, and waits for it. Pi and Codex have no such call."""
+    task = {"prompt": prompt, "description": "work"}
+    return lambda host: {
+        "claude-code": ("Agent", {**task, "subagent_type": "general-purpose", "run_in_background": False}),
+        "opencode": ("task", {**task, "subagent_type": "general"}),
+        "gemini": ("invoke_agent", {"prompt": prompt, "agent_name": "generalist"}),
+        "copilot": ("task", {**task, "name": "worker", "agent_type": "general-purpose", "mode": "sync"}),
     }[host]
 
 
@@ -130,15 +147,17 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         path = self.path.partition("?")[0]
-        if not path.endswith(("/messages", "/responses")):
+        if not path.endswith(("/messages", "/responses", ":streamGenerateContent")):
             self.send_error(404)
             return
         host = path.split("/")[1]
         calls, words = self.server.reply(host, json.loads(body))
-        events = (_responses_events if host == "codex" else _messages_events)(calls, words)
+        events = (_responses_events if path.endswith("/responses") else _messages_events)(calls, words)
         stream = "".join(
             f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n" for kind, data in events
         )
+        if host == "gemini":
+            stream = f"data: {json.dumps(_gemini_reply(calls, words))}\n\n"
         with contextlib.suppress(ConnectionError):  # the agent was killed or cancelled during a hold
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
@@ -151,7 +170,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _items(request):
-    return request.get("messages") or request.get("input") or []
+    return request.get("messages") or request.get("input") or request.get("contents") or []
 
 
 def _is_aside(request):
@@ -172,13 +191,19 @@ def _text(content):
 def _user_texts(request):
     # A Codex subagent gets its task as a message from its parent.
     tasks = [json.dumps(item) for item in _items(request) if "NEW_TASK" in str(item) and "author" in item]
-    return [_text(item.get("content")) for item in _items(request) if item.get("role") == "user"] + tasks
+    said = [item.get("content") or item.get("parts") for item in _items(request) if item.get("role") == "user"]
+    return [*map(_text, said), *tasks]
 
 
 def _results(request):
     for item in _items(request):
         if item.get("type", "").endswith("_call_output"):
             yield item["call_id"], Result(_text(item["output"]), False)
+        elif "parts" in item:
+            for answer in filter(None, (part.get("functionResponse") for part in item["parts"])):
+                said = answer["response"]
+                name = re.search(r"call_\d+_\d+_\d+|$", answer["id"])[0]
+                yield name, Result("\n".join(map(str, said.values())), "error" in said)
         elif isinstance(item.get("content"), list):
             for block in item["content"]:
                 if block.get("type") == "tool_result":
@@ -219,7 +244,13 @@ def _responses_events(calls, words):
     for item in items:
         yield "response.output_item.done", {"item": item}
     usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
-    yield "response.completed", {"response": {**response, "usage": usage}}
+    yield "response.completed", {"response": {**response, "output": items, "usage": usage}}
+
+
+def _gemini_reply(calls, words):
+    parts = [{"functionCall": {"id": call_id, "name": name, "args": given}} for call_id, name, given in calls]
+    content = {"role": "model", "parts": parts or [{"text": words}]}
+    return {"candidates": [{"content": content, "finishReason": "STOP"}]}
 
 
 def _named(name):
