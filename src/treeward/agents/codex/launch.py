@@ -1,0 +1,21 @@
+"""Tells the user what Codex's sandbox needs before it can commit in a slot."""
+
+from treeward import files, text
+from treeward.agents.codex import adapter
+from treeward.vcs import git
+
+# With one of these the user has seen to it, or has turned the sandbox off or made it read-only.
+_SETTLED = ("--add-dir", "danger-full-access", "--dangerously-bypass-approvals", "--yolo", "read-only")
+
+
+def prepare(checkout: str, main: str, command: list[str]) -> str:
+    config = files.read_bytes(f"{adapter.directory()}/config.toml") or b""
+    if b'sandbox_mode = "danger-full-access"' in config or any(
+        word.startswith(_SETTLED) or word.endswith(_SETTLED) for word in command
+    ):
+        return ""
+    if not files.read_bytes(f"{checkout}/.git"):
+        return ""  # a Jujutsu workspace
+    places = git.run(checkout, "rev-parse", "--path-format=absolute", "--git-common-dir", "--absolute-git-dir")
+    flags = text.command(*(word for place in places.split("\n") for word in ("--add-dir", place)))
+    return f"Codex's sandbox cannot commit here without your approval. To let it, give codex: {flags}"

@@ -1,0 +1,112 @@
+"""Gemini CLI's events, tools and answers."""
+
+import os
+
+from treeward.agents import gemini
+from treeward.agents.hooks import events, translated
+from treeward.guard import UNGUARDED
+from treeward.guard.keeper import client
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# Each of Gemini's events, and what Claude Code calls it.
+EVENTS = {
+    "BeforeTool": "PreToolUse",
+    "AfterTool": "PostToolUse",
+    "BeforeAgent": "UserPromptSubmit",
+    "AfterAgent": "Stop",
+    "Notification": "PermissionRequest",
+    "SessionStart": "SessionStart",
+    "SessionEnd": "SessionEnd",
+}
+
+
+class Event(translated.Event):
+    host = "gemini"
+    editors = dict.fromkeys(("write_file", "replace"), ("file_path",))
+    shells = dict.fromkeys(("run_shell_command",), "dir_path")
+    questions = ("ask_user",)
+    harmless = (
+        *("read_file", "read_many_files", "list_directory", "glob", "grep_search", "get_internal_docs"),
+        *("web_fetch", "google_web_search", "list_background_processes", "read_background_output"),
+        *("write_todos", "update_topic", "activate_skill", "invoke_agent", "complete_task"),
+        *("enter_plan_mode", "exit_plan_mode", "read_mcp_resource", "list_mcp_resources"),
+    )
+
+    def __init__(self, fields: "dict[str, Any]") -> None:
+        super().__init__(fields)
+        if self.name != "Notification" or self.optional("notification_type") == "ToolPermission":
+            self.name = EVENTS.get(self.name, self.name)
+        if self.optional("source") == "resume":
+            fields["source"] = "fork"  # a conversation that is loaded from a file gets a new id
+
+    def is_from_the_models_shell(self) -> bool:
+        ours = os.environ.get("GEMINI_SESSION_ID") == self.string("session_id")  # only hooks get it
+        return "GEMINI_CLI" in os.environ and not ours
+
+    def own_files(self) -> list[str]:
+        home = translated.below(gemini.directory())
+        plans = os.environ.get("GEMINI_PLANS_DIR")
+        return [f"{home}/tmp/*", f"{home}/GEMINI.md", *([f"{translated.below(plans)}/*.md"] if plans else [])]
+
+    def respond(self, link: events.Link, command: str) -> "dict[str, Any] | None":
+        if self.name in ("SessionStart", "UserPromptSubmit"):
+            _end_predecessors(link)
+        return super().respond(link, command)
+
+    def check(self, link: events.Link, tool: str) -> None:
+        if tool not in self.editors or os.path.isabs(path := self.argument("file_path")):
+            super().check(link, tool)
+            return
+        # Gemini looks all through its workspace for a file to edit, and starts from an editor's open file.
+        searches = tool == "replace" and self.fields["tool_input"].get("old_string") != ""
+        found = os.path.exists(os.path.join(self.cwd, path))
+        unclear = (searches and not found) or "GEMINI_CLI_IDE_WORKSPACE_PATH" in os.environ
+        try:
+            if unclear and link.describe().state != UNGUARDED:
+                raise client.Refused("Gemini may take that relative path for another file. Give its absolute path.")
+            super().check(link, tool)
+        except client.Refused as error:
+            # No hook is told of Gemini's own plan mode, where a relative path names a plan.
+            if path.endswith(".md") and (plans := os.environ.get("GEMINI_PLANS_DIR")):
+                raise client.Refused(f"{error}\nA plan can be written by its absolute path, in {plans}") from None
+            raise
+
+    def targets(self, path: str) -> list[str]:
+        """Gemini drops NULs, may drop a leading @, and decodes %20 and the like, at times twice."""
+        path = path.replace("\0", "")
+        spellings = [path, path[1:].lstrip("/\\")] if path.startswith("@") else [path]
+        found = [os.path.normpath(os.path.join(self.cwd, each)) for each in spellings]
+        for each in found:  # which grows
+            if "%" in each:
+                from urllib.parse import unquote
+
+                if (decoded := os.path.normpath(unquote(each))) not in found and len(found) < 8:
+                    found.append(decoded)
+        return found
+
+    def shown(self, message: str) -> "dict[str, Any]":
+        return {"decision": "deny", "reason": message}
+
+    def told(self, note: str, warning: str) -> "dict[str, Any]":
+        answer = {"hookSpecificOutput": {"hookEventName": "BeforeAgent", "additionalContext": note}}
+        return {**answer, "systemMessage": warning} if warning else answer
+
+
+def _end_predecessors(link: events.Link) -> None:
+    """A terminal has one session at a time, and Gemini does not wait for the hook that ends the last."""
+    from treeward.process import table
+
+    others = translated.others_in_process(link)
+    if others and {"--acp", "--experimental-acp"}.isdisjoint(table.arguments(int(link.agent_pid))):
+        for keeper in others:
+            keeper.end()
+
+
+def denial(reason: str) -> "dict[str, Any]":
+    return {"decision": "deny", "reason": f"treeward: {reason}"}
+
+
+answer, switched_off = Event.answer, events.switched_off

@@ -1,0 +1,172 @@
+// treeward's guard for OpenCode. `treeward setup opencode` writes this file, and replaces any change to it.
+// It only translates events for `treeward hook opencode`, which makes every decision.
+
+import { execFile } from "node:child_process";
+
+/** @type {{program: string[], commands: Record<string, string>, unanswered: string, failure: string}} */
+const SETUP = JSON.parse("{}");
+const PATIENCE = 12_000;
+// The terminal UI runs plugins in a worker, so these words are seen only in a server for many terminals.
+const SHARED = ["serve", "web", "acp"].some((word) => process.argv[2] === word);
+/** @type {Record<string, string>} */
+const TURN_EVENTS = {
+  "session.idle": "Stop",
+  "permission.asked": "PermissionRequest",
+  "question.asked": "PermissionRequest",
+  "permission.replied": "PostToolUse",
+  "question.replied": "PostToolUse",
+  "question.rejected": "PostToolUse",
+};
+
+/**
+ * Runs the hook. It never fails: if the hook does, the answer is a refusal.
+ * @param {object} event
+ * @param {number} timeout in milliseconds, or 0 for none
+ * @returns {Promise<{decision?: string, message?: string, note?: string}>}
+ */
+async function hook(event, timeout) {
+  try {
+    const output = await new Promise((resolve, reject) => {
+      const options = { cwd: "/", timeout, killSignal: /** @type {const} */ ("SIGKILL") };
+      const child = execFile(SETUP.program[0], SETUP.program.slice(1), options, (error, stdout) =>
+        error ? reject(error) : resolve(stdout),
+      );
+      child.stdin?.on("error", () => {});
+      child.stdin?.end(JSON.stringify(event));
+    });
+    return output ? JSON.parse(output) : {};
+  } catch {
+    return process.env.TREEWARD_GUARD === "0" ? {} : { decision: "deny", message: SETUP.failure };
+  }
+}
+
+/** @typedef {{id: string, agent: string, note: string, open: boolean, busy: boolean, fork: boolean}} Session */
+
+/** @param {{directory: string, worktree: string, client: any}} context */
+export const Treeward = async ({ directory, worktree, client }) => {
+  /** @type {Map<string, Session>} The user's session, by its own id and by those of its subagents. */
+  const sessions = new Map();
+  /** @type {Promise<unknown>} */
+  let reports = Promise.resolve();
+
+  /** @param {string} id @returns {Promise<Session>} */
+  async function sessionOf(id) {
+    if (!sessions.has(id)) {
+      const { parentID, title } = (await client.session.get({ path: { id }, throwOnError: true })).data;
+      const fork = /\(fork #\d+\)$/.test(title);
+      const session = parentID
+        ? await sessionOf(parentID)
+        : { id, agent: "", note: "", open: false, busy: false, fork };
+      sessions.set(id, sessions.get(id) ?? session);
+    }
+    return /** @type {Session} */ (sessions.get(id));
+  }
+
+  /** @param {string} name @param {string} id @param {object} fields */
+  async function send(name, id, fields = {}, timeout = PATIENCE) {
+    const session = await sessionOf(id);
+    const place = { cwd: directory, worktree, shared: SHARED };
+    const who = { session_id: session.id, agent: session.agent, ...(id !== session.id && { agent_id: id }) };
+    const source = session.fork ? "fork" : "startup";
+    return hook({ hook_event_name: name, source, ...place, ...who, ...fields }, timeout);
+  }
+
+  /** Sends events that change a task's state one at a time, so that they keep their order. @type {typeof send} */
+  function report(name, id, fields) {
+    const answer = reports.then(() => send(name, id, fields)).catch(() => ({}));
+    reports = answer;
+    return answer;
+  }
+
+  /** @param {(session: Session) => boolean} isOver */
+  async function end(isOver) {
+    for (const session of new Set(sessions.values())) {
+      if (session.open && isOver(session)) {
+        session.open = false;
+        await report("SessionEnd", session.id);
+      }
+    }
+  }
+
+  /** OpenCode never says that a session has ended. An idle one has, once its user turns to another. @param {string} id */
+  async function turnTo(id) {
+    const session = await sessionOf(id);
+    session.open = true;
+    await end((other) => other !== session && !other.busy && !SHARED);
+    return session;
+  }
+
+  /** @param {string | undefined} message @param {string} variant */
+  async function show(message, variant) {
+    if (message) await client.tui.showToast({ body: { message, variant, duration: 10_000 } }).catch(() => {});
+  }
+
+  return {
+    /** @param {any} config */
+    async config(config) {
+      config.command ??= {};
+      for (const [name, description] of Object.entries(SETUP.commands)) {
+        config.command[name] = { description, template: SETUP.unanswered };
+      }
+    },
+
+    /** @param {{command: string, sessionID: string, arguments: string}} call */
+    async "command.execute.before"({ command, sessionID, arguments: words }) {
+      if (!Object.hasOwn(SETUP.commands, command)) return;
+      const session = await turnTo(sessionID);
+      // The user may have left the plan agent since the last prompt, and a command does not say.
+      session.agent = "build";
+      const { message } = await send("UserPromptSubmit", session.id, { prompt: `/${command} ${words}` }, 0);
+      await show(message, "info");
+      throw new Error(message); // which keeps the command from the model
+    },
+
+    /** @param {{sessionID: string}} input @param {{message: {agent: string}}} output */
+    async "chat.message"({ sessionID }, { message }) {
+      const session = await sessionOf(sessionID);
+      if (session.id === sessionID) {
+        Object.assign(session, { agent: message.agent, busy: true });
+        await turnTo(sessionID);
+      }
+      const answer = await report("UserPromptSubmit", sessionID, { prompt: "" });
+      session.note = answer.note ?? session.note;
+      await show(answer.message, "warning");
+    },
+
+    /** @param {{sessionID?: string}} input @param {{system: string[]}} output */
+    async "experimental.chat.system.transform"({ sessionID }, { system }) {
+      const note = sessions.get(sessionID ?? "")?.note;
+      if (note) system.push(note);
+    },
+
+    /** @param {{tool: string, sessionID: string}} call @param {{args: unknown}} output */
+    async "tool.execute.before"({ tool, sessionID }, { args }) {
+      const answer = await send("PreToolUse", sessionID, { tool_name: tool, tool_input: args });
+      if (answer.decision) throw new Error(answer.message);
+    },
+
+    /** @param {{sessionID?: string}} input @param {{env: Record<string, string>}} output */
+    async "shell.env"({ sessionID }, { env }) {
+      const session = sessions.get(sessionID ?? "");
+      if (session) env.TREEWARD_OPENCODE_SESSION = session.id;
+    },
+
+    /** @param {{event: {type: string, properties: any}}} input */
+    async event({ event: { type, properties } }) {
+      const id = properties?.sessionID;
+      const session = sessions.get(id);
+      if (!session) return;
+      if (session.id === id && type === "session.idle") session.busy = false;
+      // Approving a plan changes the agent through a message that no prompt hook sees.
+      if (session.id === id && type === "message.updated" && properties.info.role === "user") {
+        session.agent = properties.info.agent;
+      }
+      if (type === "session.deleted") await end((each) => each.id === id);
+      if (Object.hasOwn(TURN_EVENTS, type)) await report(TURN_EVENTS[type], id);
+    },
+
+    async dispose() {
+      await end(() => true);
+    },
+  };
+};
