@@ -108,6 +108,7 @@ class Agents(Sandbox):
             "GOOGLE_GEMINI_BASE_URL": f"{self.model.url}/gemini",
             "GEMINI_CLI_NO_RELAUNCH": "true",
             "COPILOT_OFFLINE": "true",
+            "COPILOT_PKG_CACHE_HOME": MODULES.parent / "cache",  # it unpacks 200 MB at its first start
             "COPILOT_AUTO_UPDATE": "false",
             "COPILOT_PROVIDER_TYPE": "anthropic",
             "COPILOT_PROVIDER_BASE_URL": f"{self.model.url}/copilot",

@@ -191,7 +191,9 @@ def _text(content):
 def _user_texts(request):
     # A Codex subagent gets its task as a message from its parent.
     tasks = [json.dumps(item) for item in _items(request) if "NEW_TASK" in str(item) and "author" in item]
-    said = [item.get("content") or item.get("parts") for item in _items(request) if item.get("role") == "user"]
+    said = [
+        item.get("content") or item.get("parts") for item in _items(request) if item.get("role") == "user"
+    ]
     return [*map(_text, said), *tasks]
 
 

@@ -31,6 +31,7 @@ def adapter_for(fields: "dict[str, Any]") -> "Any":
     if "CLAUDE_PID" in os.environ:
         return None  # a later Claude Code may add the field
     raise client.Refused(
-        "this program has loaded Claude Code's hooks, but treeward does not know its tools, so it cannot tell "
-        "which of them write. The user can start it with TREEWARD_GUARD=0, or stop it from loading those hooks."
+        "this program has loaded Claude Code's hooks, but treeward does not know its tools, so it cannot "
+        "tell which of them write. The user can start it with TREEWARD_GUARD=0, or stop it from loading "
+        "those hooks."
     )

@@ -61,8 +61,7 @@ def choose(session_id: str, cwd: str) -> Description:
         return found[0]
     listed = found or describe(client.keepers())
     if not listed:
-        hosts = " or ".join(host.title for host in HOSTS.values() if host.hooked)
-        raise TreewardError(f"no guarded {hosts} session is running")
+        raise TreewardError("no guarded session is running that this command can reach")
     rows = "".join(f"\n  {_row(one)}" for one in listed)
     problem = "more than one session fits" if found else "no session fits"
     raise TreewardError(f"{problem}. Name one with --session ID:{rows}")

@@ -3,20 +3,25 @@
 The package has these modules, and nothing outside it knows the host's ways:
 
 adapter.py   for a host that calls `treeward hook`: `Event(fields)`, `answer(event)`, `denial(reason)` and
-             `switched_off()`
+             `switched_off()`. hooks/translated.py does most of that for a new host.
 install.py   `FLAGS`; `set_up(remove, **flags)`, which yields messages; and `status(project)`.
              Its docstring is the help.
 turns.py     what the events say about a task. With `resume_last`, it has `newest_conversation(directory)`,
-             and with `resume_moved`, `goes_back(transcript)`.
+             with `resume_moved`, `goes_back(transcript)`, and with `brought`, `bring(session, directory)`.
+launch.py    with `prepares`: `prepare(checkout, main, command)`, which returns a notice or ""
 
 Every hook loads this file, so it imports none of them until asked.
 """
 
+import os
 import sys
 from types import SimpleNamespace
 
+from treeward.errors import TreewardError
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
     from typing import Any
 
 # What `status` says of an installation.
@@ -37,11 +42,15 @@ class HostSpec(SimpleNamespace):
     resume: tuple[str, ...]
     resume_moved: tuple[str, ...] = ()
     resume_last: tuple[str, ...] = ()
+    brought: bool = False  # a conversation must be brought to another directory before it is taken up there
+    prompt_flag: tuple[str, ...] = ()  # what goes before a prompt for that conversation
     alone: tuple[str, ...] = ()  # those that keep a conversation out of the host's daemon
     # Variables that the host sets in the model's shell: its session's id, its own pid, and any others.
     session_variables: tuple[str, ...] = ()
     pid_variables: tuple[str, ...] = ()
     other_variables: tuple[str, ...] = ()
+    # Whether a slot needs preparing for it, given whether it is the command that is about to start there.
+    prepares: "Callable[[bool], bool] | None" = None
 
     def load(self, module: str) -> "Any":
         name = f"treeward.agents.{self.package}.{module}"
@@ -73,6 +82,7 @@ HOSTS = {
         alone=("--no-daemon",),
         resume_last=("resume", "--last"),
         session_variables=("CODEX_SESSION_ID", "CODEX_THREAD_ID"),
+        prepares=lambda starting: starting,
     ),
     "pi": HostSpec(
         title="Pi",
@@ -85,6 +95,38 @@ HOSTS = {
         resume_last=("--continue",),
         session_variables=("PI_SESSION_ID",),
     ),
+    # Neither OpenCode nor Copilot has `resume_last`: each continues the newest of the whole repository.
+    "opencode": HostSpec(
+        title="OpenCode",
+        program="opencode",
+        tested="1.19.5",
+        package="opencode",
+        resume=("--session", "{session}"),
+        brought=True,
+        prompt_flag=("--prompt",),
+        session_variables=("TREEWARD_OPENCODE_SESSION",),
+        pid_variables=("OPENCODE_PID",),
+    ),
+    "gemini": HostSpec(
+        title="Gemini CLI",
+        program="gemini",
+        tested="0.72.0",
+        package="gemini",
+        resume=("--resume", "{session}"),
+        resume_moved=("--session-file", "{transcript}"),
+        resume_last=("--resume", "latest"),
+        other_variables=("GEMINI_CLI",),
+        prepares=lambda _: "GEMINI_CLI_HOME" in os.environ or os.path.isdir(os.path.expanduser("~/.gemini")),
+    ),
+    "copilot": HostSpec(
+        title="Copilot CLI",
+        program="copilot",
+        tested="1.0.102",
+        package="copilot",
+        resume=("--resume", "{session}", "-C", "{directory}"),
+        prompt_flag=("-i",),
+        session_variables=("COPILOT_AGENT_SESSION_ID",),
+    ),
 }
 
 
@@ -92,3 +134,16 @@ def host_of(command: list[str]) -> str:
     """The host that a command line starts, or ""."""
     program = command[0].rpartition("/")[2]
     return next((name for name, host in HOSTS.items() if host.program == program), "")
+
+
+def prepare_slot(checkout: str, main: str, command: list[str] | None = None) -> "Iterator[str]":
+    """Make a slot ready for the hosts that may start there. Yields notices, and never fails."""
+    starting = host_of(command) if command else ""
+    for name, host in HOSTS.items():
+        if host.prepares and host.prepares(name == starting):
+            try:
+                notice = host.load("launch").prepare(checkout, main, command or [])
+            except (TreewardError, OSError) as error:
+                notice = f"This slot could not be made ready for {host.title}: {error}"
+            if notice:
+                yield notice

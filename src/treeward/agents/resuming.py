@@ -12,11 +12,13 @@ def arguments(conversation: Conversation) -> list[str]:
     host = registry.HOSTS[conversation.host]
     # Any program in the slot can write what was stored, so it must not be able to become an option.
     known = re.fullmatch(r"\w[\w.-]{0,127}", conversation.session, re.ASCII)
-    if known and (conversation.transcript.startswith("/") or "{transcript}" not in host.resume):
-        words = host.resume
-        # The old directory may be another task's by now.
-        if conversation.moved and host.resume_moved and host.load("turns").goes_back(conversation.transcript):
-            words = host.resume_moved
+    words = host.resume
+    # The old directory may be another task's by now.
+    if conversation.moved and host.resume_moved and host.load("turns").goes_back(conversation.transcript):
+        words = host.resume_moved
+    if known and (conversation.transcript.startswith("/") or "{transcript}" not in words):
+        if conversation.moved and host.brought:
+            host.load("turns").bring(conversation.session, conversation.directory)
         values = {
             "{session}": conversation.session,
             "{transcript}": conversation.transcript,
@@ -26,6 +28,12 @@ def arguments(conversation: Conversation) -> list[str]:
     if conversation.continues and host.resume_last and not _newest_is_an_earlier_tasks(host, conversation):
         return list(host.resume_last)
     return []
+
+
+def passed_on(host: str, words: list[str]) -> list[str]:
+    """The user's further arguments. One word alone is a prompt, which some hosts need a flag for."""
+    is_prompt = len(words) == 1 and not words[0].startswith("-")
+    return [*registry.HOSTS[host].prompt_flag, *words] if is_prompt else words
 
 
 def _newest_is_an_earlier_tasks(host: registry.HostSpec, conversation: Conversation) -> bool:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 
 from treeward import config, text, vcs
-from treeward.doctor import BROKEN, NOTE, OK, WARNING, Check, clone, machine, pools
+from treeward.doctor import BROKEN, NOTE, OK, WARNING, Check, clone, hosts, machine, pools
 from treeward.errors import TreewardError
 from treeward.pool.pool import SlotPool, pools_home
 from treeward.vcs.protocol import NoRepository, Repository
@@ -23,6 +23,7 @@ def examine(root: str | None) -> Iterator[Check]:
     yield from _attempt("processes", machine.processes())
     yield from machine.kernel()
     yield from machine.treehouse_link()
+    yield from hosts.check()
     repository = None
     try:
         repository = vcs.discover(os.getcwd())

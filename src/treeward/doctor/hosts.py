@@ -44,7 +44,10 @@ def _check_one(name: str, host: registry.HostSpec, version: str | None) -> Itera
 
 def _connections(name: str, host: registry.HostSpec, title: str) -> Iterator[Check]:
     installer = host.load("install")
-    in_project = "project" in installer.FLAGS and layout.root_of(os.getcwd()) not in (None, os.path.expanduser("~"))
+    in_project = "project" in installer.FLAGS and layout.root_of(os.getcwd()) not in (
+        None,
+        os.path.expanduser("~"),
+    )
     for project in (False, True) if in_project else (False,):
         again = f"treeward setup {name}{' --project' if project else ''}"
         whose = "this repository's hooks" if project else "its hooks"
@@ -56,7 +59,9 @@ def _connections(name: str, host: registry.HostSpec, title: str) -> Iterator[Che
         if status == registry.CURRENT:
             yield Check(name, OK, f"{title}: {whose} are in place and current")
         elif status == registry.OUTDATED:
-            yield Check(name, WARNING, f"{title}: {whose} differ from those that this treeward installs", again)
+            yield Check(
+                name, WARNING, f"{title}: {whose} differ from those that this treeward installs", again
+            )
 
 
 def _version(host: registry.HostSpec) -> str | None:

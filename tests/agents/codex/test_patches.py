@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from treeward.agents.codex import patches
+from treeward.agents.hooks import patches
 from treeward.errors import TreewardError
 
 derandomized = settings(derandomize=True, database=None, deadline=None, max_examples=100)

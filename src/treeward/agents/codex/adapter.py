@@ -3,8 +3,7 @@
 import os
 
 from treeward.agents import states
-from treeward.agents.codex import patches
-from treeward.agents.hooks import events
+from treeward.agents.hooks import events, patches
 
 HOST = "codex"
 Event, denial = events.Event, events.denial

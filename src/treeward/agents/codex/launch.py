@@ -16,6 +16,8 @@ def prepare(checkout: str, main: str, command: list[str]) -> str:
         return ""
     if not files.read_bytes(f"{checkout}/.git"):
         return ""  # a Jujutsu workspace
-    places = git.run(checkout, "rev-parse", "--path-format=absolute", "--git-common-dir", "--absolute-git-dir")
+    places = git.run(
+        checkout, "rev-parse", "--path-format=absolute", "--git-common-dir", "--absolute-git-dir"
+    )
     flags = text.command(*(word for place in places.split("\n") for word in ("--add-dir", place)))
     return f"Codex's sandbox cannot commit here without your approval. To let it, give codex: {flags}"

@@ -17,7 +17,9 @@ EVENTS = (
 _PLAN = "[[PLAN]]"  # starts each prompt in Copilot's own plan mode
 _DIALOGS = ("permission_prompt", "elicitation_dialog")
 # How a typed command arrives: Copilot's words, and then the skill's file, which begins with the command.
-_SKILL = rf'The user explicitly invoked the "{translated.PREFIX}(\w+)" skill\..*?\n({translated.PREFIX}\1 .*)'
+_SKILL = (
+    rf'The user explicitly invoked the "{translated.PREFIX}(\w+)" skill\..*?\n({translated.PREFIX}\1\s.*)'
+)
 
 
 class Event(translated.Event):
@@ -77,7 +79,9 @@ class Event(translated.Event):
         if tool in self.editors and isinstance(given, dict) and given.get("command") == "view":
             return
         if "schedule" in tool and translated.PREFIX in str(given):  # it would arrive as a typed prompt does
-            raise client.Refused(f"only the user can run a {translated.PREFIX} command; it cannot be scheduled")
+            raise client.Refused(
+                f"only the user can run a {translated.PREFIX} command; it cannot be scheduled"
+            )
         super().check(link, tool)
 
     def shown(self, message: str) -> "dict[str, Any]":
@@ -108,7 +112,9 @@ def _users_session(parent: str) -> str:
     asker = client.Keeper(client.address(Event.host, "", events.ancestor_agent()))
     sessions = [each.session_id for each in translated.others_in_process(asker)]
     if parent not in sessions and len(sessions) > 1:
-        sessions = [each for each in sessions if parent.encode() in (files.read_bytes(_transcript(each)) or b"")]
+        sessions = [
+            each for each in sessions if parent.encode() in (files.read_bytes(_transcript(each)) or b"")
+        ]
     if parent in sessions or len(sessions) == 1:
         return parent if parent in sessions else sessions[0]
     raise TreewardError("cannot tell which session this subagent belongs to")

@@ -66,4 +66,6 @@ def _require_hooks_on() -> None:
     for name in ("settings.json", "config.json"):
         if JsonFile(path := f"{adapter.directory()}/{name}", comments=True).values.get("disableAllHooks"):
             where = text.short_path(path)
-            raise TreewardError(f"{where} sets disableAllHooks, so the guard would never run. Unset it first.")
+            raise TreewardError(
+                f"{where} sets disableAllHooks, so the guard would never run. Unset it first."
+            )

@@ -66,12 +66,16 @@ class Event(translated.Event):
         unclear = (searches and not found) or "GEMINI_CLI_IDE_WORKSPACE_PATH" in os.environ
         try:
             if unclear and link.describe().state != UNGUARDED:
-                raise client.Refused("Gemini may take that relative path for another file. Give its absolute path.")
+                raise client.Refused(
+                    "Gemini may take that relative path for another file. Give its absolute path."
+                )
             super().check(link, tool)
         except client.Refused as error:
             # No hook is told of Gemini's own plan mode, where a relative path names a plan.
             if path.endswith(".md") and (plans := os.environ.get("GEMINI_PLANS_DIR")):
-                raise client.Refused(f"{error}\nA plan can be written by its absolute path, in {plans}") from None
+                raise client.Refused(
+                    f"{error}\nA plan can be written by its absolute path, in {plans}"
+                ) from None
             raise
 
     def targets(self, path: str) -> list[str]:

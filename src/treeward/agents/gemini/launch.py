@@ -76,7 +76,9 @@ def _locked() -> Iterator[None]:
             break
         except FileExistsError:
             if time.monotonic() > deadline:
-                raise TreewardError(f"{text.short_path(lock)} is held; if no Gemini is running, remove it") from None
+                raise TreewardError(
+                    f"{text.short_path(lock)} is held; if no Gemini is running, remove it"
+                ) from None
             time.sleep(0.05)
     try:
         yield

@@ -28,6 +28,8 @@ def decode(content: bytes) -> "dict[str, Any]":
 class Event:
     """An event in Claude Code's terms. A host that has others translates them in a subclass."""
 
+    borrowed = False  # another program has loaded Claude Code's hooks, so some events never come
+
     def __init__(self, fields: "dict[str, Any]") -> None:
         self.fields = fields
         self.name = _string(fields, "hook_event_name")
@@ -78,11 +80,14 @@ class Link(client.Keeper):
             client.start(self.address, {**opening, **session, "mode": UNGUARDED if off else ""})
             return client.call(self.address, request, *arguments)
 
-    def check_command(self, command: str, host_plan: bool | None = None, planning: bool = False) -> None:
+    def check_command(
+        self, command: str, host_plan: bool | None = None, planning: bool = False, *, cwd: str = ""
+    ) -> None:
         from treeward.guard import shell
 
+        cwd = cwd or self._event.cwd
         try:
-            found = shell.classify_in(command, self._event.cwd)
+            found = shell.classify_in(command, cwd)
         except TreewardError as error:
             if self.describe().state == UNGUARDED and not (host_plan or planning):
                 return
@@ -90,7 +95,7 @@ class Link(client.Keeper):
             raise client.Refused(f"{error}. {advice}") from None
         # A reader is allowed in every state, so it runs even when the keeper is broken.
         if found.effect != shell.READS or found.controls:
-            self.check_shell(found, self._event.cwd, host_plan, planning)
+            self.check_shell(found, cwd, host_plan, planning)
         else:
             self.try_follow(host_plan)  # so that entering plan mode frees the worktree at once
 
@@ -102,16 +107,21 @@ class Link(client.Keeper):
             except (TreewardError, OSError):
                 pass
 
-    def tell(self, host_plan: bool | None = None) -> "dict[str, Any] | None":
-        """Tell the model its state if that is news, and the user too if they would not expect it."""
+    def news_for_both(self, host_plan: bool | None) -> tuple[str, str]:
+        """The state for the model if that is news, and for the user too if they would not expect it."""
         note = self.news(host_plan, again=self._event.name == "SessionStart")
+        if not note:
+            return "", ""
+        session = self.describe()
+        expected = session.state in (LAZY, IMPLEMENT) or (session.state == PLAN and host_plan)
+        return note, "" if expected else f"treeward: {session.situation}"
+
+    def tell(self, host_plan: bool | None = None) -> "dict[str, Any] | None":
+        note, warning = self.news_for_both(host_plan)
         if not note:
             return None
         answer = {"hookSpecificOutput": {"hookEventName": self._event.name, "additionalContext": note}}
-        session = self.describe()
-        if session.state in (LAZY, IMPLEMENT) or (session.state == PLAN and host_plan):
-            return answer
-        return {**answer, "systemMessage": f"treeward: {session.situation}"}
+        return {**answer, "systemMessage": warning} if warning else answer
 
 
 def switched_off() -> bool:

@@ -1,18 +1,19 @@
 """Adding treeward's hooks to a host's JSON settings, and taking them out. All else there is kept."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from treeward import text
 from treeward.agents.hooks.events import TURNS
 from treeward.agents.hooks.json_file import JsonFile
 from treeward.errors import TreewardError
+from treeward.guard import waiting
 
 WATCHDOG = 12  # seconds; after the hook's own deadline, and long before the host's
 HOST_TIMEOUT = 60
 
-# Both hosts let a write through if its hook is missing, crashes or is slow. This makes each of those exit 2
+# Most hosts let a write through if its hook is missing, crashes or is slow. This makes each of those exit 2
 # with a reason. A `sleep` is the timer: it gets KILL if the hook answers, TERM if it fails, or it runs out.
 # The script has no backslash or single quote, so that every login shell passes it on unchanged.
 _WRAPPER = (
@@ -21,16 +22,22 @@ _WRAPPER = (
     "if wait $!; then kill -9 $timer; else kill $timer; fi) & "
     "wait $timer 2>/dev/null; case $? in 137) exit 0;; 0) kill -USR1 $!;; esac; "
     '[ "$TREEWARD_GUARD" = 0 ] && exit 0; '
-    'echo "treeward: this call could not be checked, so it is refused: $1 is missing, broken or slow. '
-    "The user can reinstall it and run treeward setup {host}, start the agent with TREEWARD_GUARD=0, "
-    'or delete the treeward hooks from its settings." >&2; exit 2'
+    'echo "treeward: {failure}" >&2; exit 2'
 )
 
 Hooks = dict[str, dict[str, Any]]  # for each event, one group in the host's own format
 
 
+def failure(host: str, program: str) -> str:
+    return (
+        f"this call could not be checked, so it is refused: {program} is missing, broken or slow. "
+        f"The user can reinstall it and run treeward setup {host}, start the agent with TREEWARD_GUARD=0, "
+        "or delete the treeward hooks from its settings."
+    )
+
+
 def guarded_command(program: Sequence[str], host: str, seconds: float = WATCHDOG) -> str:
-    wrapper = _WRAPPER.format(seconds=seconds, host=host)
+    wrapper = _WRAPPER.format(seconds=seconds, failure=failure(host, "$1"))
     return "exec " + text.command("/bin/sh", "-c", wrapper, "treeward-hook", *program, "hook", host)
 
 
@@ -48,11 +55,19 @@ def hooks(program: Sequence[str], host: str, tools: Sequence[str], others: Mappi
     return {"PreToolUse": check, **groups}
 
 
+def for_every_tool(program: Sequence[str], host: str, events: Iterable[str]) -> Hooks:
+    """The same, for a host that `translated.Event` serves."""
+    limits = {event: 30 for event in events if event != "PreToolUse"}
+    if "UserPromptSubmit" in limits:
+        limits["UserPromptSubmit"] += int(waiting.LONGEST)  # a mode command may wait for another writer
+    return hooks(program, host, [".*"], limits)
+
+
 class Settings:
-    def __init__(self, path: str, host: str) -> None:
+    def __init__(self, path: str, host: str, *, comments: bool = False) -> None:
         self.path = path
         self._host = host
-        self._file = JsonFile(path)
+        self._file = JsonFile(path, comments=comments)
         self.values: dict[str, Any] = self._file.values
         if not _has_known_form(self.values.get("hooks", {})):
             raise TreewardError(f"{text.short_path(path)} has hooks in an unknown form, and was kept")

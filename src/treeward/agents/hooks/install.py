@@ -6,7 +6,7 @@ import site
 import subprocess
 import sys
 import tempfile
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import Any
 
 from treeward import text
@@ -37,11 +37,23 @@ def program(project: bool) -> list[str]:
     return [script] if os.path.basename(script) == "treeward" else [sys.executable, "-P", "-m", "treeward"]
 
 
-def add(settings: Settings, hooks: Hooks) -> Generator[str, None, bool]:
+def add(
+    settings: Settings, hooks: Hooks, before_tool: str = "PreToolUse", shell: str = "Bash"
+) -> Generator[str, None, bool]:
     """Check the hooks, then add them. Yields messages, and returns whether the settings changed."""
-    _check(hooks)
-    changed = settings.apply(hooks)
-    where = text.short_path(settings.path)
+    _check(hooks, before_tool, shell)
+    return (yield from _announce(settings.apply(hooks), settings.path))
+
+
+def add_files(own: OwnFiles, hooks: Hooks, shell: str) -> Generator[str, None, bool]:
+    """The same, for a host that takes `hooks` from files of treeward's own."""
+    own.require_room()
+    _check(hooks, "PreToolUse", shell)
+    return (yield from _announce(own.write(), own.directory))
+
+
+def _announce(changed: bool, path: str) -> Generator[str, None, bool]:
+    where = text.short_path(path)
     yield f"Added treeward's hooks to {where}." if changed else f"{where} has treeward's hooks already."
     yield "Checked: in plan mode they refuse a write and let a read through."
     return changed
@@ -55,21 +67,33 @@ def status(settings: Settings, hooks: Hooks, others: OwnFiles | None = None) -> 
     )
 
 
+def status_of_files(own: OwnFiles) -> str:
+    if not own.exist():
+        return registry.MISSING
+    return registry.OUTDATED if own.differing() else registry.CURRENT
+
+
 def remove(settings: Settings) -> str:
+    return _remove(lambda: settings.apply({}), settings.path)
+
+
+def remove_files(own: OwnFiles) -> str:
+    return _remove(own.remove, own.directory)
+
+
+def _remove(take_out: Callable[[], bool], path: str) -> str:
     if discovery.describe(discovery.own()):
         raise TreewardError("a session cannot remove its own guard. Run this in a terminal of your own.")
-    where = text.short_path(settings.path)
-    if settings.apply({}):
-        return f"Removed treeward's hooks from {where}."
-    return f"No treeward hook is in {where}."
+    where = text.short_path(path)
+    return f"Removed treeward's hooks from {where}." if take_out() else f"No treeward hook is in {where}."
 
 
-def _check(hooks: Hooks) -> None:
+def _check(hooks: Hooks, before_tool: str, shell: str) -> None:
     """Play the host in a scratch home. In plan mode, the hooks must refuse a write and allow a read."""
     with tempfile.TemporaryDirectory(prefix="treeward-check-") as home:
         try:
-            read = _send(hooks, home, "PreToolUse", tool_name="Bash", tool_input={"command": "ls"})
-            write = _send(hooks, home, "PreToolUse", tool_name="Bash", tool_input={"command": "touch file"})
+            read = _send(hooks, home, before_tool, tool_name=shell, tool_input={"command": "ls"})
+            write = _send(hooks, home, before_tool, tool_name=shell, tool_input={"command": "touch file"})
         finally:
             _send(hooks, home, "SessionEnd")
     if read:

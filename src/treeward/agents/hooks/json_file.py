@@ -11,6 +11,7 @@ from treeward.errors import TreewardError
 
 _BOM = "\ufeff"
 _SPACE = " \t\r\n"
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
 
 
 class _Member(NamedTuple):
@@ -21,15 +22,15 @@ class _Member(NamedTuple):
 
 
 class JsonFile:
-    """A file that is missing or blank is an empty object."""
+    """A file that is missing or blank is an empty object. Pass `comments` if its host allows them."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, path: str, *, comments: bool = False) -> None:
+        self._path, self._comments = path, comments
         try:
             self._text = (files.read_bytes(path) or b"").decode()
             if not self._text.strip(_BOM + _SPACE):
                 self._text = "{}\n"
-            self.values = json.loads(self._text.removeprefix(_BOM))
+            self.values = json.loads(self._code().removeprefix(_BOM))
         except (ValueError, RecursionError) as error:
             cause = str(error)
             if isinstance(error, json.JSONDecodeError) and error.doc.startswith("/", error.pos):
@@ -38,19 +39,26 @@ class JsonFile:
         if not isinstance(self.values, dict):
             raise TreewardError(f"{text.short_path(path)} is not a JSON object, and was kept")
 
+    def _code(self) -> str:
+        """The text with its comments blanked, so that all else keeps its position."""
+        if not self._comments:
+            return self._text
+        return _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(r"[^\r\n]", " ", found[0]), self._text)
+
     def set(self, key: str, value: Any) -> None:
         """None removes the key, and a file that has no other."""
         self._require_single_keys(key)
         members = self._members()
         at = next((at for at, member in enumerate(members) if member.key == key), None)
         others = [member for member in members if member.key != key]
-        opening, closing = self._text.index("{") + 1, self._text.rindex("}")
+        code = self._code()
+        opening, closing = code.index("{") + 1, code.rindex("}")
         newline = "\r\n" if "\r\n" in self._text else "\n"
         found = re.search(r"\n([ \t]+)", self._text)
         indent = found[1] if found else "  "
         line = newline + indent
         written = json.dumps(value, indent=indent, ensure_ascii=False).replace("\n", line)
-        if value is None and not others and not os.path.islink(self._path):
+        if value is None and not others and code == self._text and not os.path.islink(self._path):
             files.remove_file(self._path)
         elif value is None and not others:
             self._replace(opening, closing, "")
@@ -66,16 +74,18 @@ class JsonFile:
             self._replace(opening, closing, f"{line}{json.dumps(key)}: {written}{newline}")
 
     def _members(self) -> list[_Member]:
+        code = self._code()
+
         def skip(at: int) -> int:
-            while self._text[at] in _SPACE + ",:":
+            while code[at] in _SPACE + ",:":
                 at += 1
             return at
 
         read, members = json.JSONDecoder().raw_decode, []
-        start = skip(self._text.index("{") + 1)
-        while self._text[start] != "}":
-            key, end = read(self._text, start)
-            members.append(_Member(key, start, skip(end), read(self._text, skip(end))[1]))
+        start = skip(code.index("{") + 1)
+        while code[start] != "}":
+            key, end = read(code, start)
+            members.append(_Member(key, start, skip(end), read(code, skip(end))[1]))
             start = skip(members[-1].end)
         return members
 
@@ -91,10 +101,14 @@ class JsonFile:
         members = [member for member in self._members() if member.key == key]
         check([(member.key, None) for member in members])
         for member in members:
-            json.loads(self._text[member.value_start : member.end], object_pairs_hook=check)
+            json.loads(self._code()[member.value_start : member.end], object_pairs_hook=check)
 
     def _replace(self, start: int, end: int, new: str) -> None:
-        self._text = self._text[:start] + new + self._text[end:]
+        # The user's comments in what is replaced move to just after it.
+        found = _STRING_OR_COMMENT.finditer(self._text[start:end])
+        newline = "\r\n" if "\r\n" in self._text else "\n"
+        kept = "".join(f" {each[0]}{newline}" for each in found if not each[1])
+        self._text = self._text[:start] + new + kept + self._text[end:]
         path = files.real_path(self._path)  # settings are often a link into a dotfiles repository
         os.makedirs(os.path.dirname(path), exist_ok=True)
         before = os.stat(path) if os.path.exists(path) else None

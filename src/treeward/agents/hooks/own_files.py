@@ -17,15 +17,17 @@ def unanswered(host: str) -> str:
 
 
 class OwnFiles:
-    """`contents` is by path below `directory`. A file is treeward's if it has the words `mark`."""
+    """`contents` is by path below `directory`. A file is treeward's if it has one of `marks`."""
 
-    def __init__(self, directory: str, contents: dict[str, str], mark: str = UNANSWERED) -> None:
-        self._directory = directory
+    def __init__(
+        self, directory: str, contents: dict[str, str], marks: tuple[str, ...] = (UNANSWERED,)
+    ) -> None:
+        self.directory = directory
         self._contents = {f"{directory}/{name}": content.encode() for name, content in contents.items()}
-        self._mark = mark.encode()
+        self._marks = marks
 
     def _is_ours(self, path: str) -> bool:
-        return self._mark in (files.read_bytes(path) or b"")
+        return any(mark.encode() in (files.read_bytes(path) or b"") for mark in self._marks)
 
     def require_room(self) -> None:
         for path in self._contents:
@@ -53,6 +55,6 @@ class OwnFiles:
         for path in paths:
             files.remove_file(path)
             with contextlib.suppress(OSError):  # other files are there
-                while (path := os.path.dirname(path)) != self._directory:
+                while (path := os.path.dirname(path)) != self.directory:
                     os.rmdir(path)
         return bool(paths)

@@ -1,4 +1,4 @@
-"""The files that one of Codex's apply_patch calls would change."""
+"""The files that an apply_patch call would change."""
 
 import os
 
@@ -13,6 +13,14 @@ def named(patch: str) -> list[str]:
     """Each path in a header, as written. An indented header counts, since Codex may take it for one."""
     lines = (line.strip(_SPACE) for line in patch.split("\n") if "*** " in line)
     return [line[len(header) :] for line in lines for header in _HEADERS if line.startswith(header)]
+
+
+def named_loosely(patch: str) -> list[str]:
+    """Those of `named`, and those of a host that trims each path and needs no space before it."""
+    spaced = patch
+    for header in _HEADERS:
+        spaced = spaced.replace(header.rstrip(), header)
+    return [*named(patch), *(path.strip(f"{_SPACE}\ufeff") for path in named(spaced))]
 
 
 def targets(patch: str, cwd: str) -> list[str]:

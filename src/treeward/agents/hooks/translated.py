@@ -5,6 +5,7 @@ Imports that a check does not need are deferred.
 """
 
 import os
+from types import MappingProxyType
 
 from treeward.agents import registry, states
 from treeward.agents.hooks import events
@@ -23,14 +24,13 @@ class Event(events.Event):
     """After translation, `session_id` is always the user's session, and `agent_id` names a subagent of it."""
 
     host = ""
-    editors: "Mapping[str, tuple[str, ...]]" = {}  # each with the arguments that may hold its path
-    patchers: "Mapping[str, tuple[str, ...]]" = {}  # and its patch
-    shells: "Mapping[str, str]" = {}  # each with the argument that moves it to another directory, if any
+    editors: "Mapping[str, tuple[str, ...]]"  # each with the arguments that may hold its path
+    patchers: "Mapping[str, tuple[str, ...]]" = MappingProxyType({})  # and its patch
+    shells: "Mapping[str, str]"  # each with the argument that moves it to another directory, if any
     opaque: tuple[str, ...] = ()  # tools that run what cannot be judged
     questions: tuple[str, ...] = ()  # tools that wait for the user
     harmless: tuple[str, ...] = ()  # any other is judged as an MCP tool is
 
-    borrowed = False  # the host has loaded Claude Code's hooks, so some events never come
     host_plan: bool | None = None
     shared = False  # the process serves several terminals
 
@@ -64,7 +64,9 @@ class Event(events.Event):
 
     def answer(self) -> "dict[str, Any] | None":
         if self.is_from_the_models_shell():
-            raise TreewardError(f"only {self.title} may send its events, and this came from the model's shell")
+            raise TreewardError(
+                f"only {self.title} may send its events, and this came from the model's shell"
+            )
         pid = events.ancestor_agent()
         link = events.Link(self, self.host, pid, self._opening)
         command = self.name == "UserPromptSubmit" and "agent_id" not in self.fields and self.typed()
@@ -94,7 +96,9 @@ class Event(events.Event):
 
     def check(self, link: events.Link, tool: str) -> None:
         given = self.fields.get("tool_input")
-        if tool in self.patchers and (patch := given if isinstance(given, str) else self._first(self.patchers)):
+        if tool in self.patchers and (
+            patch := given if isinstance(given, str) else self._first(self.patchers)
+        ):
             from treeward.agents.hooks import patches
 
             self._check_writes(link, patches.named_loosely(patch))

@@ -115,7 +115,7 @@ export const Treeward = async ({ directory, worktree, client }) => {
       if (!Object.hasOwn(SETUP.commands, command)) return;
       const session = await turnTo(sessionID);
       // The user may have left the plan agent since the last prompt, and a command does not say.
-      session.agent = "build";
+      if (!session.busy) session.agent = "build";
       const { message } = await send("UserPromptSubmit", session.id, { prompt: `/${command} ${words}` }, 0);
       await show(message, "info");
       throw new Error(message); // which keeps the command from the model

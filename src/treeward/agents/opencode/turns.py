@@ -14,7 +14,10 @@ def bring(session: str, directory: str) -> None:
     """OpenCode would work in the old directory, even in a fork. An import gives it the current one."""
     # A file, since OpenCode may exit before it has filled a pipe.
     with tempfile.NamedTemporaryFile(prefix="treeward-", suffix=".json") as saved:
-        for words, output in ((["export", session], saved.fileno()), (["import", saved.name], subprocess.PIPE)):
+        for words, output in (
+            (["export", session], saved.fileno()),
+            (["import", saved.name], subprocess.PIPE),
+        ):
             command = ["opencode", *words]
             try:
                 subprocess.run(

@@ -44,6 +44,7 @@ def _open_subshell(pool: SlotPool, request: Request) -> int:
     output.say("Setting up worktree...")
     leased, shell = operations.take_for_command(pool, request._replace(subshell=True)), options.login_shell()
     output.say(lease.banner("Entered", leased, " Type 'exit' to return it."))
+    lease.prepare_for_hosts(leased)
     status = reap.supervise(
         shell,
         None,

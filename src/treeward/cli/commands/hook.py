@@ -3,7 +3,7 @@
 import _signal  # type: ignore[import-not-found]  # `signal` would add 0.4 ms to every hook
 import sys
 
-from treeward.agents import registry
+from treeward.agents import callers, registry
 from treeward.agents.hooks import events
 from treeward.errors import TreewardError
 from treeward.guard.keeper import client
@@ -45,7 +45,11 @@ def _respond(host: str, deadline: float) -> int:
     try:
         try:
             _signal.setitimer(_signal.ITIMER_REAL, deadline)
-            event = adapter.Event(events.decode(_read()))
+            fields = events.decode(_read())
+            borrower = callers.adapter_for(fields) if host == callers.LENDER else None
+            adapter = borrower or adapter
+            event = adapter.Event(fields)
+            event.borrowed = bool(borrower)
             event_name = event.name
             if event_name in registry.HOSTS[host].slow_events:
                 _signal.setitimer(_signal.ITIMER_REAL, 0)

@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     host = conversation.host
     if host in registry.HOSTS:
         taken_up = resuming.arguments(conversation)
-        command = [registry.HOSTS[host].program, *taken_up, *extra]
+        command = [registry.HOSTS[host].program, *taken_up, *resuming.passed_on(host, extra)]
         if not taken_up:
             output.say(
                 f"This task's conversation cannot be found, so {registry.HOSTS[host].title} starts a new one."

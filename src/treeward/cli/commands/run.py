@@ -80,6 +80,7 @@ def run_task(
 def _supervise(
     pool: SlotPool, leased: LeasedSlot, command: list[str], flags: argparse.Namespace, place: str
 ) -> int:
+    lease.prepare_for_hosts(leased, command)
     environment, spare = operations.environment(leased), operations.spared_names(pool, leased)
     return reap.supervise(
         command, flags, slot=leased.record.path, directory=place, environment=environment, spare=spare

@@ -1,16 +1,22 @@
-"""Connect treeward to an agent, or add a `treehouse` command that runs treeward."""
+"""Connect treeward to an agent, or add a `treehouse` command that runs treeward.
+
+With no target, it finds the agents that are installed, and offers to connect each.
+"""
 
 import argparse
+import shutil
 from collections.abc import Iterator
 
 from treeward import text
-from treeward.agents.registry import HOSTS
+from treeward.agents.registry import CURRENT, HOSTS, MISSING
 from treeward.cli import output
+from treeward.errors import TreewardError
 from treeward.migrate.treehouse import command_link
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    targets = parser.add_subparsers(title="targets", metavar="TARGET", required=True)
+    targets = parser.add_subparsers(title="targets", metavar="[TARGET]")
+    parser.set_defaults(set_up=None)
 
     def add(name: str, summary: str, description: str | None, set_up: object, flags: dict[str, str]) -> None:
         target = targets.add_parser(name, help=summary, description=description)
@@ -26,9 +32,43 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.set_up is None:
+        return _offer_all()
     for message in arguments.set_up(**{flag: getattr(arguments, flag) for flag in arguments.flags}):
         output.say(message)
     return 0
+
+
+def _offer_all() -> int:
+    """Exits 1 if a host could not be connected, or if there was no terminal on which to ask."""
+    installed = [name for name, host in HOSTS.items() if shutil.which(host.program)]
+    if not installed:
+        programs = ", ".join(host.program for host in HOSTS.values())
+        raise TreewardError(f"none of these is on PATH: {programs}. To name a host: treeward setup HOST")
+    status = 0
+    for name in installed:
+        try:
+            _offer(name)
+        except (TreewardError, OSError) as error:
+            output.say(f"{HOSTS[name].title}: {text.failure(error)}")
+            status = 1
+    return status
+
+
+def _offer(name: str) -> None:
+    host = HOSTS[name]
+    installer = host.load("install")
+    status = installer.status(False)
+    if status == CURRENT:
+        output.say(f"{host.title}: connected.")
+    elif not output.interactive():
+        found = "not connected" if status == MISSING else "its hooks are out of date"
+        raise TreewardError(f"{found}. Run: treeward setup {name}")
+    elif output.confirm_by_default(
+        f"Connect {host.title}?" if status == MISSING else f"Update {host.title}'s hooks?"
+    ):
+        for message in installer.set_up(remove=False, **dict.fromkeys(installer.FLAGS, False)):
+            output.say(message)
 
 
 def _treehouse(remove: bool) -> Iterator[str]:

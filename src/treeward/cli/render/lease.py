@@ -1,6 +1,7 @@
 """Telling the user about a slot that they have taken."""
 
 from treeward import text
+from treeward.agents import registry
 from treeward.cli import output
 from treeward.pool.operations import LeasedSlot
 
@@ -13,8 +14,14 @@ def banner(verb: str, leased: LeasedSlot, advice: str = "") -> str:
     return f"{verb} worktree at {text.short_path(record.path)}.{advice}{origin}"
 
 
+def prepare_for_hosts(leased: LeasedSlot, command: list[str] | None = None) -> None:
+    for notice in registry.prepare_slot(leased.record.path, leased.record.repo, command):
+        output.say(notice)
+
+
 def hand_over(leased: LeasedSlot, as_json: bool) -> None:
     record, lease = leased.record, leased.lease
+    prepare_for_hosts(leased)
     output.say(banner("Leased", leased))
     output.say(f"When you are done: {text.command('treeward', 'return', record.path)}")
     if not as_json:
