@@ -85,8 +85,14 @@ def spawn():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    excused = not LINUX and "needs Linux" in str(report.longrepr)
-    if report.skipped and os.environ.get("CI") and sys.platform == "linux" and not excused:
+    # CI runs on Linux and in a rehearsal of macOS, and each leaves some tests to the other.
+    excuse = "needs a Mac's filesystem" if LINUX else "needs Linux"
+    if (
+        report.skipped
+        and os.environ.get("CI")
+        and sys.platform == "linux"
+        and excuse not in str(report.longrepr)
+    ):
         report.outcome = "failed"
         report.longrepr = f"CI must have every component, but this test skipped: {report.longrepr}"
     return report

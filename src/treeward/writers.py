@@ -194,7 +194,9 @@ def _place(path: str, file: bool) -> tuple[str, int]:
     from binascii import crc32  # 120 kB that a keeper without grants is spared
 
     directory, name = os.path.split(path)
-    checksum = crc32(os.fsencode(name.casefold() if sys.platform == "darwin" else name))
+    # The file may not exist yet, so its directory has to tell whether spelling counts here.
+    loose = sys.platform == "darwin" or files.has_other_spellings(directory)
+    checksum = crc32(os.fsencode(files.folded(name) if loose else name))
     return directory, (1 + (checksum >> 2)) * _BAND
 
 

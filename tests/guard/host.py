@@ -5,9 +5,9 @@ import os
 import subprocess
 import sys
 import uuid
-from pathlib import Path
 
 from treeward import writers
+from treeward.process import table
 
 _PROGRAM = """
 import json, os, subprocess, sys
@@ -68,14 +68,8 @@ class StandIn:
     @property
     def keeper(self):
         """The id of this session's keeper."""
-        name = f"{self.process.pid}.{self.host}.{self.session}".encode()
-        for entry in Path("/proc").glob("[0-9]*/cmdline"):
-            try:
-                if name in entry.read_bytes().split(b"\0"):
-                    return int(entry.parent.name)
-            except OSError:
-                continue
-        return None
+        name = f"{self.process.pid}.{self.host}.{self.session}"
+        return next((pid for pid in table.pids() if name in table.arguments(pid)), None)
 
     def kill(self):
         self.process.kill()

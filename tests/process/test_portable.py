@@ -2,10 +2,12 @@
 
 import os
 import subprocess
+import sys
 
 import psutil
 import pytest
 
+from tests.support import run
 from tests.support.pool import start_ready
 from treeward.process import identity, residents, spare, table
 from treeward.process.entry import Process
@@ -106,3 +108,22 @@ def test_our_own_git_is_known_without_its_environment(home, spawn, monkeypatch):
     stranger = start_ready(spawn, "echo; exec sleep 100", cwd=home)
     assert [each.pid for each in residents.Scan().inside(str(home))] == [stranger.pid]
     assert {git.pid, inner} <= {each.pid for each in residents.workers_of(setting.partition("=")[2])}
+
+
+PIPELINE = """
+import sys
+from treeward.errors import ProcessUnknown
+from treeward.process import residents, table
+def unnamed(*_):
+    raise ProcessUnknown("no names")
+table.pipe = unnamed
+sys.stdin.readline()
+scan = residents.Scan()
+print(*(each.name for each in scan.others(scan.inside(sys.argv[1]))))
+"""
+
+
+def test_where_pipes_have_no_names_the_callers_pipeline_is_guessed(home):
+    script = 'sleep 100 >&- 2>&- & sleep 0.3; "$@" < go | { echo > go; exec cat; }; kill $!'
+    os.mkfifo(home / "go")
+    assert run("sh", "-c", script, "sh", sys.executable, "-c", PIPELINE, home, cwd=home).stdout == "sleep\n"

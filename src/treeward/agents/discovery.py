@@ -3,7 +3,7 @@
 import contextlib
 import os
 
-from treeward import text
+from treeward import files, text
 from treeward.agents.registry import HOSTS
 from treeward.errors import TreewardError
 from treeward.guard.keeper import client
@@ -49,7 +49,7 @@ def fitting(session_id: str, cwd: str) -> list[Description]:
         return [one for one in found if one.keeper.address in inside] or found
     if ours := describe(own()):
         return ours
-    root = layout.root_of(os.path.realpath(cwd))
+    root = layout.root_of(files.real_path(cwd))
     everyone = describe(client.keepers())
     return [one for one in everyone if not root or root in (layout.root_of(one.origin), *one.roots)]
 

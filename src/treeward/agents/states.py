@@ -2,6 +2,8 @@
 
 import os
 
+from treeward import files
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -11,7 +13,7 @@ if TYPE_CHECKING:
 
 def slot_at(path: str) -> str:
     """The directory of the slot that holds `path`, or "". The pool's own search takes too long to load."""
-    path = os.path.realpath(path)
+    path = files.real_path(path)
     while path != "/":
         path = os.path.dirname(path)
         if os.path.basename(path).isdigit() and os.path.lexists(f"{path}/treeward-slot.json"):
@@ -48,7 +50,7 @@ class Reporter:
             return
         if self.last is None or self.moved or tuple(self.last.process) != process:
             self.last = activity.Activity(self._host, "", process, state)
-            self.last.directory = os.path.realpath(directory)
+            self.last.directory = files.real_path(directory)
             self.last.subagent = bool(self._subagent) or self._was_started_by_an_agent()
         self._write(self.last, state, details)
 

@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from treeward import config
+from treeward import config, files
 from treeward.cli import output, target
 from treeward.cli.parser import seconds, switch
 from treeward.errors import TreewardError
@@ -94,6 +94,6 @@ def login_shell() -> list[str]:
     shell = os.environ.get("SHELL") or "/bin/sh"
     return (
         [shell, "-i", "-l"]
-        if os.path.basename(os.path.realpath(shell)) in ("bash", "zsh", "fish")
+        if os.path.basename(files.real_path(shell)) in ("bash", "zsh", "fish")
         else [shell]
     )

@@ -9,6 +9,7 @@ from treeward.guard import CONFLICT, LAZY, LOST, PLAN, UNGUARDED, places
 from treeward.guard.keeper import client
 from treeward.guard.session import Session
 from treeward.guard.write_locks import Writer
+from treeward.process import confinement
 from treeward.vcs import layout
 
 
@@ -79,9 +80,10 @@ def note(session: Session) -> str:
     """What the model is told."""
     _refresh(session)
     if session.guarded:
+        other = " For any other command that only reads, use `treeward readonly -- COMMAND`."
         rules = (
-            " Shell commands known to be readers will run. For any other command that only reads, use "
-            "`treeward readonly -- COMMAND`. Do not look for a way round a refusal."
+            f" Shell commands known to be readers will run.{'' if confinement.obstacle() else other}"
+            " Do not look for a way round a refusal."
         )
     elif session.state != UNGUARDED:
         rules = " A file outside git, and outside the temp directory, needs a grant from the user."

@@ -91,7 +91,7 @@ class Session:
             return saved
 
         def carry(path: str) -> str:
-            return here.path + path[len(old) :] if files.within(path, old) else path
+            return path if (inner := files.rest(path, old)) is None else here.path + inner
 
         # A session that began elsewhere and then moved into its task leaves that first worktree behind.
         first = "" if files.within(saved.origin, old) else layout.root_of(saved.origin or "/")

@@ -27,7 +27,7 @@ class Found(NamedTuple):
 
 def find_all(target: str, root: str | None, notify: Notify) -> list[Found]:
     """Every slot of a pool, which `target` names by its directory, by a slot of it, or by its repository."""
-    place = os.path.realpath(target)
+    place = files.real_path(target)
     if inside := slots.recorded(place) or _imported_from(place):
         return [Found(SlotPool.of(slot, notify), slot) for slot in inside]
     if not os.path.isdir(place):
@@ -64,7 +64,7 @@ def find_slot(word: str | None, root: str | None, notify: Notify, pool: SlotPool
             raise TreewardError(f"{_unmanaged(os.getcwd())}; name a slot, or run this inside one")
         return _with_pool(found, notify) if found else _by_path(inherited, root, notify)
     if word.isascii() and word.isdigit():
-        if os.path.isdir(word) and (found := slot_at(word)) and found.directory == os.path.realpath(word):
+        if os.path.isdir(word) and (found := slot_at(word)) and found.directory == files.real_path(word):
             return _with_pool(found, notify)
         pool = pool or SlotPool.at(os.getcwd(), root, notify)
         recover.rebuild_lost_records(pool)
@@ -96,10 +96,10 @@ def _by_path(word: str, root: str | None, notify: Notify) -> Found:
     if (
         (beside := slot_at(parent))
         and (own := beside.peek())
-        and own.path == f"{os.path.realpath(parent)}/{name}"
+        and files.same(own.path, f"{files.real_path(parent)}/{name}")
     ):
         return _with_pool(beside, notify)
-    path = os.path.realpath(os.path.expanduser(word))
+    path = files.real_path(os.path.expanduser(word))
     found = slot_at(path)
     record = found and found.peek()
     # A mistyped name, typed inside a slot, must not come to mean that slot.

@@ -2,6 +2,7 @@
 
 import os
 
+from treeward import files
 from treeward.pool.pool import SlotPool
 
 
@@ -15,4 +16,4 @@ def homes_from(start: str, *roots: str) -> list[str]:
     usual = (os.path.expanduser("~"), os.environ.get("TREEHOUSE_ROOT", ""))
     # treehouse expands variables in a root, but not a tilde.
     places = (os.path.join(start, os.path.expandvars(root), ".treehouse") for root in (*usual, *roots))
-    return list(dict.fromkeys(os.path.realpath(place) for place in places if os.path.isdir(place)))
+    return list(dict.fromkeys(files.real_path(place) for place in places if os.path.isdir(place)))

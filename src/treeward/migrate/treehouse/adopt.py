@@ -102,7 +102,7 @@ def _states(pool: SlotPool) -> list[State]:
     others = {f"{home}/{name}" for home in their_homes for name in files.names_in(home)}
     states = []
     for their_pool in sorted(
-        certain | {os.path.realpath(their_pool) for their_pool in others if is_pool(their_pool)}
+        certain | {files.real_path(their_pool) for their_pool in others if is_pool(their_pool)}
     ):
         try:
             states.append(state_file.read(their_pool))
@@ -135,7 +135,7 @@ def _findings(pool: SlotPool, states: list[State]) -> list[Finding]:
     found: dict[str, Finding] = {}
     for state in states:
         for entry in state.entries:
-            path = os.path.realpath(entry["path"])
+            path = files.real_path(entry["path"])
             if path in found:
                 continue
             if registration := registered.get(path) or _workspace(pool, entry, path):
@@ -174,7 +174,7 @@ def _examine(pool: SlotPool, state: State, entry: Entry, registration: Registrat
         if state_file.is_fenced(entry):
             return finding._replace(action=ADOPTED)
         return finding._replace(note="it is treeward's already, but treehouse could hand it out again")
-    private = os.path.realpath(f"{pool.store}/worktrees/{registration.worktree_id}")
+    private = files.real_path(f"{pool.store}/worktrees/{registration.worktree_id}")
     if pool.flavor == "git" and markers.git_dir_of(path) != private:
         note = "its .git file is missing or names another worktree; git worktree repair may mend it"
         return finding._replace(action=SKIP, note=note)

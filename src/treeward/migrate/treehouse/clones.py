@@ -33,7 +33,7 @@ def search(root: str | None, notify: Notify) -> Search:
             failures.append(text.failure(error))
             continue
         for entry in entries:
-            path = os.path.realpath(entry["path"])
+            path = files.real_path(entry["path"])
             if not os.path.isdir(path):
                 continue
             try:
@@ -47,7 +47,7 @@ def search(root: str | None, notify: Notify) -> Search:
 def _pools(root: str | None) -> list[str]:
     roots = (os.path.expanduser(root or ""), config.load(None).root, *adopt.configured_roots(None))
     found = (f"{home}/{name}" for home in homes_from("/", *roots) for name in sorted(files.names_in(home)))
-    return list(dict.fromkeys(os.path.realpath(each) for each in found if adopt.is_pool(each)))
+    return list(dict.fromkeys(files.real_path(each) for each in found if adopt.is_pool(each)))
 
 
 def _clone_of(checkout: str) -> tuple[str, str]:

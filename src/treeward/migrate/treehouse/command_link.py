@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 
-from treeward import text
+from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.interop.treehouse import NAME
 
@@ -25,7 +25,7 @@ def destination() -> str:
 
 
 def is_ours(path: str) -> bool:
-    return os.path.islink(path) and os.path.realpath(path) == os.path.realpath(installed_command())
+    return os.path.islink(path) and files.real_path(path) == files.real_path(installed_command())
 
 
 def install() -> bool:

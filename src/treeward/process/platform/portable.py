@@ -155,7 +155,16 @@ def _files(pid: int) -> list[tuple[str, str]]:
 
 
 def pipe(pid: int, descriptor: int) -> str | None:
-    raise ProcessUnknown("psutil cannot name another process's pipes")
+    if sys.platform == "linux":
+        from treeward.process.platform import linux
+
+        return linux.pipe(pid, descriptor)
+    elif sys.platform == "darwin":  # noqa: RET505 - mypy skips other platforms' branches only in this form
+        from treeward.process.platform import darwin
+
+        return darwin.pipe(pid, descriptor)
+    else:
+        raise ProcessUnknown("psutil cannot name another process's pipes")
 
 
 def send(process: Process, signal: int) -> bool:
