@@ -8,7 +8,7 @@ import re
 import signal
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from treeward import text
 from treeward.errors import TreewardError
@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
 class Command(NamedTuple):
     description: str
     act: Callable[[Call], Outcome]
-    paths: str = ""  # how many it takes, in argparse's terms: "", "?", "*" or "+"
+    paths: str = ""  # how many it takes, in argparse's terms: "", "*" or "+"
     changes: bool = False  # the session's state
     widens: bool = False  # what the session may write
     asks: bool = False  # for confirmation, which a hook cannot do
@@ -47,7 +47,7 @@ class Command(NamedTuple):
 
     @property
     def hint(self) -> str:
-        paths = {"": "", "?": "[path]", "*": "[paths]", "+": "paths"}[self.paths]
+        paths = {"": "", "*": "[paths]", "+": "paths"}[self.paths]
         return f"[--wait [seconds]] {paths}" if self.waits else paths
 
 
@@ -96,8 +96,14 @@ def _grant(call: Call) -> Outcome:
     return Outcome()
 
 
-def _reporter(name: str) -> Callable[[Call], Outcome]:
-    return lambda call: Outcome(call.keeper.report(name, "".join(call.paths), call.cwd))
+def _reporter(name: str, key: str) -> Callable[[Call], Outcome]:
+    """`key` is where the report lists what it found for a path."""
+
+    def report(call: Call) -> Outcome:
+        reports: list[Any] = [call.keeper.report(name, path, call.cwd) for path in call.paths or [""]]
+        return Outcome({**reports[-1], key: [found for each in reports for found in each[key]]})
+
+    return report
 
 
 COMMANDS = {
@@ -115,8 +121,10 @@ COMMANDS = {
         "Allow writes to files or folders outside git", _grant, "+", changes=True, widens=True, asks=True
     ),
     "revoke": Command("End the grants named, or every grant", _revoke, "*", changes=True),
-    "leases": Command("Show the worktrees that this session holds", _reporter("leases"), "?"),
-    "grants": Command("Show the files and folders that this session was granted", _reporter("grants"), "?"),
+    "leases": Command("Show the worktrees that this session holds", _reporter("leases", "observations"), "*"),
+    "grants": Command(
+        "Show the files and folders that this session was granted", _reporter("grants", "inspected"), "*"
+    ),
 }
 # Those that can be typed into a host with hooks.
 TYPED = {name: command for name, command in COMMANDS.items() if not command.asks}
@@ -128,8 +136,6 @@ def run(command: Command, spelled: str, call: Call) -> Outcome:
         call = _with_wait(call)
     if call.paths and not command.paths:
         raise Misused(f"{spelled} takes no arguments; send your request as the next message")
-    if len(call.paths) > 1 and command.paths == "?":
-        raise Misused(f"{spelled} takes one path at most; quote a path that has spaces")
     return command.act(call)
 
 

@@ -46,6 +46,18 @@ def holder(path: str, *, file: bool = False) -> str:
         return "pi-session-mode"
 
 
+def recorded() -> list[tuple[str, bool]]:
+    """Each path that has been locked, held or not, and whether it is a file's."""
+    directory, found = _directory(), []
+    for name in files.names_in(directory):
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            file = name.startswith("file-")
+            path = json.loads(files.read_bytes(f"{directory}/{name}") or b"")["file" if file else "root"]
+            if f"{_stem(path, file)}.json" == f"{directory}/{name}":
+                found.append((path, file))
+    return sorted(found)
+
+
 def _directory() -> str:
     names = ("XDG_RUNTIME_DIR", "TMPDIR", "TMP", "TEMP")  # the last three are Node's order
     base = next(filter(None, map(os.environ.get, names)), "/tmp")

@@ -24,6 +24,18 @@ export default function (pi) {
     },
   });
 
+  // Each has a name that suggests the opposite of what it declares.
+  for (const [name, readOnlyHint] of Object.entries({ format_report: true, look_over: false })) {
+    pi.registerTool({
+      name,
+      label: name,
+      description: name,
+      annotations: { readOnlyHint },
+      parameters: { type: "object", properties: { path: { type: "string" } } },
+      execute: async () => ({ content: [{ type: "text", text: "done" }] }),
+    });
+  }
+
   pi.on("tool_call", async (event, ctx) => {
     // Pi checks all the calls of a turn before it runs any, so this falls between a check and its write.
     if (event.input.path?.startsWith("relink ")) {

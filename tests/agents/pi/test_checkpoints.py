@@ -5,6 +5,7 @@ from treeward.guard.saved import Selection
 from treeward.migrate import pi_sessions
 
 ROOTS = {"kind": "roots", "roots": ["/a", "/b"], "originCwd": "/c"}
+LAZY = {"kind": "lazy", "originCwd": "/c"}
 
 
 def implement(version, scope, **more):
@@ -20,6 +21,11 @@ def test_each_version_is_read(repo):
         (implement(3, ROOTS, files=["/f"]), Selection("implement", "/c", ("/a", "/b"), ("/f",))),
         (implement(3, {"kind": "none"}, files=["/f"]), Selection("implement", "", (), ("/f",))),
         (implement(3, {"kind": "cwd"}, files=["/f"]), Selection("implement", "", (str(repo),), ("/f",))),
+        (implement(4, LAZY), Selection("lazy", "/c")),
+        (implement(4, LAZY, files=["/f"]), Selection("lazy", "/c", (), ("/f",))),
+        (implement(5, LAZY, files=["/f"], folders=["/d"]), Selection("lazy", "/c", (), ("/f", "/d/"))),
+        (implement(5, ROOTS, folders=["/d"]), Selection("implement", "/c", ("/a", "/b"), ("/d/",))),
+        (implement(5, {"kind": "none"}, folders=["/d"]), Selection("implement", "", (), ("/d/",))),
     ):
         assert pi_sessions.read(data, str(repo / "src")) == expected
 
@@ -45,6 +51,15 @@ def test_each_version_is_read(repo):
         implement(3, {"kind": "cwd"}, files=[]),
         implement(3, {"kind": "none"}, files=[["/f"]]),
         implement(3, {"kind": "none"}, files=["/f\0"]),
+        implement(3, {"kind": "none"}, files=["/d/"]),
+        implement(3, LAZY, files=["/f"]),
+        implement(4, ROOTS),
+        implement(4, LAZY, files=[]),
+        implement(4, LAZY, folders=["/d"]),
+        implement(5, LAZY, files=["/f"]),
+        implement(5, LAZY, folders=["d"]),
+        implement(5, LAZY, folders=["/d"], more=["/e"]),
+        implement(6, LAZY),
     ],
 )
 def test_anything_else_is_refused(data):

@@ -4,7 +4,7 @@ import hashlib
 import json
 
 from tests.agents.pi.driver import is_held, say_yes
-from tests.support import wait_until
+from tests.support import wait_until, write
 from tests.support.model import shell, tool, write_file
 
 
@@ -86,3 +86,26 @@ def test_overwriting_a_handoff_needs_a_fresh_yes_each_time(guarded, home):
     say_yes(terminal)
     assert [result.failed for result in script.wait()] == [False, True, False, True]
     assert note.read_text() == "edited meanwhile"
+
+
+def test_a_folder_grant_covers_new_files_until_it_is_revoked(guarded, home, repo):
+    write(home, {"notes/old": "", "plain": ""})
+    (home / "notes/out").symlink_to(home)
+    terminal = guarded.interactive("pi", "--plan", ready="\nplan")
+    terminal.type("/grant-folder ~/plain")
+    terminal.wait_for("is not a folder")
+    terminal.type("/grant-folder ~/notes")
+    terminal.wait_for("all that is in 1 folder")
+    say_yes(terminal)
+    terminal.wait_for("grant: ~/notes/")
+    script = guarded.model.script(write_file(home / "notes/a/b"), write_file(home / "notes/out/escaped"))
+    terminal.type(script.prompt)
+    assert [result.failed for result in script.wait()] == [False, True]
+    assert (home / "notes/a/b").exists() and not (home / "escaped").exists()
+
+    terminal.wait_for(script.last_words)
+    terminal.type("/revoke-grants ~/notes")
+    terminal.wait_for("Revoked: ~/notes/")
+    script = guarded.model.script(write_file(home / "notes/later"))
+    terminal.type(script.prompt)
+    assert script.wait()[0].failed and not (home / "notes/later").exists()

@@ -1,12 +1,14 @@
 """States, flags and contention, in real Pi."""
 
 import json
+import os
 
 import pytest
 
 from tests.agents.pi.driver import guard_processes, is_held, tools_offered
 from tests.support import treeward, wait_until, write
 from tests.support.model import Hold, shell, tool, write_file
+from treeward.guard.write_locks import WriteLock, Writer
 
 
 def test_the_first_write_takes_the_worktree_and_plan_gives_it_back(pi, guarded, repo):
@@ -145,3 +147,32 @@ def test_tools_are_hidden_where_the_guards_own_tools_are_left_out(pi, home, repo
     session.command("/again")
     session.command("/implement")
     assert tools_offered(session.run().requests[0]) == {"read", "write"}
+
+
+def test_lazy_outranks_the_setting_and_excludes_the_flags_that_take_a_worktree(pi, repo):
+    write(repo, {"treeward.toml": '[guard]\nstart = "implement"\n'})
+    assert (pi("--lazy").status, is_held(repo)) == ("lazy", False)
+    both = pi("--lazy", "--implement")
+    assert (both.status, is_held(repo)) == ("plan", False) and "cannot be combined" in both.notices[0]
+
+
+def test_reports_take_several_paths_and_list_every_live_holder(pi, repo, other_repo, home):
+    api, left, notes = other_repo("api"), other_repo("left"), home / "notes"
+    neighbour = Writer("Codex", "7", os.getpid())
+    WriteLock(str(left), neighbour).release()
+    session = pi("--implement")
+    with WriteLock(str(api), neighbour), WriteLock(str(notes), neighbour, file=True):
+        seen = session.report("/leases ../api ../left")["observations"]
+        assert [(each["root"], each["state"]) for each in seen] == [(str(api), "held"), (str(left), "free")]
+        assert [each["state"] for each in session.report("/grants ~/notes ~/b")["inspected"]] == [
+            "held",
+            "free",
+        ]
+        own, other = session.report("/lease-holders")["sessions"]
+    assert (own["self"], own["worktrees"], own["grants"]) == (True, [str(repo)], [])
+    assert other == {
+        "holder": seen[0]["holder"],
+        "self": False,
+        "worktrees": [str(api)],
+        "grants": [str(notes)],
+    }

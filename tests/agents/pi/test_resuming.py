@@ -69,10 +69,17 @@ def test_what_pi_session_mode_saved_is_resumed_and_the_unknown_is_guarded(pi, re
     scope = {"kind": "roots", "roots": [str(api)], "originCwd": str(repo)}
     resume_from("session-mode", {"version": 2, "mode": "implement", "scope": scope})
     assert session.status == "implement leases:1 (api)"
-    assert "version 4" in resume_from("session-mode", {"version": 4, "mode": "implement"})
+    assert "version 6" in resume_from("session-mode", {"version": 6, "mode": "implement"})
     assert (session.status, is_held(api)) == ("plan", False)
     assert "newer treeward" in resume_from("treeward-guard", {"version": 99, "launch": ""})
     assert session.status == "plan"
+
+    (folder := home / "folder").mkdir()
+    lazy = {"mode": "implement", "scope": {"kind": "lazy", "originCwd": str(repo)}, "files": [str(notes)]}
+    resume_from("session-mode", {"version": 4, **lazy})
+    assert session.status == "lazy grants:1"
+    resume_from("session-mode", {"version": 5, **lazy, "folders": [str(folder)]})
+    assert session.report("/grants")["held"] == [f"{folder}/", str(notes)]
 
     files = [str(notes), *(f"{notes}{number}" for number in range(8))]
     resume_from(

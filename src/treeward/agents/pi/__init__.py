@@ -7,6 +7,7 @@ calls.py         the check of each tool call; subagents.py for those of pi-subag
 saved.py         the selection in Pi's session
 tools.py         save_handoff and activate_pi_package; packages/ does the second
 install.py       `treeward setup pi`; settings.py reads Pi's own files
+from_checkout.py the child's start after `pi install`, with shim/from-checkout.js
 """
 
 import os

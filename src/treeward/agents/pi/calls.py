@@ -8,8 +8,9 @@ from treeward import text
 from treeward.agents.pi import subagents
 from treeward.agents.pi.link import Link
 from treeward.errors import TreewardError
-from treeward.guard import UNGUARDED, checks, places, reports, shell
+from treeward.guard import CONFLICT, UNGUARDED, checks, places, reports, shell, waiting
 from treeward.guard.session import Session
+from treeward.guard.tools.check import check_tool
 
 WRITE_TOOLS = ("edit", "write")
 WRAPPER = "multi_tool_use.parallel"
@@ -17,8 +18,20 @@ MAX_DEPTH = 4
 MAX_CALLS = 256
 MAX_INPUT = 1 << 22
 
-_CHECKED = (*WRITE_TOOLS, "bash", "powershell", *subagents.TOOLS, WRAPPER)
 _READERS = ("read", "grep", "find", "ls")
+_KNOWN = (*_READERS, *WRITE_TOOLS, "bash", "powershell", *subagents.TOOLS, WRAPPER)
+# These check themselves, or make calls that are checked one by one.
+_UNCHECKED = ("save_handoff", "activate_pi_package", "codemode")
+
+
+class Asked(NamedTuple):
+    """A call as the shim sends it. The shim of release 0.1.0 sends only the first three."""
+
+    name: str
+    given: str
+    cwd: str
+    annotations: object = None
+    attended: bool = False  # whether a person is at Pi's terminal UI
 
 
 class Call(NamedTuple):
@@ -43,22 +56,58 @@ def decode(given: str) -> dict[str, Any]:
     return arguments
 
 
-def check(session: Session, link: Link, name: str, given: str, cwd: str) -> list[dict[str, object]]:
+def check(session: Session, link: Link, asked: Asked) -> list[dict[str, object]]:
     """Allow all of the call or none of it. Returns the paths to put in place of those it was given."""
-    if name not in _CHECKED or session.state == UNGUARDED:
+    if asked.name in _UNCHECKED or session.state == UNGUARDED:
         return []
-    calls = list(_flatten(Call(name, decode(given), ()), 0))
+    before = session.state
+    try:
+        return _check(session, link, asked)
+    except TreewardError:
+        # Only the call that meets the other writer makes the offer, so a no is not asked about again.
+        if not (asked.attended and before != CONFLICT == session.state and _agrees_to_wait(session, link)):
+            raise
+
+    def take() -> None:
+        session.refresh()
+        if session.state == CONFLICT and session.conflict:
+            raise session.conflict
+
+    # The end of a conflict leaves the session lazy, which is no reason to give up.
+    waiting.until_taken(
+        take,
+        lambda: CONFLICT if session.awaits_first_write else session.state,
+        announce=link.announce_wait,
+        pause=link.pause,
+    )
+    return _check(session, link, asked)
+
+
+def _agrees_to_wait(session: Session, link: Link) -> bool:
+    question = f"Wait up to {waiting.DEFAULT / 60:g} minutes for the other writer?"
+    try:
+        link.confirm("a wait", question, [session.reason])
+    except TreewardError:
+        return False
+    return True
+
+
+def _check(session: Session, link: Link, asked: Asked) -> list[dict[str, object]]:
+    cwd, calls = asked.cwd, list(_flatten(Call(asked.name, decode(asked.given), ()), 0))
     if len(calls) > MAX_CALLS:
         raise TreewardError(f"a wrapper may hold at most {MAX_CALLS} calls")
     # Ask the shim everything first. Other requests run during a wait, and could change the session.
     writes = [call for call in calls if call.name in WRITE_TOOLS]
     paths = [_resolve(link, call) for call in writes]
-    effects = [_effect(session, link, call, cwd) for call in calls if call.name not in WRITE_TOOLS]
+    effects = [_effect(session, link, call, cwd) for call in calls if _has_effect(call)]
     if link.ask("cancelled"):
         raise TreewardError("the call was cancelled")
 
     for effect in effects:
         checks.check_classified(session, effect, cwd)
+    for call in calls:
+        if call.name not in _KNOWN:
+            check_tool(session, call.name, call.input, cwd, None if call.place else asked.annotations)
     if not writes:
         return []
     targets = checks.check_writes(session, paths, cwd)
@@ -101,6 +150,11 @@ def _resolve(link: Link, call: Call) -> str:
     path = _string(call, "path")
     places.absolute(path, "/")
     return str(link.ask("resolve", tool=call.name, path=path))
+
+
+def _has_effect(call: Call) -> bool:
+    """A wrapper hides its tools' annotations, so an unknown tool inside one counts as a write."""
+    return call.name not in WRITE_TOOLS and (call.name in _KNOWN or bool(call.place))
 
 
 def _effect(session: Session, link: Link, call: Call, cwd: str) -> shell.Classification:

@@ -53,14 +53,14 @@ class Child:
             self.session.close()
             return None
         try:
+            if method == "check":
+                return calls.check(self.session, self._link, calls.Asked(**arguments))
             return self._handle(method, **arguments)
         finally:
             self.tick()
 
-    def _handle(self, method: str, /, name: str = "", given: str = "", cwd: str = "") -> object:
+    def _handle(self, method: str, /, name: str = "", given: str = "") -> object:
         match method:
-            case "check":
-                return calls.check(self.session, self._link, name, given, cwd)
             case "command":
                 if commands.run(self.session, self._link, name, given):
                     self._saved = None  # even if nothing changed, the user has now chosen it
@@ -112,12 +112,16 @@ class Child:
         if flags.get("plan"):
             session.start(PLAN, last.selection)
             return False
+        if flags.get("lazy") and (flags.get("implement") or flags.get("leaseRoots") is not None):
+            session.start(PLAN, last.selection)
+            session.plan("--lazy cannot be combined with --implement or --lease-roots")
+            return False
         if flags.get("leaseRoots") is not None:
             session.start(PLAN, last.selection)
             _implement_roots(session, flags["leaseRoots"])
             return True
-        if flags.get("implement"):
-            session.start(IMPLEMENT, last.selection)
+        if flags.get("implement") or flags.get("lazy"):
+            session.start(LAZY if flags.get("lazy") else IMPLEMENT, last.selection)
             return True
         if last.problem:
             session.plan(last.problem)
@@ -127,7 +131,7 @@ class Child:
 
     def _mention_dropped_prompt(self, flags: dict[str, Any]) -> None:
         for flag, word in itertools.pairwise(self._pi["arguments"]):
-            if flag in ("--plan", "--implement") and flags.get(flag[2:]) and not word.startswith(("-", "@")):
+            if flag.startswith("--") and flags.get(flag[2:]) is True and not word.startswith(("-", "@")):
                 advice = f"Pi takes the word after {flag} for its value, so your prompt was not sent."
                 self._link.notify(f"{advice} Put the prompt first: pi PROMPT {flag}", "warning")
 

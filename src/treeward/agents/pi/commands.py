@@ -1,6 +1,7 @@
 """The mode commands in Pi, whose session lives in this process."""
 
 import json
+import os
 from typing import Any
 
 from treeward import writers
@@ -11,8 +12,10 @@ from treeward.guard import CONFLICT, places, reports
 from treeward.guard.keeper.client import Keeper
 from treeward.guard.keeper.server import Service
 from treeward.guard.session import Session
+from treeward.interop import pi_session_mode
 
-_NAMES = {"grant-file": "grant"}  # where pi-session-mode's name differs from the table's
+# Where pi-session-mode's name differs from the table's.
+_NAMES = {"grant-file": "grant", "grant-folder": "grant", "revoke-grants": "revoke"}
 
 
 class _Direct(Keeper):
@@ -27,7 +30,12 @@ class _Direct(Keeper):
 
 def run(session: Session, link: Link, name: str, line: str) -> bool:
     """Returns whether the user has chosen a state."""
+    if name == "lease-holders":
+        link.notify(json.dumps(_holders(session), indent=2))
+        return False
     command, paths = commands.COMMANDS[_NAMES.get(name, name)], places.split_typed(line)
+    if name == "grant-folder":
+        paths = [path and os.path.join(path, "") for path in paths]  # so that a file is refused
     if command.changes:
         _require_idle(link, name)
 
@@ -40,7 +48,8 @@ def run(session: Session, link: Link, name: str, line: str) -> bool:
 
     before = session.state, session.reason
     try:
-        outcome = commands.run(command, f"/{name}", commands.Call(_Direct(session), paths, "", confirm))
+        call = commands.Call(_Direct(session), paths, "", confirm, 0, link.announce_wait, link.pause)
+        outcome = commands.run(command, f"/{name}", call)
     except TreewardError as error:
         if session.reason == str(error) and (session.state, session.reason) != before:
             return True  # a new state with a reason is announced anyway
@@ -54,6 +63,17 @@ def run(session: Session, link: Link, name: str, line: str) -> bool:
     elif not session.reason:
         link.notify(reports.situation(session))
     return command.changes
+
+
+def _holders(session: Session) -> dict[str, object]:
+    """Every host records its paths where pi-session-mode does. The kernel says which are still held."""
+    found: dict[str, dict[str, Any]] = {}
+    for path, file in pi_session_mode.recorded():
+        if (seen := writers.observe(path, file=file)).state == writers.HELD:
+            own = path in (*session.roots, *session.files)
+            entry = {"holder": seen.holder, "self": own, "worktrees": [], "grants": []}
+            found.setdefault(seen.holder, entry)["grants" if file else "worktrees"].append(path)
+    return {"sessions": sorted(found.values(), key=lambda each: not each["self"])}
 
 
 def _require_idle(link: Link, name: str) -> None:

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 from treeward import files, text
 from treeward.agents import registry
@@ -17,6 +18,7 @@ COMMAND = [sys.executable, "-EP", "-m", "treeward.agents.pi"]
 _MANIFEST = "package.json"
 _NAME = "treeward-guard"
 _PREDECESSOR = r"(^|[/: ])(pi|flurdy)-session-mode([/@#. ]|$)"
+_REPOSITORY = r"(git|https?|ssh):.*/treeward(\.git)?([@#].*)?"
 FLAGS: dict[str, str] = {}
 
 
@@ -24,6 +26,8 @@ def set_up(remove: bool) -> Iterator[str]:
     place = text.short_path(destination())
     if remove:
         yield f"Removed the guard from {place}" if uninstall() else f"There is no guard in {place}"
+        for source in _packages():
+            yield f"Pi still has the guard as a package. To remove it: {text.command('pi', 'remove', source)}"
     elif install():
         yield f"Installed the guard in {place}\nA Pi that is running takes it up on /reload."
     else:
@@ -33,7 +37,7 @@ def set_up(remove: bool) -> Iterator[str]:
 def status(project: bool) -> str:
     directory = destination()
     if project or settings.package_name(directory) != _NAME:
-        return registry.MISSING
+        return registry.CURRENT if not project and _packages() else registry.MISSING
     same = all(files.read_bytes(f"{directory}/{name}") == content for name, content in _contents().items())
     return registry.CURRENT if same else registry.OUTDATED
 
@@ -42,9 +46,28 @@ def destination() -> str:
     return os.path.join(settings.agent_directory(), "extensions", "treeward")
 
 
+def _packages() -> list[str]:
+    """The sources by which the user has run `pi install` on treeward's repository."""
+    directory, found = settings.agent_directory(), []
+    for source in settings.sources(_settings_in(directory)):
+        if settings.package_name(local := settings.local_path(source, directory)) == "treeward":
+            found.append(local)
+        elif re.fullmatch(_REPOSITORY, source.strip()):
+            found.append(source)
+    return found
+
+
+def _settings_in(directory: str) -> dict[str, Any]:
+    try:
+        return settings.read_object(os.path.join(directory, "settings.json"))
+    except TreewardError:
+        return {}  # Pi loads nothing from such a file either
+
+
 def _contents() -> dict[str, bytes]:
     """The files to write, in order. The manifest marks the folder as ours; index.js activates it."""
     manifest = {"name": _NAME, "private": True, "type": "module", "treeward": {"command": COMMAND}}
+    manifest["exports"] = {"./lease-observer": "./lease-observer.js"}
     names = sorted((name for name in os.listdir(SHIM) if name.endswith(".js")), key="index.js".__eq__)
     scripts = {name: files.read_bytes(os.path.join(SHIM, name)) or b"" for name in names}
     return {_MANIFEST: json.dumps(manifest, indent=2).encode() + b"\n", **scripts}
@@ -126,11 +149,7 @@ def _predecessors(project: str) -> list[str]:
     """How to remove each copy of pi-session-mode that Pi would load in `project`."""
     steps = []
     for directory, flags in ((settings.agent_directory(), []), (os.path.join(project, ".pi"), ["--local"])):
-        path = os.path.join(directory, "settings.json")
-        try:
-            listed = settings.read_object(path)
-        except TreewardError:
-            listed = {}  # Pi loads nothing from such a file either
+        path, listed = os.path.join(directory, "settings.json"), _settings_in(directory)
         for source in settings.sources(listed):
             local = settings.local_path(source, directory)
             if _is_predecessor(source, local):

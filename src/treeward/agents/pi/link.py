@@ -15,6 +15,7 @@ import os
 import queue
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
@@ -91,6 +92,17 @@ class Link:
 
     def notify(self, message: str, level: str = "info") -> None:
         self.tell("notify", message="\n".join(map(text.printable, message.split("\n"))), level=level)
+
+    def announce_wait(self, holder: str) -> None:
+        with contextlib.suppress(TreewardError):  # the shim of release 0.1.0 has no such dialog
+            self.ask("waiting", message=f"Waiting, since {text.printable(holder)}")
+
+    def pause(self, seconds: float) -> None:
+        """A pause in a wait. Raises once the person has stopped it."""
+        with self.aside():
+            time.sleep(seconds)
+        if self.ask("cancelled"):
+            raise TreewardError("the user stopped the wait for the other writer")
 
     def require_person(self, action: str) -> None:
         """Pi lets an RPC client answer dialogs, and that may be a program."""

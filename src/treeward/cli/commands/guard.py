@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _steer(arguments: argparse.Namespace, cwd: str) -> None:
     command = commands.COMMANDS[arguments.action]
-    paths = [arguments.paths] if isinstance(arguments.paths, str) else arguments.paths
+    paths: list[str] = arguments.paths
     if command.widens:
         consent.require_person("widen what a session may write")
     session = discovery.choose(arguments.session, cwd)

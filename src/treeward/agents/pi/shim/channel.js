@@ -5,6 +5,14 @@ export const PROTOCOL = 1;
 
 /** @typedef {Record<string, (args: any) => unknown>} Handlers */
 
+/**
+ * @typedef {object} Request
+ * @property {(value: unknown) => void} resolve
+ * @property {(error: Error) => void} reject
+ * @property {Handlers} questions
+ * @property {(running: boolean) => void} clock stops the time limit, or starts it afresh
+ */
+
 /** The child said no, as opposed to failing. */
 export class Refusal extends Error {}
 
@@ -12,7 +20,7 @@ export class Refusal extends Error {}
 export const describe = (error) => (error instanceof Error ? error.message : String(error));
 
 export class Channel {
-  /** @type {Map<number, {resolve(value: unknown): void, reject(error: Error): void, questions: Handlers}>} */
+  /** @type {Map<number, Request>} */
   #requests = new Map();
   #count = 0;
   #child;
@@ -56,20 +64,27 @@ export class Channel {
    * @param {string} method
    * @param {object} args
    * @param {Handlers} questions what the child may ask meanwhile
-   * @param {number} [seconds] how long to wait before giving the child up
+   * @param {number} [seconds] how long the child may be silent before it is given up
    * @returns {Promise<any>}
    */
   request(method, args, questions, seconds) {
     if (this.ended) return Promise.reject(new Error(this.ended));
     const id = this.#count++;
     const giveUp = () => this.end(`the guard gave no answer in ${seconds} s`);
-    const timer = seconds ? setTimeout(giveUp, seconds * 1000) : undefined;
+    /** @type {NodeJS.Timeout | undefined} */
+    let timer;
+    /** @param {boolean} running */
+    const clock = (running) => {
+      clearTimeout(timer);
+      if (running && seconds && this.#requests.has(id)) timer = setTimeout(giveUp, seconds * 1000);
+    };
     return new Promise((resolve, reject) => {
-      this.#requests.set(id, { resolve, reject, questions });
+      this.#requests.set(id, { resolve, reject, questions, clock });
+      clock(true);
       this.#keepPiAlive();
       this.#send({ request: id, method, arguments: args });
     }).finally(() => {
-      clearTimeout(timer);
+      clock(false);
       this.#requests.delete(id);
       this.#keepPiAlive();
     });
@@ -105,6 +120,7 @@ export class Channel {
     if ("tell" in message) {
       this.#orders[message.tell](message.arguments);
     } else if ("ask" in message) {
+      request?.clock(false); // a person may take their time
       try {
         this.#send({
           answer: message.ask,
@@ -113,6 +129,7 @@ export class Channel {
       } catch (error) {
         this.#send({ answer: message.ask, error: describe(error) });
       }
+      request?.clock(true);
     } else if ("error" in message) {
       request?.reject(new Refusal(message.error));
     } else {

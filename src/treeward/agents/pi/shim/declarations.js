@@ -2,16 +2,20 @@
 
 export const COMMANDS = {
   plan: "Release everything and only read",
-  implement: "Become the one writer of this worktree, or of the given ones",
+  implement: "Become the one writer of this worktree, or of the given ones; --wait waits for its writer",
   lazy: "Release everything until the next write",
   "grant-file": "Let this session write the given files outside git",
-  leases: "Show this session's worktrees, or who holds a path",
-  grants: "Show this session's granted files, or inspect one",
+  "grant-folder": "Let this session write in the given folders outside git",
+  "revoke-grants": "End the given grants, or all of them",
+  leases: "Show this session's worktrees, or who holds the given ones",
+  grants: "Show this session's grants, or inspect the given paths",
+  "lease-holders": "Show every agent's worktrees and grants",
 };
 
 /** @type {Record<string, {type: "boolean" | "string", description: string}>} */
 export const FLAGS = {
   plan: { type: "boolean", description: "Start in plan mode, whatever else is asked" },
+  lazy: { type: "boolean", description: "Start with no worktree, and take one at the first write" },
   implement: { type: "boolean", description: "Start as the one writer of this worktree" },
   "lease-roots": { type: "string", description: "Start as the one writer of these worktrees (a JSON array)" },
 };

@@ -10,12 +10,29 @@ import { questions } from "./questions.js";
 
 const KEY = "session-mode"; // custom footers look for pi-session-mode's status keys
 const PATIENCE_SECONDS = 20;
-const READERS = ["read", "grep", "find", "ls"];
-const WAY_OUT = "Run `treeward setup pi` and /reload, or start Pi with TREEWARD_GUARD=0 to work unguarded.";
+export const READERS = ["read", "grep", "find", "ls"];
+const LONGEST_TEXT = 5000; // more than any path
+
+/** How a copy that `treeward setup pi` has made starts its child, and what mends it. */
+const SET_UP = {
+  /** @returns {string[]} */
+  command: () => JSON.parse(readFileSync(new URL("package.json", import.meta.url), "utf8")).treeward.command,
+  repair: "treeward setup pi",
+};
+
+export const isOff = () => process.env.PI_SESSION_GUARD === "0" || process.env.TREEWARD_GUARD === "0";
+
+/**
+ * A check needs a call's paths and commands whole, and only the start of what it would write.
+ * @param {string} key
+ * @param {unknown} value
+ */
+const shortened = (key, value) =>
+  typeof value === "string" && !/command|cmd/i.test(key) ? value.slice(0, LONGEST_TEXT) : value;
 
 /** @param {ExtensionAPI} pi */
-export default function guard(pi) {
-  const off = process.env.PI_SESSION_GUARD === "0" || process.env.TREEWARD_GUARD === "0";
+export default function guard(pi, { command, repair } = SET_UP) {
+  const off = isOff();
   const stopping = new AbortController();
   /** @type {Set<string>} */
   const running = new Set();
@@ -75,8 +92,7 @@ export default function guard(pi) {
 
   async function start() {
     let started = false;
-    const manifest = JSON.parse(readFileSync(new URL("package.json", import.meta.url), "utf8"));
-    const channel = new Channel(manifest.treeward.command, orders, (reason) => {
+    const channel = new Channel(command(), orders, (reason) => {
       if (!started || stopping.signal.aborted) return;
       failure = reason;
       connection = undefined;
@@ -109,6 +125,7 @@ export default function guard(pi) {
         .slice(-1),
       flags: {
         plan: pi.getFlag("plan"),
+        lazy: pi.getFlag("lazy"),
         implement: pi.getFlag("implement"),
         leaseRoots: pi.getFlag("lease-roots"),
       },
@@ -141,7 +158,8 @@ export default function guard(pi) {
   function explain(error) {
     if (error instanceof Refusal) return error.message;
     if (off) return `This session is unguarded, and the guard is not running: ${describe(error)}.`;
-    return `This session may only read, since the guard failed: ${describe(error)}. ${WAY_OUT}`;
+    const wayOut = `Run \`${repair}\` and /reload, or start Pi with TREEWARD_GUARD=0 to work unguarded.`;
+    return `This session may only read, since the guard failed: ${describe(error)}. ${wayOut}`;
   }
 
   async function reconnect() {
@@ -162,8 +180,13 @@ export default function guard(pi) {
    */
   async function request(method, args, ctx, { seconds = PATIENCE_SECONDS, signal = ctx.signal } = {}) {
     context ??= ctx; // a program that embeds Pi need not announce a session
-    const cancel = AbortSignal.any(signal ? [signal, stopping.signal] : [stopping.signal]);
-    return (await connect()).request(method, args, questions(pi, ctx, running, cancel), seconds);
+    const over = new AbortController();
+    const cancel = AbortSignal.any([...(signal ? [signal] : []), stopping.signal, over.signal]);
+    try {
+      return await (await connect()).request(method, args, questions(pi, ctx, running, cancel), seconds);
+    } finally {
+      over.abort(); // closes a dialog that the request has left open
+    }
   }
 
   pi.on("session_start", async (event, ctx) => {
@@ -222,14 +245,14 @@ export default function guard(pi) {
   pi.on("tool_call", async (event, ctx) => {
     if (off || READERS.includes(event.toolName)) return undefined;
     try {
-      const given = JSON.stringify(event.input, (key, value) =>
-        key === "content" || key === "edits" ? null : value,
-      );
-      for (const { place, path } of await request(
-        "check",
-        { name: event.toolName, given, cwd: ctx.cwd },
-        ctx,
-      )) {
+      const call = {
+        name: event.toolName,
+        given: JSON.stringify(event.input, shortened),
+        cwd: ctx.cwd,
+        annotations: pi.getAllTools().find((tool) => tool.name === event.toolName)?.annotations,
+        attended: ctx.mode === "tui",
+      };
+      for (const { place, path } of await request("check", call, ctx)) {
         /** @type {any} */
         let input = event.input;
         for (const key of place) input = input[key];
@@ -246,7 +269,6 @@ export default function guard(pi) {
   for (const [name, description] of Object.entries(COMMANDS)) {
     pi.registerCommand(name, {
       description,
-      // The limit leaves time for a dialog.
       handler: (given, ctx) =>
         request("command", { name, given }, ctx, { seconds: 120 }).catch((error) => {
           if (!stopping.signal.aborted) orders.notify({ message: explain(error), level: "error" });

@@ -16,11 +16,20 @@ const DIALOG_SECONDS = 60;
  * @returns {import("./channel.js").Handlers}
  */
 export function questions(pi, ctx, running, signal) {
+  let stopped = false;
   return {
     mode: () => ctx.mode,
     idle: () => ctx.isIdle() && !ctx.hasPendingMessages(),
     alone: () => running.size === 1 && !ctx.hasPendingMessages(),
-    cancelled: () => signal.aborted,
+    cancelled: () => signal.aborted || stopped,
+    // The dialog stays open while the child waits, so that the person has a way to stop it.
+    waiting({ message }) {
+      if (ctx.mode !== "tui") return ctx.ui.notify(message, "info");
+      const stop = () => {
+        stopped = true;
+      };
+      ctx.ui.select(message, ["Stop waiting"], { signal }).then(stop, stop);
+    },
     // Pi's own confirm preselects Yes, which an Enter meant for the prompt would accept.
     confirm: async ({ question }) =>
       (await ctx.ui.select(question, ["No", "Yes"], { timeout: DIALOG_SECONDS * 1000, signal })) === "Yes",
