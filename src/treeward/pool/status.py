@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from treeward import files, text
+from treeward import files, text, threads
 from treeward.errors import TreewardError
 from treeward.pool import advice, holders
 from treeward.pool import verdict as verdicts
@@ -68,12 +68,9 @@ def survey(pool: SlotPool, *, work: bool = True) -> list[ListedSlot]:
     """Without `work`, the files of leased slots are not read, so their changes are not reported."""
     scan = Scan()
     listed = [each for each in pool.slots() if not _stage(each[1], REMOVING)]
-    if sum(not (record and record.intent) for _, record in listed) < 2:  # no git calls to overlap
-        return [describe(pool, slot, record, scan, work) for slot, record in listed]
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(min(os.cpu_count() or 2, 4) + 1) as threads:
-        return list(threads.map(lambda each: describe(pool, each[0], each[1], scan, work), listed))
+    return threads.each(
+        lambda each: describe(pool, each[0], each[1], scan, work), listed, min(os.cpu_count() or 2, 4) + 1
+    )
 
 
 def describe_full(pool: SlotPool) -> str:

@@ -65,10 +65,11 @@ def judge(
     history: bool = True,
     other_base: str = "",
     monitored: bool = False,
+    seen: Inspection | None = None,
 ) -> Verdict:
     """`locked` says that the caller holds the slot's lock. Without `history`, commits are not examined.
 
-    `monitored` lets a file monitor answer, for a caller that will change no file.
+    For a caller that will change no file, `monitored` lets a file monitor answer, and `seen` spares the walk.
     """
     obstacles: dict[str, str] = {}
     checkout = _open_checkout(pool, slot, record, obstacles)
@@ -77,7 +78,7 @@ def judge(
         return verdict
     try:
         look = checkout.recall if monitored and isinstance(checkout, Monitored) else checkout.inspect
-        inspection = look(exclusive=locked and not obstacles)
+        inspection = seen or look(exclusive=locked and not obstacles)
         verdict = verdict._replace(inspection=inspection)
         obstacles.update(_unfinished(inspection))
         if history and not _is_pushed_or_merged(pool, record, inspection.head, other_base):

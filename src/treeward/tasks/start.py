@@ -7,7 +7,7 @@ from typing import NamedTuple
 from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.pool import holders, recover
-from treeward.pool.acquire import fetching
+from treeward.pool.acquire import ahead
 from treeward.pool.acquire.choose import acquire
 from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.pool import SlotPool
@@ -89,7 +89,7 @@ def _require_same_start(task: Task | Parked, request: Request, start: Start) -> 
 def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened:
     branches = vcs_branches.of(pool.repository)
     if request.fetch:
-        fetching.fetch_or_advise(pool)
+        request = ahead.fetch(pool, request)
     base = pool.base(request.base)
     if name == base.name:
         raise TreewardError(f"{text.printable(name)} is the base, which tasks land on; choose another name")

@@ -2,12 +2,11 @@
 
 import os
 import stat
-import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from treeward import files
+from treeward import files, threads
 from treeward.vcs import markers
 
 # Kernels write a change out within a minute, or within ten on a battery.
@@ -20,32 +19,13 @@ _OUT_OF_REACH = (FileNotFoundError, NotADirectoryError, PermissionError)
 def sync_all(paths: Iterable[str]) -> None:
     """Sync each path, skipping those that are gone or that we may not open."""
     chosen = list(dict.fromkeys(paths))
-    if len(chosen) <= _FEW:
-        _sync_each(chosen)
-    else:
-        from concurrent.futures import ThreadPoolExecutor
-
-        # Syncs that run in parallel share one commit of the filesystem's journal.
-        with ThreadPoolExecutor(_FEW) as threads:
-            list(threads.map(_sync_each, (chosen[start::_FEW] for start in range(_FEW))))
-    if sys.platform == "darwin":
-        _flush_drives(chosen)
+    # Syncs that run in parallel share one commit of the filesystem's journal.
+    threads.each(_sync, chosen, 1 if len(chosen) <= _FEW else _FEW)
 
 
-def _sync_each(paths: list[str]) -> None:
-    for path in paths:
-        with suppress(*_OUT_OF_REACH):
-            files.sync(path, drive=False)
-
-
-def _flush_drives(paths: list[str]) -> None:
-    """Emptying a drive's cache is slow, and once serves all of its files."""
-    flushed = set()
-    for path in paths:
-        with suppress(*_OUT_OF_REACH):
-            if (device := os.stat(path).st_dev) not in flushed:
-                files.sync(path)
-                flushed.add(device)
+def _sync(path: str) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        files.sync(path)
 
 
 def unwritten(top: str) -> Iterator[str]:

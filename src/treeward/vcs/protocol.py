@@ -1,6 +1,7 @@
 """What the pool needs from a version control system. A call that cannot answer raises VcsError."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from treeward.errors import VcsError
@@ -45,7 +46,7 @@ class Inspection(NamedTuple):
     detail: Any = None  # the back end's own notes
     ignored: Sequence[str] = ()  # with the litter, ignored or not
     leftovers: Sequence[str] = ()  # the holder's settings and files in the checkout's own metadata
-    recalled: bool = False  # a file monitor answered, so no reset, removal or rescue may rest on it
+    recalled: bool = False  # from a file monitor or an earlier walk, so no reset or removal may rest on it
 
 
 class Salvage(NamedTuple):
@@ -143,10 +144,13 @@ class Checkout(Protocol):
 
 @runtime_checkable
 class Monitored(Protocol):
-    """A checkout that a file monitor may be watching."""
+    """A checkout that can answer sooner, for a caller that will change no file."""
 
     def recall(self, *, exclusive: bool) -> Inspection:
         """Like `inspect`, but it may look only at what the monitor says has changed."""
+
+    def looking_ahead(self) -> AbstractContextManager[Callable[[], Inspection]]:
+        """Begin an inspection that needs no lock, and give the function that finishes it. May raise."""
 
 
 class Repository(Protocol):

@@ -122,7 +122,12 @@ class Call:
                         received[key.fileobj].append(chunk)
                     else:
                         selector.unregister(key.fileobj)
-        process.wait(max(0, deadline - time.monotonic()))
+        # `wait` with a time limit would sleep up to 50 ms too long.
+        began = time.monotonic()
+        while process.poll() is None:
+            if time.monotonic() > deadline:
+                raise subprocess.TimeoutExpired(process.args, self._timeout)
+            time.sleep(min(0.0001 + (time.monotonic() - began) / 20, 0.01))
         return b"".join(received[process.stdout]), b"".join(received[process.stderr])
 
     def abandon(self) -> None:
@@ -183,11 +188,11 @@ def _send(descriptor: int, unsent: memoryview) -> memoryview:
 
 
 def _await_exit(leader: int, *, group: bool) -> None:
-    deadline = time.monotonic() + _GRACE
-    while time.monotonic() < deadline:
+    began = time.monotonic()
+    while (waited := time.monotonic() - began) < _GRACE:
         if all(leader != (each.group if group else each.pid) for each in table.snapshot()):
             return
-        time.sleep(0.02)
+        time.sleep(min(waited, 0.02))
 
 
 def outputs(*calls: Call) -> list[bytes]:

@@ -5,8 +5,10 @@ import stat
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 
-from treeward import files, mounts
+from treeward import files, mounts, threads
 from treeward.vcs import markers
+
+_DELETERS = 8
 
 
 def parents(path: str) -> Iterator[str]:
@@ -90,12 +92,23 @@ def remove(path: str) -> None:
 
     mounts.require_none(os.path.dirname(path), [os.path.basename(path)])
     try:
+        # The disk takes several deletions at once. What is left, or fails, is the last call's to report.
+        threads.each(lambda part: shutil.rmtree(part, ignore_errors=True), _branches(path), _DELETERS)
         shutil.rmtree(path)
     except PermissionError:
         open_all(path)
         shutil.rmtree(path, ignore_errors=True)  # all that is ours, whatever else is in it
         if os.path.lexists(path):
             shutil.rmtree(path)
+
+
+def _branches(top: str) -> list[str]:
+    """Directories below `top`, none inside another, from the first level that has enough to share out."""
+    level = [top]
+    while level and len(level) < _DELETERS:
+        entries = (entry for directory in level for entry in list(os.scandir(directory)))
+        level = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+    return level
 
 
 def open_up(directory: str) -> bool:
@@ -205,8 +218,26 @@ def duplicate(source: str, destination: str, *, link: bool) -> None:
         files.remove_file(partial)
 
 
-def size(path: str) -> int:
-    return measure(path)[0]
+def size(top: str) -> int:
+    """The bytes in a tree, as far as can be seen."""
+    total, pending = 0, [top]
+    with suppress(OSError):
+        if not stat.S_ISDIR((found := os.lstat(top)).st_mode):
+            return found.st_size
+    while pending:
+        path = pending.pop()
+        with suppress(OSError):
+            # By a descriptor, the kernel need not follow the whole path again for each file.
+            directory = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                for entry in list(os.scandir(directory)):
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(f"{path}/{entry.name}")
+                    else:
+                        total += entry.stat(follow_symlinks=False).st_size
+            finally:
+                os.close(directory)
+    return total
 
 
 def measure(top: str) -> tuple[int, list[str]]:

@@ -7,7 +7,7 @@ from treeward.errors import PoolFull, TreewardError
 from treeward.mounts import Mounted
 from treeward.pool import recover
 from treeward.pool import verdict as verdicts
-from treeward.pool.acquire import create, fetching, resume
+from treeward.pool.acquire import ahead, create, resume
 from treeward.pool.acquire.prepare import Start, hand_out, require_free_branch
 from treeward.pool.acquire.queue import Queue
 from treeward.pool.acquire.request import LeasedSlot, Request
@@ -42,7 +42,7 @@ def acquire(pool: SlotPool, request: Request) -> LeasedSlot:
         if request.resume and (leased := resume.resume(pool, request)):
             return leased
         if request.fetch:
-            fetching.fetch_or_advise(pool)
+            request = ahead.fetch(pool, request)
         start = start or _starting_point(pool, request)
         if request.branch:
             _free_branch(pool, request.branch)
@@ -113,7 +113,7 @@ def _take(pool: SlotPool, request: Request, start: Start, queue: Queue) -> tuple
             if record is None or record.lease or record.intent:
                 continue
             as_it_is = record.start == start.commit and not (record.seeds or request.fresh or request.fill)
-            verdict = _judge_idle(pool, slot, record, scan, start.base.name, monitored=as_it_is)
+            verdict = _judge_idle(pool, slot, record, scan, start.base.name, request if as_it_is else None)
             if verdict.obstacles:
                 continue
             if reserved:
@@ -133,10 +133,20 @@ def _take(pool: SlotPool, request: Request, start: Start, queue: Queue) -> tuple
 
 
 def _judge_idle(
-    pool: SlotPool, slot: Slot, record: Record, scan: Scan, base: str, *, monitored: bool = False
+    pool: SlotPool, slot: Slot, record: Record, scan: Scan, base: str, unchanged_for: Request | None = None
 ) -> verdicts.Verdict:
+    """`unchanged_for` is a request that would take the slot as it is, if it turns out to be clean."""
+    seen = ahead.seen_of(slot, unchanged_for) if unchanged_for else None
     verdict = verdicts.judge(
-        pool, slot, record, scan, locked=True, stop_if_used=True, other_base=base, monitored=monitored
+        pool,
+        slot,
+        record,
+        scan,
+        locked=True,
+        stop_if_used=True,
+        other_base=base,
+        monitored=bool(unchanged_for),
+        seen=seen,
     )
     locks = verdict.inspection.locks if verdict.inspection else []
     # Our own inspection takes the index's lock, and leaves it behind if it is killed.
@@ -150,7 +160,7 @@ def _judge_idle(
 def _reuse(
     pool: SlotPool, request: Request, start: Start, verdict: verdicts.Verdict, queue: Queue
 ) -> LeasedSlot | None:
-    """None if the slot needs a reset, and the disk then shows an obstacle that the file monitor missed."""
+    """None if the slot needs a reset, and the disk then shows an obstacle that a quicker look had missed."""
     checkout, inspection = verdict.facts()
     if checkout.copy_sparse_patterns():
         inspection = inspection._replace(pristine=False)

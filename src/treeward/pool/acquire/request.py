@@ -11,9 +11,15 @@ from treeward.pool import record as records
 from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.slot import Slot
 from treeward.process.identity import Identity
-from treeward.vcs.protocol import Checkout
+from treeward.vcs.protocol import Checkout, Inspection
 
 MAX_LABEL = 1000
+
+
+class EarlyLook(NamedTuple):
+    stamp: tuple[int, int]  # of the slot's record
+    time: float
+    inspection: Inspection
 
 
 class Request(NamedTuple):
@@ -38,6 +44,7 @@ class Request(NamedTuple):
     fresh: bool = False  # without the caches of earlier holders
     commit: str = ""  # to start from, in place of the base's
     fill: Callable[[Slot, Record, Checkout], None] | None = None  # puts work into the clean checkout
+    early: EarlyLook | None = None  # at an idle slot, during the fetch
 
     def noted_in(self, lease: LeaseRecord) -> LeaseRecord:
         """The lease, with what `resume` will need to know of this command. Never its arguments."""

@@ -2,9 +2,10 @@
 
 import os
 import shutil
+from functools import partial
 from typing import NamedTuple
 
-from treeward import files, text
+from treeward import files, text, threads
 from treeward.errors import TreewardError
 from treeward.pool import recover
 from treeward.pool import verdict as verdicts
@@ -63,6 +64,8 @@ def destroy(
             record = repair(pool, slot, slot.require(), leave_reset=True)
             if record is None:
                 return Outcome(slot, slot.directory, {}, {})
+            # Measuring takes as long as judging, so the two run side by side.
+            size = threads.Job(partial(trees.size, record.path))
             verdict = verdicts.judge(pool, slot, record, Scan(), locked=True, caller_counts=caller_counts)
             if lock := remove.users_lock(pool, record):
                 verdict.obstacles[KEPT] = lock
@@ -73,7 +76,7 @@ def destroy(
             outcome = _assess(verdict, allowed)
             if outcome.blocking:
                 return outcome
-            outcome = _measure(pool, verdict, outcome)
+            outcome = _measure(pool, verdict, outcome, size.result())
             return _remove(pool, verdict, outcome, allowed) if act else outcome
     except (TreewardError, OSError) as error:
         known = slot.peek()
@@ -95,13 +98,13 @@ def _assess(verdict: Verdict, allowed: frozenset[str]) -> Outcome:
     )
 
 
-def _measure(pool: SlotPool, verdict: Verdict, outcome: Outcome) -> Outcome:
+def _measure(pool: SlotPool, verdict: Verdict, outcome: Outcome, size: int) -> Outcome:
     if verdict.checkout is None or verdict.inspection is None:
         return outcome
     try:
         caches = sorting.sort(pool, verdict.slot, verdict.record, *verdict.facts(), deep=False).caches
         dropped = tuple((path, trees.size(f"{outcome.path}/{path}")) for path in caches)
-        return outcome._replace(size=trees.size(outcome.path), dropped=dropped)
+        return outcome._replace(size=size, dropped=dropped)
     except FileNotFoundError:  # something that is yet to be ended is deleting files
         return outcome
 

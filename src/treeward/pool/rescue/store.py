@@ -64,7 +64,7 @@ class Entry(NamedTuple):
             (len(manifest.paths), "file or directory", "files or directories"),
             (manifest.staged, "staged change", ""),
             (manifest.deleted, "deletion", ""),
-            (len(files.names_in(self.metadata)), "file of git's", "files of git's"),
+            (len(files.names_in(self.metadata)), "file of worktree settings", "files of worktree settings"),
         )
         return ", ".join(text.count(*each) for each in counts if each[0]) or "git's record of the worktree"
 

@@ -1,9 +1,9 @@
 """A slot's git worktree."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
 
 from treeward import files, text
 from treeward.errors import VcsError
@@ -14,6 +14,9 @@ from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.rescue import finding, history, saved_state
 from treeward.vcs.git.status import Tree
 from treeward.vcs.protocol import LEASE_LOCK, Inspection, Salvage
+
+if TYPE_CHECKING:
+    from treeward.vcs.git.monitor import Watch
 
 _LOCK_CONTENT = f"{LEASE_LOCK}\n".encode()
 
@@ -29,13 +32,40 @@ class GitCheckout:
         self._branch = ""
 
     def inspect(self, *, exclusive: bool) -> Inspection:
+        ending = exclusive and self._is_leased()
         # The walk that ends a lease is the one that the next hand-out builds on.
-        watched = status.watch(self._tree, start=self._is_leased(), strict=True) if exclusive else None
-        return status.inspect(self._tree, exclusive=exclusive, watched=watched)
+        watched = status.watch(self._tree, start=ending, strict=True) if exclusive else None
+        with closing(status.Walk(self._tree, exclusive=exclusive)) as walk:
+            spots = self._prepare_for_reset() if ending else None
+            found = self._interpret(walk, watched, exclusive)
+        return found._replace(detail=found.detail._replace(blind_spots=spots))
+
+    def _prepare_for_reset(self) -> status.BlindSpots | None:
+        """What a reset is going to ask, asked while the walk runs."""
+        with suppress(VcsError):  # it will ask again, and report the cause
+            self._remotes.names()
+            return self._tree.blind_spots("HEAD")
+        return None
+
+    def _interpret(self, walk: status.Walk, watched: "Watch | None", exclusive: bool) -> Inspection:
+        report, index = walk.finish(watched)
+        return status.interpret(
+            self._tree, report, index, has_submodules=walk.has_submodules, exclusive=exclusive
+        )
+
+    @contextmanager
+    def looking_ahead(self) -> Iterator[Callable[[], Inspection]]:
+        if status.has_monitor(self._tree):
+            raise VcsError("the file monitor will answer sooner")
+        with closing(status.Walk(self._tree, exclusive=False)) as walk:
+            yield lambda: self._interpret(walk, None, False)._replace(recalled=True)
 
     def recall(self, *, exclusive: bool) -> Inspection:
         watched = status.watch(self._tree, start=True, strict=exclusive)
-        return status.inspect(self._tree, exclusive=exclusive, watched=watched, recall=True)
+        if report := watched.recall() if watched else None:
+            found = status.interpret(self._tree, report, b"", has_submodules=False, exclusive=exclusive)
+            return found._replace(recalled=True)
+        return self._interpret(status.Walk(self._tree, exclusive=exclusive), watched, exclusive)
 
     def _is_leased(self) -> bool:
         return files.read_bytes(f"{self._tree.git_dir}/locked") == _LOCK_CONTENT
@@ -78,7 +108,7 @@ class GitCheckout:
 
     def plan(self, inspection: Inspection, target: str | None, known: str) -> Salvage:
         if inspection.recalled:
-            raise VcsError("a file monitor's answer is no ground for a reset or a removal")
+            raise VcsError("an answer from memory is no ground for a reset or a removal")
         if target is None and os.path.lexists(f"{self._tree.git_dir}/{status.MONITOR_SOCKET}"):
             from treeward.vcs.git import monitor
 

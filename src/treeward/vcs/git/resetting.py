@@ -1,7 +1,7 @@
 """Taking a working tree and its submodules to a commit, once all that they hold has been saved."""
 
 from treeward.errors import VcsError
-from treeward.vcs import trees
+from treeward.vcs import durable, trees
 from treeward.vcs.git import metadata, sparse, status, submodules
 from treeward.vcs.git.command import joined
 from treeward.vcs.git.remotes import Remotes
@@ -71,8 +71,16 @@ def _check_out_differences(inspection: Inspection, target: str, remotes: Remotes
     unusual = detail.flagged or detail.residue or detail.submodules or sparse.has_patterns(tree.git_dir)
     if unusual or not detail.index_is_heads or not inspection.head or remotes.checkout_limits():
         return None
-    moving = list(status.differences(tree.git, inspection.head, target))
+    moving = tree.differences(target, inspection.head)
+    touched = list(dict.fromkeys([*edited, *moving]))
+    # `restore` writes and deletes in one pass, so it could delete what it has written under a related name.
+    apart = "A" not in moving.values() or (tree.heeds_case and len(trees.outermost(touched)) == len(touched))
     try:
+        if moving and apart and len(touched) <= status.FEW_PATHS:
+            restore = ("restore", "--staged", "--worktree", f"--source={target}", "--", *touched)
+            durable.settle(tree.git_dir)
+            tree.git.run("--literal-pathspecs", *restore, settings=status.FEW_PATHS_SETTINGS)
+            return touched
         if edited:
             tree.git.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=joined(edited))
         if moving:
@@ -80,7 +88,7 @@ def _check_out_differences(inspection: Inspection, target: str, remotes: Remotes
             tree.git.run("read-tree", "-m", "-u", inspection.head, target, settings=workers)
     except VcsError:  # the full checkout gets past what is in the way, or explains it
         return None
-    return [*edited, *moving]
+    return touched
 
 
 def check_out(tree: Tree, commit: str, remotes: Remotes, workers: int = WORKERS) -> None:

@@ -37,6 +37,7 @@ _TRACES = ("ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "NOTES_MERGE_", "RENAMED-REF
 SCRATCH_INDEX = ("core.splitIndex=false",)
 _CONVERTING = ("text", "crlf", "eol", "ident", "filter", "working-tree-encoding")
 FEW_PATHS = 100  # git tries each on every entry of the index, so more would cost as much as a whole walk
+FEW_PATHS_SETTINGS = ("core.preloadIndex=false",)  # which would try them on every entry once more
 _STATUS = ("status", "--porcelain=v2", "-z", "--no-renames")
 INDEX_FLAGS = ("ls-files", "-z", "-v", "--sparse")
 RULE_FILES = (".gitignore", ".gitattributes", ".gitmodules")  # they decide what git makes of other paths
@@ -50,10 +51,25 @@ class Tree:
         self.path = path
         self.git_dir = git_dir
         # A clone copied from macOS still says to ignore case, which would hide `readme` behind `README`.
-        exact = os.path.lexists(f"{path}/.git") and not os.path.lexists(f"{path}/.GIT")
+        self.heeds_case = exact = os.path.lexists(f"{path}/.git") and not os.path.lexists(f"{path}/.GIT")
         # The untracked cache can miss a new file. With this, git ignores one and drops it from the index.
         settings = ["core.untrackedCache=false", *(["core.ignoreCase=false"] if exact else [])]
         self.git = Git(path, git_dir, work_tree=True, settings=settings)
+        self._differences: dict[tuple[str, str], dict[str, str]] = {}
+
+    def differences(self, old: str, new: str, git: Git | None = None) -> dict[str, str]:
+        """git's letter for each path that differs between two commits."""
+        if (old, new) not in self._differences:
+            flags = ("-r", "-z", "--name-status", "--no-renames", "--ignore-submodules=none")
+            fields = (git or self.git).fields("diff-tree", *flags, old, new) if old != new else []
+            self._differences[old, new] = dict(zip(fields[1::2], fields[::2], strict=True))
+        return self._differences[old, new]
+
+    def blind_spots(self, commit: str) -> "BlindSpots":
+        rows = [row.partition("\t") for row in self.git.fields("ls-tree", "-r", "-d", "-z", commit)]
+        folders = (path for mode, _, path in rows if mode.startswith("04"))
+        with_git = [path for path in folders if os.access(f"{self.path}/{path}/.git", os.F_OK)]
+        return BlindSpots(with_git, [path for mode, _, path in rows if mode.startswith(GITLINK)])
 
     def has_submodules(self) -> bool:
         return any(map(os.path.lexists, (f"{self.path}/.gitmodules", f"{self.git_dir}/modules")))
@@ -77,6 +93,13 @@ class Tree:
 
     def is_sparse(self) -> bool:
         return self.git.line("config", "--type=bool", "--default=false", "core.sparseCheckout") == "true"
+
+
+class BlindSpots(NamedTuple):
+    """The tracked folders in which git passes something over."""
+
+    with_git: list[str]  # they hold something called `.git`
+    gitlinks: list[str]
 
 
 class Change(NamedTuple):
@@ -104,6 +127,7 @@ class Detail(NamedTuple):
     residue: list[str]
     submodules: dict[str, Inspection]
     leftovers: list[str]  # relative to the tree's git directory
+    blind_spots: BlindSpots | None = None  # if they were looked for during the walk
 
     @property
     def index_is_heads(self) -> bool:
@@ -116,11 +140,15 @@ def walk_arguments(untracked: str, submodules: str = "none") -> tuple[str, ...]:
     return (*_STATUS, "--branch", "--no-ahead-behind", *shown)
 
 
+def has_monitor(tree: Tree) -> bool:
+    """The user's git starts a daemon wherever they work, so with no socket we need read no settings."""
+    places = (tree.git_dir, f"{tree.git_dir}/../..")
+    return any(os.path.lexists(f"{place}/{MONITOR_SOCKET}") for place in places) and not tree.has_submodules()
+
+
 def watch(tree: Tree, *, start: bool, strict: bool, untracked: str = "normal") -> "Watch | None":
     """Begin a look at a slot with git's file monitor, if the user has that on."""
-    # Their own git starts a daemon wherever they work, so with no socket we need not read their settings.
-    places = (tree.git_dir, f"{tree.git_dir}/../..")
-    if not any(os.path.lexists(f"{place}/{MONITOR_SOCKET}") for place in places) or tree.has_submodules():
+    if not has_monitor(tree):
         return None
     from treeward.vcs.git.monitor import Watch
 
@@ -142,37 +170,49 @@ def for_listing(tree: Tree) -> Report:
     watched = watch(tree, start=True, strict=False, untracked="all")
     if watched is None:
         return of_files(tree)
-    return parse(watched.recall() or _walk(tree, walk_arguments("all"), INDEX_FLAGS, False, watched)[0])
+    return parse(watched.recall() or Walk(tree, exclusive=False, untracked="all").finish(watched)[0])
 
 
-def _walk(
-    tree: Tree, arguments: Sequence[str], listing: Sequence[str], exclusive: bool, watched: "Watch | None"
-) -> tuple[bytes, bytes]:
-    # Refreshing the index takes its lock, which would fail the holder's own git call.
-    walk = tree.git.start(*arguments, variables={"GIT_OPTIONAL_LOCKS": str(int(exclusive))})
-    if any(name.startswith("sharedindex.") for name in files.names_in(tree.git_dir)):
-        report, index = walk.output(), tree.git.run(*listing)  # the walk may replace half of a split index
-    else:
-        index, report = outputs(tree.git.start(*listing), walk)
-    if watched:
-        watched.remember(report if is_plain(index) else b"")  # a flag hides changes from the report
-    return report, index
+class Walk:
+    """git's look at every file. It runs from the moment that this is made."""
+
+    def __init__(self, tree: Tree, *, exclusive: bool, untracked: str = "normal") -> None:
+        self._git = tree.git
+        self.has_submodules = tree.has_submodules()
+        arguments = walk_arguments(untracked, "dirty" if self.has_submodules else "none")
+        self._listing = (*INDEX_FLAGS, *(["--stage"] if self.has_submodules else []))
+        # Refreshing the index takes its lock, which would fail the holder's own git call.
+        self._calls = [tree.git.start(*arguments, variables={"GIT_OPTIONAL_LOCKS": str(int(exclusive))})]
+        # The walk may replace half of a split index.
+        if not any(name.startswith("sharedindex.") for name in files.names_in(tree.git_dir)):
+            self._calls.insert(0, tree.git.start(*self._listing))
+
+    def finish(self, watched: "Watch | None") -> tuple[bytes, bytes]:
+        """The report, and the index's flags. `watched` keeps the report for later."""
+        *listed, report = outputs(*self._calls)
+        index = listed[0] if listed else self._git.run(*self._listing)
+        if watched:
+            watched.remember(report if is_plain(index) else b"")  # a flag hides changes from the report
+        return report, index
+
+    def close(self) -> None:
+        for call in self._calls:
+            call.abandon()
 
 
-def inspect(
-    tree: Tree, *, exclusive: bool, watched: "Watch | None" = None, recall: bool = False
+def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
+    walk = Walk(tree, exclusive=exclusive)
+    return interpret(tree, *walk.finish(None), has_submodules=walk.has_submodules, exclusive=exclusive)
+
+
+def interpret(
+    tree: Tree, report: bytes, index: bytes, *, has_submodules: bool, exclusive: bool
 ) -> Inspection:
-    """`watched` keeps the result for later. Only with `recall` may it stand in for the walk."""
-    has_submodules = tree.has_submodules()
-    arguments = walk_arguments("normal", "dirty" if has_submodules else "none")
-    flags_for_submodules = arguments[-1]
-    listing = (*INDEX_FLAGS, *(["--stage"] if has_submodules else []))
-    recalled = watched.recall() if watched and recall else None
-    report, index = (recalled, b"") if recalled else _walk(tree, arguments, listing, exclusive, watched)
+    """Complete what a walk has found."""
     flagged = _flagged(tree, index, staged_form=has_submodules)
     head, branch, changes, untracked, ignored = parse(report)
     if flagged:
-        changes = _changes_with_flags_cleared(tree, flagged, flags_for_submodules)
+        changes = _changes_with_flags_cleared(tree, flagged, "dirty" if has_submodules else "none")
     if suspects := [change.path for change in changes if change.only_content]:
         untouched = _as_checked_out(tree.git, tree.path, suspects)
         changes = [change for change in changes if change.path not in untouched]
@@ -196,17 +236,7 @@ def inspect(
     pristine = pristine and all(inner.pristine for inner in submodules.values())
     detail = Detail(tree, changes, flagged, residue, submodules, own_leftovers)
     return Inspection(
-        head,
-        branch,
-        changed,
-        untracked,
-        operation,
-        locks,
-        pristine,
-        detail,
-        ignored,
-        leftovers,
-        bool(recalled),
+        head, branch, changed, untracked, operation, locks, pristine, detail, ignored, leftovers
     )
 
 
@@ -217,22 +247,14 @@ def after_reset(before: Inspection, touched: list[str], head: str) -> Inspection
     if rules or len(touched) > FEW_PATHS:
         return None
     flags = ("--untracked-files=normal", "--ignore-submodules=none", "--", *touched)
-    if touched and tree.git.run(
-        "--literal-pathspecs", *_STATUS, *flags, variables={"GIT_OPTIONAL_LOCKS": "0"}
-    ):
+    look = ("--no-optional-locks", "--literal-pathspecs", *_STATUS, *flags)
+    if touched and tree.git.run(*look, settings=FEW_PATHS_SETTINGS):
         return None
     gone = set(touched)
     ignored = [path for path in before.ignored if path not in gone and os.path.lexists(f"{tree.path}/{path}")]
     if any(parent + "/" in ignored for path in touched for parent in trees.parents(path)):
         return None  # an ignored folder may hold a tracked file now
     return Inspection(head, "", [], [], "", [], True, Detail(tree, [], {}, [], {}, []), ignored)
-
-
-def differences(git: Git, old: str, new: str) -> dict[str, str]:
-    """git's letter for each path that differs between two commits."""
-    flags = ("-r", "-z", "--name-status", "--no-renames", "--ignore-submodules=none")
-    fields = git.fields("diff-tree", *flags, old, new) if old != new else []
-    return dict(zip(fields[1::2], fields[::2], strict=True))
 
 
 def glance(tree: Tree) -> Inspection:
@@ -293,7 +315,7 @@ def _flagged(tree: Tree, index: bytes, *, staged_form: bool) -> dict[str, str]:
     return {(line.partition("\t")[2] if staged_form else line[2:]): line[0] for line in lines}
 
 
-def _changes_with_flags_cleared(tree: Tree, flagged: dict[str, str], submodule_flag: str) -> list[Change]:
+def _changes_with_flags_cleared(tree: Tree, flagged: dict[str, str], submodules: str) -> list[Change]:
     import shutil
     import tempfile
 
@@ -302,7 +324,8 @@ def _changes_with_flags_cleared(tree: Tree, flagged: dict[str, str], submodule_f
         variables = {"GIT_INDEX_FILE": shutil.copy2(f"{tree.git_dir}/index", scratch)}
         options = {"variables": variables, "settings": SCRATCH_INDEX}
         clear_flags(tree, flagged, **options)
-        return parse(tree.git.run(*_STATUS, "--untracked-files=no", submodule_flag, **options)).changes
+        flags = ("--untracked-files=no", f"--ignore-submodules={submodules}")
+        return parse(tree.git.run(*_STATUS, *flags, **options)).changes
 
 
 def _gitlinks(index: bytes) -> list[str]:
@@ -348,14 +371,14 @@ def _as_checked_out(git: Git, root: str, paths: list[str]) -> set[str]:
     git calls these modified when attributes (line endings, a filter) disagree with what was committed.
     They are not edits, and no reset changes them.
     """
-    import filecmp
-    import tempfile
-
     answers = git.fields("check-attr", "-z", "--stdin", *_CONVERTING, stdin=joined(paths))
     values = zip(answers[::3], answers[2::3], strict=True)
     converted = {path for path, value in values if value not in ("unspecified", "unset")}
     if not converted:
         return set()
+    import filecmp
+    import tempfile
+
     with tempfile.TemporaryDirectory() as scratch:
         write = ("checkout-index", f"--prefix={scratch}/", "-z", "--stdin")
         # A file that cannot be written is missing below, and so counts as edited.

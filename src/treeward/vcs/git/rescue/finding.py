@@ -178,11 +178,11 @@ def unlisted_paths(inspection: Inspection) -> list[str]:
     """git passes over anything called `.git` in a tracked folder, and all that is inside a gitlink."""
     detail: Detail = inspection.detail
     tree = detail.tree
-    listing = tree.git.fields("ls-tree", "-r", "-d", "-z", inspection.head) if inspection.head else []
-    folders = {line.partition("\t")[2] for line in listing if line.startswith("04")}
-    folders.update(parent for change in detail.changes for parent in trees.parents(change.path))
+    with_git, gitlinks = detail.blind_spots or (
+        tree.blind_spots(inspection.head) if inspection.head else ([], [])
+    )
+    folders = {*with_git, *(parent for change in detail.changes for parent in trees.parents(change.path))}
     paths = [f"{folder}/.git" for folder in folders if os.access(f"{tree.path}/{folder}/.git", os.F_OK)]
-    gitlinks = (line.partition("\t")[2] for line in listing if line.startswith(status.GITLINK))
     paths += _contents(tree, (path for path in gitlinks if path not in detail.submodules))
     for path, inner in detail.submodules.items():
         paths += (f"{path}/{name}" for name in unlisted_paths(inner))
@@ -204,7 +204,7 @@ def _overwritten(git: Git, inspection: Inspection, target: str, deleted: list[st
     detail: Detail = inspection.detail
     tree = detail.tree
     if inspection.head and detail.index_is_heads and not detail.flagged:  # which saves reading the index
-        letters = status.differences(git, target, inspection.head)
+        letters = tree.differences(target, inspection.head, git)
     else:
         flags = ("--cached", "--name-status", "-z", "--no-renames", "--ignore-submodules=none")
         fields = git.fields("diff-index", *flags, target, "--")
