@@ -1,6 +1,5 @@
 """The guard and the pool together."""
 
-import json
 import sys
 from pathlib import Path
 
@@ -8,11 +7,13 @@ import pytest
 
 from tests.guard.host import state
 from tests.guard.test_session import refused, reopened, writes
-from tests.support import treeward, wait_until, write
+from tests.support import git, treeward, wait_until, write
 from tests.support.pool import status_of
 from treeward.guard import reports
 from treeward.guard.checks import check_shell
 from treeward.pool.api import Pool
+from treeward.process import table
+from treeward.process.terminate import end_all, may_live
 
 
 def get(runner):
@@ -63,19 +64,57 @@ def test_a_session_enters_its_own_slots_and_no_live_holders(session, agent, repo
 
 
 def test_an_agent_can_lease_use_and_return_a_slot_by_itself(agent, repo):
-    earlier = treeward("get", "--lease").stdout.strip()
-    record = Path(earlier).parent / "treeward-slot.json"
-    content = json.loads(record.read_text())
-    content["lease"]["since"] = "2020-01-01T00:00:00Z"
-    record.write_text(json.dumps(content))
     one = agent()
-    assert one.shell("treeward get --lease") == ""
-    slot = one.run("treeward", "get", "--lease").stdout.strip()
+    assert one.shell("treeward --lease") == ""
+    slot = one.run("treeward", "--lease").stdout.strip()
+    just_after = treeward("get", "--lease").stdout.strip()
     assert one.write(f"{slot}/file") == ""
-    assert "leased to" in one.write(f"{earlier}/file")
+    assert "leased to" in one.write(f"{just_after}/file")
     assert one.shell(f"treeward return {slot}") == ""
     assert one.run("treeward", "return", slot).returncode == 0
     assert (one.write(repo / "file"), state(slot)) == ("", "free")
+
+
+def test_a_lease_is_the_asking_sessions_alone_and_still_is_after_a_resume(agent, repo):
+    daemon = agent("codex", flags=["--managed-daemon"])
+    neighbour = daemon.session
+    daemon.hook("SessionStart")
+    daemon.session = "asker"
+    daemon.hook("SessionStart")
+    slot = daemon.run("treeward", "get", "--lease", env={"CODEX_THREAD_ID": "asker"}).stdout.strip()
+    daemon.hook("SessionEnd")
+    assert "leased to" in daemon.write(f"{slot}/file", session_id=neighbour)
+    assert agent("codex", session="asker").write(f"{slot}/file") == ""
+
+
+def test_a_lease_that_somebody_else_resumes_is_no_longer_the_askers(agent, repo):
+    one, command = agent(), ("get", "--lease", "--lease-holder", "job", "--resume")
+    one.hook("SessionStart")
+    slot = one.run("treeward", *command).stdout.strip()
+    treeward(*command)
+    assert "leased to job" in one.write(f"{slot}/file")
+
+
+@pytest.mark.parametrize("pooled", [True, False])
+def test_an_isolated_subagent_is_held_to_its_worktree(agent, repo, other, pooled):
+    one = agent()
+    assert one.write(repo / "file") == ""
+    sibling = one.send("WorktreeCreate", name="agent-a0000001").stdout.strip()
+    if pooled:
+        own = one.send("WorktreeCreate", name="agent-a0000002").stdout.strip()
+    else:
+        git(repo, "worktree", "add", own := repo / ".claude/worktrees/agent-a0000002")
+    isolated = {"agent_id": "a0000002", "cwd": own}
+    for place in (repo, sibling):
+        refusals = (
+            one.write(f"{place}/README", **isolated),
+            one.shell(f"sed -i s/a/b/ {place}/README", **isolated),
+            one.tool("mcp__files__write_file", {"path": f"{place}/README"}, **isolated),
+        )
+        assert all(f"so use {own}/README instead" in each for each in refusals)
+    assert one.shell(f"cp {repo}/README a && git commit -m x", **isolated) == ""
+    assert one.write(other / "file", **isolated) == ""
+    assert one.write(repo / "file", agent_id="a0000003") == one.write(f"{own}/file") == ""
 
 
 def test_a_slot_with_a_writer_is_not_handed_out(agent, lease, repo):
@@ -172,3 +211,31 @@ def test_an_earlier_holder_may_still_enter_a_slot_that_was_resumed(session, agen
     one = session(repo, pid=first.process.pid)
     writes(one, f"{slot}/file")
     assert slot in one.roots
+
+
+def job(one, cwd, *, of=None, kind="agent"):
+    """A detached process with the variables that Claude Code gives to the model's shell. Returns its pid."""
+    marks = {"CLAUDE_CODE_SESSION_ID": of or one.session, "CLAUDE_PID": str(one.process.pid)}
+    script = 'cd "$0"; sleep 120 >/dev/null 2>&1 & echo $!'
+    return table.read(
+        int(one.run("sh", "-c", script, cwd, env=marks | {"AI_AGENT": f"claude_{kind}"}).stdout)
+    )
+
+
+@pytest.mark.parametrize("how", ["began there", "entered later", "removed it"])
+def test_a_sessions_jobs_in_its_worktree_end_with_it_and_no_others(agent, repo, how):
+    one = agent()
+    slot = one.send(
+        "WorktreeCreate", name="fix", transcript_path=__file__ * (how != "began there")
+    ).stdout.strip()
+    if how == "began there":
+        one.hook("SessionStart", cwd=slot, source="startup")
+    inside, outside = job(one, slot), job(one, repo)
+    others = [job(one, slot, of="another"), job(one, slot, kind="harness")]
+    ending, staying = ([inside, outside], others) if how == "began there" else ([inside], [outside, *others])
+    try:
+        one.send("WorktreeRemove", worktree_path=slot) if how == "removed it" else one.kill()
+        wait_until(lambda: not any(map(may_live, ending)))
+        assert all(map(may_live, staying))
+    finally:
+        end_all(lambda: list(filter(may_live, ending + staying)))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from treeward import files, writers
 from treeward.errors import TreewardError
 from treeward.guard import IMPLEMENT, LAZY, PLAN
+from treeward.pool.release import start_directories
 from treeward.vcs import layout
 
 VERSION = 2  # adds granted folders. A state with none is still saved as version 1.
@@ -30,6 +31,11 @@ class Selection(NamedTuple):
     files: tuple[str, ...] = ()
     slots: tuple[tuple[str, str], ...] = ()
     implicit: bool = False
+
+    @property
+    def only_reads(self) -> bool:
+        """Whether no worktree may be written, which also holds for a session with nothing but grants."""
+        return self.mode == PLAN or (self.mode == IMPLEMENT and bool(self.files) and not self.roots)
 
     def to_json(self) -> dict[str, Any]:
         held = {"roots": list(self.roots), "files": list(self.files), "slots": dict(self.slots)}
@@ -93,6 +99,9 @@ class SessionFile:
             raise TreewardError(f"cannot save the session's state: {error}") from None
         self._written = selection
 
+    def remove(self) -> None:
+        files.remove_file(self._path)
+
     def note_use(self) -> None:
         with contextlib.suppress(OSError):  # an unguarded session has no file
             os.utime(self._path)
@@ -106,7 +115,7 @@ class SessionFile:
             try:
                 other = SessionFile(name.removesuffix(".json")).read()
                 if other and lease_id and lease_id in dict(other.slots).values():
-                    return other.mode == PLAN
+                    return other.only_reads
                 if (
                     other
                     and not here
@@ -117,12 +126,12 @@ class SessionFile:
                 continue
             if here and not lease_id:
                 break
-        return bool(here and here.mode == PLAN)
+        return bool(here and here.only_reads)
 
     def forget_old_sessions(self) -> None:
         for used, name in self._last_uses():
             if time.time() - used > KEPT_FOR and (path := f"{self._directory}/{name}") != self._path:
-                files.remove_file(path)
+                start_directories.forget(path)
 
     def _last_uses(self) -> list[tuple[float, str]]:
         uses = []

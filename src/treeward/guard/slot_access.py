@@ -64,7 +64,7 @@ class Tenant:
         if self.owns(root):
             return
         home = record_of(self.origin) or (record_of(cwd) if self.owns(cwd) else None)
-        if home and layout.store_of(root) == layout.store_of(home.path):
+        if home and layout.same_repository(root, home.path):
             raise _strayed("session", home.path, root, target)
         record = record_of(root)
         if record and record.lease and not holders.are_gone(record.lease):
@@ -74,11 +74,20 @@ class Tenant:
             )
 
 
-def require_inside(own: str, target: str) -> None:
-    """Refuse an isolated subagent's write to any worktree of its repository but `own`."""
-    root, store = layout.root_of(target), layout.store_of(own)
-    if root and root != own and layout.store_of(root) == store and not files.within(target, store):
-        raise _strayed("subagent", own, root, target)
+def require_isolated(origin: str, cwd: str, targets: list[str]) -> None:
+    """A subagent that was given a worktree of its own, at `cwd`, stays out of the repository's others."""
+    own, sessions = layout.root_of(cwd), layout.root_of(origin)
+    if own is None or own == sessions:
+        return
+    # Without the pool, hosts make such a worktree inside the main checkout.
+    main = layout.main_checkout(own)
+    if not (record_of(own) or (own != main and files.within(own, main))):
+        return
+    for target in targets:
+        root = layout.root_of(target)
+        shared = files.within(target, layout.store_of(own))
+        if root and root != own and not shared and layout.same_repository(root, own):
+            raise _strayed("subagent", own, root, target)
 
 
 def _strayed(who: str, home: str, root: str, target: str) -> TreewardError:

@@ -28,8 +28,18 @@ def _exists(path: str) -> bool:
 
 
 def worktrees_of(root: str) -> list[str]:
-    """The main checkout of `root`'s repository, and the linked worktrees that git has registered."""
-    return [main_checkout(root), *markers.linked_checkouts(store_of(root)).values()]
+    """The main checkout of `root`'s repository, git's linked worktrees, and the jj workspaces of slots."""
+    main = main_checkout(root)
+    # jj cannot be asked where its workspaces are, so each slot's is listed here with its path first.
+    registry = f"{main}/.jj/repo/treeward/workspaces"
+    entries = (files.read_bytes(f"{registry}/{name}") or b"" for name in files.names_in(registry))
+    workspaces = filter(None, (os.fsdecode(entry.partition(b"\0")[0]) for entry in entries))
+    return [main, *markers.linked_checkouts(store_of(main)).values(), *workspaces]
+
+
+def same_repository(one: str, other: str) -> bool:
+    """Whether two worktree roots share a repository, also where one uses git and the other jj."""
+    return store_of(main_checkout(one)) == store_of(main_checkout(other))
 
 
 def store_of(root: str) -> str:
@@ -43,6 +53,8 @@ def store_of(root: str) -> str:
 def main_checkout(root: str) -> str:
     """The checkout that has the repository's settings."""
     store = store_of(root)
+    if store.endswith("/.jj/repo"):
+        return store.removesuffix("/.jj/repo")
     return os.path.dirname(store) if os.path.basename(store) == ".git" else root
 
 

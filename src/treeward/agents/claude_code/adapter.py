@@ -23,7 +23,14 @@ _PROMPTERS = ("CronCreate", "ScheduleWakeup", "SendMessage", "SlashCommand")
 # These start subagents, whose calls do not show the session's mode. So the keeper is told it first.
 _DELEGATORS = ("Agent", "Task", "Skill", "Workflow")
 _MOVERS = ("EnterWorktree", "ExitWorktree")
-TOOLS = (*_EDITORS, *_SHELLS, *_PROMPTERS, *_DELEGATORS, *_MOVERS)
+# These write no file of the user's, so no hook is started for them. Every other tool reaches it.
+_UNCHECKED = (
+    *("Read", "Glob", "Grep", "LSP", "WebFetch", "WebSearch", "ToolSearch", "TodoWrite", "AskUserQuestion"),
+    *("TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate", "ListAgents", "Projects"),
+    *("EnterPlanMode", "ExitPlanMode", "CronDelete", "CronList", "ReportFindings", "StructuredOutput"),
+    *("ListMcpResourcesTool", "ReadMcpResourceTool", "ReadMcpResourceDirTool"),
+)
+MATCHER = f"^(?!(?:{'|'.join(_UNCHECKED)})$)"
 # These say only what the agent is doing.
 TURN_EVENTS = (
     *("PermissionRequest", "PostToolBatch", "Notification"),
@@ -32,7 +39,7 @@ TURN_EVENTS = (
 
 
 def answer(event: events.Event) -> dict[str, object] | str | None:
-    if event.name == "PreToolUse" and event.string("tool_name") not in TOOLS:
+    if event.name == "PreToolUse" and event.string("tool_name") in _UNCHECKED:
         return None
     _refuse_own_shell(event)
     typed = event.name == "UserPromptSubmit" and event.string("prompt").lstrip().startswith(PREFIX)
@@ -42,6 +49,7 @@ def answer(event: events.Event) -> dict[str, object] | str | None:
         return None
     pid = _agent()
     link = events.Link(event, HOST, pid, lambda: _opening(event))
+    link.subagent = "agent_id" in event.fields  # its `cd` lasts for one command only
     in_plan = event.fields.get("permission_mode") == "plan"
     # A subagent has a permission mode of its own, which does not apply to the session.
     host_plan = None if "agent_id" in event.fields or "permission_mode" not in event.fields else in_plan
@@ -54,16 +62,20 @@ def answer(event: events.Event) -> dict[str, object] | str | None:
     elif event.name == "SessionStart":
         if event.fields.get("source") in ("clear", "resume", "fork"):
             _end_predecessors(link)
+        _watch_for_leaks(event, event.cwd, pid)
         return link.tell()
     elif event.name == "SessionEnd":
-        link.end()
+        link.end(replaced=event.optional("reason") in ("clear", "resume"))
     elif event.name in ("WorktreeCreate", "WorktreeRemove"):
         from treeward.agents.claude_code import worktrees
 
         if event.name == "WorktreeCreate":
             path = worktrees.create(event, pid)
+            under_way = os.path.isfile(event.optional("transcript_path"))
+            if under_way or worktrees.is_for_subagent(event):
+                _watch_for_leaks(event, path, pid)
             # A session that is under way moves there with no further announcement.
-            if os.path.isfile(event.optional("transcript_path")) and not worktrees.is_for_subagent(event):
+            if under_way and not worktrees.is_for_subagent(event):
                 event.fields["cwd"] = path
                 _report(event, path)
             return path
@@ -78,6 +90,21 @@ def _answer_typed(event: events.Event, link: events.Link, host_plan: bool | None
     if "agent_id" in event.fields:
         return "treeward: a subagent cannot run these commands"
     return commands.answer_typed(PREFIX, event.string("prompt"), link, event.cwd, host_plan)
+
+
+def _watch_for_leaks(event: events.Event, place: str, pid: int) -> None:
+    from treeward import files
+    from treeward.agents import states
+
+    slot = states.slot_at(place)
+    # A look at the record's bytes spares other sessions the imports.
+    if slot and f'"{HOST}:'.encode() in (files.read_bytes(f"{slot}/treeward-slot.json") or b""):
+        from treeward.agents.claude_code import leaks
+
+        resumed = event.optional("source") == "resume"
+        leaks.watch(
+            place, event.string("session_id"), pid, began=event.name == "SessionStart", resumed=resumed
+        )
 
 
 def _report(event: events.Event, place: str) -> None:
@@ -115,6 +142,10 @@ def _check(event: events.Event, link: events.Link, host_plan: bool | None, plann
 
         found = shell.Classification(shell.UNKNOWN, "PowerShell", "only POSIX shell commands can be judged")
         link.check_shell(found, event.cwd, host_plan, planning)
+    elif tool not in _SHELLS:
+        # An MCP server serves the whole session, from the directory in which that began.
+        base = os.environ.get("CLAUDE_PROJECT_DIR", "") if tool.startswith("mcp__") else ""
+        link.check_tool(tool, event.fields.get("tool_input"), event.cwd, host_plan, planning, base=base)
     elif tool == "Bash" or "command" in event.fields["tool_input"]:  # Monitor can watch other things too
         link.check_command(event.argument("command"), host_plan, planning)
 
@@ -138,7 +169,7 @@ def _end_predecessors(link: events.Link) -> None:
     """After /clear the process has a new session, and SessionEnd may not have had time to end the old one."""
     for keeper in client.keepers():
         if keeper.agent_pid == link.agent_pid and keeper.host == HOST and keeper.address != link.address:
-            keeper.end()
+            keeper.end(replaced=True)
 
 
 def switched_off() -> bool:

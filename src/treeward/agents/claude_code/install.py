@@ -62,7 +62,7 @@ def _places(project: bool) -> tuple[hook_settings.Settings, own_files.OwnFiles]:
 def _hooks(settings: hook_settings.Settings, project: bool, worktrees: bool) -> hook_settings.Hooks:
     worktrees = worktrees or any(map(settings.is_ours, settings.commands("WorktreeCreate")))
     events = _EVENTS | (_WORKTREE_EVENTS if worktrees else {})
-    return hook_settings.hooks(install.program(project), adapter.HOST, adapter.TOOLS, events)
+    return hook_settings.hooks(install.program(project), adapter.HOST, [adapter.MATCHER], events)
 
 
 def _require_hooks_on(settings: hook_settings.Settings) -> None:

@@ -6,6 +6,7 @@ import os
 import re
 
 from treeward import files, text
+from treeward.agents.claude_code import leaks
 from treeward.agents.hooks import events
 from treeward.errors import TreewardError
 from treeward.guard.keeper import client
@@ -19,7 +20,6 @@ from treeward.tasks import operations as tasks
 from treeward.vcs import layout
 
 _HOST = "claude-code"
-_LABEL = f"{_HOST}:"
 _notify = logging.getLogger("treeward").warning
 
 
@@ -32,7 +32,7 @@ def create(event: events.Event, agent_pid: int) -> str:
     """Start the task of that name. As without the pool, a name that is still in use leads to its worktree."""
     name, place = event.string("name"), files.real_path(event.cwd)
     pool = SlotPool.at(place, None, _notify)
-    request = Request(holder=_LABEL + name, process=holders.ancestor(agent_pid))
+    request = Request(holder=leaks.LABEL + name, process=holders.ancestor(agent_pid))
     leases = (record.lease for _, record in pool.slots() if record and record.lease)
     # Release 0.1.0 made no tasks, and its leases are known by their label.
     if not (
@@ -61,13 +61,14 @@ def remove(event: events.Event, keeper: str, agent_pid: int) -> None:
     # With no live holder, the lease was that of the run which this agent has resumed.
     lease = record.lease
     resumed = not holders.living(lease) if lease.task else holders.are_gone(lease)
-    labelled = lease.holder.startswith(_LABEL)
+    labelled = lease.holder.startswith(leaks.LABEL)
     if not ((agent in lease.processes and (labelled or lease.task)) or (resumed and labelled)):
         raise TreewardError(f"{text.short_path(path)} is leased to another holder, so it was left in place")
     with contextlib.suppress(client.NoKeeper):
         client.Keeper(keeper).leave(path, record.repo or layout.main_checkout(path))
     os.chdir("/")  # or this process would count as a user of the slot
     pool = SlotPool.of(slot, _notify)
+    leaks.end_in(pool, record, event.string("session_id"), agent_pid)
     leaver = lease._replace(process=agent if lease.process else None)  # a task that waits has no holder
     objections = operations.finish(pool, LeasedSlot(slot, record, leaver), operations.CLOSED)
     # Claude Code's own helpers may still stand there. With no work to keep, the slot is freed after them.

@@ -7,14 +7,11 @@ from treeward.agents.hooks import events, patches
 
 HOST = "codex"
 Event, denial = events.Event, events.denial
-TOOLS = ("apply_patch", "Bash")
 # These say only what the agent is doing.
 TURN_EVENTS = ("PermissionRequest", "PostToolUse", "Stop", "Interrupt", "SubagentStart", "SubagentStop")
 
 
 def answer(event: events.Event) -> dict[str, object] | None:
-    if event.name == "PreToolUse" and event.string("tool_name") not in TOOLS:
-        return None
     moved = _report(event)
     if event.name in TURN_EVENTS:
         return None
@@ -48,10 +45,13 @@ def _report(event: events.Event) -> bool:
 def _check(event: events.Event, link: events.Link) -> None:
     if event.fields.get("tool_target_is_remote") is True:
         return  # its paths are on another machine
-    if event.string("tool_name") == "Bash":
+    tool = event.string("tool_name")
+    if tool == "Bash":
         link.check_command(event.argument("command"))
-    else:
+    elif tool == "apply_patch":
         link.check_writes(patches.targets(event.argument("command"), event.cwd), event.cwd, None, False)
+    else:
+        link.check_tool(tool, event.fields.get("tool_input"), event.cwd)
 
 
 def switched_off() -> bool:

@@ -29,4 +29,4 @@ def _settings(project: bool) -> hook_settings.Settings:
 
 
 def _hooks(project: bool) -> hook_settings.Hooks:
-    return hook_settings.hooks(install.program(project), adapter.HOST, adapter.TOOLS, _EVENTS)
+    return hook_settings.hooks(install.program(project), adapter.HOST, [".*"], _EVENTS)

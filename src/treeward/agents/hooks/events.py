@@ -73,8 +73,7 @@ class Link(client.Keeper):
         try:
             return client.call(self.address, request, *arguments)
         except client.NoKeeper:
-            forked = self._event.fields.get("source") == "fork"
-            opening = {"cwd": self._event.cwd, "forked": forked, **self._opening()}
+            opening = {"cwd": self._event.cwd, "source": self._event.optional("source"), **self._opening()}
             off = switched_off() and "TREEWARD_GUARD" not in opening["unset"]
             session = {"session_id": self._event.string("session_id"), "pid": self._pid}
             client.start(self.address, {**opening, **session, "mode": UNGUARDED if off else ""})

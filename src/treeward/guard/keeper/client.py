@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from treeward.guard.shell import Classification
 
-PROTOCOL = 1
+PROTOCOL = 2
 PATIENCE = 10.0
 _REPORTS = ("describe", "leases", "grants")
 
@@ -71,6 +71,8 @@ class Keeper:
     `planning` says that this one caller, such as a subagent, is in plan mode.
     """
 
+    subagent = False  # set this if the caller is one whose `cwd` always shows the worktree that it was given
+
     def __init__(self, address: str) -> None:
         self.address = address
         self.agent_pid, _, rest = address.partition(".")
@@ -80,10 +82,10 @@ class Keeper:
         return call(self.address, request, *arguments)
 
     def check_writes(self, paths: list[str], cwd: str, host_plan: bool | None, planning: bool) -> None:
-        self._call("check_writes", paths, cwd, host_plan, planning)
+        self._call("check_writes", paths, cwd, host_plan, planning, self.subagent)
 
     def check_shell(self, found: "Classification", cwd: str, host_plan: bool | None, planning: bool) -> None:
-        self._call("check_shell", found.fields(), cwd, host_plan, planning)
+        self._call("check_shell", found.fields(), cwd, host_plan, planning, self.subagent)
 
     def check_tool(
         self,
@@ -105,7 +107,8 @@ class Keeper:
             setting = ""  # a tool that writes nothing runs even when the keeper is broken
         use = judge.judge(name, arguments, base or cwd, annotations, setting)
         if use.edits or use.commands:
-            self._call("check_tool", name, use.edits, [each.fields() for each in use.commands], cwd, planning)
+            commands = [each.fields() for each in use.commands]
+            self._call("check_tool", name, use.edits, commands, cwd, planning, self.subagent)
 
     def check_worktree_change(self, host_plan: bool | None, planning: bool) -> None:
         self._call("check_worktree_change", host_plan, planning)
@@ -144,12 +147,14 @@ class Keeper:
     def leave(self, root: str, cwd: str) -> None:
         self._call("leave", root, cwd)
 
-    def end(self) -> None:
-        """End the session if it is running. This never starts a keeper."""
-        try:  # noqa: SIM105 - contextlib would add 0.5 ms to every hook
-            call(self.address, "end")
+    def end(self, *, replaced: bool = False) -> None:
+        """End the session if it is running. `replaced` says that its agent goes on with another."""
+        try:
+            call(self.address, "end", replaced)
         except NoKeeper:
-            pass
+            if _revive(self.address):
+                _await(self.address)
+                call(self.address, "end", replaced)
 
 
 def keepers() -> list[Keeper]:
@@ -197,7 +202,9 @@ def start(keeper: str, opening: "dict[str, Any]") -> None:
     import subprocess
     import sys
 
-    deadline = time.monotonic() + PATIENCE
+    if opening["source"] != "startup" and _revive(keeper):
+        _await(keeper)
+        return
     # -P keeps the working directory, which is the user's repository, off the module path.
     command = [sys.executable, "-P", "-m", "treeward.guard.keeper.server", keeper]
     pipe, null = subprocess.PIPE, subprocess.DEVNULL
@@ -214,7 +221,27 @@ def start(keeper: str, opening: "dict[str, Any]") -> None:
     child.returncode = 0  # it outlives us, by design
     if answer != "ready":
         raise TreewardError(f"the session's keeper did not start: {answer or 'it gave no reason'}")
-    while True:  # a parallel hook may have won the race to start it, and not be listening yet
+    _await(keeper)  # a parallel hook may have won the race to start it, and not be listening yet
+
+
+def _revive(keeper: str) -> bool:
+    """If the keeper is running, have it make its socket again. Somebody may have deleted our directory."""
+    import signal
+
+    from treeward import writers
+    from treeward.process import table
+
+    try:
+        pid = writers.marked_by(os.path.expanduser("~"), writers.KEEPER, keeper)
+    except OSError:
+        return False
+    process = table.read(pid) if pid else None
+    return bool(process and keeper in table.arguments(pid) and table.send(process, signal.SIGUSR1))
+
+
+def _await(keeper: str) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while True:
         try:
             call(keeper, "describe")
             return

@@ -3,16 +3,18 @@
 import contextlib
 import json
 import os
+import signal
 import socket
 import sys
 import threading
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NoReturn
 
 from treeward import files, locks, writers
 from treeward.errors import TreewardError
-from treeward.guard import IMPLEMENT, PLAN, UNGUARDED, checks, reports, shell, slot_access
-from treeward.guard.keeper import client
+from treeward.guard import UNGUARDED, checks, places, reports, shell, slot_access
+from treeward.guard.keeper import client, opening
 from treeward.guard.saved import SessionFile
 from treeward.guard.session import Host, Session
 from treeward.guard.tools import check as tools
@@ -31,21 +33,36 @@ class Service:
         self.lazy, self.grantable, self.grant = session.lazy, session.grantable, session.grant
         self.leases, self.grants = partial(reports.leases, session), partial(reports.grants, session)
 
-    def check_writes(self, paths: list[str], cwd: str, host_plan: bool | None, planning: bool) -> None:
+    def check_writes(
+        self, paths: list[str], cwd: str, host_plan: bool | None, planning: bool, subagent: bool
+    ) -> None:
         self.follow(host_plan)
+        self._confine(subagent, paths, cwd)
         checks.check_writes(self._session, paths, cwd, planning=planning)
 
-    def check_shell(self, found: list[Any], cwd: str, host_plan: bool | None, planning: bool) -> None:
+    def check_shell(
+        self, fields: list[Any], cwd: str, host_plan: bool | None, planning: bool, subagent: bool
+    ) -> None:
         """The hook classifies, so that no command can crash or stall the process that holds the locks."""
         self.follow(host_plan)
-        checks.check_classified(self._session, shell.Classification(*found), cwd, planning=planning)
+        found = shell.Classification(*fields)
+        self._confine(subagent, found.targets, cwd)
+        checks.check_classified(self._session, found, cwd, planning=planning)
+
+    def _confine(self, subagent: bool, paths: Sequence[str], cwd: str) -> None:
+        if subagent and self._session.state != UNGUARDED:
+            targets = [places.reachable(places.absolute(path, cwd)) for path in paths]
+            slot_access.require_isolated(self._session.origin, files.real_path(cwd), targets)
 
     def tool_setting(self, name: str, host_plan: bool | None) -> str:
         self.follow(host_plan)
         return tools.setting(self._session, name)
 
-    def check_tool(self, name: str, edits: list[str], commands: list[Any], cwd: str, planning: bool) -> None:
+    def check_tool(
+        self, name: str, edits: list[str], commands: list[Any], cwd: str, planning: bool, subagent: bool
+    ) -> None:
         found = [shell.Classification(*each) for each in commands]
+        self._confine(subagent, [*edits, *(path for each in found for path in each.targets)], cwd)
         tools.check_judged(self._session, name, edits, found, cwd, planning=planning)
 
     def check_worktree_change(self, host_plan: bool | None, planning: bool) -> None:
@@ -79,68 +96,67 @@ class Service:
 
 class Server:
     def __init__(
-        self, name: str, host: dict[str, Any], session_id: str, pid: int, cwd: str, mode: str, forked: bool
+        self, name: str, host: dict[str, Any], session_id: str, pid: int, cwd: str, mode: str, source: str
     ) -> None:
         self._name = name
         self._mode = mode
-        self._forked = forked
+        self._source = source
         self._session = Session(Host(**host), session_id, pid, cwd)
         self._service = Service(self._session)
         self._saved = SessionFile(name.partition(".")[2])
         self._busy = threading.Lock()
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+        self._mark: writers.Mark | None = None  # by which a hook finds this process if its socket is gone
+        self._unsaved = False
 
     def open(self) -> bool:
         """Start the session and listen. False if it has a keeper already."""
-        os.makedirs(writers.state_directory(), 0o700, exist_ok=True)
-        os.makedirs(client.live_directory(), 0o700, exist_ok=True)
-        os.chdir(client.live_directory())
         agent = table.read(self._session.writer.pid)
         if agent is None:
             raise TreewardError(f"the agent, process {self._session.writer.pid}, is not running")
-        marker = locks.try_lock(f"{self._name}.agent")
+        self._stamp = json.dumps(identity.identify(agent.pid)).encode()
+        marker = self._claim()
         if marker is None:
             return False
-        stamp = json.dumps(identity.identify(agent.pid)).encode()
-        self._start(after_crash=os.read(marker.descriptor, 4096) == stamp)
-        os.ftruncate(marker.descriptor, 0)
-        os.pwrite(marker.descriptor, stamp, 0)
-        files.remove_file(f"{self._name}.sock")
-        self._listener.bind(f"{self._name}.sock")
-        self._listener.listen(128)
+        crashed = os.read(marker.descriptor, 4096) == self._stamp
+        if opening.start(self._session, self._name, self._mode, self._source, after_crash=crashed):
+            self._save()
+        self._listen(marker)
+        signal.signal(signal.SIGUSR1, self._reopen)
+        with contextlib.suppress(OSError):  # the home's filesystem may have no such locks
+            self._mark = writers.Mark(os.path.expanduser("~"), writers.KEEPER, self._name, os.getpid())
         # In a thread, so that the locks are freed even while a request is stuck.
         threading.Thread(target=self._end_with, args=(Watch(agent),), daemon=True).start()
         return True
 
-    def _start(self, *, after_crash: bool) -> None:
-        session = self._session
-        try:
-            saved = self._saved.read()
-        except (TreewardError, OSError) as error:
-            session.start(self._mode or PLAN)
-            session.reason = session.reason or str(error)
-            return  # without saving, since a newer treeward may still be able to read the file
-        if after_crash and saved and (saved.mode == IMPLEMENT or saved.files) and self._mode != UNGUARDED:
-            session.start(PLAN, saved)
-            session.lose("its keeper was killed, so another agent may have written since")
-        elif self._forked and not (saved or self._mode) and self._follows_plan():
-            # Hosts do not say which session was forked. We guess, so the guess may only restrict.
-            session.start(PLAN)
-            session.reason = "it is a fork, and the session last used here was in plan mode"
-        else:
-            session.start(self._mode, saved)
-        self._save()
+    def _claim(self) -> locks.Lock | None:
+        os.makedirs(writers.state_directory(), 0o700, exist_ok=True)
+        os.makedirs(client.live_directory(), 0o700, exist_ok=True)
+        os.chdir(client.live_directory())
+        return locks.try_lock(f"{self._name}.agent")
 
-    def _follows_plan(self) -> bool:
-        try:
-            lease_id = slot_access.lease_id(self._session.origin)
-        except TreewardError:
-            return True
-        return self._saved.follows_plan(self._session.origin, lease_id)
+    def _listen(self, marker: locks.Lock | None) -> None:
+        if marker:
+            os.ftruncate(marker.descriptor, 0)
+            os.pwrite(marker.descriptor, self._stamp, 0)
+        files.remove_file(f"{self._name}.sock")
+        with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM) as new:
+            new.bind(f"{self._name}.sock")
+            new.listen(128)
+            # An `accept` that a signal has interrupted goes on with the same descriptor.
+            os.dup2(new.fileno(), self._listener.fileno(), inheritable=False)
+
+    def _reopen(self, *_: object) -> None:
+        """Our files may have been deleted. The session's state is still here, so nothing need be lost."""
+        with contextlib.suppress(OSError):
+            if self._mark and ((marker := self._claim()) or not os.path.exists(f"{self._name}.sock")):
+                self._listen(marker)
+                self._saved, self._unsaved = SessionFile(self._name.partition(".")[2]), True
 
     def _save(self) -> None:
         if self._mode != UNGUARDED:
             self._saved.write(self._session.selection())
+        self._unsaved = False
 
     def serve(self) -> NoReturn:
         self._tidy()
@@ -160,9 +176,13 @@ class Server:
             protocol, request, arguments = json.loads(message)
             if protocol != client.PROTOCOL:
                 return "failed", "treeward was updated under this session; restart the agent"
+            if self._unsaved:
+                self._save()
             if request in ("news", "end"):
                 self._saved.note_use()
             if request == "end":
+                if arguments == [True] and self._mode != UNGUARDED:
+                    opening.leave_word(self._session, self._name)
                 self._close()
                 self._listener.close()
                 return "done", None
@@ -189,6 +209,9 @@ class Server:
             os._exit(0)
 
     def _close(self) -> None:
+        mark, self._mark = self._mark, None
+        if mark:
+            mark.release()
         self._session.close()
         _remove(self._name)
 
@@ -212,10 +235,10 @@ def _remove(name: str) -> None:
 def main() -> None:
     """Read the server's arguments from stdin. Print "ready" or the failure, close stdout, and serve."""
     try:
-        opening = json.load(sys.stdin)
-        for variable in opening.pop("unset"):  # these came from another terminal, through a host's daemon
+        given = json.load(sys.stdin)
+        for variable in given.pop("unset"):  # these came from another terminal, through a host's daemon
             os.environ.pop(variable, None)
-        server = Server(sys.argv[1], **opening)
+        server = Server(sys.argv[1], **given)
         first = server.open()
     except Exception as error:
         os.write(1, str(error).encode(errors="replace"))

@@ -14,7 +14,7 @@ READING = _words("""
     branch branches navigate screenshot render think
 """)
 # These change something elsewhere, and only read the local files that they name.
-SENDING = _words("attach comment email index ingest notify post publish reply send share transcribe upload")
+SENDING = _words("artifact attach comment email index ingest notify post publish reply send share upload")
 WRITING = _words("""
     add append apply checkout chmod clean clear clone commit compress convert copy cp create delete download
     dump edit erase export extract fix format generate init insert install make merge mkdir modify move mv

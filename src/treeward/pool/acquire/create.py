@@ -13,9 +13,9 @@ from treeward.pool import record as records
 from treeward.pool import slot as slots
 from treeward.pool.pool import SlotPool, expand_variables
 from treeward.pool.record import CREATING, Record
-from treeward.pool.release import remove
+from treeward.pool.release import remove, start_directories
 from treeward.pool.slot import Slot
-from treeward.vcs import durable, runner, trees
+from treeward.vcs import durable, runner
 
 
 def room(pool: SlotPool) -> int:
@@ -61,7 +61,7 @@ def _pick(pool: SlotPool) -> tuple[Slot, str, locks.Lock]:
     registered = {each.path for each in pool.repository.registrations()}
     for number in itertools.islice(next_numbers(pool), 1000):
         slot, path = Slot(f"{pool.directory}/{number}"), path_for(pool, number)
-        trees.remove_if_empty(path)
+        start_directories.clear(path)
         if os.path.lexists(path) or path in registered:
             pool.notify(f"Passing over {text.short_path(path)}: something that is not a slot is there.")
             continue

@@ -13,6 +13,7 @@ from treeward.interop import treehouse
 from treeward.pool.ignored import sorting
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import REMOVING, SAVING, Record
+from treeward.pool.release import start_directories
 from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import Slot
 from treeward.pool.verdict import DAMAGED, Verdict
@@ -110,6 +111,7 @@ def finish_removal(pool: SlotPool, slot: Slot, record: Record) -> None:
         empty_trash(pool, trash)
     with suppress(NoRepository), pool.lock():
         pool.repository.unregister(record.path, record.worktree_id)
+    start_directories.keep(record.path)
     slot.forget()
 
 

@@ -1,0 +1,89 @@
+"""The state that a keeper's session starts in. Where an earlier one may have been `plan`, so is this."""
+
+import contextlib
+
+from treeward import config
+from treeward.errors import TreewardError
+from treeward.guard import IMPLEMENT, PLAN, UNGUARDED, slot_access
+from treeward.guard.keeper import client
+from treeward.guard.saved import Selection, SessionFile
+from treeward.guard.session import Session
+from treeward.vcs import layout
+
+
+def start(session: Session, name: str, mode: str, source: str, *, after_crash: bool) -> bool:
+    """Returns whether the state may be saved. `source` is the host's: "resume", "clear", "fork" or other."""
+    keeper = client.Keeper(name)
+    earlier = _replaced(keeper)
+    try:
+        saved = _file_of(keeper).read()
+    except (TreewardError, OSError) as error:
+        session.start(mode or PLAN)
+        session.reason = session.reason or str(error)
+        return False  # since a newer treeward may still be able to read the file
+    if after_crash and saved and (saved.mode == IMPLEMENT or saved.files) and mode != UNGUARDED:
+        session.start(PLAN, saved)
+        session.lose("its keeper was killed, so another agent may have written since")
+    elif saved or mode:
+        session.start(mode, saved)
+    elif source in ("clear", "fork") and (earlier := earlier or _still_planning(keeper, session, source)):
+        session.start(PLAN, earlier)
+        session.reason = "so was the session before it"
+    elif source == "fork" and _follows_plan(keeper, session):
+        # Hosts do not say which session was forked. We guess, so the guess may only restrict.
+        session.start(PLAN)
+        session.reason = "it is a fork, and the session last used here was in plan mode"
+    elif source == "resume" and not config.variable("GUARD_START") and layout.root_of(session.origin):
+        session.start(PLAN)
+        session.reason = "it was resumed, and treeward has no record of the state that it had"
+    else:
+        session.start()
+    return True
+
+
+def leave_word(session: Session, name: str) -> None:
+    """Tell the agent's next session if this one may only read."""
+    with contextlib.suppress(TreewardError, OSError):
+        session.refresh()  # its slot may have been taken back since its last call
+    if session.selection().only_reads:
+        _word_from(client.Keeper(name)).write(session.selection())
+
+
+def _replaced(keeper: client.Keeper) -> Selection | None:
+    try:
+        return _word_from(keeper).read()
+    except (TreewardError, OSError):
+        return Selection(PLAN)
+    finally:
+        with contextlib.suppress(OSError):
+            _word_from(keeper).remove()
+
+
+def _still_planning(keeper: client.Keeper, session: Session, source: str) -> Selection | None:
+    """Codex ends a cleared session only later, so that is among its others in this worktree."""
+    for other in client.keepers() if source == "clear" else ():
+        if other.address != keeper.address and (other.agent_pid, other.host) == (
+            keeper.agent_pid,
+            keeper.host,
+        ):
+            with contextlib.suppress(TreewardError, OSError):
+                here = layout.root_of(other.describe().origin) == layout.root_of(session.origin)
+                if here and (saved := _file_of(other).read()) and saved.only_reads:
+                    return saved
+    return None
+
+
+def _follows_plan(keeper: client.Keeper, session: Session) -> bool:
+    try:
+        lease_id = slot_access.lease_id(session.origin)
+    except TreewardError:
+        return True
+    return _file_of(keeper).follows_plan(session.origin, lease_id)
+
+
+def _file_of(keeper: client.Keeper) -> SessionFile:
+    return SessionFile(f"{keeper.host}.{keeper.session_id}")
+
+
+def _word_from(keeper: client.Keeper) -> SessionFile:
+    return SessionFile(f"replaced.{keeper.host}.{keeper.agent_pid}")
