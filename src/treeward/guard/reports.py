@@ -22,10 +22,10 @@ def with_advice(error: TreewardError, session: Session | None = None) -> str:
     wait = ""
     if session and isinstance(error, writers.Contended) and layout.root_of(error.path) == error.path:
         named = "" if error.path == layout.root_of(session.origin) else f" {text.command(error.path)}"
-        wait = f" The user can wait for that with `{session.host.implement}{named} --wait`."
+        wait = f" To wait for it, the user can run `{session.host.implement}{named} --wait`."
     return (
-        f"{error}. Reading is fine, and writing can go ahead once that writer is done.{wait}"
-        f"{release if steerable else ''} To work at the same time, the user can start this agent in a "
+        f"{error}. Reading is fine, and writing can go ahead once that writer is done."
+        f"{release if steerable else ''}{wait} To work at the same time, the user can start this agent in a "
         "worktree of its own: treeward run -- AGENT"
     )
 
