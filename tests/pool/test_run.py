@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import treeward as library
-from tests.support import SETSID, commit, git, require, run, treeward, wait_until, write
+from tests.support import SETSID, commit, git, require, require_linux, run, treeward, wait_until, write
 from tests.support.pool import (
     Holder,
     configure,
@@ -31,6 +31,7 @@ def words():
 
 
 def test_run_leases_runs_reaps_and_returns(repo, home):
+    require_linux("the tags of system programs")
     script = f'{DAEMON}; pwd; echo "$TREEWARD_SLOT $TREEWARD_NEW"; cat; exit 7'
     result = treeward("run", "--", "sh", "-c", script, input="from stdin\n", status=7)
     assert result.stdout == f"{statuses()[0]['path']}\n1 1\nfrom stdin\n"
@@ -92,6 +93,7 @@ def test_term_ends_the_run_and_returns_the_slot(repo, home, spawn):
 
 
 def test_the_next_command_ends_a_run_whose_reaper_was_killed(repo, home, spawn):
+    require_linux("the tags of system programs")
     front, guardian, command, daemon = running(spawn, home)
     bystander = spawn("sleep", "100", env={**os.environ, "TREEWARD_TAGS": "another"})
     for number in (signal.SIGSTOP, signal.SIGKILL):
@@ -104,6 +106,7 @@ def test_the_next_command_ends_a_run_whose_reaper_was_killed(repo, home, spawn):
 
 
 def test_a_tmux_server_started_in_a_run_is_spared(repo, home):
+    require_linux("the tags of system programs")
     tmux = [require("tmux"), "-S", home / "socket"]
     try:
         treeward("run", "--", *tmux, "new-session", "-d", "-c", "/", "sleep 100")
@@ -118,6 +121,7 @@ def test_a_tmux_server_started_in_a_run_is_spared(repo, home):
 @pytest.mark.parametrize(("shared", "launches"), [("code", True), ("zellij", True), ("ssh-agent", False)])
 @pytest.mark.parametrize("ending", ["run", "return"])
 def test_what_a_spared_program_may_have_launched_elsewhere_is_spared(repo, home, shared, launches, ending):
+    require_linux("the tags of system programs")
     require("ps")
     (home / shared).symlink_to(require("sleep"))
     script = f"""
@@ -153,6 +157,7 @@ def test_the_commands_own_child_is_not_taken_for_an_editors(repo, home, spawn):
 
 
 def test_bare_treeward_opens_a_subshell_and_reaps_it(repo, home):
+    require_linux("the tags of system programs")
     script = f'{DAEMON}; echo "$TREEHOUSE_DIR"; cd /; treeward status --all --json; exit 9\n'
     result = treeward(input=script)
     assert result.stdout.startswith(statuses()[0]["path"] + "\n") and '"status":"in-use"' in result.stdout
@@ -200,6 +205,7 @@ def test_status_is_a_table_that_fits_a_terminal(repo, spawn):
 
 
 def test_the_library_leases_for_the_calling_process(repo):
+    require_linux("the tags of system programs")
     pool = library.Pool(repo)
     with pool.lease(holder="script", branch="task") as lease:
         assert git(lease.path, "branch", "--show-current") == "task"
@@ -234,6 +240,7 @@ def test_the_public_names_all_load():
 
 
 def test_what_post_create_started_ends_with_the_run(repo, home):
+    require_linux("the tags of system programs")
     start, stop = "sleep 100 >&- 2>&- & echo $! > ~/hook", "kill -0 $(cat ~/hook) && echo bye"
     configure_user(home, f'[hooks]\npost_create = ["{start}"]\npre_return = ["{stop}"]')
     assert "bye" in treeward("run", "--", "true").stderr

@@ -4,8 +4,10 @@ import fcntl
 import os
 import re
 import select
+import shutil
 import signal
 import struct
+import sys
 import termios
 import time
 
@@ -16,8 +18,14 @@ from treeward.process import table, terminate
 _SLEEPER = """\
 #!/bin/sh
 echo $$ >"{folder}/$1.new" && /bin/mv "{folder}/$1.new" "{folder}/$1"
-exec /bin/sleep 170
+exec {sleep} 170
 """
+
+
+def _sleep_that_shows_its_tags(folder):
+    """macOS's own hides its environment."""
+    (folder / "programs.d").mkdir()
+    return shutil.copy(require("gsleep"), folder / "programs.d/sleep")
 
 
 class Sleepers:
@@ -27,7 +35,8 @@ class Sleepers:
         folder.mkdir()
         self.folder = folder
         self.program = folder / "sleeper"
-        self.program.write_text(_SLEEPER.format(folder=folder))
+        self._sleep = "/bin/sleep" if sys.platform == "linux" else _sleep_that_shows_its_tags(folder)
+        self.program.write_text(_SLEEPER.format(folder=folder, sleep=self._sleep))
         self.program.chmod(0o755)
         self._found = {}
 
@@ -36,7 +45,7 @@ class Sleepers:
         return f"{prefix} {self.program} {name} >/dev/null 2>&1 </dev/null & {self.ready(name)}"
 
     def ready(self, name):
-        asleep = f'{require("ps")} -o args= -p "$(cat {self.folder}/{name})" | grep -q "^/bin/sleep"'
+        asleep = f'{require("ps")} -o args= -p "$(cat {self.folder}/{name})" | grep -q "^{self._sleep}"'
         return f"until [ -s {self.folder}/{name} ] && {asleep}; do sleep 0.01; done"
 
     def orphan(self, name, prefix=""):

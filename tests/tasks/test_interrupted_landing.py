@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.support import commit, git, script, treeward, write
+from tests.support import commit, git, require_linux, script, treeward, write
 from tests.support.pool import configure_user, is_running, read_pid, rescues, start_ready
 from tests.tasks.support import committing, start, tasks
 
@@ -29,6 +29,7 @@ def path(repo):
 
 
 def test_the_check_is_ended_and_no_other_process_is(path, home, spawn):
+    require_linux("the tags of system programs")
     check = kill_landing(home, spawn)
     visitor = start_ready(spawn, "echo; exec sleep 100", cwd=path)
     assert is_running(check) and list(tasks()) == ["x"]

@@ -6,7 +6,7 @@ import os
 import pytest
 
 import treeward as library
-from tests.support import commit, git, run, script, treeward, wait_until, write
+from tests.support import commit, git, require_linux, run, script, treeward, wait_until, write
 from tests.support.pool import Holder, advice, configure, get, is_running, land, read_pid, rescues, statuses
 from tests.tasks.support import Running, committing, start, tasks
 from tests.vcs.git.support import clone
@@ -136,6 +136,7 @@ def test_starting_one_name_many_times_at_once_makes_one_task(repo, spawn):
 
 
 def test_a_killed_run_leaves_a_stopped_task_and_no_process(repo, home, spawn):
+    require_linux("the tags of system programs")
     running = Running(spawn, "x", "touch new; echo $$ > ~/pid; echo $PPID > ~/guardian")
     for number in (19, 9):
         for pid in (running.process.pid, read_pid(home / "guardian")):

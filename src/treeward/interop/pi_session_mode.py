@@ -90,7 +90,7 @@ if sys.platform == "linux":
             return True  # the locker has exited, and a child of it keeps the lock
         except PermissionError:
             return False  # another user's lock, on another device
-        return os.path.realpath(path) in map(os.path.realpath, links)
+        return files.real_path(path) in map(files.real_path, links)
 
 else:
 

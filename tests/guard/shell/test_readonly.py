@@ -10,12 +10,13 @@ from pathlib import Path
 import pytest
 
 from tests.guard.shell.snapshot import snapshot
-from tests.support import run, treeward
+from tests.support import LINUX, run, treeward
 from treeward.process.platform import landlock
 
 
 def needs(version):
-    return pytest.mark.skipif(landlock.version() < version, reason=f"needs version {version} of Landlock")
+    reason = f"needs Linux for version {version} of Landlock"
+    return pytest.mark.skipif(not LINUX or landlock.version() < version, reason=reason)
 
 
 confined = needs(landlock.TRUNCATE_VERSION)

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.support import git, make_repo, treeward
+from tests.support import git, make_repo, require_linux, treeward
 from tests.support.pool import (
     Holder,
     configure,
@@ -40,6 +40,7 @@ def test_pre_return_also_runs_for_a_dead_holder(repo, home, spawn):
 
 
 def test_a_failing_post_create_fails_get_and_frees_the_slot(repo, home):
+    require_linux("the tags of system programs")
     daemon = f"(cd /; exec sleep 100) >/dev/null 2>&1 & echo $! > {repo.parent}/daemon"
     configure_user(
         home, f'[hooks]\npost_create = ["{daemon}; touch half; exit 4", "touch {repo.parent}/second"]'

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import treeward as library
-from tests.support import git, require, run, treeward, wait_until, write
+from tests.support import git, require, require_linux, run, treeward, wait_until, write
 from tests.support.pool import (
     Holder,
     advice,
@@ -109,8 +109,7 @@ def test_a_file_open_for_writing_holds_the_slot_and_costs_nobody_their_life(repo
 
 
 def test_a_file_open_for_reading_holds_nothing(repo, spawn):
-    if sys.platform == "darwin":
-        pytest.skip("macOS does not say how a file was opened")
+    require_linux("the modes of open files")
     holder = Holder(spawn)
     start_ready(spawn, f"exec 3< {holder.path}/README; echo; exec sleep 100", cwd="/")
     holder.die()
@@ -130,6 +129,7 @@ def test_return_asks_about_a_person_in_a_spared_terminal(repo, home):
 
 
 def test_a_spared_editor_is_left_on_its_branch_which_is_free_once_it_has_gone(repo, home):
+    require_linux("the tags of system programs")
     (home / "code").symlink_to(require("sleep"))
     script = f"{home}/code 100 >/dev/null 2>&1 & echo $! > ~/editor; sleep 0.2"
     treeward("run", "-b", "task", "--", "sh", "-c", script)
@@ -177,6 +177,7 @@ def test_new_files_keep_a_lease_block(repo):
 
 
 def test_return_names_a_shared_program_that_it_spares(repo, home, spawn):
+    require_linux("the tags of system programs")
     (home / "ssh-agent").symlink_to(require("sleep"))
     lease = library.Pool(repo).lease()
     shared = spawn(home / "ssh-agent", "100", cwd="/", env=lease.environment)

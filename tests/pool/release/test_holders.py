@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support import commit, git, require_pid_namespace, run, treeward, wait_until, write
+from tests.support import commit, git, require_linux, require_pid_namespace, run, treeward, wait_until, write
 from tests.support.pool import (
     Holder,
     assert_clean,
@@ -179,6 +179,7 @@ def test_cleanup_by_lease_id_succeeds_after_the_holder_exits(repo, spawn):
     ],
 )
 def test_only_an_earlier_boot_of_this_machine_proves_death(repo, spawn, changes, status):
+    require_linux("a boot id that is never hidden")
     holder = Holder(spawn)
     record = json.loads(record_file(holder.path).read_text())
     for position, value in changes.items():
@@ -232,6 +233,7 @@ def test_a_lease_with_no_holder_lasts(repo):
 
 
 def test_a_dead_holders_tagged_processes_do_not_reach_the_next_lease(repo, spawn):
+    require_linux("the tags of system programs")
     holder = Holder(spawn)
     tagged = start_ready(
         spawn, "echo; exec sleep 100", env={**os.environ, "TREEWARD_TAGS": holder.lease["lease_id"]}

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.support import commit, git, require, require_pid_namespace, run, treeward, write
+from tests.support import commit, git, require, require_linux, require_pid_namespace, run, treeward, write
 from tests.support.pool import (
     Holder,
     assert_clean,
@@ -198,6 +198,7 @@ def test_the_spare_list_is_honoured(repo, spawn):
 
 
 def test_return_ends_tagged_processes_that_left_the_directory(repo, spawn):
+    require_linux("the tags of system programs")
     ours, theirs = get_json(), get_json()
     tagged = [
         start_ready(spawn, SLEEP, env={**os.environ, "TREEWARD_TAGS": lease["lease_id"]})
@@ -208,6 +209,7 @@ def test_return_ends_tagged_processes_that_left_the_directory(repo, spawn):
 
 
 def test_a_survivor_keeps_the_lease(repo, spawn):
+    require_linux("setpriv")
     if os.geteuid() != 0:
         pytest.skip("only root can start a process as another user")
     path = get()

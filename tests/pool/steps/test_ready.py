@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.pool.steps.support import INSTALL, installed, runs, set_up, step
-from tests.support import git, treeward, wait_until
+from tests.support import git, require_linux, treeward, wait_until
 from tests.support.pool import get, is_running, land, read_pid, rescues, statuses
 from treeward import locks
 from treeward.pool import operations
@@ -53,6 +53,7 @@ def test_idle_slots_are_kept_set_up_at_the_base_within_max_trees(repo, pool):
 
 
 def test_the_helper_outlives_a_run_works_alone_and_may_be_killed(repo, home, pool):
+    require_linux("the tags of system programs")
     set_up(repo, f"keep_ready = 1\n{step(HANGING)}")
     waiting = "until [ -s ~/pid ]; do sleep 0.02; done"
     assert "leaked" not in treeward("run", "--", "sh", "-c", waiting).stderr
@@ -69,6 +70,7 @@ def test_the_helper_outlives_a_run_works_alone_and_may_be_killed(repo, home, poo
 
 @pytest.mark.parametrize("command", [("get", "--lease"), ("run", "task", "--", "true")], ids=["get", "task"])
 def test_the_helper_gives_up_the_last_slot(repo, home, pool, command):
+    require_linux("the tags of system programs")
     set_up(repo, f"keep_ready = 1\nmax_trees = 2\n{step(HANGING)}")
     get()
     installer = read_pid(home / "pid")

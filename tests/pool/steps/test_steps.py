@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.pool.steps.support import INSTALL, installed, runs, set_up, step
-from tests.support import ROOT, commit, git, make_repo, run, treeward, write
+from tests.support import ROOT, commit, git, make_repo, require_linux, run, treeward, write
 from tests.support.pool import (
     configure,
     configure_user,
@@ -58,6 +58,7 @@ def test_a_step_runs_again_only_for_new_inputs_or_damaged_outputs(repo, outputs)
 
 @EITHER
 def test_what_a_killed_step_left_is_not_trusted(repo, home, spawn, outputs):
+    require_linux("the tags of system programs")
     hang = "mkdir -p node_modules/dep; echo half > node_modules/dep/index.js; echo $$ > ~/pid; exec sleep 170"
     set_up(repo, step(f"[ -e ~/pid ] || {{ {hang}; }}; {INSTALL}", outputs))
     taker = spawn("treeward", "get", "--lease", stderr=subprocess.DEVNULL)

@@ -2,7 +2,7 @@
 
 from treeward.errors import VcsError
 from treeward.vcs import durable, trees
-from treeward.vcs.git import metadata, sparse, status, submodules
+from treeward.vcs.git import metadata, sparse, status, submodules, twins
 from treeward.vcs.git.command import joined
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.rescue import history, saved_state
@@ -53,6 +53,9 @@ def _reset(
     touched = _check_out_differences(inspection, part.target, remotes)
     if touched is None and (moves or detail.changes or detail.flagged or sparse.is_pending(tree.git_dir)):
         check_out(tree, part.target, remotes)
+    if moves and inspection.head and not tree.heeds_case:
+        letters = tree.differences(part.target, inspection.head)
+        twins.write_survivors(tree.git, tree.path, [path for path in letters if letters[path] == "A"])
     # The log entry separates this holder's commits from the next one's. git logs only a real move, so if
     # HEAD is at the target already, we move it away and back.
     detour = [] if moves or inspection.branch else [c for c in part.left_behind if c != part.target][:1]

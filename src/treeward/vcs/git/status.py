@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from treeward import files
 from treeward.errors import VcsError
 from treeward.vcs import litter, markers, trees
-from treeward.vcs.git import metadata
+from treeward.vcs.git import metadata, twins
 from treeward.vcs.git.command import Git, joined, split
 from treeward.vcs.protocol import Damaged, Inspection
 from treeward.vcs.runner import outputs
@@ -213,6 +213,7 @@ def interpret(
     head, branch, changes, untracked, ignored = parse(report)
     if flagged:
         changes = _changes_with_flags_cleared(tree, flagged, "dirty" if has_submodules else "none")
+    changes = without_twins(tree, changes)
     if suspects := [change.path for change in changes if change.only_content]:
         untouched = _as_checked_out(tree.git, tree.path, suspects)
         changes = [change for change in changes if change.path not in untouched]
@@ -238,6 +239,15 @@ def interpret(
     return Inspection(
         head, branch, changed, untracked, operation, locks, pristine, detail, ignored, leftovers
     )
+
+
+def without_twins(tree: Tree, changes: list[Change]) -> list[Change]:
+    """Less the paths that differ only because they share a file with another tracked path."""
+    suspects = [change.path for change in changes if change.staged == "." and change.unstaged in "MT"]
+    if tree.heeds_case or not suspects:
+        return changes
+    shadowed = twins.shadowed(tree.git, tree.path, suspects, {change.path for change in changes})
+    return [change for change in changes if change.path not in shadowed]
 
 
 def after_reset(before: Inspection, touched: list[str], head: str) -> Inspection | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import markers, trees
-from treeward.vcs.git import status, submodules
+from treeward.vcs.git import status, submodules, twins
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.rescue import history, saved_state
@@ -60,7 +60,8 @@ class _Survey:
         present = {change.path for change in changes if trees.exists(tree.path, change.path)}
         # git calls a file deleted when a directory has taken its place.
         deleted = [change.path for change in changes if change.path not in present or change.unstaged == "D"]
-        paths = [*present, *loose_paths(inspection, recurse=False)]
+        edited = present if tree.heeds_case else twins.one_of_each(tree.path, present)
+        paths = [*edited, *loose_paths(inspection, recurse=False)]
         if not part.target:
             paths += _inside_gitlinks(detail)
         elif part.target != inspection.head or changes:
@@ -212,4 +213,7 @@ def _overwritten(git: Git, inspection: Inspection, target: str, deleted: list[st
     arriving = [path for path, letter in letters.items() if letter in "DT" and path not in detail.submodules]
     blocking = trees.in_the_way(tree.path, [*arriving, *deleted])
     inner = tuple(f"{path}/" for path in detail.submodules)
-    return [path for path in blocking if letters.get(path, "D") == "D" and not path.startswith(inner)]
+    loose = [path for path in blocking if letters.get(path, "D") == "D" and not path.startswith(inner)]
+    # A file that is tracked under another spelling is saved under that one, if it has changed.
+    tracked = {} if tree.heeds_case else twins.among(git, tree.path, loose)
+    return [path for path in loose if path not in tracked]

@@ -48,7 +48,8 @@ class GitBranches:
         return _tree(path).git.resolve("HEAD")
 
     def work_in(self, path: str, *, monitored: bool = False) -> Work:
-        return _work(status.for_listing(_tree(path)) if monitored else status.of_files(_tree(path)))
+        tree = _tree(path)
+        return _work(tree, status.for_listing(tree) if monitored else status.of_files(tree))
 
     def committed_here(self, path: str, head: str) -> bool:
         git = _tree(path).git
@@ -101,7 +102,9 @@ class GitBranches:
 
         durable.settle(self.git_dir)
         try:
-            git.run("add", "--all", "--", ".", *(f":(exclude,glob)**/{name}" for name in litter.NAMES))
+            left_out = [f":(exclude,glob)**/{name}" for name in litter.NAMES]
+            left_out += (f":(exclude,literal){name}" for name in _shadowed(_tree(path)))
+            git.run("add", "--all", "--", ".", *left_out)
             commit = ("commit", "--quiet", "--message", message)
             Git(path).run(*commit, hooks=True, foreign=True, terminal=has_terminal())
         except BaseException:
@@ -183,7 +186,7 @@ class GitBranches:
             return f"a {operation} is under way"
         fields = self._git.fields("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
         letters = dict(zip(fields[1::2], fields[::2], strict=True))
-        edited = letters.keys() & _work(status.of_files(tree, letters)).paths
+        edited = letters.keys() & _work(tree, status.of_files(tree, letters)).paths
         # git would overwrite an ignored file without a word.
         arriving = (name for name, letter in letters.items() if letter == "A")
         blocking = (name for name in trees.in_the_way(path, arriving) if letters.get(name) != "D")
@@ -247,8 +250,15 @@ def _uninterrupted() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _work(report: status.Report) -> Work:
+def _shadowed(tree: Tree) -> set[str]:
+    """The paths to which `git add` would give their twins' content."""
+    changes = [] if tree.heeds_case else status.of_files(tree).changes
+    return {each.path for each in changes} - {each.path for each in status.without_twins(tree, changes)}
+
+
+def _work(tree: Tree, report: status.Report) -> Work:
     head, branch, changes, untracked, _ = report
+    changes = status.without_twins(tree, changes)
     new = (each.rstrip("/") for each in untracked if not litter.is_litter(each))
     return Work(head, branch, list(dict.fromkeys([*(change.path for change in changes), *new])))
 
