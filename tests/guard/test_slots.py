@@ -213,9 +213,9 @@ def test_an_earlier_holder_may_still_enter_a_slot_that_was_resumed(session, agen
     assert slot in one.roots
 
 
-def job(one, cwd, *, of=None, kind="agent"):
+def job(one, cwd, *, of=None, pid=None, kind="agent"):
     """A detached process with the variables that Claude Code gives to the model's shell. Returns its pid."""
-    marks = {"CLAUDE_CODE_SESSION_ID": of or one.session, "CLAUDE_PID": str(one.process.pid)}
+    marks = {"CLAUDE_CODE_SESSION_ID": of or one.session, "CLAUDE_PID": str(pid or one.process.pid)}
     script = 'cd "$0"; sleep 120 >/dev/null 2>&1 & echo $!'
     return table.read(
         int(one.run("sh", "-c", script, cwd, env=marks | {"AI_AGENT": f"claude_{kind}"}).stdout)
@@ -231,7 +231,7 @@ def test_a_sessions_jobs_in_its_worktree_end_with_it_and_no_others(agent, repo, 
     if how == "began there":
         one.hook("SessionStart", cwd=slot, source="startup")
     inside, outside = job(one, slot), job(one, repo)
-    others = [job(one, slot, of="another"), job(one, slot, kind="harness")]
+    others = [job(one, slot, pid=1), job(one, slot, kind="harness"), job(one, repo, of="another")]
     ending, staying = ([inside, outside], others) if how == "began there" else ([inside], [outside, *others])
     try:
         one.send("WorktreeRemove", worktree_path=slot) if how == "removed it" else one.kill()
@@ -239,3 +239,14 @@ def test_a_sessions_jobs_in_its_worktree_end_with_it_and_no_others(agent, repo, 
         assert all(map(may_live, staying))
     finally:
         end_all(lambda: list(filter(may_live, ending + staying)))
+
+
+def test_removing_a_worktree_ends_the_jobs_from_before_a_clear_and_frees_the_slot(agent, repo):
+    one = agent()
+    slot = one.send("WorktreeCreate", name="fix").stdout.strip()
+    earlier = job(one, slot, of="cleared")
+    try:
+        assert one.send("WorktreeRemove", worktree_path=slot).returncode == 0
+        assert not may_live(earlier) and status_of(slot)["status"] == "available"
+    finally:
+        end_all(lambda: list(filter(may_live, [earlier])))

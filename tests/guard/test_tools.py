@@ -33,7 +33,10 @@ WRITERS = [
     ("mcp__docs__convert", {"input_file": "/etc/hosts", "output_file": "a.pdf"}, ["R/a.pdf"]),
     ("mcp__browser__take_screenshot", {"filePath": "R/a.png"}, ["R/a.png"]),
     ("mcp__odd__frobnicate", {"path": "a", "content": "x"}, ["R/a"]),
-    ("Artifact", {"action": "get", "out_dir": "R/site"}, ["R/site"]),
+    ("mcp__browser__take_snapshot", {"filePath": "a.txt"}, ["R/a.txt"]),
+    ("mcp__linter__lint-files", {"filePaths": ["a"], "fix": True}, ["R/a"]),
+    ("mcp__docker__write_file", {"path": "R/Dockerfile", "content": "x"}, ["R/Dockerfile"]),
+    ("Artifact", {"action": "read_asset", "out_dir": "R/site"}, ["R/site"]),
 ]
 HARMLESS = [
     ("mcp__filesystem__read_text_file", {"path": "R/README"}),
@@ -61,6 +64,10 @@ HARMLESS = [
     ("mcp__shell__run_command", {"command": "git status", "cwd": "R"}),
     ("mcp__odd__frobnicate", {"count": 3}),
     ("mcp__odd__write", None),
+    ("Artifact", {"file_path": "R/page.html"}),
+    ("mcp__cms__patch_document", {"id": "1", "path": "title", "value": "x"}),
+    ("mcp__graph__create_relations", {"relations": [{"from": "a.py", "to": "b.py"}]}),
+    ("mcp__docs__convert_to_markdown", {"uri": "file://R/a.pdf"}),
     ("", {"": [[[[[[["x"]]]]]]], "path": None}),
 ]
 

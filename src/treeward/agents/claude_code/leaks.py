@@ -59,9 +59,9 @@ def _is_under_run(place: str) -> bool:
     return bool(lease and lease.supervised and not lease.subshell and holders.living(lease))
 
 
-def end_in(pool: "SlotPool", record: Record, session_id: str, agent_pid: int) -> None:
-    """Claude Code is done with this worktree."""
-    _end(pool, record, session_id, agent_pid, [record.path])
+def end_in(pool: "SlotPool", record: Record, agent_pid: int) -> None:
+    """Claude Code is done with this worktree, and so are the sessions that it had before a /clear."""
+    _end(pool, record, "", agent_pid, [record.path])
 
 
 def _end(pool: "SlotPool", record: Record, session_id: str, agent_pid: int, places: list[str] | None) -> None:
@@ -80,8 +80,8 @@ def _end(pool: "SlotPool", record: Record, session_id: str, agent_pid: int, plac
 def _was_started_by(pid: int, session_id: str, agent_pid: int) -> bool:
     # Hooks and MCP servers have these variables too, but there AI_AGENT ends in _harness.
     return (
-        table.variable(pid, "CLAUDE_CODE_SESSION_ID") == session_id
-        and table.variable(pid, "CLAUDE_PID") == str(agent_pid)
+        table.variable(pid, "CLAUDE_PID") == str(agent_pid)
+        and session_id in ("", table.variable(pid, "CLAUDE_CODE_SESSION_ID"))
         and (table.variable(pid, "AI_AGENT") or "").endswith("_agent")
     )
 

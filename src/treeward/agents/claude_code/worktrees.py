@@ -68,7 +68,7 @@ def remove(event: events.Event, keeper: str, agent_pid: int) -> None:
         client.Keeper(keeper).leave(path, record.repo or layout.main_checkout(path))
     os.chdir("/")  # or this process would count as a user of the slot
     pool = SlotPool.of(slot, _notify)
-    leaks.end_in(pool, record, event.string("session_id"), agent_pid)
+    leaks.end_in(pool, record, agent_pid)
     leaver = lease._replace(process=agent if lease.process else None)  # a task that waits has no holder
     objections = operations.finish(pool, LeasedSlot(slot, record, leaver), operations.CLOSED)
     # Claude Code's own helpers may still stand there. With no work to keep, the slot is freed after them.

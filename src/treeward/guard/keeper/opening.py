@@ -28,7 +28,7 @@ def start(session: Session, name: str, mode: str, source: str, *, after_crash: b
         session.start(mode, saved)
     elif source in ("clear", "fork") and (earlier := earlier or _still_planning(keeper, session, source)):
         session.start(PLAN, earlier)
-        session.reason = "so was the session before it"
+        session.reason = "it took over from a session that could only read"
     elif source == "fork" and _follows_plan(keeper, session):
         # Hosts do not say which session was forked. We guess, so the guess may only restrict.
         session.start(PLAN)

@@ -40,9 +40,7 @@ def judge(name: str, arguments: object, cwd: str, annotations: object = None, se
         return use
     given = list(_strings(arguments, [], 0))
     own = words.split(name[:256].rpartition("__")[2])
-    remote = not words.SERVICES.isdisjoint(words.split(name[:256])) or any(
-        key[0] in words.REMOTE and value for key, value in given
-    )
+    remote = _is_remote(name, given)
     paths = _paths(given, cwd, remote, not words.PATH.isdisjoint(own))
     place = next((each.path for each in paths if each.is_base and os.path.isdir(each.path)), cwd)
     command = next((value for key, value in given if key in (["command"], ["cmd"], ["shell", "command"])), "")
@@ -58,31 +56,43 @@ def judge(name: str, arguments: object, cwd: str, annotations: object = None, se
         use.commands.append(Classification(WRITES, name[:80], "it may write the paths it is given", targets))
     elif effect == WRITES:
         _note_writes(use, name, [*own, *action], paths)
-        patches = "patch" in own and not remote
+        patches = "patch" in own and not remote and any(key[-1] in words.PATCH for key, _ in given)
         if not paths and (setting or patches):
             use.commands.append(Classification(WRITES, name[:80], "it changes files", (cwd,)))
     else:
-        pictures = effect == READS and "screenshot" in own  # the file that it names is the one it makes
-        use.edits = [each.path for each in paths if each.is_saved_to or pictures]
+        captures = effect == READS and own[-1:] in words.CAPTURES and words.INSPECTING.isdisjoint(own)
+        use.edits = [each.path for each in paths if each.is_saved_to or captures]
     return use
+
+
+def _is_remote(name: str, given: list[tuple[list[str], str]]) -> bool:
+    """Whether the call is about another machine or a service, so that its paths may be too."""
+    keys = (key for key, value in given if value)
+    by_argument = any(key[0] in words.REMOTE or key in words.RECORD_IDS for key in keys)
+    return by_argument or not words.SERVICES.isdisjoint(words.split(name[:256]))
 
 
 def _note_writes(use: Use, name: str, said: list[str], paths: list[_Path]) -> None:
     named = [each for each in paths if not each.is_base] or paths
     if words.REMOVING.isdisjoint(said):
-        copies = not {"compress", "convert", "copy", "cp", "export", "extract", "unzip", "zip"}.isdisjoint(
-            said
-        )
-        if copies or any(each.is_saved_to for each in named):
+        if not words.COPYING.isdisjoint(said) or any(each.is_saved_to for each in named):
             named = [each for each in named if each.is_output] or named
     elif folders := tuple(each.path for each in named if os.path.isdir(each.path) and not each.is_base):
-        use.commands.append(Classification(WRITES, name[:80], "it reon_files a folder", removals=folders))
+        use.commands.append(Classification(WRITES, name[:80], "it removes a folder", removals=folders))
     use.edits = [each.path for each in named]
 
 
 def _effect(own: list[str], action: list[str], given: list[tuple[list[str], str]], arguments: object) -> str:
-    if isinstance(arguments, dict) and True in (arguments.get("dry_run"), arguments.get("dryRun")):
+    flags = (
+        {key for key, value in arguments.items() if value is True} if isinstance(arguments, dict) else set()
+    )
+    if flags & {"dry_run", "dryRun"} or own[-3:] in (
+        ["convert", "to", "markdown"],
+        ["convert", "to", "text"],
+    ):
         return READS
+    if flags & {"apply", "fix", "in_place", "inPlace", "write"}:
+        return WRITES
     effect = _first_verb(action)
     if effect != UNKNOWN and not (effect == READS and _first_verb(own) == WRITES and "editor" not in own):
         return effect
@@ -156,7 +166,8 @@ def _as_path(key: list[str], value: str, on_files: bool) -> str:
         return value if words.NO_FILE.isdisjoint(key[:-1]) or last != "path" else ""
     if last not in words.MAYBE_PATH:
         return ""
-    named = not any(sign in value for sign in " @:#") and os.path.splitext(value)[1][1:] in words.SUFFIXES
+    plain = last not in ("from", "to") and not any(sign in value for sign in " @:#")
+    named = plain and os.path.splitext(value)[1][1:] in words.SUFFIXES
     return value if explicit or named or (on_files and last in words.ENDS) else ""
 
 

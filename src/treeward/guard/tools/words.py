@@ -11,16 +11,21 @@ READING = _words("""
     history hover info inspect lint list load locate log logs look lookup ls metadata open outline overview
     parse peek preview query read recall references resolve retrieve review scan search show size snapshot
     stat stats status structure summarise summarize summary symbols tail trace tree validate verify view watch
-    branch branches navigate screenshot render think
+    activate branch branches chat codereview consult navigate next pack render screenshot think
 """)
+# A reader whose name ends in one of these makes the file that it names, unless it is inspecting that.
+CAPTURES = (["screenshot"], ["snapshot"], ["trace"])
+INSPECTING = _words("analyse analyze compare describe load open parse read view")
 # These change something elsewhere, and only read the local files that they name.
-SENDING = _words("artifact attach comment email index ingest notify post publish reply send share upload")
+SENDING = _words("artifact attach comment deploy email index ingest notify post publish reply send upload")
 WRITING = _words("""
     add append apply checkout chmod clean clear clone commit compress convert copy cp create delete download
     dump edit erase export extract fix format generate init insert install make merge mkdir modify move mv
     overwrite patch prepend pull put rebase refactor reformat remove rename replace reset restore revert
     rewrite rm rmdir save scaffold set stage stash touch trash truncate undo unlink unzip update write zip
 """)
+# These leave their source as it is.
+COPYING = _words("compress convert copy cp export extract unzip zip")
 # These take their source away, with all that lies below it.
 REMOVING = _words("delete erase move mv remove rename rm rmdir trash unlink")
 RUNNING = _words("bash cmd command exec execute process run sh shell terminal")
@@ -51,12 +56,15 @@ REMOTE = _words("""
     bucket channel cluster connection container drive host hostname instance issue owner pod pull remote
     sandbox server site ssh vault vm
 """)
+RECORD_IDS = [["id"], *([each, "id"] for each in ("account", "document", "folder", "page", "project"))]
 # So does one of these in the tool's name, which has the server's.
 SERVICES = _words("""
-    bitbucket box confluence database db docker dropbox gdrive gitea github gitlab jira k8s kubernetes linear
-    mongodb mysql notion obsidian onedrive postgres redis remote s3 sharepoint slack sql ssh
+    bitbucket box confluence database db docker drive dropbox e2b firestore gdrive gitea github gitlab jira
+    k8s kubernetes linear memory mongodb mysql notion obsidian onedrive postgres redis remote s3 sandbox
+    sharepoint slack sql ssh supabase
 """)
 CONTENT = _words("body code content contents data diff edits patch replacement text")
+PATCH = _words("diff input patch text")
 ACTION = _words("action cmd command method mode op operation")
 
 
