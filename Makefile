@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Without cached bytecode, every command that a test or benchmark starts would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: try test lint bench soak picture
+.PHONY: try test lint bench soak rehearse picture
 
 try: .venv/installed
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh scripts/try.sh
@@ -24,6 +24,10 @@ bench: .venv/installed-dev
 
 soak: .venv/installed-dev
 	SOAK=1 $(BIN)/pytest -n auto --dist worksteal tests/faults $(ARGS)
+
+rehearse: .venv/installed-dev
+	TEST_GIT_DIRECTORY=$(CURDIR)/.tools/newest-git PYTHONPATH=$(CURDIR)/.ci/rehearsal bash .ci/rehearsal/run \
+		$(BIN)/pytest -p part -n auto --dist worksteal tests/pool tests/tasks tests/guard tests/vcs/git tests/process $(ARGS)
 
 picture: .venv/installed
 	$(BIN)/python scripts/picture.py

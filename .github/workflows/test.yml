@@ -26,7 +26,7 @@ jobs:
 
   macos:
     runs-on: macos-latest
-    timeout-minutes: 30
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
         with:
@@ -34,5 +34,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.13"
-      - run: brew install jj git-lfs tmux fish
+      - run: brew install coreutils jj git-lfs tmux fish
+      - run: make .venv/installed && .venv/bin/treeward doctor --self-test
       - run: make test
