@@ -9,6 +9,8 @@ import pytest
 from tests.guard.host import state
 from tests.support import treeward
 from treeward.guard.saved import SessionFile
+from treeward.process import table
+from treeward.process.terminate import end_all
 
 
 def cleared(one, source="clear", *, ends=True):
@@ -49,6 +51,13 @@ def test_clear_notices_a_slot_that_was_taken_back_since_the_last_call(agent, rep
     one = agent(cwd=(slot := treeward("get", "--lease").stdout.strip()))
     one.hook("SessionStart")
     treeward("return", slot)
+    assert "plan mode" in cleared(one)
+
+
+def test_plan_outlasts_a_clear_after_its_keeper_was_killed(agent, repo):
+    one = agent()
+    one.type("/treeward:plan")
+    end_all(lambda: [table.read(pid) for pid in [one.keeper] if pid], grace=0)
     assert "plan mode" in cleared(one)
 
 

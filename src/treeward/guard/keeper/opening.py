@@ -60,15 +60,17 @@ def _replaced(keeper: client.Keeper) -> Selection | None:
 
 
 def _still_planning(keeper: client.Keeper, session: Session, source: str) -> Selection | None:
-    """Codex ends a cleared session only later, so that is among its others in this worktree."""
+    """A cleared session leaves no word if its keeper was killed, or if Codex has yet to end it."""
+    here = layout.root_of(session.origin) or session.origin
     for other in client.keepers() if source == "clear" else ():
-        if other.address != keeper.address and (other.agent_pid, other.host) == (
-            keeper.agent_pid,
-            keeper.host,
-        ):
+        if (other.agent_pid, other.host) == (keeper.agent_pid, keeper.host):
             with contextlib.suppress(TreewardError, OSError):
-                here = layout.root_of(other.describe().origin) == layout.root_of(session.origin)
-                if here and (saved := _file_of(other).read()) and saved.only_reads:
+                saved = _file_of(other).read()
+                if (
+                    saved
+                    and saved.only_reads
+                    and here == (layout.root_of(saved.origin or "/") or saved.origin)
+                ):
                     return saved
     return None
 
