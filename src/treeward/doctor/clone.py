@@ -10,6 +10,7 @@ from treeward.vcs import markers
 from treeward.vcs.git import soundness
 from treeward.vcs.git.soundness import Flaw
 from treeward.vcs.protocol import Repository
+from treeward.vcs.sharing import settings
 
 
 def check(repository: Repository) -> Iterator[Check]:
@@ -24,6 +25,9 @@ def check(repository: Repository) -> Iterator[Check]:
 
 def flaws(repository: Repository) -> Iterator[Flaw]:
     store = markers.read_path(f"{repository.store}/store/git_target") or repository.store
+    if settings.is_wrongly_bare(store):
+        what = f"core.bare is true, so git does not work in {text.short_path(os.path.dirname(store))}"
+        yield Flaw(what, None, text.command("git", "-C", store, "config", "core.bare", "false"))
     yield from soundness.flaws(store)
     for worktree_id in files.names_in(f"{store}/worktrees") if repository.flavor == "git" else ():
         yield from _broken_links(repository, worktree_id)

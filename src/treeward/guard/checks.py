@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from treeward import files, text, writers
 from treeward.errors import TreewardError
-from treeward.guard import IMPLEMENT, LOST, PLAN, UNGUARDED, places, reports, shell
+from treeward.guard import IMPLEMENT, LOST, PLAN, UNGUARDED, places, reports, shared, shell
 from treeward.guard.session import Session
+from treeward.guard.shared.scene import Scene
 from treeward.vcs import layout
 
 MAX_TARGETS = 4096
@@ -68,9 +69,11 @@ def check_classified(
     session.refresh()
     if planning or not (session.roots or session.awaits_first_write):
         raise TreewardError(f"{_fault(found)} {_why_guarded(session)}{_offer_readonly(found)}")
+    cwd, targets = files.real_path(cwd), list(map(places.reachable, found.targets))
+    shared.check(Scene(session, cwd), found.acts, targets)
     try:
         _check_removals(session, found.removals)
-        _check_targets(session, found.targets, files.real_path(cwd))
+        _check_targets(session, targets, cwd)
     except TreewardError as error:
         raise TreewardError(f"{error}{_offer_readonly(found)}") from None
 
@@ -93,7 +96,7 @@ def _require_no_writer(seen: writers.Observation) -> None:
 
 def _check_targets(session: Session, targets: Sequence[str], cwd: str) -> None:
     wanted = _first_worktree(session, cwd) if session.awaits_first_write else {}
-    for target in map(places.reachable, targets):
+    for target in targets:
         root = _worktree_of(target)
         if root is None or root in session.roots or root in wanted:
             continue

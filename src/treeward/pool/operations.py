@@ -28,7 +28,6 @@ from treeward.pool.release.policy import CLOSED, DISCARD, DONE
 from treeward.pool.rescue import parked, store
 from treeward.pool.slot import Slot, slot_at
 from treeward.process.residents import Scan
-from treeward.vcs.protocol import NoRepository
 
 if TYPE_CHECKING:
     from treeward.pool.release.prune import Outcome
@@ -331,11 +330,8 @@ def _rescue_stores(root: str | None, notify: Notify) -> list[str]:
     return [f"{home}/rescue" for home in (root_home(root, notify), pools_home("", None))]
 
 
-def rescues(root: str | None, notify: Notify, *, sweep: bool) -> list[store.Rescue]:
+def rescues(root: str | None, notify: Notify) -> list[store.Rescue]:
     """Every rescue that can be read, oldest first. Parked tasks are not among them."""
-    if sweep:
-        with suppress(NoRepository):
-            recover.sweep(SlotPool.at(os.getcwd(), root, notify))
     found = []
     for entry in store.entries(_rescue_stores(root, notify)):
         if parked.is_parked(entry):

@@ -7,9 +7,11 @@ age(process)            seconds since it started
 is_stopped(pid)         whether a signal has stopped it
 directory(pid)          its working directory, or None if that cannot be read
 variable(pid, name)     a variable that it started with, or None if unset or unreadable
+variables(pid)          all of those, or {} if they cannot be read
 arguments(pid)          its command line, or [] if that cannot be read
 executable(pid)         the path of its program, or None if that cannot be read
 listening(pid)          for each TCP or unix socket that it listens on, the socket's path or ""
+ports(pid)              the TCP ports that it listens on
 open_files(pid)         the paths that it has open, less deleted ones, or [] if that cannot be read
 written_files(pid)      those open for writing; all of them, where the platform does not tell
 pipe(pid, descriptor)   a name for the pipe on that descriptor; raises ProcessUnknown if the platform has none
@@ -48,9 +50,11 @@ age = _platform.age
 is_stopped = _platform.is_stopped
 directory = _platform.directory
 variable = _platform.variable
+variables = _platform.variables
 arguments = _platform.arguments
 executable = _platform.executable
 listening = _platform.listening
+ports = _platform.ports
 open_files = _platform.open_files
 written_files = _platform.written_files
 pipe = _platform.pipe

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from treeward import text
 from treeward.errors import TreewardError
-from treeward.pool import operations, recover
+from treeward.pool import holders, operations, recover
 from treeward.pool.operations import Condition, ConditionFailed, Found, LeasedSlot, Request, SlotPool, Visit
 from treeward.pool.release import merged
 from treeward.pool.rescue.parked import Parked
@@ -72,6 +72,8 @@ def finish(pool: SlotPool, leased: LeasedSlot) -> TaskStatus | None:
 
 
 def list_tasks(pool: SlotPool) -> list[TaskStatus]:
+    if holders.asking_sessions():  # the guard counts this as a reader, and allows it in plan
+        return listing.survey(pool)
     recover.sweep(pool)
     listed = listing.survey(pool)
     clean = {each.path for each in listed if each.work != "uncommitted"}
@@ -79,7 +81,7 @@ def list_tasks(pool: SlotPool) -> list[TaskStatus]:
 
 
 def diff(pool: SlotPool, word: str | None, options: Sequence[str], *, capture: bool) -> tuple[int, str]:
-    return listing.diff(pool, tasks.require(pool, word), options, capture=capture)
+    return listing.diff(pool, tasks.require(pool, word, sweep=False), options, capture=capture)
 
 
 def visit(pool: SlotPool, word: str | None) -> Visit:

@@ -77,11 +77,12 @@ def find(pool: SlotPool, name: str) -> Task | Parked | None:
     return next((each for each in every(pool) if each.name == name), None)
 
 
-def require(pool: SlotPool, word: str | None) -> Task | Parked:
+def require(pool: SlotPool, word: str | None, *, sweep: bool = True) -> Task | Parked:
     """The task with that name, or in that slot. With no `word`, the one that the caller is in."""
     from treeward.pool import lookup
 
-    recover.sweep(pool)
+    if sweep:
+        recover.sweep(pool)
     if word and (found := find(pool, word)):
         return found
     try:

@@ -39,7 +39,7 @@ def test_a_zombie_holder_is_gone(repo, spawn):
 
 @pytest.mark.parametrize(
     "command",
-    ["get --lease", "return 2", "lease 2", "enter 2 --print-path", "prune", "destroy 2", "rescue list"],
+    ["get --lease", "return 2", "lease 2", "enter 2 --print-path", "prune", "destroy 2"],
 )
 def test_every_pool_command_reclaims(repo, spawn, command):
     holder = Holder(spawn)

@@ -31,6 +31,7 @@ GROUPS = {
     },
     "the reaper and the guard": {
         "reap": "run a command, then end every process that it left",
+        "kill": "end your own processes by name or port, and nobody else's",
         "guard": "see or change what an agent may write",
         "readonly": "run a command with writes denied by the kernel",
         "handoff": "save a note for a later session",

@@ -85,7 +85,7 @@ def _row(entry: Entry, manifest: Manifest) -> str:
 
 
 def _list(arguments: argparse.Namespace) -> None:
-    found = operations.rescues(arguments.root, output.say, sweep=True)
+    found = operations.rescues(arguments.root, output.say)
     if arguments.json:
         output.emit_json([_facts(*each) for each in found])
         return
@@ -125,7 +125,7 @@ def _drop(arguments: argparse.Namespace) -> None:
     if arguments.ids:
         chosen = operations.find_rescues(arguments.ids, arguments.root, output.say)
     else:
-        found = operations.rescues(arguments.root, output.say, sweep=False)
+        found = operations.rescues(arguments.root, output.say)
         chosen = [each for each in found if seconds_since(each.manifest.time) >= arguments.older_than]
     facts = [_facts(*each) for each in chosen if arguments.json]
     rows = [_row(*each) for each in chosen if not arguments.json]

@@ -1,5 +1,9 @@
 """What a shell command would do, judged without running it. The parser loads on the first call."""
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 READS = "reads"
 WRITES = "writes"
 UNKNOWN = "unknown"
@@ -13,9 +17,10 @@ class Classification:
     `targets` are the absolute paths that the command is seen to change. Their symlinks are not resolved.
     `controls` holds the arguments of each call of treeward itself, with None for a computed word.
     `removals` are the absolute paths, or globs, that it removes or moves with all that lies below them.
+    `acts` are what it does to things that agents share, as the package of that name describes.
     """
 
-    __slots__ = ("controls", "culprit", "effect", "reason", "removals", "targets")
+    __slots__ = ("acts", "controls", "culprit", "effect", "reason", "removals", "targets")
 
     def __init__(
         self,
@@ -25,6 +30,7 @@ class Classification:
         targets: tuple[str, ...] = (),
         controls: tuple[list[str | None], ...] = (),
         removals: tuple[str, ...] = (),
+        acts: "tuple[list[Any], ...]" = (),
     ) -> None:
         self.effect = effect
         self.culprit = culprit
@@ -32,10 +38,11 @@ class Classification:
         self.targets = targets
         self.controls = controls
         self.removals = removals
+        self.acts = acts
 
     def fields(self) -> tuple[object, ...]:
         """The constructor's arguments, which is how a hook sends this to the keeper."""
-        return self.effect, self.culprit, self.reason, self.targets, self.controls, self.removals
+        return self.effect, self.culprit, self.reason, self.targets, self.controls, self.removals, self.acts
 
     def __repr__(self) -> str:
         return f"Classification{self.fields()!r}"
@@ -52,7 +59,9 @@ def classify(command: str, cwd: str) -> Classification:
     found = shell.findings
     controls = tuple(map(list, shell.controls))
     targets, removals = tuple(found.targets), tuple(found.removals)
-    return Classification(found.effect, found.culprit, found.reason, targets, controls, removals)
+    return Classification(
+        found.effect, found.culprit, found.reason, targets, controls, removals, tuple(found.acts)
+    )
 
 
 def classify_in(command: str, cwd: str) -> Classification:

@@ -78,6 +78,14 @@ def variable(pid: int, name: str) -> str | None:
     return os.fsdecode(rest.partition(b"\0")[0]) if found else None
 
 
+def variables(pid: int) -> dict[str, str]:
+    try:
+        entries = os.fsdecode(_read(f"/proc/{pid}/environ")).split("\0")
+    except OSError:
+        return {}
+    return {name: value for name, _, value in (entry.partition("=") for entry in entries)}
+
+
 def arguments(pid: int) -> list[str]:
     try:
         line = _read(f"/proc/{pid}/cmdline").rstrip(b"\0")
@@ -94,13 +102,25 @@ def executable(pid: int) -> str | None:
 
 
 def listening(pid: int) -> list[str]:
-    inodes = {os.fsencode(target[8:-1]) for target in _targets(pid) if target.startswith("socket:[")}
-    if not inodes:
+    if not (inodes := _socket_inodes(pid)):
         return []
-    tcp = [*_sockets(pid, "tcp", 11), *_sockets(pid, "tcp6", 11)]
-    found = ["" for row in tcp if row[3] == _TCP_LISTEN and row[9] in inodes]
+    found = ["" for _ in _tcp_ports(pid, inodes)]
     unix = (row for row in _sockets(pid, "unix", 8) if row[3] == _UNIX_LISTEN and row[6] in inodes)
     return found + [os.fsdecode(b"".join(row[7:])) for row in unix]
+
+
+def ports(pid: int) -> set[int]:
+    inodes = _socket_inodes(pid)
+    return set(_tcp_ports(pid, inodes)) if inodes else set()
+
+
+def _socket_inodes(pid: int) -> set[bytes]:
+    return {os.fsencode(target[8:-1]) for target in _targets(pid) if target.startswith("socket:[")}
+
+
+def _tcp_ports(pid: int, inodes: set[bytes]) -> list[int]:
+    tcp = [*_sockets(pid, "tcp", 11), *_sockets(pid, "tcp6", 11)]
+    return [int(row[1].rpartition(b":")[2], 16) for row in tcp if row[3] == _TCP_LISTEN and row[9] in inodes]
 
 
 def _sockets(pid: int, family: str, columns: int) -> list[list[bytes]]:

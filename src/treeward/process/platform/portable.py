@@ -104,10 +104,14 @@ def directory(pid: int) -> str | None:
 
 
 def variable(pid: int, name: str) -> str | None:
+    return variables(pid).get(name)
+
+
+def variables(pid: int) -> dict[str, str]:
     try:
-        return psutil.Process(pid).environ().get(name)
+        return psutil.Process(pid).environ()
     except _FAILURES:
-        return None
+        return {}
 
 
 def arguments(pid: int) -> list[str]:
@@ -136,6 +140,14 @@ def listening(pid: int) -> list[str]:
     # psutil gives a unix socket no state, but a client's end has no name.
     named = [str(each.laddr) for each in streams if each.family == socket.AF_UNIX and each.laddr]
     return named + ["" for each in streams if each.status == psutil.CONN_LISTEN]
+
+
+def ports(pid: int) -> set[int]:
+    try:
+        connections = psutil.Process(pid).net_connections("tcp")
+    except _FAILURES:
+        return set()
+    return {each.laddr.port for each in connections if each.laddr and each.status == psutil.CONN_LISTEN}
 
 
 def open_files(pid: int) -> list[str]:

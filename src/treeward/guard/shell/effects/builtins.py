@@ -48,8 +48,10 @@ def declare(shell: Shell, name: str, words: list[str]) -> None:
 
 def read(shell: Shell, name: str, words: list[str]) -> None:
     arguments = _arguments(shell, name, READ if name == "read" else MAPFILE, words)
-    for variable in arguments.operands + arguments.values("-a") or ["REPLY", "MAPFILE"]:
+    for at, variable in enumerate(arguments.operands + arguments.values("-a") or ["REPLY", "MAPFILE"], 1):
         _assign(shell, variable, TEXT)
+        column = [("awk", f"{{print ${at}}}")] if len(arguments.operands) > 1 else []
+        shell.picked[variable] = {(*picker, *column): None for picker in shell.upstream}
 
 
 def unset(shell: Shell, name: str, words: list[str]) -> None:

@@ -2,7 +2,7 @@
 
 import os
 
-from treeward.guard.shell import READS, UNKNOWN, WRITES, table
+from treeward.guard.shell import READS, UNKNOWN, WRITES, acts, table
 from treeward.guard.shell.effects import builtins, treeward_calls, utilities, values
 from treeward.guard.shell.effects.apply import apply, asks_about_itself, check_options, enter, write
 from treeward.guard.shell.effects.rules import Arguments
@@ -44,6 +44,14 @@ def _program(shell: Shell, name: str, words: list[str]) -> None:
         apply(shell, name, system.PROGRAMS[name], words)
     else:
         _tool(shell, name, words)
+    if name in acts.KILLERS:
+        from treeward.guard.shell.acts import kills
+
+        kills.note(shell, name, words)
+    elif name == "jj" or name in acts.INSTALLERS:
+        from treeward.guard.shell.acts import tools
+
+        tools.note(shell, name, words)
     if name in system.LAUNCHERS:
         treeward_calls.search(shell, words)
 
@@ -62,9 +70,11 @@ def _tool(shell: Shell, name: str, words: list[str]) -> None:
     else:
         shell.runs(UNKNOWN, f"{name} is not a known reader")
     lead = tools.TOOL_RUNNERS.get(name)
-    if lead is not None and words[: len(lead)] == lead and not "".join(words[len(lead) :]).startswith("-"):
-        with shell.subshell():
-            judge(shell, words[len(lead) :])
+    if lead is not None and words[: len(lead)] == lead:
+        argv = words[len(lead) + (words[len(lead) : len(lead) + 1] in (["-y"], ["--yes"])) :]
+        if not "".join(argv).startswith("-"):
+            with shell.subshell():
+                judge(shell, argv)
 
 
 def _python_module(words: list[str]) -> tuple[str, list[str]] | None:
@@ -107,15 +117,27 @@ def _treeward(shell: Shell, words: list[str], ours: bool) -> None:
         return
     if not ours:
         shell.runs(UNKNOWN, "this may not be the treeward that is installed")
+    elif words[:1] == ["kill"] and not treeward_calls.observes(words):
+        shell.runs(WRITES, "it ends processes")
     elif not treeward_calls.observes(words):
         # treeward's commands take their own locks, so their directory does not matter.
         shell.doubt("this treeward command does more than observe")
     if command and not inner:
         treeward_calls.search(shell, words)
+    outer, shell.findings = shell.findings, Findings()
     with shell.budget, shell.subshell():
         if command in ("run", "exec"):
             shell.change_directory(TEXT)
         judge(shell, inner)
+    found, shell.findings = shell.findings, outer
+    if not treeward_calls.observes(words) and not (command == "exec" and inner and found.effect == READS):
+        from treeward.guard.shell.acts import treeward
+
+        treeward.note(shell, words)
+    outer.note(found.effect, found.culprit, found.reason)
+    outer.targets |= found.targets
+    outer.removals |= found.removals
+    outer.acts += found.acts
 
 
 def _wrapper(shell: Shell, name: str, words: list[str]) -> None:
@@ -133,7 +155,9 @@ def _wrapper(shell: Shell, name: str, words: list[str]) -> None:
                 argv = _environment(shell, argv)
             elif name == "xargs":
                 argv = _with_input(arguments)
+            was_root, shell.as_root = shell.as_root, shell.as_root or name in ("sudo", "doas")
             judge(shell, argv)
+            shell.as_root = was_root
     if rule.effect != READS:
         shell.runs(rule.effect, f"{name} {'writes' if rule.effect == WRITES else 'is not a known reader'}")
     check_options(shell, name, arguments)

@@ -28,6 +28,10 @@ ARITHMETIC_OPERATORS = ' \t\n+-*/%<>=!&|^~?:,;()#."'
 
 
 class Expander(Shell):
+    def __init__(self, cwd: str) -> None:
+        super().__init__(cwd)
+        self.typed: list[tuple[list[str], Word]] = []  # the command's words, each after what it became
+
     def substitute(self, body: Node) -> str:
         """Judge the commands of a substitution, and give what is known of their output."""
         raise NotImplementedError
@@ -49,6 +53,31 @@ class Expander(Shell):
         if joined.isascii():
             return [joined] if joined or any(part.quoted for part in word.parts) else []
         return [self._glob(field) for field in self._alternatives(joined) if field]
+
+    def spelled(self, words: list[str]) -> list[str]:
+        waiting = [(fields[0], word) for fields, word in self.typed if len(fields) == 1]
+        found = []
+        for value in reversed(words):
+            self.budget.spend(0 if values.is_literal(value) else len(waiting))
+            same = [] if values.is_literal(value) else [each for each in waiting if each[0] == value]
+            if same:
+                waiting.remove(same[-1])
+            found.append((same and self._inherited(same[-1][1].parts)) or value)
+        return found[::-1]
+
+    def _inherited(self, parts: list[Part]) -> str:
+        """The text of parts that need nothing but variables, or ""."""
+        pieces = []
+        for part in parts:
+            if isinstance(part, Text):
+                pieces.append(part.text)
+            elif isinstance(part, Parameter) and part.operator in ("", "-", ":-"):
+                value = self.variables.get(part.name, os.environ.get(part.name))
+                value = value or (self._inherited(part.inner) if part.operator else "")
+                pieces.append(value if value and (part.quoted or not values.may_split(value)) else TEXT)
+            else:
+                return ""
+        return whole if values.is_literal(whole := "".join(pieces)) else ""
 
     def string(self, parts: list[Part]) -> str:
         """The text of an assignment or a heredoc, which is neither split nor matched against files."""
@@ -90,6 +119,7 @@ class Expander(Shell):
         since = len(self.history)
         self.string(part.inner)
         self.blur(since)
+        self.picks = self.picks | self.picked.get(part.name, {})
         if part.operator in ("=", ":="):
             self.assign(part.name, TEXT)
         if part.operator == "length" or part.name == "PIPESTATUS":

@@ -1,5 +1,6 @@
 """What a substitution is known to print, so that `git diff $(git merge-base A B)` can pass."""
 
+from treeward import files
 from treeward.guard.shell.effects import values
 from treeward.guard.shell.effects.state import Shell
 from treeward.guard.shell.effects.values import MANY, NAME, NUMBER, TEXT, TOKEN
@@ -11,6 +12,12 @@ def printed_by(shell: Shell, argv: list[str]) -> str:
     operands = [word for word in words if not word.startswith("-")]
     if any(map(values.hides_option, words)) and not (name == "grep" and options == ["-c"]):
         return TEXT
+    if (
+        name == "git"
+        and words[:1] == ["rev-parse"]
+        and (shared := _shared_path(shell, options, operands[1:]))
+    ):
+        return shared
     if name == "git" and operands and words[0] == operands[0]:
         return _git(words[0], options, operands[1:])
     if name == "pwd" and not words:
@@ -22,6 +29,21 @@ def printed_by(shell: Shell, argv: list[str]) -> str:
     if name == "date" and operands and not set(operands[-1].removeprefix("+%")) - set("%YmdHMSFT-_:"):
         return TOKEN if operands[-1].startswith("+%") and "--help" not in options else TEXT
     return TEXT
+
+
+def _shared_path(shell: Shell, options: list[str], operands: list[str]) -> str:
+    """So that a write to `$(git rev-parse --git-path hooks)` is seen for what it is."""
+    asked = [option for option in options if option != "--path-format=absolute"]
+    shared = operands[0].partition("/")[0] in ("hooks", "config", "info") if len(operands) == 1 else False
+    if not (shell.place.path and asked == (["--git-path"] if shared else ["--git-common-dir"])):
+        return ""
+    from treeward.vcs import layout
+
+    try:
+        root = layout.root_of(files.real_path(shell.place.path))
+    except OSError:
+        return ""
+    return "/".join([layout.store_of(root), *operands]) if root else ""
 
 
 def _counts(name: str, options: list[str], operands: list[str]) -> bool:

@@ -12,6 +12,8 @@ CULPRIT_LENGTH = 120
 LONGEST_VALUE = 4096
 MOST_PLACES = 32
 
+Picker = tuple[tuple[str, ...], ...]  # the commands of a pipeline that prints pids
+
 
 class Findings:
     def __init__(self) -> None:
@@ -20,17 +22,17 @@ class Findings:
         self.reason = ""
         self.targets: dict[str, None] = {}
         self.removals: dict[str, None] = {}
+        self.acts: list[list[object]] = []
 
     def note(self, effect: str, culprit: str, reason: str) -> None:
         """Record a finding, unless an earlier one is at least as bad."""
         if effect != READS and self.effect not in (WRITES, effect):
-            shown = culprit.strip()
-            shown = shown if len(shown) <= CULPRIT_LENGTH else shown[: CULPRIT_LENGTH - 3] + "..."
-            self.effect, self.culprit, self.reason = effect, _unmarked(shown), _unmarked(reason[:200])
+            self.effect, self.culprit, self.reason = effect, _shown(culprit), values.readable(reason[:200])
 
 
-def _unmarked(text: str) -> str:
-    return "".join("?" if "\ud800" <= character < "\udc80" else character for character in text)
+def _shown(source: str) -> str:
+    shown = source.strip()
+    return values.readable(shown if len(shown) <= CULPRIT_LENGTH else shown[: CULPRIT_LENGTH - 3] + "...")
 
 
 class Place:
@@ -49,6 +51,12 @@ class Shell:
         self.source = ""  # the command that is being judged
         self.globs: dict[str, list[str]] = {}  # the patterns behind each value that its globs gave
         self.input: str | None = None  # its standard input, where the text shows it
+        self.picks: dict[Picker, None] = {}  # the pickers whose output is in its words
+        self.upstream: dict[Picker, None] = {}  # and in its standard input
+        self.picked: dict[str, dict[Picker, None]] = {}  # and in each variable
+        self.perhaps = 0  # above 0 where it is one of several alternatives
+        self.as_root = False
+        self.staged = False  # an earlier call of git has given `git stash` something to save
         self.place = Place(cwd, chosen=False)
         self.previous = Place(None)
         self.pushed: tuple[Place, ...] = ()
@@ -63,6 +71,15 @@ class Shell:
     def run_script(self, text: str, portable: bool = False) -> None:
         """Judge shell code as if it stood here."""
         raise NotImplementedError
+
+    def spelled(self, words: list[str]) -> list[str]:
+        """The command's words, with our own variables in place of those that it inherits."""
+        raise NotImplementedError
+
+    def act(self, kind: str, *details: object) -> None:
+        """Note something that the command does to what agents share."""
+        self.budget.spend(5)
+        self.findings.acts.append([kind, self.place.path or "", _shown(self.source), *details])
 
     def doubt(self, reason: str, culprit: str = "") -> None:
         self.findings.note(UNKNOWN, culprit or self.source, reason)

@@ -38,6 +38,8 @@ def observes(words: list[str]) -> bool:
         return words[1][:1].isalpha() and values.is_literal(words[1])
     if words[:1] in (["list"], ["ls"]):
         return True
+    if words[:1] == ["doctor"]:
+        return set(words[1:]) <= {"--json"}
     if words[:1] == ["diff"]:
         return not any(map(_may_make_diff_write, words[1:]))
     return len(words) > 1 and words[1] in OBSERVERS.get(words[0], ())

@@ -1,6 +1,6 @@
 """Programs whose arguments are too irregular for the command table."""
 
-from treeward.guard.shell import UNKNOWN, WRITES
+from treeward.guard.shell import READS, UNKNOWN, WRITES, acts
 from treeward.guard.shell.effects import scripts, values
 from treeward.guard.shell.effects.apply import apply, check_options, enter, run_verb, write
 from treeward.guard.shell.effects.rules import Arguments
@@ -80,6 +80,79 @@ def curl(shell: Shell, name: str, words: list[str]) -> None:
     for template in Arguments(rule, words).values("-w", "--write-out"):
         if "%output" in template or template.startswith("@") or not values.is_literal(template):
             shell.runs(UNKNOWN, "curl --write-out can write a file")
+
+
+def wget(shell: Shell, name: str, words: list[str]) -> None:
+    prints = Arguments(system.WGET_TO_OUTPUT, words).values("-O", "--output-document") == ["-"]
+    apply(shell, name, system.WGET_TO_OUTPUT if prints else system.PROGRAMS[name], words)
+
+
+def sqlite3(shell: Shell, name: str, words: list[str]) -> None:
+    """Even with -readonly, some statements and functions write other files."""
+    arguments = Arguments(system.SQLITE, words)
+    text = ";".join(arguments.operands[1:]).lower()
+    statements = [each.split()[0] for each in text.replace("\n.", ";.").split(";") if each.strip()]
+    plain = values.is_literal(text) and not any(word in text for word in ("writefile", "edit(", "load_ext"))
+    if not (
+        arguments.values("-readonly") and plain and statements and set(statements) <= set(system.SQLITE_READS)
+    ):
+        shell.runs(UNKNOWN, f"{name} is a reader only with -readonly and a query")
+    check_options(shell, name, arguments)
+
+
+def jj(shell: Shell, name: str, words: list[str]) -> None:
+    from treeward.guard.shell.table.tools import JJ, JJ_READERS
+
+    arguments = Arguments(JJ, words)
+    with shell.subshell():
+        enter(shell, arguments)
+        if not {" ".join(arguments.operands[:count]) for count in (1, 2)} & set(JJ_READERS):
+            shell.runs(UNKNOWN, f"{name} is not a known reader")
+        elif not arguments.values("--ignore-working-copy"):
+            shell.runs(WRITES, "jj first records the working copy, unless you add --ignore-working-copy")
+        check_options(shell, name, arguments)
+
+
+def gh(shell: Shell, name: str, words: list[str]) -> None:
+    from treeward.guard.shell.table import tools
+
+    if words[:1] != ["api"]:
+        apply(shell, name, tools.PROGRAMS[name], words)
+        return
+    arguments = Arguments(tools.GH_API, words[1:])
+    fields, bodies = arguments.values("-f", "-F", "--field", "--raw-field"), arguments.values("--input")
+    method = [*("POST" if fields or bodies else "GET",), *arguments.values("-X", "--method")][-1].upper()
+    if arguments.operands == ["graphql"]:  # it is a POST even when it only asks
+        queries = [field.removeprefix("query=") for field in fields if field.startswith("query=")]
+        unseen = (query[:1] == "@" or not values.is_literal(values.with_digits(query)) for query in queries)
+        if any(
+            "mutation" in query.replace("{", " ").replace("(", " ").replace("}", " ").split()
+            for query in queries
+        ):
+            shell.runs(WRITES, "a GraphQL mutation writes")
+        elif bodies or any(unseen) or not all(values.is_literal(each.partition("=")[0]) for each in fields):
+            shell.runs(WRITES, "this query may be a mutation, since the command does not show all of it")
+    elif method not in ("GET", "HEAD"):
+        shell.runs(WRITES, f"gh api sends a {method} request; to only read, give it -X GET")
+    check_options(shell, "gh api", arguments)
+
+
+def plutil(shell: Shell, name: str, words: list[str]) -> None:
+    rule = system.PROGRAMS[name]
+    arguments = Arguments(rule, words)
+    outputs, extracts = arguments.values("-o"), arguments.values("-extract")
+    if outputs == ["-"] or (extracts and not outputs and arguments.operands[:1] == ["raw"]):
+        check_options(shell, name, arguments)
+    elif outputs or not arguments.asks_to_read():
+        write(shell, f"{name} writes", outputs or arguments.operands[-1:])
+
+
+def plist_buddy(shell: Shell, name: str, words: list[str]) -> None:
+    arguments = Arguments(system.PLIST_BUDDY, words)
+    orders = [order.lower().partition(" ")[0] for order in arguments.values("-c")]
+    if set(orders) != {"print"}:
+        write(shell, f"{name} writes", arguments.operands)
+    check_options(shell, name, arguments)
 
 
 def tee(shell: Shell, name: str, words: list[str]) -> None:
@@ -162,6 +235,13 @@ def git(shell: Shell, name: str, words: list[str]) -> None:
         for setting in arguments.values("-c"):
             if not (setting.lower().startswith(DISPLAY_SETTINGS) or setting in QUIET_SETTINGS):
                 shell.doubt("git -c can make git run other programs")
+        if shell.findings.effect != READS and "".join(arguments.operands[:1]) in acts.GIT_VERBS:
+            from treeward.guard.shell.acts import git
+
+            for directory in shell.also_changes:
+                shell.change_directory(directory)
+            git.note(shell, arguments.operands[0], arguments.operands[1:])
+        shell.staged |= "".join(arguments.operands[:1]) in ("add", "apply", "rm", "mv")
         shell.also_changes = ()
 
 
@@ -171,4 +251,10 @@ HANDLERS = {
     **dict.fromkeys(("sed", "gsed"), sed),
     **dict.fromkeys(("tar", "gtar", "bsdtar"), tar),
     **{handler.__name__: handler for handler in (perl, date, sysctl, unzip, curl, tee, dd, chmod, git)},
+    "gh": gh,
+    "jj": jj,
+    "wget": wget,
+    "sqlite3": sqlite3,
+    "plutil": plutil,
+    "PlistBuddy": plist_buddy,
 }

@@ -19,6 +19,11 @@ def is_literal(value: str) -> bool:
     return value.isascii() or not any(marker in value for marker in MARKERS)
 
 
+def readable(value: str) -> str:
+    """The value with a question mark for each computed piece."""
+    return "".join("?" if "\ud800" <= character < "\udc80" else character for character in value)
+
+
 def literal_prefix(value: str) -> str:
     for marker in MARKERS:
         value = value.partition(marker)[0]

@@ -3,10 +3,10 @@
 import os
 
 from treeward.errors import TreewardError
-from treeward.guard.shell import UNKNOWN, table
+from treeward.guard.shell import UNKNOWN, acts, table
 from treeward.guard.shell.effects import builtins, calls, outputs, treeward_calls, values
 from treeward.guard.shell.effects.expand import Expander
-from treeward.guard.shell.effects.state import Place, Shell
+from treeward.guard.shell.effects.state import Picker, Place, Shell
 from treeward.guard.shell.effects.values import MANY, TEXT, WORDS
 from treeward.guard.shell.syntax.cursor import is_name
 from treeward.guard.shell.syntax.limits import MAX_CHARACTERS
@@ -57,6 +57,7 @@ class Walker(Expander):
         self.calling: list[str] = []
         self.loops = 0
         self.printed = TEXT  # what is known of the last simple command's output
+        self.prints: dict[Picker, None] = {}  # the pickers whose output has gone to standard output
 
     def run_script(self, text: str, portable: bool = False) -> None:
         if not values.is_literal(text := values.with_digits(text)):
@@ -67,10 +68,10 @@ class Walker(Expander):
         self.source = source
 
     def substitute(self, body: Node) -> str:
-        source = self.source
+        source, picks, prints, self.prints = self.source, self.picks, self.prints, {}
         with self.budget, self.subshell():
             self.walk(body)
-        self.source = source
+        self.source, self.picks, self.prints = source, picks | self.prints, prints
         last = body.nodes[0] if isinstance(body, Group) and len(body.nodes) == 1 else None
         last = last.nodes[-1] if isinstance(last, Pipeline) else last
         return self.printed if isinstance(last, Simple) else TEXT
@@ -95,8 +96,10 @@ class Walker(Expander):
             case Loop():
                 self._loop(node)
             case Redirected():
+                upstream = self.upstream
                 self._redirect(node.redirects)
                 self.walk(node.body)
+                self.upstream = upstream
             case Expansions():
                 for word in node.words:
                     self.source = word.source
@@ -117,21 +120,30 @@ class Walker(Expander):
                 continue
             self.blur(since)
             since, place = len(self.history), self.place
-            self.walk(node)
-            self.blur(since)
+            self._alternative(node)
             self.place = place  # assume that the left side succeeded
         self.blur(start)
 
+    def _alternative(self, node: Node) -> None:
+        since = len(self.history)
+        self.perhaps += 1
+        self.walk(node)
+        self.perhaps -= 1
+        self.blur(since)
+
     def _pipeline(self, pipeline: Pipeline) -> None:
-        piped = None
+        piped, upstream, prints = None, self.upstream, self.prints
         for node in pipeline.nodes[:-1]:
+            self.prints = {}
             with self.subshell():
                 piped = self._stage(node, piped)
+            self.upstream = self.prints
+        self.prints = prints
         # zsh runs the last command in the shell itself, and bash does not.
         since, place = len(self.history), self.place
         self._stage(pipeline.nodes[-1], piped)
         self.blur(since)
-        self.place = place
+        self.place, self.upstream = place, upstream
 
     def _stage(self, node: Node, piped: str | None) -> str | None:
         if isinstance(node, Simple):
@@ -142,17 +154,16 @@ class Walker(Expander):
     def _branches(self, nodes: list[Node]) -> None:
         start, moved = self.place, False
         for node in nodes:
-            since = len(self.history)
-            self.walk(node)
-            self.blur(since)
+            self._alternative(node)
             moved = moved or self.place.path != start.path
             self.place = start
         if moved:
             self.place = Place(None)
 
     def _loop(self, loop: Loop) -> None:
-        self.source = f"for {loop.variable}"
+        self.source, self.picks = f"for {loop.variable}", {}
         items = [field for word in loop.values for field in self.fields(word)]
+        self.picked[loop.variable] = self.picks
         items = [TEXT if WORDS in item else item.replace(MANY, "") for item in items] or [TEXT]
         if len(items) > MOST_UNROLLED or self.loops > 1:
             items = [values.either(items)]
@@ -183,10 +194,11 @@ class Walker(Expander):
         self.remember(name + "()", DEFINED)
         # The body is judged even if no call is seen, but where it writes is known only at a call.
         found = self.findings
-        kept, found.targets, found.removals = (found.targets, found.removals), {}, {}
+        kept = (found.targets, found.removals, found.acts)
+        found.targets, found.removals, found.acts = {}, {}, []
         with self.subshell():
             self._call_function(name)
-        found.targets, found.removals = kept
+        found.targets, found.removals, found.acts = kept
 
     def _call_function(self, name: str) -> None:
         if name in self.calling:
@@ -203,24 +215,31 @@ class Walker(Expander):
 
     def _simple(self, command: Simple, piped: str | None = None) -> str | None:
         """Gives the text that the command passes down a pipe, where that is plain to see."""
-        self.source, self.globs = command.source, {}
+        self.source, self.globs, self.picks = command.source, {}, {}
         count = next((at for at, word in enumerate(command.words) if not _assigned(word)), len(command.words))
         declares = count < len(command.words) and command.words[count].source in builtins.DECLARATIONS
-        argv: list[str] = []
-        for word in command.words[count:]:
-            argv += [self.string(word.parts)] if declares and _assigned(word) else self.fields(word)
+        typed = [
+            ([self._assignment(word)] if declares and _assigned(word) else self.fields(word), word)
+            for word in command.words[count:]
+        ]
+        argv, upstream = [field for fields, _ in typed for field in fields], self.upstream
         fed = self._redirect(command.redirects)
         since = len(self.history)
         for word in command.words[:count]:
-            name, _, value = self.string(word.parts).partition("=")
+            name, _, value = self._assignment(word).partition("=")
             if name == "IFS" and argv[:1] == ["read"]:
                 continue
             if name.endswith("+"):
                 name, value = name[:-1], self.value(name[:-1]) + value
             self.assign(name, value, exported=bool(argv))
-        self.input = piped if fed is None else fed
+        self.input, self.typed = piped if fed is None else fed, typed
+        if argv and not any(
+            each.operator[0] != "<" and each.descriptor in ("", "1") for each in command.redirects
+        ):
+            self._pass_on(argv)
         prefixed = self.history[since:]
         printed = self._call(argv) if argv else TEXT
+        self.upstream = upstream
         for name, old in prefixed if argv else ():
             self.remember(name, TEXT if old is None else values.either([old, self.variables[name]]))
         # With its errors mixed in, the output could be anything.
@@ -228,6 +247,27 @@ class Walker(Expander):
         if argv[:1] in (["echo"], ["printf"]):
             return " ".join(argv[1:])
         return self.input if argv == ["cat"] else None
+
+    def _assignment(self, word: Word) -> str:
+        picks, self.picks = self.picks, {}
+        text = self.string(word.parts)
+        name = text.partition("=")[0]
+        earlier = self.picked.get(name.rstrip("+"), {}) if self.perhaps or name.endswith("+") else {}
+        self.picked[name.rstrip("+")], self.picks = earlier | self.picks, picks
+        return text
+
+    def _pass_on(self, argv: list[str]) -> None:
+        """Follow the output of pickers, so that a later kill can be told what it was given."""
+        argv = argv[1:] if argv[0] in ("sudo", "command") and argv[1:] else argv
+        name = os.path.basename(argv[0])
+        self.budget.spend(len(self.upstream) + len(self.prints))
+        if name in acts.PICKERS:
+            self.prints = self.prints | self.picks | {((name, *self.spelled(argv[1:])),): None}
+        elif name in ("echo", "printf"):
+            self.prints = self.prints | self.picks
+        elif self.upstream and name != "read":
+            stage = (name, *self.spelled(argv[1:]))
+            self.prints = self.prints | {(*picker, stage): None for picker in self.upstream}
 
     def _call(self, argv: list[str]) -> str:
         defined = self.variables.get(argv[0] + "()")
@@ -239,7 +279,7 @@ class Walker(Expander):
 
     def _redirect(self, redirects: list[Redirect]) -> str | None:
         """Judge redirections, and give the text that they feed to the command."""
-        fed = None
+        fed, picks, self.picks = None, self.picks, {}
         for redirect in redirects:
             operator = redirect.operator
             if operator.startswith("<<"):
@@ -256,6 +296,7 @@ class Walker(Expander):
                         self.doubt("it opens a connection", redirect.source)
                 else:
                     self.output(path, "it redirects output to a file", redirect.source)
+        self.upstream, self.picks = self.picks or self.upstream, picks
         return fed
 
 

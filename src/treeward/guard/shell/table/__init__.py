@@ -4,7 +4,15 @@
 from treeward.guard.shell.effects.values import NAME, NUMBER, PIPE, TOKEN
 
 # A program elsewhere may be anything, whatever its name.
-SYSTEM_DIRECTORIES = ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
+SYSTEM_DIRECTORIES = (
+    "/bin",
+    "/sbin",
+    "/usr/bin",
+    "/usr/sbin",
+    "/usr/local/bin",
+    "/opt/homebrew/bin",
+    "/usr/libexec",
+)
 
 SINKS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/fd/1", "/dev/fd/2", PIPE)
 

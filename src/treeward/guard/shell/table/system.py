@@ -6,6 +6,13 @@ from treeward.guard.shell.effects.rules import AFTER_FIRST, ALL, FIRST, SECOND, 
 READER = Rule()
 WRITER = Rule(WRITES)
 
+AST_GREP = Rule(
+    valued="-p -l -r -A -B -C --pattern --lang --rewrite --globs --selector",
+    only="--json --heading --color --no-ignore",
+    writes="-U -i --update-all --interactive",
+)
+FUSER = Rule(valued="-n --namespace", writes="-k --kill")
+
 PROGRAMS = spread(
     {
         # No argument makes these write.
@@ -18,7 +25,7 @@ PROGRAMS = spread(
         "uname nproc uptime free vmstat vm_stat iostat lscpu lsb_release sw_vers getconf getent": READER,
         "printenv ps pgrep pidof pstree netstat lslocks locate mdfind mdls pbpaste tput clear": READER,
         "readelf objdump size otool tokei shellcheck dig nslookup host ping dpkg-query": READER,
-        "times dirs help": READER,
+        "times dirs help col ldd": READER,
         # Readers with an option or an operand that writes.
         "sort": Rule(
             valued="-k -t -S -T --key --field-separator", outputs="-o --output", unknown="--compress-program"
@@ -30,6 +37,21 @@ PROGRAMS = spread(
         "diffstat": Rule(outputs="-o -e"),
         "tree": Rule(outputs="-o", writes="-R"),
         "file": Rule(writes="-C --compile"),
+        "pkg-config pkgconf": Rule(outputs="--log-file"),
+        "ast-grep": Rule(verbs={"run *": AST_GREP, "new test lsp scan": Rule(UNKNOWN)}),
+        "openssl": Rule(
+            UNKNOWN,
+            verbs={
+                "version": READER,
+                "x509 crl dgst sha256 md5 verify": Rule(
+                    whole=True,
+                    valued="-in -inform -CAfile -ext",
+                    only="-noout -text -subject -issuer -dates -enddate -startdate -serial "
+                    "-fingerprint -sha256",
+                    outputs="-out",
+                ),
+            },
+        ),
         "nm": Rule(unknown="--plugin"),
         "rg": Rule(
             valued="-e -f -g -t -T -m -A -B -C -r -M --regexp --glob --iglob --type --max-count",
@@ -45,6 +67,7 @@ PROGRAMS = spread(
         "xmllint": Rule(whole=True, outputs="-o -output --output", unknown="-shell --shell"),
         "hostname": Rule(only="-f -s -i -I -d -A --fqdn --short", limit=0),
         "arch mount": Rule(only="", limit=0),
+        "fuser": FUSER,
         "lsof": Rule(unknown="-D"),
         "ss": Rule(writes="-K --kill", outputs="-D --diag"),
         "top": Rule(UNKNOWN, reads="-b -l"),
@@ -63,7 +86,46 @@ PROGRAMS = spread(
         "dpkg": Rule(WRITES, only="", reads="-l -L -s -S --list --status --print-architecture"),
         "apt apt-get": Rule(WRITES, verbs={"list show search policy": Rule(unknown="-o -c")}),
         "apt-cache": Rule(UNKNOWN, verbs={"show search policy depends madison": Rule(unknown="-o -c -p -s")}),
-        "brew": Rule(WRITES, verbs={"list ls info search outdated deps": Rule(UNKNOWN)}, version="--prefix"),
+        "brew": Rule(
+            WRITES, verbs={"list ls": READER, "info search outdated deps": Rule(UNKNOWN)}, version="--prefix"
+        ),
+        # macOS.
+        "system_profiler ioreg vmmap dyld_info dwarfdump": READER,
+        "plutil": Rule(
+            WRITES, whole=True, valued="-o -convert -extract -expect", reads="-p -lint -type -help"
+        ),
+        "defaults": Rule(
+            WRITES,
+            whole=True,
+            valued="-host",
+            only="-currentHost",
+            verbs={"read read-type domains find": READER},
+        ),
+        "xattr": Rule(only="-l -p -r -s -v -x", writes="-w -d -c", changes=slice(-1, None)),
+        "codesign": Rule(
+            WRITES,
+            attached="-v",
+            valued="-s --sign --entitlements -r",
+            writes="-s -f --sign --force --remove-signature --extract-certificates",
+            unknown="--entitlements -r --file-list",
+            benign="--entitlements=- --entitlements=:- -r=-",
+            reads="-d -v --display --verify",
+        ),
+        "lipo": Rule(WRITES, whole=True, outputs="-o -output", reads="-info -archs -detailed_info"),
+        "sips": Rule(WRITES, valued="-s", only="-1", reads="-g --getProperty", writes="-s -z -Z -r -o --out"),
+        "spctl": Rule(WRITES, valued="-t --type", only="-v", reads="-a --assess --status"),
+        "xcode-select": Rule(WRITES, only="", reads="-p -v --print-path"),
+        "xcodebuild": Rule(UNKNOWN, whole=True, only="", reads="-version -showsdks"),
+        "xcrun": Rule(
+            UNKNOWN,
+            valued="--sdk -f --find",
+            only="--show-sdk-path --show-sdk-version",
+            verbs={"": READER, "simctl": Rule(WRITES, verbs={"list": READER})},
+        ),
+        "pkgutil": Rule(WRITES, only="", reads="--pkgs --pkg-info --files --file-info --check-signature"),
+        "scutil": Rule(WRITES, only="", reads="--get --dns --proxy"),
+        "launchctl": Rule(WRITES, verbs={"list print print-disabled getenv version": READER}),
+        "diskutil csrutil": Rule(WRITES, verbs={"list info status": READER}),
         # The network.
         "curl": Rule(
             valued="-H -A -m -u -e -r -w -X --header --user-agent --max-time --connect-timeout --retry "
@@ -98,7 +160,7 @@ PROGRAMS = spread(
         "dos2unix unix2dos sponge vi vim nvim nano emacs ed ex trash": Rule(WRITES, changes=ALL),
         "apply_patch mktemp chattr setfacl rename scp sftp pbcopy": WRITER,
         "kill": Rule(WRITES, whole=True, only="", reads="-0 -l"),
-        "pkill killall renice reboot shutdown halt poweroff umount service launchctl at": WRITER,
+        "pkill killall renice reboot shutdown halt poweroff umount service at": WRITER,
     }
 )
 
@@ -118,6 +180,12 @@ DATE = Rule(
 SYSCTL = Rule(only="-a -n -e -h -N", writes="-w -p --system")
 UNZIP = Rule(WRITES, valued="-P -d", writes="-T", reads="-l -p -t -v -Z", posix=True)
 UNZIP_DESTINATION = Rule(chdir="-d")
+PLIST_BUDDY = Rule(valued="-c", only="-x")
+WGET_TO_OUTPUT = Rule(
+    valued="-O -T -t -U --output-document --header --timeout --tries", only="-q -S --quiet --server-response"
+)
+SQLITE = Rule(whole=True, valued="-separator", only="-readonly -header -column -json -csv -line -box -table")
+SQLITE_READS = ("select", "explain", ".schema", ".tables", ".indexes", ".dump", ".dbinfo")
 TEE = Rule(WRITES)
 TAR = Rule(
     valued="-f -C -T -X --file --directory --exclude --files-from --strip-components",

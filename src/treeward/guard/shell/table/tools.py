@@ -24,6 +24,33 @@ PIP = Rule(
 )
 GH_READER = Rule(valued="-R -q --repo --json --jq --search", unknown="--web")
 GH_TOPIC = Rule(WRITES, valued="-R --repo", verbs={"list ls view diff checks status watch": GH_READER})
+GH_API = Rule(
+    valued="-X -H -q -t -f -F -p --method --header --jq --template --field --raw-field --input --cache "
+    "--hostname --preview"
+)
+JJ = Rule(
+    valued="-r -t -f -n -T --revision --revisions --to --from --limit --template --color --at-op "
+    "--at-operation --config --config-file",
+    unknown="--config --config-file --tool",
+    chdir="-R --repository",
+)
+JJ_READERS = (
+    *(
+        "status",
+        "st",
+        "log",
+        "diff",
+        "show",
+        "evolog",
+        "interdiff",
+        "root",
+        "bookmark list",
+        "b l",
+        "tag list",
+    ),
+    *("file list", "file show", "file annotate", "op log", "op show", "op diff", "workspace list"),
+    *("workspace root", "config get", "config list"),
+)
 DOCKER_TOPIC = Rule(
     WRITES,
     valued="-f -p --file --project-name --profile --env-file",
@@ -54,7 +81,8 @@ PROGRAMS = spread(
                 "run": Rule(UNKNOWN, chdir="--directory --project", posix=True),
             },
         ),
-        "poetry pdm pipenv pipx conda mamba micromamba bundle gem composer": Rule(
+        "gem": Rule(UNKNOWN, verbs={"list info which": READER, "install uninstall update": WRITER}),
+        "poetry pdm pipenv pipx conda mamba micromamba bundle composer": Rule(
             UNKNOWN, verbs={"add install remove uninstall update create lock publish": WRITER}
         ),
         "npm": Rule(UNKNOWN, chdir="--prefix -C", only="-g", version="-v", verbs=NODE_PACKAGES),
@@ -66,7 +94,7 @@ PROGRAMS = spread(
             UNKNOWN,
             chdir="--cwd",
             version="-v",
-            verbs={"install add remove upgrade update link publish init": WRITER},
+            verbs={"install add remove upgrade update link publish init": WRITER, "info why": READER},
         ),
         "node deno ruby php tsc": Rule(UNKNOWN, version="-v"),
         "java javac": Rule(UNKNOWN, version="-version"),
@@ -94,7 +122,11 @@ PROGRAMS = spread(
         "gofmt": Rule(whole=True, only="-l -d -s -e", writes="-w", changes=ALL),
         "make gmake ninja": Rule(UNKNOWN, valued="-f --file", chdir="-C --directory"),
         "gcc g++ cc c++ clang clang++": Rule(UNKNOWN, whole=True, outputs="-o", version="-v"),
-        "pytest mypy pyright cmake mvn gradle just terraform aws gcloud psql sqlite3 tmux jj": RUNNER,
+        "pytest mypy pyright cmake mvn gradle just gcloud psql tmux": RUNNER,
+        "dotnet": Rule(UNKNOWN, version="--info --list-sdks --list-runtimes"),
+        "terraform": Rule(UNKNOWN, verbs={"version": READER}),
+        "aws": Rule(UNKNOWN, verbs={"sts": Rule(UNKNOWN, verbs={"get-caller-identity": READER})}),
+        "helm": Rule(UNKNOWN, verbs={"list ls status history version": Rule(unknown="--kubeconfig")}),
         "ruff": Rule(
             UNKNOWN,
             verbs={
@@ -114,12 +146,6 @@ PROGRAMS = spread(
                 "pr issue run workflow release repo label gist cache secret variable": GH_TOPIC,
                 "search status version": GH_READER,
                 "auth": Rule(WRITES, verbs={"status": READER}),
-                "api": Rule(
-                    valued="-X -H -q -t -f -F --method --header --jq --template",
-                    writes="-X --method",
-                    unknown="-f -F --field --raw-field --input",
-                    benign="-X=GET --method=GET",
-                ),
             },
         ),
         "docker podman": Rule(

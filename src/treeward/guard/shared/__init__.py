@@ -1,0 +1,49 @@
+"""The rules for what worktrees do not keep apart: processes, the stash, settings, branches and the pool.
+
+A rule's module loads only when a command needs it, since most start programs and few commands do.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from treeward import files, text
+from treeward.errors import TreewardError
+from treeward.guard.shared import settings
+from treeward.guard.shared.scene import Scene
+from treeward.guard.shell import acts
+
+
+def check(scene: Scene, planned: Sequence[Sequence[Any]], targets: Sequence[str]) -> None:
+    """Refuse the first act or target that would reach somebody else's work."""
+    settings.check_targets(scene, targets)
+    for kind, directory, source, *details in planned:
+        try:
+            _check(scene, kind, directory and files.real_path(directory), details)
+        except TreewardError as error:
+            raise TreewardError(f"`{text.printable(source)}` is refused: {error}") from None
+
+
+def _check(scene: Scene, kind: str, directory: str, details: list[Any]) -> None:
+    match kind:
+        case acts.NEW_REPOSITORY:
+            scene.expect_repository(directory)
+        case acts.CONFIG:
+            settings.check_key(scene, directory, *details)
+        case acts.SETUP:
+            settings.check_setup(scene, directory, *details)
+        case acts.KILL:
+            from treeward.guard.shared import kills
+
+            kills.check(scene, directory, **details[0])
+        case acts.STASH:
+            from treeward.guard.shared import stash
+
+            stash.check(scene, directory, *details)
+        case acts.BRANCH | acts.BOOKMARK:
+            from treeward.guard.shared import branches
+
+            (branches.check if kind == acts.BRANCH else branches.check_bookmarks)(scene, directory, *details)
+        case acts.TREEWARD:
+            from treeward.guard.shared import pool_commands
+
+            pool_commands.check(scene, directory, *details)

@@ -1,0 +1,80 @@
+"""What the rules know about one command line: who runs it, where, and what its earlier parts have done."""
+
+import os
+import time
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from treeward import files, text
+from treeward.guard import slot_access
+from treeward.guard.session import Session
+from treeward.pool import holders
+from treeward.pool.record import Record
+from treeward.pool.slot import slot_at
+from treeward.process import identity
+from treeward.vcs import layout
+
+if TYPE_CHECKING:
+    from treeward.guard.shared.stash import Stack
+    from treeward.pool.activity import Activity
+    from treeward.pool.pool import SlotPool
+
+
+class Scene:
+    def __init__(self, session: Session, cwd: str) -> None:
+        self.session = session
+        self.cwd = cwd
+        self.began = time.monotonic()
+        self.stacks: dict[str, Stack] = {}  # by worktree
+        self._new_repositories: list[str] = []
+
+    @cached_property
+    def slot(self) -> Record | None:
+        """The slot that the session works in."""
+        return slot_access.record_of(self.cwd) or slot_access.record_of(self.session.origin)
+
+    def expect_repository(self, directory: str) -> None:
+        if directory and layout.root_of(directory) != directory:
+            self._new_repositories.append(directory)
+
+    def worktree(self, directory: str) -> str | None:
+        """None if it is computed, or is a repository that the command line itself makes."""
+        if not directory or any(files.within(directory, each) for each in self._new_repositories):
+            return None
+        if (
+            self.slot
+            and files.within(directory, self.slot.store)
+            and not files.within(directory, self.slot.path)
+        ):
+            return self.slot.path  # git is given its own directory, and still works on the slot's files
+        return layout.root_of(directory)
+
+    def pool(self, directory: str, root: str = "") -> "SlotPool | None":
+        from treeward.pool.pool import SlotPool
+        from treeward.vcs.protocol import NoRepository
+
+        try:
+            return SlotPool.at(directory, root and os.path.join(directory, root), lambda notice: None)
+        except NoRepository:
+            return None
+
+
+def working_agents(record: Record) -> "list[Activity]":
+    from treeward.pool import activity
+
+    slot = slot_at(record.path)
+    seen = (
+        each for each in (activity.read(slot.directory) if slot else ()) if each.state != activity.STOPPED
+    )
+    return [each for each in seen if identity.liveness(each.process) != identity.GONE]
+
+
+def describe(root: str) -> str:
+    """A worktree, by the name that its user knows."""
+    record = slot_access.record_of(root)
+    if record is None or record.path != root:
+        kind = "main checkout" if layout.main_checkout(root) == root else "worktree"
+        return f"the {kind} {text.short_path(root)}"
+    if task := record.lease and holders.task_name(record.lease):
+        return f"the task {text.printable(task)}"
+    return f"the slot {text.short_path(root)}"

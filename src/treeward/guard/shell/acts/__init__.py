@@ -1,0 +1,23 @@
+"""What a command line would do to things that agents share, as far as its text shows.
+
+An act is `[kind, directory, source, *details]`: the directory is "" if it is computed, and the source is the
+command as it was typed. `guard.shared` judges acts. Each module here loads only for a command that needs it.
+"""
+
+KILL = "kill"  # the keyword arguments of `shared.kills.check`
+STASH = "stash"  # "push", its paths and -u; or another verb, its entry, and whether it is an alternative
+CONFIG = "config"  # the scope, the key, and the new value or None
+SETUP = "setup"  # what else of the repository's setup it changes, and the other way to do it
+NEW_REPOSITORY = "new repository"
+BRANCH = "branch"  # the name or None, and what is done to it
+BOOKMARK = "bookmark"  # patterns of names, and the revisions whose bookmarks are meant
+TREEWARD = "treeward"  # the command, its targets or None for all, and its --root
+
+# A picker is a pipeline that starts with one of these, and so chooses among the processes that run now.
+PICKERS = ("pgrep", "pidof", "lsof", "fuser", "ps", "ss", "netstat")
+KILLERS = ("kill", "pkill", "killall", "fuser", "tmux", "kill-port", "fkill")
+INSTALLERS = ("pre-commit", "prek", "lefthook", "husky")
+GIT_VERBS = (
+    *("stash", "reflog", "config", "remote", "init", "clone", "branch", "checkout", "switch", "update-ref"),
+    *("symbolic-ref", "fetch", "pull", "push", "rebase", "worktree"),
+)

@@ -1,0 +1,41 @@
+"""jj's subcommands that reach beyond their workspace, and the programs that install git's hooks."""
+
+from treeward.guard.shell import acts
+from treeward.guard.shell.effects import values
+from treeward.guard.shell.effects.apply import enter
+from treeward.guard.shell.effects.rules import Arguments
+from treeward.guard.shell.effects.state import Shell
+from treeward.guard.shell.table.tools import JJ
+
+_CHANGES = ("set", "s", "move", "m", "advance", "a", "delete", "d", "forget", "f", "rename", "r")
+
+
+def note(shell: Shell, name: str, words: list[str]) -> None:
+    if "--help" in words or "-h" in words:
+        return
+    if name == "jj":
+        with shell.subshell():
+            _jj(shell, Arguments(JJ, shell.spelled(words)))
+    elif words[:1] in (["install"], ["uninstall"], ["init"]) or (name == "husky" and not words):
+        advice = "Run the checks yourself instead" + ("" if name == "husky" else f", with: {name} run")
+        shell.act(acts.SETUP, "git's hooks", advice)
+
+
+def _jj(shell: Shell, arguments: Arguments) -> None:
+    enter(shell, arguments)
+    match arguments.operands:
+        case ["bookmark" | "b", verb, *names] if verb in _CHANGES:
+            revisions = arguments.values("-f", "--from")
+            if verb in ("advance", "a") and not names:
+                revisions = [f"heads(::({next(iter(arguments.values('-t', '--to')), '@')}) & bookmarks())"]
+            if all(map(values.is_literal, names + revisions)):
+                shell.act(acts.BOOKMARK, names, revisions)
+        case ["config", "set" | "s" | "unset" | "u" | "edit" | "e", *rest]:
+            if scopes := arguments.given(("--user", "--repo")):
+                key, value = (values.readable(word) for word in [*rest, "", ""][:2])
+                shell.act(acts.CONFIG, scopes[0][0], key, value or None)
+        case ["git", "remote", "add" | "remove" | "rename" | "set-url", *_]:
+            shell.act(acts.SETUP, "the remotes", "")
+        case ["git", "init", *rest] | ["git", "clone", _, *rest]:
+            shell.change_directory(next(iter(rest), "."))
+            shell.act(acts.NEW_REPOSITORY)

@@ -1,0 +1,86 @@
+"""treeward's own commands, judged by their targets."""
+
+import os
+
+from tests.support import contents, treeward, write
+from tests.support.pool import get
+from tests.tasks.support import Running, committing, start
+
+ON_A_TASK = (
+    *("return --force {}", "return {}", "destroy {} --yes --include-leased", "land {}", "park ours {}"),
+    *("rename {} other", "exec {} -- make", "run {} -- make", "resume {}", "lease {}", "enter {}"),
+    "--root ~ return --force {}",
+)
+
+
+def test_no_command_acts_on_anothers_slot_or_task(guard, repo, spawn):
+    ours, theirs = start("ours"), Running(spawn, "theirs")
+    refusal = guard(ours)
+    for command in ON_A_TASK:
+        assert "the task theirs" in refusal("treeward " + command.format("theirs")), command
+        assert refusal("treeward " + command.format("ours")) == "", command
+    for command in (
+        *(
+            "treeward return --force 2",
+            f"treehouse return --force {theirs.path}",
+            "treeward return ../../2/app",
+        ),
+        *(
+            f"cd {theirs.path} && treeward return --force",
+            "treeward return --all --force",
+            "treeward exec --all -- make",
+        ),
+        *("treeward destroy --all --yes .", "treeward list --json | jq -r '.[].name' | xargs treeward park"),
+        "python -m treeward return --force theirs",
+    ):
+        assert "the task theirs" in refusal(command), command
+    for command in (
+        *(
+            "treeward return --force",
+            "treeward land",
+            "treeward rename better",
+            "treeward land --dry-run theirs",
+        ),
+        *(
+            "treeward destroy theirs",
+            "treeward exec theirs -- git log",
+            "treeward run new -- make",
+            "treeward run -- make",
+        ),
+        *(
+            "treeward enter --print-path theirs",
+            'slot=$(treeward get --lease); treeward return --force "$slot"',
+        ),
+        "treeward rescue drop --older-than 0s",
+    ):
+        assert refusal(command) == "", command
+    assert "only the user" in refusal("treeward rescue drop --older-than 0s --yes")
+    theirs.finish()
+
+
+def test_only_a_session_outside_the_slots_looks_after_stopped_tasks(guard, repo, spawn):
+    start("resting", committing("file"))
+    treeward("park", "resting")
+    in_slot, _, running = guard(start("ours")), start("stopped"), Running(spawn, "running")
+    leased = get("--no-fetch", "--lease-holder", "nightly")
+    in_main = guard(repo)
+    for name in ("stopped", "resting"):
+        assert name in in_slot(f"treeward land {name}") and in_main(f"treeward land {name}") == ""
+    assert "is held by" in in_main("treeward return --force running")
+    assert "leased to nightly" in in_main(f"treeward return --force {leased}")
+    assert "leased to nightly" in in_main("treeward get --lease --resume --lease-holder nightly")
+    assert in_slot("touch file") == "" and "being written by" in in_main("treeward park ours")
+    running.finish()
+
+
+def test_a_reader_changes_nothing_beside_a_dead_holders_slot(repo, home, spawn):
+    start("ours")
+    holder = spawn("sh", "-c", "treeward get --lease --no-fetch --lease-holder-pid $$ > ../slot; true")
+    holder.wait()
+    write(slot := (repo.parent / "slot").read_text().strip(), {"new.py": "x"})
+    before = contents(home)
+    for reader in (("rescue", "list"), ("rescue",), ("diff", "ours"), ("list",)):
+        treeward(*reader, env=os.environ | {"PI_SESSION_ID": "planning"})
+        assert contents(home) == before, reader
+    treeward("list")
+    assert not os.path.exists(f"{slot}/new.py")
