@@ -9,7 +9,7 @@ from treeward.guard.shell.effects.state import Findings, Shell
 
 NAMES = ("treeward", "treehouse")
 OBSERVERS = {
-    "guard": ("who", "leases", "grants", "segment", "plan"),
+    "guard": ("who", "leases", "grants", "segment", "plan", "revoke"),
     "rescue": ("list", "show"),
     "handoff": ("save",),
 }
