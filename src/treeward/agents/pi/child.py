@@ -12,6 +12,7 @@ from treeward.agents.pi.packages import allowlist
 from treeward.agents.pi.turns import Turns
 from treeward.errors import TreewardError
 from treeward.guard import CONFLICT, IMPLEMENT, LAZY, LOST, PLAN, UNGUARDED, reports
+from treeward.guard.keeper import client, opening
 from treeward.guard.saved import Selection
 from treeward.guard.session import Host, Session
 from treeward.pool.activity import STOPPED
@@ -41,6 +42,10 @@ class Child:
         self._view: dict[str, Any] = {}
         self._announced = ("", "")
 
+    @property
+    def _address(self) -> str:
+        return client.address("pi", self.session.writer.session_id, self._pi["pid"])
+
     def handle(self, method: str, arguments: dict[str, Any]) -> object:
         if method == "start":
             return self._start(arguments)
@@ -50,6 +55,8 @@ class Child:
         if method == "stop":
             self._turns.report(STOPPED)
             self._running = False
+            if arguments.get("reason") == "new" and not self._off:
+                opening.leave_word(self.session, self._address)
             self.session.close()
             return None
         try:
@@ -108,6 +115,9 @@ class Child:
         if given["failure"]:
             session.start(PLAN, last.selection)
             session.lose(given["failure"])
+            return True
+        if given["reason"] == "new" and (earlier := opening.take_word(self._address)):
+            opening.take_over(session, earlier)
             return True
         if flags.get("plan"):
             session.start(PLAN, last.selection)

@@ -14,7 +14,7 @@ from treeward.vcs import layout
 def start(session: Session, name: str, mode: str, source: str, *, after_crash: bool) -> bool:
     """Returns whether the state may be saved. `source` is the host's: "resume", "clear", "fork" or other."""
     keeper = client.Keeper(name)
-    earlier = _replaced(keeper)
+    earlier = take_word(name)
     try:
         saved = _file_of(keeper).read()
     except (TreewardError, OSError) as error:
@@ -27,8 +27,7 @@ def start(session: Session, name: str, mode: str, source: str, *, after_crash: b
     elif saved or mode:
         session.start(mode, saved)
     elif source in ("clear", "fork") and (earlier := earlier or _still_planning(keeper, session, source)):
-        session.start(PLAN, earlier)
-        session.reason = "it took over from a session that could only read"
+        take_over(session, earlier)
     elif source == "fork" and _follows_plan(keeper, session):
         # Hosts do not say which session was forked. We guess, so the guess may only restrict.
         session.start(PLAN)
@@ -49,7 +48,14 @@ def leave_word(session: Session, name: str) -> None:
         _word_from(client.Keeper(name)).write(session.selection())
 
 
-def _replaced(keeper: client.Keeper) -> Selection | None:
+def take_over(session: Session, earlier: Selection) -> None:
+    session.start(PLAN, earlier)
+    session.reason = "it took over from a session that could only read"
+
+
+def take_word(name: str) -> Selection | None:
+    """What `leave_word` has left for this agent, which is given out once."""
+    keeper = client.Keeper(name)
     try:
         return _word_from(keeper).read()
     except (TreewardError, OSError):

@@ -195,10 +195,10 @@ export default function guard(pi, { command, repair } = SET_UP) {
     await reconnect();
   });
 
-  pi.on("session_shutdown", async () => {
+  pi.on("session_shutdown", async (event) => {
     stopping.abort();
     const channel = await connection?.catch(() => undefined);
-    await channel?.request("stop", {}, {}, 2).catch(() => {});
+    await channel?.request("stop", { reason: event.reason }, {}, 2).catch(() => {});
     channel?.end("the session has ended");
     await channel?.closed;
     if (switchedOff.length) pi.setActiveTools([...pi.getActiveTools(), ...switchedOff.splice(0)]);
