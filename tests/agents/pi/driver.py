@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 from pathlib import Path
 
 from tests.support import wait_until
@@ -21,6 +22,13 @@ def tools_offered(request):
 
 def guard_processes(agents):
     return [pid for pid, argv in agents.processes().items() if argv[-1] == "treeward.agents.pi"]
+
+
+def own_copy(home, name):
+    """A file of the extension that the test may break."""
+    shared = (home / EXTENSION).readlink()
+    (home / EXTENSION).unlink()
+    return shutil.copytree(shared, home / EXTENSION) / name
 
 
 def say_yes(terminal):

@@ -1,21 +1,15 @@
 """A guard that fails leaves real Pi guarded, and says why."""
 
 import json
-import shutil
 import signal
 
 import pytest
 
-from tests.agents.pi.driver import EXTENSION, guard_processes, is_held, tools_offered
-from tests.support import wait_until
+from tests.agents.pi.driver import guard_processes, is_held, own_copy, tools_offered
+from tests.support import run, wait_until
+from tests.support.agents import NODE, program
 from tests.support.model import Hold, shell, tool, write_file
-
-
-def own_copy(home, name):
-    """A file of the extension that the test may break."""
-    shared = (home / EXTENSION).readlink()
-    (home / EXTENSION).unlink()
-    return shutil.copytree(shared, home / EXTENSION) / name
+from treeward.agents.pi import SHIM
 
 
 def test_a_killed_child_guards_the_session_until_the_user_says_otherwise(pi, guarded, repo):
@@ -76,3 +70,14 @@ def test_switching_the_guard_off_needs_no_child(guarded, home, repo):
     script = guarded.model.script(write_file("new"))
     assert "unguarded" in guarded.headless("pi", script.prompt, env={"TREEWARD_GUARD": "0"}).wait().stderr
     assert (repo / "new").exists()
+
+
+def test_a_child_that_hangs_after_a_question_is_given_up():
+    program("pi")
+    child = """read -r _; echo '{"ask": 0, "during": 0, "method": "idle"}'; exec sleep 100"""
+    code = f"""
+        import {{ Channel }} from {json.dumps(f"{SHIM}/channel.js")};
+        const channel = new Channel(["sh", "-c", {json.dumps(child)}], {{}}, () => {{}});
+        await channel.request("check", {{}}, {{ idle: () => true }}, 1).catch((e) => console.log(e.message));
+    """
+    assert "no answer" in run(NODE, "--input-type=module", input=code).stdout

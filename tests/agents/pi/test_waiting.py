@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.agents.pi.driver import is_held, say_yes
+from tests.agents.pi.driver import is_held, own_copy, say_yes
 from tests.support import wait_until
 from tests.support.model import write_file
 from treeward import writers
@@ -17,9 +17,11 @@ def neighbour(repo):
     lock.release()
 
 
-def test_implement_waits_for_as_long_as_it_is_told(pi, neighbour, repo):
+def test_implement_waits_for_as_long_as_it_is_told(pi, neighbour, repo, home):
+    shim = own_copy(home, "index.js")  # a wait may outlast the time that a silent child is given
+    shim.write_text(shim.read_text().replace("seconds: 120", "seconds: 4"))
     session = pi()
-    assert "after 0.3 s" in session.command("/implement --wait 0.3")
+    assert "after 4.5 s" in session.command("/implement --wait 4.5")
     assert session.status == "conflict"
     session.command("/plan")
     before = len(session.notices)
