@@ -57,6 +57,20 @@ def _in_a_slot(repo: Path) -> Iterator[Row]:
     if [each.state for each in activity.read(str(slot.parent))] not in (["waiting"], ["idle"]):
         raise SystemExit("the hooks reported nothing")
     run(*plain, input=_renamed(patch, "SessionEnd"))
+    yield from _shared(slot, author)
+
+
+def _shared(slot: Path, author: tuple[str, ...]) -> Iterator[Row]:
+    """For these the keeper loads more code, and starts git or pgrep."""
+    (slot / "draft").write_text("x")
+    run("git", "-C", slot, *author, "stash", "-q", "-u")
+    hook = ("treeward", "hook", "claude-code")
+    for work, command in (("a stash pop", "git stash pop"), ("a kill", "pkill -x no-such-name")):
+        event = _event(slot, "Bash", command=command)
+        _allowed(hook, event)
+        yield against_python(f"check of {work}", lambda: _allowed(hook, event), 6, rounds=11)  # noqa: B023
+    yield Row("keeper's resident memory after those", _keeper_megabytes(), "MB", 18)
+    run(*hook, input=_renamed(event, "SessionEnd"))
 
 
 def _renamed(event: str, name: str) -> str:

@@ -40,6 +40,7 @@ def check_writes(session: Session, paths: Sequence[str], cwd: str, *, planning: 
         if root not in session.roots:
             needed.setdefault(root, target)
     if needed:
+        shared.check(Scene(session, files.real_path(cwd)), (), list(needed.values()))
         _take_for_edit(session, needed, files.real_path(cwd))
     return targets
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.support import treeward
+from tests.support import require_pid_namespace, run
 
 # In each, {name}, {port} and {pid} are those of one server.
 KILLS = (
@@ -150,7 +150,7 @@ def test_kill_takes_whole_words_and_children_and_spares_an_outer_agents(machine)
 
 def test_kill_rejects_bad_input_and_is_no_reader(guard, repo):
     for words in ((), ("",), ("3000",), ("--port", "70000")):
-        assert "port" in treeward("kill", *words, status=1).stderr
+        assert "port" in run(*require_pid_namespace(), "treeward", "kill", *words, status=1).stderr
     refusal = guard(repo)
     refusal.session.plan()
     assert "it ends processes" in refusal("treeward kill vite")

@@ -2,9 +2,14 @@
 
 import os
 
+from tests.guard.test_session import refused
 from tests.support import contents, treeward, write
 from tests.support.pool import get
 from tests.tasks.support import Running, committing, start
+from treeward.guard.checks import check_shell
+from treeward.pool import activity
+from treeward.pool.api import Pool
+from treeward.process import identity
 
 ON_A_TASK = (
     *("return --force {}", "return {}", "destroy {} --yes --include-leased", "land {}", "park ours {}"),
@@ -84,3 +89,15 @@ def test_a_reader_changes_nothing_beside_a_dead_holders_slot(repo, home, spawn):
         assert contents(home) == before, reader
     treeward("list")
     assert not os.path.exists(f"{slot}/new.py")
+
+
+def test_a_subagent_does_not_return_its_siblings_slot(session, repo):
+    one = session(repo)
+    first, second = (str(Pool(repo).lease(fetch=False).path) for _ in range(2))
+    sibling = activity.Activity("claude-code", "s", identity.identify(os.getpid()), activity.WORKING)
+    sibling.subagent = True
+    activity.write(os.path.dirname(second), "sibling", sibling)
+    with refused("has a subagent in it"):
+        check_shell(one, f"treeward return --force {second}", first)
+    for place in (second, str(repo)):
+        check_shell(one, f"treeward return --force {second}", place)

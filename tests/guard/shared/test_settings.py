@@ -2,6 +2,7 @@
 
 import json
 
+from tests.guard.test_session import refused, writes
 from tests.support import git, run, treeward
 from tests.tasks.support import start
 
@@ -29,6 +30,8 @@ def test_a_session_in_a_slot_changes_no_shared_setting(guard, repo):
         *("pre-commit install", "uv run pre-commit install", "npx husky init", "lefthook install"),
     ):
         assert "every checkout" in refusal(command), command
+    with refused("core.hooksPath=FOLDER"):
+        writes(refusal.session, repo / ".git/hooks/pre-commit")
     assert "main checkout" in refusal("git config branch.main.remote elsewhere")
     for command in (
         *("git push -u origin HEAD", "git config branch.ours.description x", "git config --worktree a.b c"),

@@ -46,6 +46,7 @@ def test_anothers_entry_is_refused_and_the_advice_gives_the_sessions_own(guard, 
         ),
     ):
         assert "their work) was made in the" in refusal(command), command
+    assert "their work" in refusal('cd "$(git rev-parse --show-toplevel)" && git stash pop')
     advice = refusal("git stash pop").rpartition(": ")[2]
     assert advice == "git stash pop 'stash@{1}'" and refusal(advice) == ""
     assert guard(theirs)("git stash pop") == "" and "our work) was made" in guard(theirs)("git stash pop 1")

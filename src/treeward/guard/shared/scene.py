@@ -27,6 +27,7 @@ class Scene:
         self.began = time.monotonic()
         self.stacks: dict[str, Stack] = {}  # by worktree
         self._new_repositories: list[str] = []
+        self._pools: dict[tuple[str, str], SlotPool | None] = {}
 
     @cached_property
     def slot(self) -> Record | None:
@@ -53,10 +54,13 @@ class Scene:
         from treeward.pool.pool import SlotPool
         from treeward.vcs.protocol import NoRepository
 
-        try:
-            return SlotPool.at(directory, root and os.path.join(directory, root), lambda notice: None)
-        except NoRepository:
-            return None
+        if (directory, root) not in self._pools:
+            try:
+                pool = SlotPool.at(directory, root and os.path.join(directory, root), lambda notice: None)
+            except NoRepository:
+                pool = None
+            self._pools[directory, root] = pool
+        return self._pools[directory, root]
 
 
 def working_agents(record: Record) -> "list[Activity]":

@@ -12,12 +12,8 @@ def printed_by(shell: Shell, argv: list[str]) -> str:
     operands = [word for word in words if not word.startswith("-")]
     if any(map(values.hides_option, words)) and not (name == "grep" and options == ["-c"]):
         return TEXT
-    if (
-        name == "git"
-        and words[:1] == ["rev-parse"]
-        and (shared := _shared_path(shell, options, operands[1:]))
-    ):
-        return shared
+    if argv[:2] == ["git", "rev-parse"] and (path := _git_path(shell, options, operands[1:])):
+        return path
     if name == "git" and operands and words[0] == operands[0]:
         return _git(words[0], options, operands[1:])
     if name == "pwd" and not words:
@@ -31,11 +27,12 @@ def printed_by(shell: Shell, argv: list[str]) -> str:
     return TEXT
 
 
-def _shared_path(shell: Shell, options: list[str], operands: list[str]) -> str:
+def _git_path(shell: Shell, options: list[str], operands: list[str]) -> str:
     """So that a write to `$(git rev-parse --git-path hooks)` is seen for what it is."""
     asked = [option for option in options if option != "--path-format=absolute"]
-    shared = operands[0].partition("/")[0] in ("hooks", "config", "info") if len(operands) == 1 else False
-    if not (shell.place.path and asked == (["--git-path"] if shared else ["--git-common-dir"])):
+    shared = len(operands) == 1 and operands[0].partition("/")[0] in ("hooks", "config", "info")
+    known = [["--git-path"]] if shared else [] if operands else [["--git-common-dir"], ["--show-toplevel"]]
+    if asked not in known or not shell.place.path:
         return ""
     from treeward.vcs import layout
 
@@ -43,7 +40,9 @@ def _shared_path(shell: Shell, options: list[str], operands: list[str]) -> str:
         root = layout.root_of(files.real_path(shell.place.path))
     except OSError:
         return ""
-    return "/".join([layout.store_of(root), *operands]) if root else ""
+    if root is None or asked == ["--show-toplevel"]:
+        return root or ""
+    return "/".join([layout.store_of(root), *operands])
 
 
 def _counts(name: str, options: list[str], operands: list[str]) -> bool:
