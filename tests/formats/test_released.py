@@ -84,5 +84,7 @@ def test_trust(dated_repo, samples):
 @released("guard-session.json")
 def test_a_saved_guard_session(samples):
     saved = Selection.from_json(json.loads((samples / "guard-session.json").read_text()))
-    assert (saved.mode, saved.roots, saved.files) == ("implement", ("/scratch/app",), ("/scratch/notes",))
+    folders = () if samples.name == "v1" else ("/scratch/papers/",)
+    assert (saved.mode, saved.roots) == ("implement", ("/scratch/app",))
+    assert saved.files == ("/scratch/notes", *folders)
     assert saved.slots == (("/scratch/app", "0" * 32),) and saved.implicit
