@@ -30,6 +30,7 @@ def test_a_switch_takes_true_or_false_and_the_last_one_counts(repo):
     assert lease["lease_holder"] == "--json=false"
     write(lease["path"], {"notes": "mine"})
     treehouse("return", "--force", "--force=false", lease["path"], status=3)
+    treehouse("return", "--force", "--help=false", lease["path"], status=1)  # the guard passes any --help
     assert "give true or false" in treehouse("return", "--force=no", lease["path"], status=1).stderr
     treehouse("return", "--force=false", "--force=TRUE", lease["path"])
     assert rescued_files() == {"notes": "mine"}

@@ -73,15 +73,16 @@ def test_destroy_refuses_the_slot_that_the_caller_stands_in(repo):
     treeward("destroy", here, "--yes")
 
 
-def test_a_dirty_slot_that_the_subshell_leaves_does_not_keep_the_base(repo):
+@pytest.mark.parametrize(("base", "branch"), [("develop", "develop"), ("feature", "main")])
+def test_a_dirty_slot_that_the_subshell_leaves_keeps_neither_its_base_nor_main(repo, base, branch):
+    git(repo, "branch", "develop")
     git(repo, "switch", "-qc", "feature")
-    work = (
-        "git switch -q main; git commit -qm mine --allow-empty; echo a > README; git add .; echo b > README\n"
-    )
-    assert "Took the slot off main" in treeward("get", input=work, status=3).stderr
+    edits = "echo a > README; git add .; echo b > README"
+    work = f"git switch -q {branch}; git commit -qm mine --allow-empty; {edits}\n"
+    assert f"taken off {branch}" in treeward("get", "--base", base, input=work, status=3).stderr
     slot = statuses()[0]["path"]
     assert (git(slot, "status", "--porcelain"), git(slot, "show", ":README")) == ("MM README", "a")
-    git(repo, "switch", "-q", "main")
+    git(repo, "switch", "-q", branch)
     assert git(repo, "log", "-1", "--format=%s") == "mine" == git(slot, "log", "-1", "--format=%s")
 
 

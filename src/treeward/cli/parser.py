@@ -141,7 +141,7 @@ def _with_plain_switches(parser: Parser, words: list[str]) -> list[str]:
         flag, equals, value = word.partition("=")
         if word == "--":
             return [*plain, *words[at:]]
-        if not (equals and flag in actions and actions[flag].nargs == 0):
+        if not (equals and flag in actions and actions[flag].const is True and actions[flag].nargs == 0):
             plain.append(word)
             continue
         try:

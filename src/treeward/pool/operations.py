@@ -187,14 +187,18 @@ def _let_go_of_base(pool: SlotPool, slot: Slot, record: Record) -> None:
     from treeward.vcs import branches
 
     seen = verdicts.judge(pool, slot, record, Scan(), locked=True, caller_counts=False, history=False)
-    if not seen.inspection or not record.base or seen.inspection.branch != record.base:
+    branch = seen.inspection.branch if seen.inspection else ""
+    # A clone that knows no default branch takes the main checkout's for its base, and still wants main.
+    if not (seen.inspection and branch) or branch not in (record.base, "main", "master"):
         return
     # Whoever is still at work there, or comes back to a merge, means the next commit for that branch.
     if seen.besides(verdicts.DIRTY, verdicts.UNTRACKED) or seen.inspection.operation:
         return
     if branches.of(pool.repository).detach(record.path, seen.inspection.head):
-        base = text.printable(record.base)
-        pool.notify(f"Took the slot off {base}, so that other checkouts can use it. No file was changed.")
+        pool.notify(
+            f"Worktree left dirty, and taken off {text.printable(branch)} so that other checkouts can use "
+            "that branch. No file was changed."
+        )
 
 
 def give_back(

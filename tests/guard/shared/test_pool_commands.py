@@ -37,6 +37,7 @@ def test_no_command_acts_on_anothers_slot_or_task(guard, repo, spawn):
         ),
         *("treeward destroy --all --yes .", "treeward list --json | jq -r '.[].name' | xargs treeward park"),
         "python -m treeward return --force theirs",
+        *("treehouse destroy --yes=true theirs", "treehouse return --all=true --if-clean"),
     ):
         assert "the task theirs" in refusal(command), command
     for command in (

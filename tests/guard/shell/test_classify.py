@@ -37,7 +37,7 @@ EFFECTS = {
         find . -exec grep "$word" {} +
         kill -0 123
         (( RANDOM % 2 == 0 ))
-        treeward --version
+        treeward --version; treeward current --path
         treeward list --all; treeward ls --json; treeward diff; treeward diff x --stat -- src
         treeward --root /x guard who . --json
         treeward guard leases; treeward guard grants; treeward guard segment; treeward guard plan

@@ -79,7 +79,7 @@ def _treehouse(remove: bool) -> Iterator[str]:
         return
     if command_link.install():
         yield f"Added {place}, which runs treeward."
-        yield "To take over the slots that treehouse made, run this in each clone: treeward import"
+        yield "To take over the slots that treehouse made: treeward import --all"
     else:
         yield f"{place} runs treeward already."
     if problem := command_link.path_problem():

@@ -36,7 +36,7 @@ def observes(words: list[str]) -> bool:
         return words[0].isalpha()
     if words[2:] in (["--help"], ["-h"]) and words[0] in (*OBSERVERS, "setup"):
         return words[1][:1].isalpha() and values.is_literal(words[1])
-    if words[:1] in (["list"], ["ls"]):
+    if words[:1] in (["list"], ["ls"], ["current"]):
         return True
     if words[:1] == ["doctor"]:
         return set(words[1:]) <= {"--json"}
