@@ -6,7 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-GROUPS = ("pool", "tasks", "reaper", "guard")
+GROUPS = ("pool", "tasks", "commands", "reaper", "guard")
+BY_NAME = ("scale", "monitor")  # too slow to run every time
 
 
 def isolate(scratch: Path) -> None:
@@ -25,6 +26,8 @@ def isolate(scratch: Path) -> None:
 
 def main() -> int:
     missed = False
+    if unknown := set(sys.argv[1:]).difference(GROUPS, BY_NAME):
+        sys.exit(f"no group is named {min(unknown)!r}; the groups are {', '.join([*GROUPS, *BY_NAME])}")
     for module in [importlib.import_module(f"bench.{group}") for group in sys.argv[1:] or GROUPS]:
         with tempfile.TemporaryDirectory(prefix="treeward-bench-") as scratch:
             isolate(Path(scratch).resolve())

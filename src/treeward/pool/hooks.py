@@ -6,7 +6,6 @@ import subprocess
 from treeward import files, text
 from treeward.config import Step
 from treeward.errors import TreewardError
-from treeward.pool import environment
 from treeward.pool import record as records
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
@@ -49,6 +48,8 @@ def steps(pool: SlotPool) -> list[Step]:
 def run(lines: list[str], hook: str, slot: Slot, record: Record, *, new: bool = False) -> None:
     """Raises at the first that fails. Their output goes to stderr, since stdout may carry a path."""
     for line in lines:
+        from treeward.pool import environment
+
         variables = environment.for_slot(slot, record, new=new)
         status = subprocess.call(
             ["/bin/sh", "-c", line], cwd=record.path, env=variables, stdin=subprocess.DEVNULL, stdout=2

@@ -6,11 +6,9 @@ from contextlib import contextmanager, suppress
 
 from treeward import files, text
 from treeward.errors import TreewardError, VcsError
-from treeward.pool import holders, repair, restart
+from treeward.pool import holders, restart
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record, Unreadable
-from treeward.pool.release import policy
-from treeward.pool.release.end_lease import end_locked
 from treeward.pool.slot import Slot
 from treeward.vcs import markers
 from treeward.vcs.protocol import LEASE_LOCK, NoRepository
@@ -103,6 +101,8 @@ def rebuild_lost_records(pool: SlotPool) -> list[tuple[Slot, Record | None]]:
             if not locked or not _record_is_lost(slot):
                 continue
             if registration in pool.repository.registrations():
+                from treeward.pool import repair
+
                 repair.rebuild(pool, slot, registration)
             else:  # it was being removed
                 slot.forget()
@@ -135,6 +135,8 @@ def _was_taken_away(pool: SlotPool, slot: Slot, record: Record) -> bool:
 
 
 def _repair(pool: SlotPool, slot: Slot, record: Record) -> Record | None:
+    from treeward.pool import repair
+
     try:
         repaired = repair.repair(pool, slot, record)
     except (TreewardError, OSError) as error:
@@ -152,6 +154,9 @@ def _explain(slot: Slot, record: Record, reason: str) -> None:
 
 
 def _reclaim(pool: SlotPool, slot: Slot, record: Record, lease: LeaseRecord) -> None:
+    from treeward.pool.release import policy
+    from treeward.pool.release.end_lease import end_locked
+
     pid = lease.process and lease.process.pid
     event = f"its holder process {pid} exited" if pid else "its record was lost"
     try:

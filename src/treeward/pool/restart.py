@@ -11,7 +11,6 @@ from treeward.errors import TreewardError, VcsError
 from treeward.pool.ignored import seeding
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import CREATING, REMOVING, Record
-from treeward.pool.release import processes
 from treeward.pool.slot import RECORD, Slot
 from treeward.process import table
 from treeward.vcs import markers, trees
@@ -59,6 +58,7 @@ def _mend_checkout(pool: SlotPool, record: Record) -> int:
     checkout = pool.repository.checkout(record.path, record.worktree_id)  # raises unless it is provably ours
     if record.flavor != "git":
         return 0
+    from treeward.pool.release import processes
     from treeward.vcs.git import soundness, unwritten
     from treeward.vcs.git.status import Tree
 

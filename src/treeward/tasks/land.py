@@ -15,7 +15,6 @@ from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.release import merged, policy
 from treeward.pool.repair import repair
-from treeward.pool.steps import running
 from treeward.process.residents import Scan
 from treeward.tasks import listing
 from treeward.tasks import task as tasks
@@ -170,7 +169,7 @@ class _Landing:
         if paths and (committed or not (self._options.message or self._branches.description(seen))):
             flags = () if committed else ("-m", "MESSAGE")
             raise NotLanded(f"it has uncommitted work: {text.some(paths, 10)}", tuple(paths), flags=flags)
-        work = self._branches.work_in(self._path) if paths else Work(seen.head, seen.branch, [])
+        work = self._branches.work_from(self._path, seen) if paths else Work(seen.head, seen.branch, [])
         return work._replace(paths=work.paths or paths)
 
     def _require_fit(self, head: str) -> None:
@@ -249,6 +248,8 @@ class _Landing:
 
     def _run_steps(self, trial: landing.Trial) -> None:
         """The base may have brought a new lock file, and the checks must not pass on the old packages."""
+        from treeward.pool.steps import running
+
         try:
             running.update_leased(self._pool, self._task.slot, self._task.record, trial.tagged)
         except hooks.Failed as failure:
@@ -257,6 +258,8 @@ class _Landing:
 
     def _restore_steps(self) -> None:
         """The task has its own lock files again, so it needs its own packages."""
+        from treeward.pool.steps import running
+
         try:
             running.update_leased(self._pool, self._task.slot, self._task.slot.require())
         except TreewardError as error:

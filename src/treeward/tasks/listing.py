@@ -7,10 +7,9 @@ import itertools
 import os
 import time
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from treeward import text
+from treeward import text, threads
 from treeward.errors import TreewardError, VcsError
 from treeward.pool import activity
 from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING
@@ -104,10 +103,8 @@ def survey(pool: SlotPool, chosen: Iterable[Task | Parked] | None = None) -> lis
     if not found:
         return []
     branches = vcs_branches.of(pool.repository)
-    with (
-        git_commits.scratch(branches, pool.repo or branches.git_dir) as commits,
-        ThreadPoolExecutor(min(os.cpu_count() or 2, 8) + 1) as threads,
-    ):
+    count = min(os.cpu_count() or 2, 8) + 1
+    with git_commits.scratch(branches, pool.repo or branches.git_dir) as commits:
         bases: dict[str, Base | TreewardError] = {}
         for name in set(map(base_name, found)):
             try:
@@ -116,12 +113,8 @@ def survey(pool: SlotPool, chosen: Iterable[Task | Parked] | None = None) -> lis
                     pool.notify(divergence(pool, base))
             except TreewardError as error:
                 bases[name] = error
-        statuses = [_facts(pool, task, scan) for task in found]
-        looks = (
-            threads.submit(_look, pool, commits, *each, bases[base_name(each[0])])
-            for each in zip(found, statuses, strict=True)
-        )
-        seen = [look.result() for look in list(looks)]
+        known = [(task, _facts(pool, task, scan), bases[base_name(task)]) for task in found]
+        seen = threads.each(lambda each: _look(pool, commits, *each), known, count)
         # A lease that somebody merely stands in is not a task.
         seen = [
             each
@@ -129,7 +122,7 @@ def survey(pool: SlotPool, chosen: Iterable[Task | Parked] | None = None) -> lis
             if task.lease.task or each.status.work != "none" or each.status.error
         ]
         pairs = _overlapping(seen)
-        clashes = threads.map(lambda pair: _clash(commits, seen[pair[0]], seen[pair[1]]), pairs)
+        clashes = threads.each(lambda pair: _clash(commits, seen[pair[0]], seen[pair[1]]), pairs, count)
         conflicts = [list(each.status.conflicts) for each in seen]
         for (one, other), paths in zip(pairs, clashes, strict=True):
             if paths:

@@ -37,6 +37,9 @@ class Branches(Protocol):
     def work_in(self, path: str, *, monitored: bool = False) -> Work:
         """Takes no lock, and changes no work. `monitored` lets a file monitor answer, for display only."""
 
+    def work_from(self, path: str, seen: Inspection) -> Work:
+        """`work_in`, which need not look again at what has just been inspected."""
+
     def committed_here(self, path: str, head: str) -> bool:
         """Whether `head` contains a commit that is known to have been made in this checkout."""
 

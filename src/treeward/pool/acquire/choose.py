@@ -7,16 +7,13 @@ from treeward.errors import PoolFull, TreewardError
 from treeward.mounts import Mounted
 from treeward.pool import recover
 from treeward.pool import verdict as verdicts
-from treeward.pool.acquire import ahead, create, resume
+from treeward.pool.acquire import ahead, create
 from treeward.pool.acquire.prepare import Start, hand_out, require_free_branch
 from treeward.pool.acquire.queue import Queue
 from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.ignored import sorting
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import CREATING, PREPARING, Record
-from treeward.pool.release import policy, processes
-from treeward.pool.release.end_lease import end_locked
-from treeward.pool.release.reset import Reset
 from treeward.pool.slot import Slot, slot_at
 from treeward.process.residents import Scan
 from treeward.vcs.protocol import Unsuitable
@@ -39,8 +36,11 @@ def acquire(pool: SlotPool, request: Request) -> LeasedSlot:
     pool.create()
     with pool.turn("holder", request.holder if request.resume else ""):
         recover.sweep(pool, request.holder if request.resume else None)
-        if request.resume and (leased := resume.resume(pool, request)):
-            return leased
+        if request.resume:
+            from treeward.pool.acquire import resume
+
+            if leased := resume.resume(pool, request):
+                return leased
         if request.fetch:
             request = ahead.fetch(pool, request)
         start = start or _starting_point(pool, request)
@@ -60,6 +60,9 @@ def _free_branch(pool: SlotPool, branch: str) -> None:
             record = slot.require()
             idle = not (record.lease or record.intent)
             if idle and not verdicts.judge(pool, slot, record, Scan(), locked=True).obstacles:
+                from treeward.pool.release import policy
+                from treeward.pool.release.end_lease import end_locked
+
                 end_locked(pool, slot, record, policy.DONE)
     require_free_branch(pool, branch)
 
@@ -151,6 +154,8 @@ def _judge_idle(
     locks = verdict.inspection.locks if verdict.inspection else []
     # Our own inspection takes the index's lock, and leaves it behind if it is killed.
     if list(verdict.obstacles) == [verdicts.LOCKED] and all(path.endswith("/index.lock") for path in locks):
+        from treeward.pool.release import processes
+
         with suppress(TreewardError):
             processes.clear_abandoned(record, locks)
             return verdict._replace(obstacles={})
@@ -164,15 +169,21 @@ def _reuse(
     checkout, inspection = verdict.facts()
     if checkout.copy_sparse_patterns():
         inspection = inspection._replace(pristine=False)
-    reset = Reset(pool, verdict.slot, verdict.record, "reuse")
-    found = sorting.sort(pool, verdict.slot, verdict.record, checkout, inspection, deep=False)
-    left = found.work or found.disposable or found.undone or inspection.leftovers or verdict.record.seeds
-    if left or not inspection.pristine or inspection.head != start.commit:
-        if inspection.recalled:
-            verdict = _judge_idle(pool, verdict.slot, verdict.record, Scan(), start.base.name)
-            return None if verdict.obstacles else _reuse(pool, request, start, verdict, queue)
-        reset.run(checkout, inspection, start.commit, found=found, quiet=True)
-    if request.fresh:
-        reset.drop_caches(checkout)
+    record = verdict.record
+    found = sorting.sort(pool, verdict.slot, record, checkout, inspection, deep=False)
+    left = found.work or found.disposable or found.undone or inspection.leftovers or record.seeds
+    needs_reset = left or not inspection.pristine or inspection.head != start.commit
+    if needs_reset and inspection.recalled:
+        verdict = _judge_idle(pool, verdict.slot, record, Scan(), start.base.name)
+        return None if verdict.obstacles else _reuse(pool, request, start, verdict, queue)
+    if needs_reset or request.fresh:
+        from treeward.pool.release.reset import Reset
+
+        reset = Reset(pool, verdict.slot, record, "reuse")
+        if needs_reset:
+            reset.run(checkout, inspection, start.commit, found=found, quiet=True)
+        if request.fresh:
+            reset.drop_caches(checkout)
+        record = reset.record
     queue.leave()
-    return hand_out(pool, request, start, verdict.slot, reset.record, checkout)
+    return hand_out(pool, request, start, verdict.slot, record, checkout)

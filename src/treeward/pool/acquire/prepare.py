@@ -10,8 +10,6 @@ from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.ignored import seeding, sorting
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import CREATING, PREPARING, Record
-from treeward.pool.repair import repair
-from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import Slot, slot_at
 from treeward.vcs import runner, trees
 from treeward.vcs.protocol import Base, Checkout
@@ -63,6 +61,8 @@ def hand_out(
         ready = not hooks.has_untrusted(pool, "post_create")
         record = slot.write(record._replace(intent=None, ready=ready))
     except BaseException:
+        from treeward.pool.repair import repair
+
         runner.abandon_all()
         with suppress(TreewardError, OSError):  # else the intent stays, for the next command
             repair(pool, slot, slot.require())
@@ -103,6 +103,8 @@ def _prepare(
         return record
     record = slot.intend(record, PREPARING, commit=start.base.commit, branch=start.new_branch)
     if seeds:
+        from treeward.pool.rescue.save import Rescuer
+
         Rescuer(pool, slot, record, "seeding").set_aside(checkout, seeding.displaced(record, seeds))
         record = slot.write(record._replace(seeds={path: [] for path in seeds}))
     if request.fill:  # before the seeds, so that a restored file wins over a seed of the same name

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import durable, trees
-from treeward.vcs.git import metadata, resetting, sparse, status
+from treeward.vcs.git import metadata, sparse, status
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.remotes import Remotes
-from treeward.vcs.git.rescue import finding, history, saved_state
 from treeward.vcs.git.status import Tree
 from treeward.vcs.protocol import LEASE_LOCK, Inspection, Salvage
 
@@ -74,9 +73,13 @@ class GitCheckout:
         return status.glance(self._tree)
 
     def loose_paths(self, inspection: Inspection) -> list[str]:
+        from treeward.vcs.git.rescue import finding
+
         return finding.loose_paths(inspection)
 
     def unlisted_paths(self, inspection: Inspection) -> list[str]:
+        from treeward.vcs.git.rescue import finding
+
         return finding.unlisted_paths(inspection)
 
     def untracked_among(self, paths: Iterable[str]) -> list[str]:
@@ -109,6 +112,8 @@ class GitCheckout:
     def plan(self, inspection: Inspection, target: str | None, known: str) -> Salvage:
         if inspection.recalled:
             raise VcsError("an answer from memory is no ground for a reset or a removal")
+        from treeward.vcs.git.rescue import finding
+
         if target is None and os.path.lexists(f"{self._tree.git_dir}/{status.MONITOR_SOCKET}"):
             from treeward.vcs.git import monitor
 
@@ -116,11 +121,17 @@ class GitCheckout:
         return finding.plan(inspection, target, known, self._remotes)
 
     def preserve(self, salvage: Salvage, rescue_id: str, directory: str) -> None:
-        from treeward.vcs.git.rescue import saving  # like `restoring`, seldom needed by `get` or `return`
+        from treeward.vcs.git.rescue import (
+            saved_state,
+            saving,  # like `restoring`, seldom needed by `get` or `return`
+        )
 
         saving.preserve(saved_state.load(salvage.state), self._remotes.store, rescue_id, directory)
 
     def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> Inspection | None:
+        from treeward.vcs.git import resetting
+        from treeward.vcs.git.rescue import saved_state
+
         touched = resetting.reset(inspection, saved_state.load(salvage.state), self._remotes)
         if self._is_leased():
             files.remove_file(f"{self._tree.git_dir}/locked")
@@ -129,6 +140,8 @@ class GitCheckout:
         return None if touched is None else status.after_reset(inspection, [*touched, *salvage.paths], target)
 
     def keep_commits(self, inspection: Inspection, safe: list[str]) -> None:
+        from treeward.vcs.git.rescue import history
+
         history.keep_visited(self._git, self._tree.git_dir, inspection.head, safe)
 
     def copy_leftovers(self, inspection: Inspection, directory: str) -> None:
@@ -140,6 +153,8 @@ class GitCheckout:
                 trees.duplicate(f"{top}/{leaf}", f"{place}/{leaf}", link=False)
 
     def save_unread(self, directory: str) -> None:
+        from treeward.vcs.git.rescue import history
+
         git_dir, store = self._tree.git_dir, self._remotes.store
         trees.copy(git_dir, directory)
         durable.sync_all(durable.unwritten(directory))
@@ -183,6 +198,8 @@ class GitCheckout:
         return dependents.find(self._remotes.store, self.path)
 
     def populate(self, commit: str, *, alone: bool) -> None:
+        from treeward.vcs.git import resetting
+
         self.copy_sparse_patterns()
         resetting.check_out(self._tree, commit, self._remotes, workers=resetting.WORKERS if alone else 1)
 
@@ -231,6 +248,7 @@ class GitCheckout:
         return self._git.run("cat-file", "blob", blob) if blob else b""
 
     def restore(self, state: Any, directory: str, paths: list[str], put: Callable[[list[str]], None]) -> None:
+        from treeward.vcs.git.rescue import saved_state
         from treeward.vcs.git.rescue.restoring import Restoration
 
         Restoration(self._tree, directory, self._remotes).run(saved_state.load(state), paths, put)

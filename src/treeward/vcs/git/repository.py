@@ -8,10 +8,9 @@ from typing import Any
 from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.vcs import durable, markers, trees
-from treeward.vcs.git import branch_names, remotes, submodules
+from treeward.vcs.git import remotes
 from treeward.vcs.git.checkout import GitCheckout, Remains
 from treeward.vcs.git.command import Git
-from treeward.vcs.git.rescue import saved_state
 from treeward.vcs.git.status import Tree, ignored_and_listed
 from treeward.vcs.protocol import Base, Branch, Damaged, NoRepository, Registration
 from treeward.vcs.runner import outputs
@@ -169,6 +168,8 @@ class GitRepository:
         return int(self._git.line("rev-list", "--count", head, "--not", base, "--"))
 
     def find_branch(self, name: str, remote: str) -> str:
+        from treeward.vcs.git import branch_names
+
         branch_names.require_valid(self._git, name)
         found = self._refs(name, remote, *branch_names.rivals(name))
         if f"refs/heads/{name}" not in found:
@@ -242,6 +243,8 @@ class GitRepository:
         return None if reason is None else os.fsdecode(reason).strip()
 
     def relink(self, path: str, worktree_id: str, slot: str) -> None:
+        from treeward.vcs.git import submodules
+
         git_dir = self._git_dir_of(worktree_id)
         submodules.relink(Tree(path, git_dir), git_dir)
         files.replace_file(f"{git_dir}/gitdir", os.fsencode(f"{path}/.git\n"))
@@ -267,7 +270,7 @@ class GitRepository:
         return ignored_and_listed(Git(self.root), manifest) if self.root else []
 
     def recover(self, state: Any, directory: str) -> tuple[str, str]:
-        from treeward.vcs.git.rescue import restoring
+        from treeward.vcs.git.rescue import restoring, saved_state
 
         part, *inner = saved_state.load(state)
         restoring.unbundle(self._git, self.store, directory)
@@ -277,6 +280,8 @@ class GitRepository:
         return part.head, part.branch
 
     def unpin(self, *rescue_ids: str) -> None:
+        from treeward.vcs.git.rescue import saved_state
+
         chosen = set(rescue_ids)
         space = f"{saved_state.RESCUE_PINS}/{rescue_ids[0]}" if len(chosen) == 1 else saved_state.RESCUE_PINS
         refs = self._git.lines("for-each-ref", "--format=%(refname)", space)

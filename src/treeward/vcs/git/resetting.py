@@ -50,7 +50,7 @@ def _reset(
     if residue := [name for name in detail.residue if name != status.SPARSE_PENDING]:
         end_operations(tree, residue)
     moves = part.target != inspection.head
-    touched = _check_out_differences(inspection, part.target, remotes)
+    touched = check_out_differences(inspection, part.target, remotes)
     if touched is None and (moves or detail.changes or detail.flagged or sparse.is_pending(tree.git_dir)):
         check_out(tree, part.target, remotes)
     if moves and inspection.head and not tree.heeds_case:
@@ -67,7 +67,7 @@ def _reset(
     return touched
 
 
-def _check_out_differences(inspection: Inspection, target: str, remotes: Remotes) -> list[str] | None:
+def check_out_differences(inspection: Inspection, target: str, remotes: Remotes) -> list[str] | None:
     """Write only the files that differ, where a full checkout would look at every one. None if it cannot."""
     detail: Detail = inspection.detail
     tree, edited = detail.tree, [change.path for change in detail.changes]

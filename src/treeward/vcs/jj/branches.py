@@ -35,7 +35,9 @@ class JjBranches:
         return status.head_of(self._store, path)
 
     def work_in(self, path: str, *, monitored: bool = False) -> Work:
-        seen = status.inspect(self._store, path, exclusive=False)
+        return self.work_from(path, status.inspect(self._store, path, exclusive=False))
+
+    def work_from(self, path: str, seen: Inspection) -> Work:
         new = (
             leaf for each in seen.untracked if each != ".git" for leaf in trees.leaves(path, each.rstrip("/"))
         )

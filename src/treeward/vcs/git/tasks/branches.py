@@ -51,6 +51,11 @@ class GitBranches:
         tree = _tree(path)
         return _work(tree, status.for_listing(tree) if monitored else status.of_files(tree))
 
+    def work_from(self, path: str, seen: Inspection) -> Work:
+        if seen.detail.submodules or any(each.endswith("/") for each in seen.untracked):
+            return self.work_in(path)
+        return Work(seen.head, seen.branch, list(dict.fromkeys([*seen.changed, *seen.untracked])))
+
     def committed_here(self, path: str, head: str) -> bool:
         git = _tree(path).git
         made = {commit for commit, message in history.log(git, "HEAD") if _MAKING.match(message)}
@@ -138,7 +143,9 @@ class GitBranches:
         if seen.head != commit:
             tree.git.run("update-ref", "--no-deref", *_LOGGED, "HEAD", commit)
         if seen.head != commit or seen.changed:
-            resetting.check_out(tree, commit, Remotes(self._git, self.git_dir))
+            remotes = Remotes(self._git, self.git_dir)
+            if resetting.check_out_differences(seen, commit, remotes) is None:
+                resetting.check_out(tree, commit, remotes)
             _follow_pins(seen)
 
     def carry(self, path: str, seen: Inspection, commit: str, paths: Collection[str]) -> str:
