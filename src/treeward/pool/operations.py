@@ -5,11 +5,11 @@ A command loads only the modules that it needs, because start-up is most of what
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
 
 from treeward import config, files, text
-from treeward.errors import NotClean, PoolFull, TreewardError, WorkKept
+from treeward.errors import NotClean, TreewardError, WorkKept
 from treeward.pool import holders, recover
 from treeward.pool import verdict as verdicts
 from treeward.pool.acquire.request import LeasedSlot, Request
@@ -27,6 +27,7 @@ from treeward.pool.release.end_lease import Condition, ConditionFailed, end_leas
 from treeward.pool.release.policy import CLOSED, DISCARD, DONE
 from treeward.pool.rescue import parked, store
 from treeward.pool.slot import Slot, slot_at
+from treeward.pool.taking import ahead_of_helper, take, without_helpers
 from treeward.process.residents import Scan
 
 if TYPE_CHECKING:
@@ -36,10 +37,9 @@ if TYPE_CHECKING:
 __all__ = ["Condition", "ConditionFailed", "Found", "IsParked", "LeasedSlot", "Request", "SlotPool"]
 __all__ += ["distrust", "find_all", "find_slot", "force_return", "holder_process", "read_manifest"]
 __all__ += ["CLOSED", "DISCARD", "DONE", "left_name", "seconds_since", "trust"]
-__all__ += ["awaits_answer", "decline"]
+__all__ += ["ahead_of_helper", "awaits_answer", "decline", "take"]
 
 Ask = Callable[[str], bool]
-_Taken = TypeVar("_Taken")
 
 
 def root_home(root: str | None, notify: Notify) -> str:
@@ -52,37 +52,6 @@ def root_home(root: str | None, notify: Notify) -> str:
 
 def all_pools(root: str | None, notify: Notify) -> list[SlotPool]:
     return every_pool(root_home(root, notify), notify)
-
-
-def take(pool: SlotPool, request: Request) -> LeasedSlot:
-    from treeward.pool.acquire.choose import acquire
-
-    return ahead_of_helper(pool, request, lambda asked: acquire(pool, asked))
-
-
-def ahead_of_helper(pool: SlotPool, request: Request, taker: Callable[[Request], _Taken]) -> _Taken:
-    """If the pool is full, the `keep_ready` helper gives up any slot that it has."""
-    try:
-        return taker(request)
-    except PoolFull:
-        if not _has_had_helper(pool):
-            raise
-    with _without_helpers([pool]):
-        return taker(request._replace(fetch=False, wait=0))
-
-
-def _has_had_helper(pool: SlotPool) -> bool:
-    return os.path.exists(f"{pool.directory}/ready.lock")
-
-
-@contextmanager
-def _without_helpers(pools: list[SlotPool]) -> Iterator[None]:
-    with ExitStack() as stack:
-        for pool in filter(_has_had_helper, pools):
-            from treeward.pool.steps import ready
-
-            stack.enter_context(ready.stopped(pool))
-        yield
 
 
 def keep_ready(pool: SlotPool, slot: Slot) -> None:
@@ -241,7 +210,7 @@ class Returned(NamedTuple):
 def give_back_all(pool: SlotPool, *, force: bool, if_clean: bool, ask: Ask) -> Returned:
     from treeward.pool.status import HERE, survey
 
-    with _without_helpers([pool]):
+    with without_helpers([pool]):
         recover.sweep(pool)
     before = pool.slots()  # read first, so that a slot which changes hands is not taken from its new holder
     words = {each.status.name: each.status.status for each in survey(pool, work=False)}
@@ -291,7 +260,7 @@ def shortfall(pool: SlotPool, wanted: int) -> int:
     """How many slots must be made for `wanted` of them to be available."""
     from treeward.pool.acquire import warm
 
-    with _without_helpers([pool]):
+    with without_helpers([pool]):
         recover.sweep(pool)
         return warm.shortfall(pool, wanted)
 
@@ -305,7 +274,7 @@ def make_slots(pool: SlotPool, count: int, request: Request) -> Iterator[LeasedS
 def prune(pool: SlotPool, *, act: bool, orphans: bool, keep_warm: bool) -> "list[Outcome]":
     from treeward.pool.release import prune
 
-    with _without_helpers([pool] if act else []):
+    with without_helpers([pool] if act else []):
         return prune.prune(pool, act=act, orphans=orphans, keep_warm=keep_warm)
 
 
@@ -324,7 +293,7 @@ def destroy(targets: list[Found], allowed: frozenset[str], *, act: bool) -> "lis
     from treeward.pool.release import prune
 
     pools = list({pool.store: pool for pool, _ in targets}.values())
-    with _without_helpers(pools if act else []):
+    with without_helpers(pools if act else []):
         for pool in pools:
             recover.sweep(pool)
         return [prune.destroy(pool, slot, allowed, act=act) for pool, slot in targets]

@@ -7,8 +7,8 @@ from treeward.cli import options, output
 from treeward.cli.render import lease
 from treeward.errors import TreewardError
 from treeward.migrate.treehouse import hint
-from treeward.pool import operations
-from treeward.pool.operations import ConditionFailed, Request, SlotPool
+from treeward.pool import taking
+from treeward.pool.taking import Request, SlotPool
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,13 +25,13 @@ def run(arguments: argparse.Namespace) -> int:
     for flag, given in (("--json", arguments.json), ("--lease-holder-pid", pid is not None)):
         if given and not arguments.lease:
             raise TreewardError(f"{flag} requires --lease")
-    process = None if pid is None else operations.holder_process(pid)
+    process = None if pid is None else taking.holder_process(pid)
     pool, request = options.request(arguments)
     hint.mention_import(pool)
     if not arguments.lease:
         return _open_subshell(pool, request)
     request = request._replace(process=process, declared=bool(process))
-    lease.hand_over(operations.take(pool, request), arguments.json)
+    lease.hand_over(taking.take(pool, request), arguments.json)
     return 0
 
 
@@ -40,6 +40,7 @@ def _open_subshell(pool: SlotPool, request: Request) -> int:
     import shutil
 
     from treeward.cli.commands import reap
+    from treeward.pool import operations
 
     output.say("Setting up worktree...")
     leased, shell = operations.take_for_command(pool, request._replace(subshell=True)), options.login_shell()
@@ -55,7 +56,7 @@ def _open_subshell(pool: SlotPool, request: Request) -> int:
     )
     try:
         operations.leave_subshell(pool, leased, output.confirm_by_default)
-    except ConditionFailed:
+    except operations.ConditionFailed:
         output.say(f"Not returning {text.short_path(leased.record.path)}: it is no longer this shell's.")
         return 0
     output.say("Worktree returned to pool.")

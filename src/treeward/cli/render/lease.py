@@ -3,7 +3,7 @@
 from treeward import text
 from treeward.agents import registry
 from treeward.cli import output
-from treeward.pool.operations import LeasedSlot
+from treeward.pool.taking import LeasedSlot
 
 
 def banner(verb: str, leased: LeasedSlot, advice: str = "") -> str:
