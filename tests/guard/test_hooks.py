@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.guard.host import refusal, state
-from tests.support import run, wait_until, write
+from tests.support import require_linux, run, wait_until, write
 from treeward.agents.hooks.hook_settings import guarded_command
 
 BOTH = pytest.mark.parametrize("host", ["claude-code", "codex"])
@@ -282,6 +282,7 @@ def test_the_wrapper_passes_an_answer_on_and_leaves_nothing_running(shell):
 
 
 def test_a_write_check_imports_nothing_heavy(agent, repo):
+    require_linux("a process table that needs no library")
     one = agent()
     one.write(repo / "a")
     event = one.event("PreToolUse", tool_name="Write", tool_input={"file_path": repo / "a"})

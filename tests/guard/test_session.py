@@ -10,6 +10,7 @@ from treeward.guard import reports
 from treeward.guard.checks import check_shell, check_writes
 from treeward.guard.saved import Selection
 from treeward.guard.session import Host
+from treeward.process import confinement
 
 
 def writes(session, *paths):
@@ -151,15 +152,19 @@ def test_plan_releases_everything_and_allows_only_scratch_files(session, repo, o
             writes(one, path)
 
 
-def test_a_guarded_shell_names_the_fault_and_offers_readonly_for_the_unknown(session, repo):
+def test_a_guarded_shell_names_the_fault_and_offers_readonly_where_it_works(session, repo, monkeypatch):
     one = session(mode="plan")
     check_shell(one, "git log --oneline | head -3 2>/dev/null", str(repo))
     check_shell(one, "treeward readonly -- ./script.sh", str(repo))
     with refused("git commit") as writer:
         check_shell(one, "ls && git commit -am x", str(repo))
     assert "readonly" not in str(writer.value)
-    with refused(r"(?s)script\.sh.*treeward readonly --"):
-        check_shell(one, "ls; ./script.sh", str(repo))
+    for obstacle in ("", "no Landlock"):
+        monkeypatch.setattr(confinement, "obstacle", lambda obstacle=obstacle: obstacle)
+        with refused(r"script\.sh") as unknown:
+            check_shell(one, "ls; ./script.sh", str(repo))
+        for advice in (str(unknown.value), reports.note(one)):
+            assert ("treeward readonly --" in advice) == (not obstacle)
 
 
 def test_a_writers_shell_is_free_at_home_and_never_expands(session, repo, other, home):

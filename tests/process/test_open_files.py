@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from tests.support import run
+from tests.support import require_linux, run
 from treeward.process import residents
 from treeward.process.platform import portable
 
@@ -63,6 +63,7 @@ def test_a_reader_has_a_file_open_too(backend, slot, hold):
 
 
 def test_a_worker_of_ours_is_no_writer(slot, hold):
+    require_linux("the environment of sh")
     hold("exec 3>index", env={**os.environ, **residents.worker_mark()})
     assert residents.Scan().writing(str(slot)) == []
 

@@ -8,6 +8,7 @@ from treeward.errors import TreewardError
 from treeward.guard import IMPLEMENT, LOST, PLAN, UNGUARDED, places, reports, shared, shell
 from treeward.guard.session import Session
 from treeward.guard.shared.scene import Scene
+from treeward.process import confinement
 from treeward.vcs import layout
 
 MAX_TARGETS = 4096
@@ -194,6 +195,6 @@ def _fault(found: shell.Classification) -> str:
 
 
 def _offer_readonly(found: shell.Classification) -> str:
-    if found.effect != shell.UNKNOWN:
+    if found.effect != shell.UNKNOWN or confinement.obstacle():
         return ""
     return "\nIf the command only reads, run it with writes denied: treeward readonly -- COMMAND"

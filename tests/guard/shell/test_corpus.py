@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.guard.shell.snapshot import snapshot
-from tests.support import commit, git, require, run, write
+from tests.support import commit, git, require, require_linux, run, write
 from treeward.guard.shell import READS, UNKNOWN, classify
 
 APP = """\
@@ -123,6 +123,7 @@ def test_code_is_unknown_and_readonly_lets_it_through(tmp_path):
 
 
 def test_local_readers_run_and_change_nothing(project):
+    require_linux("GNU's programs")
     staged = git(project, "ls-files", "--stage")
     index, before = state(project)
     for command in load("local-reads"):
@@ -136,6 +137,7 @@ def test_local_readers_run_and_change_nothing(project):
 
 
 def test_local_writers_change_something(project, tmp_path_factory):
+    require_linux("GNU's programs")
     root = project.parent
     staged = git(project, "ls-files", "--stage")
     pristine = shutil.copytree(root, tmp_path_factory.mktemp("pristine") / "root", symlinks=True)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.guard.shell.test_corpus import READERS, WRITERS
 from tests.guard.shell.test_syntax import runs_in
-from tests.support import require
+from tests.support import require, require_linux
 from treeward.errors import TreewardError
 from treeward.guard.shell import READS, UNKNOWN, WRITES, classify
 from treeward.guard.shell.table import git, system, tools
@@ -122,6 +122,7 @@ def test_a_reader_still_passes_inside_readers(reader, templates):
 @examples(100)
 @given(templates=nesting(COMPOSITIONS))
 def test_the_compositions_really_run_their_command(tmp_path, templates):
+    require_linux("GNU's programs")
     require("zsh")  # one of the compositions starts it
     command = compose("touch x", templates)
     found = classify(command, str(tmp_path))
