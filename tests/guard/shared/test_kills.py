@@ -133,8 +133,8 @@ def test_the_offered_command_ends_only_the_sessions_own(machine, attempt, backen
 
 
 def test_kill_takes_whole_words_and_children_and_spares_an_outer_agents(machine):
-    outer = machine.serve_own("vite", 4000)
     agent = machine.as_agent("echo $CLAUDE_PID")[1].strip()
+    outer = machine.serve("vite", 4000, cwd="/", env={"CLAUDE_PID": agent})
     inner = {"CLAUDE_PID": agent, "PI_SESSION_ID": "inner"}
     machine.start("sh", "-c", "sleep 170; : dev-loop", cwd="/", env=inner)
     machine.run("sh", "-c", "until pgrep -x sleep; do :; done")
