@@ -54,13 +54,16 @@ def test_a_repository_has_one_pool(loose, home):
     assert get(cwd=home / "CAFÉ") == first
 
 
-def test_a_slot_outlasts_the_respelling_of_its_folders(loose, home):
+@pytest.mark.parametrize("folder", ["code", "pools"])
+def test_a_slot_outlasts_the_respelling_of_a_folder(loose, home, folder):
     repo, root = make_repo(home / "code/app", origin=None), home / "pools"
     write(slot := get("--root", root, cwd=repo), {"README": "edited"})
-    for folder in (repo.parent, root):
-        folder.rename(home / "aside").rename(home / folder.name.upper())
+    (home / folder).rename(home / "aside").rename(home / folder.upper())
     (listed,) = statuses("--root", root, cwd=repo)
-    assert (listed["status"], listed["path"]) == ("leased", str(slot).replace("/pools/", "/POOLS/"))
+    assert (listed["status"], listed["path"]) == (
+        "leased",
+        str(slot).replace(f"/{folder}/", f"/{folder.upper()}/"),
+    )
     treeward("return", "--force", slot)
     assert rescued_files_in(root) == ["edited"] and str(get("--root", root, cwd=repo)) == listed["path"]
 
@@ -144,10 +147,11 @@ def test_a_slot_follows_a_base_in_which_twins_come_and_go(loose, repo, steps, le
     assert git(slot, "status", "--porcelain") == ""
 
 
-def test_a_task_lands_without_changing_a_twin(loose, repo):
+@pytest.mark.parametrize("shown", ["README", "readme"])
+def test_a_task_lands_without_changing_a_twin(loose, repo, shown):
     push_tree(repo, {"readme": "twin\n"})
     git(repo, "reset", "-q", "--hard", "origin/main")
-    treeward("run", "notes", "--", "sh", "-c", "echo x > notes")
+    treeward("run", "notes", "--", "sh", "-c", f"echo x > notes; git show HEAD:{shown} > README")
     commit(repo, {"later": "x"})
     treeward("land", "notes", "-m", "Add notes")
     assert git(repo, "diff", "--name-only", "origin/main", "main") == "later\nnotes"

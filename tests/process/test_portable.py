@@ -9,6 +9,8 @@ import pytest
 
 from tests.support import run
 from tests.support.pool import start_ready
+from treeward.pool import restart
+from treeward.pool.slot import Slot
 from treeward.process import identity, residents, spare, table
 from treeward.process.entry import Process
 from treeward.process.identity import ALIVE, GONE, UNKNOWN
@@ -83,10 +85,10 @@ def test_a_family_holds_together_when_the_clock_is_set_back(spawn, set_back):
 
 
 def test_an_heir_to_a_parents_pid_still_gets_no_children(spawn, set_back):
-    child, heir = (table.read(spawn("sleep", "100").pid) for _ in range(2))
+    pids = [spawn("sleep", "100").pid for _ in range(2)]
+    set_back(pids[0])
+    child, heir = map(table.read, pids)
     stale = Process(child.pid, child.start, heir.pid, 0, 0, 0, "sleep")  # read before its parent died
-    set_back(heir.pid)
-    heir.start = child.start + 1
     assert table.with_descendants([heir], [heir, stale]) == [heir]
 
 
@@ -127,3 +129,14 @@ def test_where_pipes_have_no_names_the_callers_pipeline_is_guessed(home):
     script = 'sleep 100 >&- 2>&- & sleep 0.3; "$@" < go | { echo > go; exec cat; }; kill $!'
     os.mkfifo(home / "go")
     assert run("sh", "-c", script, "sh", sys.executable, "-c", PIPELINE, home, cwd=home).stdout == "sleep\n"
+
+
+@pytest.mark.parametrize(("then", "now"), [("", ""), ("boot", ""), ("", "boot")])
+def test_without_a_boot_id_a_restart_is_known_by_the_clock(home, monkeypatch, then, now):
+    slot = Slot(str(home))
+    monkeypatch.setattr(table, "place", lambda: ("mac", then, "psutil"))
+    restart.vouch_for(slot)
+    monkeypatch.setattr(table, "place", lambda: ("mac", now, "psutil"))
+    assert restart._is_vouched_for(slot)
+    os.utime(restart._stamp(slot), (0, table.booted() - 60))
+    assert not restart._is_vouched_for(slot)
