@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -21,11 +22,23 @@ def sync_all(paths: Iterable[str]) -> None:
     chosen = list(dict.fromkeys(paths))
     # Syncs that run in parallel share one commit of the filesystem's journal.
     threads.each(_sync, chosen, 1 if len(chosen) <= _FEW else _FEW)
+    if sys.platform == "darwin":
+        _flush_drives(chosen)
 
 
 def _sync(path: str) -> None:
-    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-        files.sync(path)
+    with suppress(*_OUT_OF_REACH):
+        files.sync(path, drive=False)
+
+
+def _flush_drives(paths: list[str]) -> None:
+    """Emptying a drive's cache is slow, and once serves all of its files."""
+    flushed = set()
+    for path in paths:
+        with suppress(*_OUT_OF_REACH):
+            if (device := os.stat(path).st_dev) not in flushed:
+                files.sync(path)
+                flushed.add(device)
 
 
 def unwritten(top: str) -> Iterator[str]:

@@ -11,7 +11,7 @@ from treeward.errors import VcsError
 from treeward.process import residents
 from treeward.vcs import durable, layout, litter, markers, trees
 from treeward.vcs.branches import Tips, Work
-from treeward.vcs.git import resetting, status
+from treeward.vcs.git import resetting, status, twins
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.rescue import history
@@ -108,7 +108,7 @@ class GitBranches:
         durable.settle(self.git_dir)
         try:
             left_out = [f":(exclude,glob)**/{name}" for name in litter.NAMES]
-            left_out += (f":(exclude,literal){name}" for name in _shadowed(_tree(path)))
+            left_out += (f":(exclude,literal){name}" for name in _unchanged_twins(_tree(path)))
             git.run("add", "--all", "--", ".", *left_out)
             commit = ("commit", "--quiet", "--message", message)
             Git(path).run(*commit, hooks=True, foreign=True, terminal=has_terminal())
@@ -257,10 +257,11 @@ def _uninterrupted() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _shadowed(tree: Tree) -> set[str]:
-    """The paths to which `git add` would give their twins' content."""
+def _unchanged_twins(tree: Tree) -> set[str]:
+    """`git add` of either twin could give one the other's content."""
     changes = [] if tree.heeds_case else status.of_files(tree).changes
-    return {each.path for each in changes} - {each.path for each in status.without_twins(tree, changes)}
+    shadowed = {each.path for each in changes} - {each.path for each in status.without_twins(tree, changes)}
+    return shadowed.union(*twins.among(tree.git, tree.path, shadowed).values())
 
 
 def _work(tree: Tree, report: status.Report) -> Work:
