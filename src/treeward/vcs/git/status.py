@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from treeward import files
@@ -11,7 +11,6 @@ from treeward.vcs import litter, markers, trees
 from treeward.vcs.git import metadata, twins
 from treeward.vcs.git.command import Git, joined, split
 from treeward.vcs.protocol import Damaged, Inspection
-from treeward.vcs.runner import outputs
 
 if TYPE_CHECKING:
     from treeward.vcs.git.monitor import Watch
@@ -188,12 +187,16 @@ class Walk:
             self._calls.insert(0, tree.git.start(*self._listing))
 
     def finish(self, watched: "Watch | None") -> tuple[bytes, bytes]:
-        """The report, and the index's flags. `watched` keeps the report for later."""
-        *listed, report = outputs(*self._calls)
-        index = listed[0] if listed else self._git.run(*self._listing)
+        """The report, and the index's entries unless none is special. `watched` keeps the report."""
+        *listing, walk = self._calls
+        with closing(self):
+            report = None if listing else walk.output()
+            index = listing[0].output() if listing else self._git.run(*self._listing)
+            plain = is_plain(index)  # here it costs no time, since the walk takes longer than the listing
+            report = walk.output() if report is None else report
         if watched:
-            watched.remember(report if is_plain(index) else b"")  # a flag hides changes from the report
-        return report, index
+            watched.remember(report if plain else b"")  # a flag hides changes from the report
+        return report, b"" if plain and not self.has_submodules else index
 
     def close(self) -> None:
         for call in self._calls:
