@@ -1,7 +1,8 @@
-"""The guard in the real Claude Code and Codex."""
+"""What is particular to the guard in the real Claude Code and Codex."""
 
 import contextlib
 import json
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -13,7 +14,6 @@ from tests.support.model import Hold, shell, tool, write_file
 from tests.support.sandbox import inner_pid
 from treeward.writers import who_writes
 
-HOSTS = ("claude-code", "codex")
 PLAN = {"TREEWARD_GUARD_START": "plan"}
 
 
@@ -39,11 +39,11 @@ def press_until(terminal, key, done):
     pytest.fail(f"{key} had no effect")
 
 
-def trust_hooks(codex, home):
+def trust_hooks(codex, home, ready="default \u00b7"):
     codex.wait_for("Trust all")
     press_until(codex, "Down", lambda: "\u203a 2. Trust all" in codex.screen())
     press_until(codex, "Enter", lambda: "trusted_hash" in (home / ".codex/config.toml").read_text())
-    codex.wait_for("default \u00b7")
+    codex.wait_for(ready)
 
 
 def the_process(agents, word):
@@ -54,54 +54,6 @@ def the_process(agents, word):
         return len(found) == 1 and found[0]
 
     return wait_until(only)
-
-
-@pytest.mark.parametrize(("first", "second"), [HOSTS, HOSTS[::-1]])
-def test_two_agents_contend_and_one_is_killed(agents, repo, first, second):
-    for host in HOSTS:
-        treeward("setup", host)
-    holding, waiting = Hold(), Hold()
-    winner = start(agents, first, agents.model.script(write_file(repo / "first"), holding))
-    holding.wait()
-    steps = (write_file(repo / "early"), shell("git stash -u"), shell("cat first"), waiting)
-    script = agents.model.script(*steps, write_file(repo / "late"))
-    loser = start(agents, second, script)
-    waiting.wait()
-    assert all("is held by" in result.text and "treeward run" in result.text for result in script.results[:2])
-    assert "written" in script.results[2].text
-    agents.kill(winner.pid)
-    wait_until(lambda: who_writes(repo).state == "free")
-    waiting.release()
-    loser.wait()
-    assert git(repo, "status", "--porcelain") == "?? first\n?? late"
-    wait_until(lambda: not agents.processes())
-
-
-@pytest.mark.parametrize("host", HOSTS)
-def test_plan_mode_holds(agents, repo, host):
-    treeward("setup", host)
-    commands = (
-        "echo x > new",
-        "sed -i s/one/two/ README",
-        "python3 -c \"open('new', 'w')\"",
-        "git commit --allow-empty -m x",
-        "treeward guard implement",
-    )
-    script = agents.model.script(write_file(repo / "new"), *map(shell, commands), shell("cat README"))
-    start(agents, host, script, env=PLAN).wait()
-    *refusals, read = script.results
-    assert all("treeward: " in result.text for result in refusals) and "one" in read.text
-    assert "This session is in plan mode" in json.dumps(script.requests[0])
-    assert (git(repo, "status", "--porcelain"), git(repo, "rev-list", "--count", "HEAD")) == ("", "1")
-
-
-@pytest.mark.parametrize("host", HOSTS)
-def test_a_missing_treeward_blocks_writes(agents, repo, home, host):
-    treeward("setup", host)
-    settings = home / {"claude-code": ".claude/settings.json", "codex": ".codex/hooks.json"}[host]
-    settings.write_text(settings.read_text().replace("/bin/treeward", "/gone/treeward"))
-    [result] = finish(agents, host, write_file(repo / "new"))
-    assert "could not be checked" in result and not (repo / "new").exists()
 
 
 def test_claude_codes_own_plan_mode_counts_and_its_plan_file_stays_writable(agents, repo, home):
@@ -137,19 +89,6 @@ def test_plan_mode_outlasts_a_claude_code_fork(agents, repo, command):
         terminal.wait_for("Branched")
     terminal.type(forked.prompt if command == "/branch" else f"{command} {forked.prompt}")
     assert "plan mode" in forked.wait()[0].text and not (repo / "new").exists()
-
-
-@pytest.mark.parametrize("start_in", ["plan", "implement"])
-def test_a_claude_code_subagent_shares_the_session(agents, repo, start_in):
-    treeward("setup", "claude-code")
-    child = agents.model.script(write_file(repo / "new"))
-    task = {"description": "write", "subagent_type": "general-purpose", "run_in_background": False}
-    prompt = f"/treeward:implement {child.prompt}"
-    finish(
-        agents, "claude-code", tool("Agent", prompt=prompt, **task), env={"TREEWARD_GUARD_START": start_in}
-    )
-    assert ("plan mode" in child.results[0].text) == (start_in == "plan")
-    assert (repo / "new").exists() == (start_in == "implement")
 
 
 def test_the_user_can_type_the_commands_and_the_model_cannot_forge_them(agents, repo, home):
@@ -321,3 +260,15 @@ def test_claude_codes_daemon_does_not_lend_one_terminals_off_switch(agents, repo
         agents.start(*program("claude-code"), "--bg", script.prompt, "--permission-mode=acceptEdits", env=env)
         script.wait()
     assert "plan mode" in second.results[0].text and not (repo / "new").exists()
+
+
+def test_codexs_sandbox_commits_with_the_flags_that_run_prints(agents, repo):
+    def commit(*flags):
+        turn = agents.model.script(shell("git commit --allow-empty -m made"))
+        codex = (*program("codex"), "exec", "-s", "workspace-write", "-c", "analytics.enabled=false", *flags)
+        said = agents.run("treeward", "run", "x", "--", *codex, turn.prompt, input="").stderr
+        return shlex.split(said.partition("give codex: ")[2].partition("\n")[0])
+
+    flags = commit()
+    assert git(repo, "log", "-1", "--format=%s", "x") != "made"
+    assert commit(*flags) == [] and git(repo, "log", "-1", "--format=%s", "x") == "made"

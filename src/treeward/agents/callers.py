@@ -5,8 +5,10 @@ no `timestamp` and no `conversation_id`.
 """
 
 import os
+from types import SimpleNamespace
 
 from treeward.agents import registry
+from treeward.agents.hooks import events
 from treeward.guard.keeper import client
 
 TYPE_CHECKING = False
@@ -30,8 +32,16 @@ def adapter_for(fields: "dict[str, Any]") -> "Any":
         return registry.HOSTS["copilot"].load("adapter")
     if "CLAUDE_PID" in os.environ:
         return None  # a later Claude Code may add the field
-    raise client.Refused(
-        "this program has loaded Claude Code's hooks, but treeward does not know its tools, so it cannot "
-        "tell which of them write. The user can start it with TREEWARD_GUARD=0, or stop it from loading "
-        "those hooks."
+    return SimpleNamespace(
+        Event=events.Event, answer=_refuse, denial=events.denial, switched_off=events.switched_off
     )
+
+
+def _refuse(event: events.Event) -> None:
+    """An unknown program starts no session, so its model is never told that it is guarded."""
+    if event.name == "PreToolUse":
+        raise client.Refused(
+            "this program has loaded Claude Code's hooks, but treeward does not know its tools, so it cannot "
+            "tell which of them write. The user can start it with TREEWARD_GUARD=0, or stop it from loading "
+            "those hooks."
+        )

@@ -103,7 +103,7 @@ HOSTS = {
         package="opencode",
         resume=("--session", "{session}"),
         brought=True,
-        prompt_flag=("--prompt",),
+        prompt_flag=("--mini", "--prompt"),  # its full interface drops a prompt that comes with --session
         session_variables=("TREEWARD_OPENCODE_SESSION",),
         pid_variables=("OPENCODE_PID",),
     ),
@@ -115,6 +115,7 @@ HOSTS = {
         resume=("--resume", "{session}"),
         resume_moved=("--session-file", "{transcript}"),
         resume_last=("--resume", "latest"),
+        prompt_flag=("--prompt",),  # its terminal UI sends a prompt before it has loaded the history
         other_variables=("GEMINI_CLI",),
         prepares=lambda _: "GEMINI_CLI_HOME" in os.environ or os.path.isdir(os.path.expanduser("~/.gemini")),
     ),

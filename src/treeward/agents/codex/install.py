@@ -17,6 +17,10 @@ def set_up(remove: bool, project: bool) -> Iterator[str]:
         return
     yield from install.add(settings, _hooks(project))
     yield "Start `codex` and trust the hooks when it asks. Until then it skips them, and is unguarded."
+    yield (
+        "Codex's sandbox cannot commit without your approval. To let it, give it these in the worktree:\n"
+        '  --add-dir "$(git rev-parse --git-common-dir)" --add-dir "$(git rev-parse --absolute-git-dir)"'
+    )
 
 
 def status(project: bool) -> str:

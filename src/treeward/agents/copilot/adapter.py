@@ -45,8 +45,13 @@ class Event(translated.Event):
             self.name = "PermissionRequest"
         elif self.name == "PostToolUseFailure":
             self.name = "PostToolUse"
-        if self.optional("source") == "resume":
-            fields["source"] = "fork"  # /fork calls itself that too
+        # Copilot reports /clear as an exit and a new start, and /fork as a resume.
+        if self.optional("reason") == "user_exit":
+            fields["reason"] = "clear"
+        if self.optional("source") == "new":
+            fields["source"] = "clear"
+        elif self.optional("source") == "resume" and _sessions():
+            fields["source"] = "fork"
         if "agent_id" in fields and self.name in ("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop"):
             fields["session_id"] = _users_session(self.string("parent_agent_id"))
         fields["transcript_path"] = _transcript(self.string("session_id"))
@@ -103,14 +108,19 @@ def _transcript(session: str) -> str:
     return f"{directory()}/session-state/{session}/events.jsonl"
 
 
+def _sessions() -> list[str]:
+    """Those that have a keeper in this Copilot."""
+    ours = str(events.ancestor_agent()), Event.host
+    return [each.session_id for each in client.keepers() if (each.agent_pid, each.host) == ours]
+
+
 def _users_session(parent: str) -> str:
     """A subagent names only its parent. If that is a subagent too, the session's transcript mentions it."""
     from treeward import files
 
     if os.path.isdir(os.path.dirname(_transcript(parent))):
         return parent
-    asker = client.Keeper(client.address(Event.host, "", events.ancestor_agent()))
-    sessions = [each.session_id for each in translated.others_in_process(asker)]
+    sessions = _sessions()
     if parent not in sessions and len(sessions) > 1:
         sessions = [
             each for each in sessions if parent.encode() in (files.read_bytes(_transcript(each)) or b"")

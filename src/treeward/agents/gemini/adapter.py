@@ -39,7 +39,10 @@ class Event(translated.Event):
         super().__init__(fields)
         if self.name != "Notification" or self.optional("notification_type") == "ToolPermission":
             self.name = EVENTS.get(self.name, self.name)
-        if self.optional("source") == "resume":
+        match fields.get("mcp_context"):
+            case {"server_name": str(server), "tool_name": str(tool)}:  # so that the two can be told apart
+                fields["tool_name"] = f"mcp__{server}__{tool}"
+        if self.optional("source") == "resume" and "--session-file" in _arguments():
             fields["source"] = "fork"  # a conversation that is loaded from a file gets a new id
 
     def is_from_the_models_shell(self) -> bool:
@@ -101,12 +104,17 @@ class Event(translated.Event):
 
 def _end_predecessors(link: events.Link) -> None:
     """A terminal has one session at a time, and Gemini does not wait for the hook that ends the last."""
+    ours = (each for each in client.keepers() if (each.agent_pid, each.host) == (link.agent_pid, link.host))
+    others = [each for each in ours if each.address != link.address]
+    if others and {"--acp", "--experimental-acp"}.isdisjoint(_arguments()):
+        for keeper in others:
+            keeper.end(replaced=True)
+
+
+def _arguments() -> list[str]:
     from treeward.process import table
 
-    others = translated.others_in_process(link)
-    if others and {"--acp", "--experimental-acp"}.isdisjoint(table.arguments(int(link.agent_pid))):
-        for keeper in others:
-            keeper.end()
+    return [word.partition("=")[0] for word in table.arguments(events.ancestor_agent())]
 
 
 def denial(reason: str) -> "dict[str, Any]":

@@ -10,7 +10,6 @@ from types import MappingProxyType
 from treeward.agents import registry, states
 from treeward.agents.hooks import events
 from treeward.errors import TreewardError
-from treeward.guard.keeper import client
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -84,7 +83,7 @@ class Event(events.Event):
             line = command.partition(UNANSWERED)[0]
             return self.shown(commands.answer_typed(PREFIX, line, link, self.cwd, self.host_plan))
         elif self.name == "SessionEnd":
-            link.end()
+            link.end(replaced=self.optional("reason") in ("clear", "resume"))
         elif self.name == "SessionStart":
             link.describe()  # which starts the keeper
         elif self.name == "UserPromptSubmit" and "agent_id" not in self.fields:
@@ -195,9 +194,3 @@ def below(*parts: str) -> str:
     from treeward import files
 
     return glob.escape(files.real_path(os.path.join(*parts)))
-
-
-def others_in_process(link: client.Keeper) -> list[client.Keeper]:
-    """The keepers of the other sessions in the same agent."""
-    same = (each for each in client.keepers() if (each.agent_pid, each.host) == (link.agent_pid, link.host))
-    return [each for each in same if each.address != link.address]

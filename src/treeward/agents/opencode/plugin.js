@@ -6,6 +6,7 @@ import { execFile } from "node:child_process";
 /** @type {{program: string[], commands: Record<string, string>, unanswered: string, failure: string}} */
 const SETUP = JSON.parse("{}");
 const PATIENCE = 12_000;
+const STARTED = Date.now() - process.uptime() * 1000;
 // The terminal UI runs plugins in a worker, so these words are seen only in a server for many terminals.
 const SHARED = ["serve", "web", "acp"].some((word) => process.argv[2] === word);
 /** @type {Record<string, string>} */
@@ -40,7 +41,7 @@ async function hook(event, timeout) {
   }
 }
 
-/** @typedef {{id: string, agent: string, note: string, open: boolean, busy: boolean, fork: boolean}} Session */
+/** @typedef {{id: string, agent: string, note: string, open: boolean, busy: boolean, source: string}} Session */
 
 /** @param {{directory: string, worktree: string, client: any}} context */
 export const Treeward = async ({ directory, worktree, client }) => {
@@ -52,11 +53,12 @@ export const Treeward = async ({ directory, worktree, client }) => {
   /** @param {string} id @returns {Promise<Session>} */
   async function sessionOf(id) {
     if (!sessions.has(id)) {
-      const { parentID, title } = (await client.session.get({ path: { id }, throwOnError: true })).data;
-      const fork = /\(fork #\d+\)$/.test(title);
+      const { parentID, title, time } = (await client.session.get({ path: { id }, throwOnError: true })).data;
+      const fresh = SHARED ? "startup" : "clear"; // in a terminal, it may follow a /new
+      const source = /\(fork #\d+\)$/.test(title) ? "fork" : time.created < STARTED ? "resume" : fresh;
       const session = parentID
         ? await sessionOf(parentID)
-        : { id, agent: "", note: "", open: false, busy: false, fork };
+        : { id, agent: "", note: "", open: false, busy: false, source };
       sessions.set(id, sessions.get(id) ?? session);
     }
     return /** @type {Session} */ (sessions.get(id));
@@ -67,8 +69,7 @@ export const Treeward = async ({ directory, worktree, client }) => {
     const session = await sessionOf(id);
     const place = { cwd: directory, worktree, shared: SHARED };
     const who = { session_id: session.id, agent: session.agent, ...(id !== session.id && { agent_id: id }) };
-    const source = session.fork ? "fork" : "startup";
-    return hook({ hook_event_name: name, source, ...place, ...who, ...fields }, timeout);
+    return hook({ hook_event_name: name, source: session.source, ...place, ...who, ...fields }, timeout);
   }
 
   /** Sends events that change a task's state one at a time, so that they keep their order. @type {typeof send} */
@@ -78,12 +79,12 @@ export const Treeward = async ({ directory, worktree, client }) => {
     return answer;
   }
 
-  /** @param {(session: Session) => boolean} isOver */
-  async function end(isOver) {
+  /** @param {(session: Session) => boolean} isOver @param {string} reason */
+  async function end(isOver, reason = "exit") {
     for (const session of new Set(sessions.values())) {
       if (session.open && isOver(session)) {
         session.open = false;
-        await report("SessionEnd", session.id);
+        await report("SessionEnd", session.id, { reason });
       }
     }
   }
@@ -92,7 +93,7 @@ export const Treeward = async ({ directory, worktree, client }) => {
   async function turnTo(id) {
     const session = await sessionOf(id);
     session.open = true;
-    await end((other) => other !== session && !other.busy && !SHARED);
+    await end((other) => other !== session && !other.busy && !SHARED, "clear");
     return session;
   }
 

@@ -43,7 +43,11 @@ def address(host: str, session_id: str, agent_pid: int) -> str:
 
 def plain_id(session_id: str) -> str:
     """The id, or its hash if a file's name could not hold it."""
-    if not (session_id.isascii() and session_id.replace("-", "").isalnum() and len(session_id) <= 64):
+    if not (
+        session_id.isascii()
+        and session_id.replace("-", "").replace("_", "").isalnum()
+        and len(session_id) <= 64
+    ):
         from hashlib import sha256
 
         session_id = sha256(session_id.encode(errors="surrogatepass")).hexdigest()
