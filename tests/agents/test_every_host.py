@@ -194,7 +194,7 @@ def test_a_task_is_watched_steered_parked_and_resumed_in_another_slot(agents, re
     flags = {"codex": ["--no-daemon"], "opencode": ["--prompt"], "copilot": ["-i"]}.get(host, [])
     terminal = agents.terminal("treeward", "run", "x", "--", task.program, *flags, first.prompt)
     if host == "codex":
-        trust_hooks(terminal, home, ready="gpt-6-sol")
+        trust_hooks(terminal, home, ready="Ask Codex")
     hold.wait()
     old = Path(task.listed()["path"])
     assert (task.listed()["state"], task.listed()["agent"], who_writes(old).state) == (

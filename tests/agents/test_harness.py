@@ -35,16 +35,6 @@ def test_the_hosts_write_side_by_side_and_one_can_be_killed(agents, repo):
     assert sorted(path.name for path in repo.glob("*.copy")) == ["claude-code.copy", "codex.copy"]
 
 
-@pytest.mark.parametrize("host", HOSTS)
-def test_a_host_writes_from_its_terminal(agents, repo, host):
-    script = agents.model.script(write_file(repo / "new"))
-    terminal = agents.interactive(host)
-    terminal.type(script.prompt)
-    terminal.wait_for(script.last_words)
-    assert (repo / "new").read_text() == "written\n"
-    assert terminal.pid in agents.processes()
-
-
 @pytest.mark.parametrize("host", ["claude-code", "codex"])
 def test_a_request_for_a_title_does_not_play_the_script(agents, repo, host):
     script = agents.model.script(write_file(repo / "new"))

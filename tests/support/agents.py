@@ -124,7 +124,9 @@ class Agents(Sandbox):
         }
         opencode = {"model": "scripted/scripted", "provider": {"scripted": provider}, "share": "disabled"}
         settings = {
-            ".config/opencode/opencode.json": json.dumps({**opencode, "permission": "allow"}),
+            ".config/opencode/opencode.json": json.dumps(
+                {**opencode, "permission": "allow", "snapshot": False}
+            ),
             ".gemini/settings.json": json.dumps(_GEMINI_SETTINGS),
             ".pi/agent/models.json": json.dumps(
                 {"providers": {"scripted": {**pi, "models": [{"id": "scripted"}]}}}
