@@ -89,6 +89,8 @@ def wait_until(condition, timeout=60):
 
 def require(program):
     """The program's path. Skips the test on a machine without it."""
+    if program in ("setsid", "timeout"):
+        require_linux(program)
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
