@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.agents.test_every_host import Task
 from tests.agents.test_real_hosts import finish
 from tests.guard.host import StandIn
 from tests.support import git, make_repo, treeward, write
 from tests.support.model import tool, write_file
+from treeward.agents.gemini import turns
 
 TRUST = ".gemini/trustedFolders.json"
 
@@ -27,10 +29,19 @@ def test_a_path_is_judged_as_gemini_reads_it(agents, repo, home, spawn):
         tool("replace", file_path="only.py", **change),
         write_file("@mine%20too"),
     )
-    *held, searched, _ = finish(agents, "gemini", *steps)
+    *held, searched, _ = finish(agents, "gemini", *steps, env={"GEMINI_CLI_NO_RELAUNCH": ""})
     assert ["is held by" in each for each in held] == [True] * 3 and "absolute path" in searched
     assert git(inner, "status", "--porcelain") == "?? only.py" and (inner / "only.py").read_text() == "old\n"
     assert (repo / "mine too").exists()
+
+
+def test_a_task_is_resumed_in_its_slot(agents, home):
+    task, first, again = Task(agents, home, "gemini"), agents.model.script(), agents.model.script()
+    task.treeward("run", "x", "--", "gemini", "-p", first.prompt)
+    task.treeward("resume", "x", "--", again.prompt)
+    assert first.last_words in json.dumps(again.requests[0])
+    slot = task.listed()["path"]
+    assert turns.newest_conversation(slot).endswith(".jsonl") and not turns.newest_conversation(f"{slot}/src")
 
 
 def ask(gemini, path):
