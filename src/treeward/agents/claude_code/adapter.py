@@ -30,7 +30,7 @@ _UNCHECKED = (
     *("EnterPlanMode", "ExitPlanMode", "CronDelete", "CronList", "ReportFindings", "StructuredOutput"),
     *("ListMcpResourcesTool", "ReadMcpResourceTool", "ReadMcpResourceDirTool"),
 )
-MATCHER = f"^(?!(?:{'|'.join(_UNCHECKED)})$)"
+MATCHER = f"^(?!(?:{'|'.join(_UNCHECKED)})$).*"  # Copilot loads it too, and matches the whole name
 # These say only what the agent is doing.
 TURN_EVENTS = (
     *("PermissionRequest", "PostToolBatch", "Notification"),
