@@ -210,6 +210,11 @@ def test_a_task_is_watched_steered_parked_and_resumed_in_another_slot(agents, re
     terminal.wait_for(first.last_words)
     task.expect("idle")
 
+    if asks:  # and a turn that is cancelled there, which fires no hook in Gemini or Copilot
+        enter(terminal, agents.model.script(shell("rm README")).prompt)
+        task.expect("waiting")
+        press_until(terminal, "Escape", lambda: task.listed()["state"] == "idle")
+
     task.steer(terminal, "plan", "in plan mode")
     assert who_writes(old).state == "free"
     assert "plan mode" in task.prompt(terminal, write_file("early")).results[0].text

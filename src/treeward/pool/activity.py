@@ -29,6 +29,7 @@ class Activity:
     directory = ""  # where the session began
     transcript = ""  # the file in which the host saves the conversation
     status_file = ""  # one in which the host keeps its own state
+    cancel_mark = ""  # what the transcript says when the user cancels a turn, if that fires no hook
     subagent = False  # another agent started it, so its conversation is not the task's
     shared = False  # `process` is a daemon that serves other sessions too
     terminals: "Sequence[Sequence[Any]]" = ()  # the processes through which its user talks to that daemon
@@ -53,7 +54,21 @@ class Activity:
                 return _HOSTS_WORDS[status["status"]] if status["pid"] == self.pid else self.state
             except (OSError, ValueError, LookupError, TypeError):
                 pass
-        return self.state
+        return IDLE if self.was_cancelled() else self.state
+
+    def was_cancelled(self) -> bool:
+        """Whether the transcript, a JSON object to a line, ends with a cancellation since the last report."""
+        if not self.cancel_mark or self.state not in (WORKING, WAITING):
+            return False
+        from datetime import datetime
+
+        try:
+            with open(self.transcript, "rb") as file:
+                file.seek(max(0, os.fstat(file.fileno()).st_size - 4096))
+                lines = [each for each in file.read().splitlines()[-6:] if self.cancel_mark.encode() in each]
+            return datetime.fromisoformat(json.loads(lines[-1])["timestamp"]).timestamp() > self.time
+        except (OSError, ValueError, LookupError, TypeError):
+            return False
 
 
 def directory(slot: str) -> str:

@@ -30,6 +30,7 @@ class Event(translated.Event):
     patchers = dict.fromkeys(("Edit", "apply_patch"), ("input", "patch"))
     shells = dict.fromkeys(("Bash", "bash"), "")
     opaque = ("write_bash", "local_shell", "powershell", "write_powershell")
+    cancel_mark = '"type":"abort"'
     questions = ("AskUserQuestion", "ask_user", "exit_plan_mode")
     harmless = (
         *("Read", "Grep", "Glob", "WebFetch", "WebSearch", "TodoWrite", "Agent", "skill", "task_complete"),

@@ -27,6 +27,7 @@ class Event(translated.Event):
     host = "gemini"
     editors = dict.fromkeys(("write_file", "replace"), ("file_path",))
     shells = dict.fromkeys(("run_shell_command",), "dir_path")
+    cancel_mark = '"type":"info","content":"Request cancelled."'
     questions = ("ask_user",)
     harmless = (
         *("read_file", "read_many_files", "list_directory", "glob", "grep_search", "get_internal_docs"),

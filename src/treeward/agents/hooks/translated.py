@@ -30,6 +30,8 @@ class Event(events.Event):
     questions: tuple[str, ...] = ()  # tools that wait for the user
     harmless: tuple[str, ...] = ()  # any other is judged as an MCP tool is
 
+    cancel_mark = ""  # see `Activity`
+
     host_plan: bool | None = None
     shared = False  # the process serves several terminals
 
@@ -158,20 +160,22 @@ class Event(events.Event):
         from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING
 
         session, subagent = self.string("session_id"), self.optional("agent_id")
+        saved = {"transcript": self.optional("transcript_path"), "cancel_mark": self.cancel_mark}
         if subagent and self.name in ("UserPromptSubmit", "Stop"):
             worker = states.Reporter(slot, self.host, session, pid, subagent)
             if self.name == "Stop":
                 worker.update(STOPPED)
             else:
-                worker.arrive(WORKING, self.cwd)
+                worker.arrive(WORKING, self.cwd, **saved)
             return
         reporter = states.Reporter(slot, self.host, session, pid)
         state = reporter.last and reporter.last.state
         if self.name == "SessionStart":
             reporter.arrive(IDLE, self.cwd, shared=self.shared)
         elif self.name == "UserPromptSubmit":
-            transcript = self.optional("transcript_path")
-            reporter.arrive(WORKING, self.cwd, shared=self.shared, session=session, transcript=transcript)
+            if reporter.last and reporter.last.was_cancelled():
+                reporter.stop_subagents()
+            reporter.arrive(WORKING, self.cwd, shared=self.shared, session=session, **saved)
         elif self.name == "Stop":
             reporter.update(IDLE)
         elif self.name == "SessionEnd":
