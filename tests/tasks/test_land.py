@@ -197,7 +197,8 @@ def test_a_base_that_nobody_has_checked_out_just_moves(repo):
 
 def test_a_task_whose_agent_is_at_work_lands_only_if_that_agent_asks(repo, spawn):
     running = Running(spawn, "x", committing("a"))
-    assert "at work" in refused(repo, running.path, "x")
+    said = refused(repo, running.path, "x")
+    assert "at work" in said and "cat (" in said
     running.finish()
     commit(repo, {"later": "x"})
     result = treeward("run", "x", "--", "sh", "-c", "treeward land && git status --short && ls later")
@@ -223,3 +224,23 @@ def test_nothing_to_land_and_a_wrong_name_land_nothing(repo):
 def test_landing_from_inside_says_how_to_leave(repo):
     path = start("x", committing("a"))
     assert advice(treeward("land", cwd=path).stderr, "cd ") == ["cd", str(repo)]
+
+
+@pytest.mark.parametrize("leave", ["switch -qc side main", "checkout -q --detach main"])
+def test_undoing_keeps_the_commits_of_a_branch_that_the_task_had_left(repo, leave):
+    start("x", f"{committing('a')}; git {leave}; {committing('b')}")
+    said = treeward("land", "x").stderr
+    assert "1 commit will stay behind" in said and subjects(repo) == ["Change b"]
+    run("sh", "-c", said.rpartition("To undo: ")[2])
+    assert subjects(repo) == [] and subjects(repo, "x") == ["Change a"]
+    assert "Change b" in git(repo, "log", "--branches", "--format=%s")
+
+
+def test_uncommitted_work_gets_a_true_dry_run_and_advice_that_can_be_followed(repo):
+    write(repo, {"a": "mine\n"})
+    path = start("x", "echo more >> a", "--with-changes")
+    assert "would be overwritten: a" in refused(repo, path, "x", "-m", "Work", "--dry-run")
+    commit(repo, {"a": "other\n"})
+    assert "Commit the work, rebase onto main" in refused(repo, path, "x", "-m", "Work")
+    treeward("park", "x")
+    assert "-m MESSAGE" in treeward("land", "x", status=3).stderr and tasks()["x"]["state"] == "parked"

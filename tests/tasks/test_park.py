@@ -78,3 +78,10 @@ def test_a_task_that_is_in_use_or_in_a_rebase_is_not_parked(repo, spawn):
     visitor.wait()
     git(running.path, "rebase", "--exec", "false", "main", status=1)
     assert "rebase is under way" in treeward("park", "x", status=3).stderr
+
+
+def test_a_task_that_was_parked_off_its_branch_comes_back_so_and_no_move_is_reported(repo):
+    start("x", f"{committing('a')}; git checkout -q --detach HEAD~")
+    treeward("park", "x")
+    back = treeward("run", "x", "--", "git", "rev-parse", "HEAD")
+    assert back.stdout.strip() == git(repo, "rev-parse", "x~") and "has moved" not in back.stderr

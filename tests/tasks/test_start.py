@@ -264,3 +264,15 @@ def test_the_whole_day_from_python(repo):
         day.land("second", message="Add a")
     day.end("second", force=True)
     assert day.list() == [] and len(rescues()) == 1
+
+
+def test_a_name_that_git_cannot_have_beside_another_branch_is_refused_in_plain_words(repo):
+    start("fix"), start("docs/intro")
+    for words in (
+        ["run", "fix/login", "--", "true"],
+        ["run", "docs", "--", "true"],
+        ["rename", "fix", "docs"],
+    ):
+        assert "beside the branch" in treeward(*words, status=1).stderr
+    treeward("rename", "fix", "fix/login")
+    assert set(tasks()) == {"fix/login", "docs/intro"}

@@ -45,12 +45,24 @@ def steps(pool: SlotPool) -> list[Step]:
     return list(pool.config.steps)
 
 
-def run(lines: list[str], hook: str, slot: Slot, record: Record, *, new: bool = False) -> None:
+def run(
+    lines: list[str],
+    hook: str,
+    slot: Slot,
+    record: Record,
+    *,
+    new: bool = False,
+    git_settings: dict[str, str] | None = None,
+) -> None:
     """Raises at the first that fails. Their output goes to stderr, since stdout may carry a path."""
     for line in lines:
         from treeward.pool import environment
 
         variables = environment.for_slot(slot, record, new=new)
+        for key, value in (git_settings or {}).items():
+            count = int(variables.get("GIT_CONFIG_COUNT") or 0)
+            variables |= {f"GIT_CONFIG_KEY_{count}": key, f"GIT_CONFIG_VALUE_{count}": value}
+            variables["GIT_CONFIG_COUNT"] = str(count + 1)
         status = subprocess.call(
             ["/bin/sh", "-c", line], cwd=record.path, env=variables, stdin=subprocess.DEVNULL, stdout=2
         )

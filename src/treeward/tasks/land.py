@@ -13,7 +13,7 @@ from treeward.pool.acquire import fetching
 from treeward.pool.activity import IDLE, WAITING, WORKING
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
-from treeward.pool.release import merged, policy
+from treeward.pool.release import merged, policy, processes
 from treeward.pool.repair import repair
 from treeward.process.residents import Scan
 from treeward.tasks import listing
@@ -65,6 +65,11 @@ class _BaseMoved(Exception):
     pass
 
 
+def uncommitted_work(paths: list[str], *, can_commit: bool = True) -> NotLanded:
+    flags = ("-m", "MESSAGE") if can_commit else ()
+    return NotLanded(f"it has uncommitted work: {text.some(paths, 10)}", tuple(paths), flags=flags)
+
+
 def land(pool: SlotPool, task: Task, options: Options) -> Landed:
     """One landing runs at a time in a pool, and the others wait their turn."""
     if options.push and not pool.remote:
@@ -102,11 +107,13 @@ class _Landing:
         self._base: Base = listing.base_of(pool, self._commits, task.record.base)
         self._old = self._base.tips.local or self._base.onto
         self._stepped = False
+        self._left_out = 0  # commits on the task's branch that its checkout has gone away from
 
     def run(self) -> Landed:
         task, base, options = self._task, self._base, self._options
         self._require_no_agent_at_work()
         work = self._work()
+        self._note_commits_left_out(work)
         if base.diverged:
             if options.push:
                 raise NotLanded(f"{listing.divergence(self._pool, base)} Bring them together before you push")
@@ -116,9 +123,10 @@ class _Landing:
         if options.dry_run or work.paths:
             # A trial with a copy of the work, so that a conflict is found before anything is committed.
             with git_commits.scratch(self._branches, self._path) as trial:
-                count = trial.count(self._result(trial, trial.snapshot(self._path, work)), base.onto)
+                result = self._result(trial, trial.snapshot(self._path, work), uncommitted=bool(work.paths))
+                count = trial.count(result, base.onto)
+                self._require_room(result, trial.objects)
             if options.dry_run:
-                self._require_room(None if work.paths else self._result(self._commits, work.head))
                 return Landed(task.name, base.name, "", self._old, count)
         undo = self._branches.commit_all(self._path, options.message) if work.paths else None
         try:
@@ -146,6 +154,10 @@ class _Landing:
             busy = any(each.state != IDLE and not scan.descends_from(each.pid) for each in agents)
         else:
             busy = tasks.state(task, scan) in (WORKING, WAITING) and not any(map(scan.descends_from, ours))
+        if busy and not agents and (others := scan.others(scan.inside(self._path))):
+            raise NotLanded(
+                f"something is at work there: {processes.names(others)}. Land it once that has stopped"
+            )
         if busy:
             raise NotLanded("its agent is at work. Land it once that has stopped")
 
@@ -167,10 +179,20 @@ class _Landing:
             fix = "Abandon the empty working-copy change, or finish it."
             raise NotLanded("its working-copy change is unfinished, and changes no file", fix=fix)
         if paths and (committed or not (self._options.message or self._branches.description(seen))):
-            flags = () if committed else ("-m", "MESSAGE")
-            raise NotLanded(f"it has uncommitted work: {text.some(paths, 10)}", tuple(paths), flags=flags)
+            raise uncommitted_work(paths, can_commit=not committed)
         work = self._branches.work_from(self._path, seen) if paths else Work(seen.head, seen.branch, [])
         return work._replace(paths=work.paths or paths)
+
+    def _note_commits_left_out(self, work: Work) -> None:
+        branch, repository = self._task.lease.branch, self._pool.repository
+        tip = self._branches.tips(branch, "").local if branch not in ("", work.branch) else ""
+        if tip and not repository.is_merged(tip, self._base.tips.commits):
+            self._left_out = repository.commits_ahead(tip, work.head)
+        if self._left_out:
+            self._pool.notify(
+                f"The task's worktree has left the branch {text.printable(branch)}. Only what is checked out "
+                f"lands, so {text.count(self._left_out, 'commit')} will stay behind on that branch."
+            )
 
     def _require_fit(self, head: str) -> None:
         base, options = self._base, self._options
@@ -179,7 +201,7 @@ class _Landing:
         ):
             raise NotLanded(problem)
 
-    def _result(self, commits: Commits, head: str) -> str:
+    def _result(self, commits: Commits, head: str, *, uncommitted: bool = False) -> str:
         base, task = self._base, self._task
         if self._commits is commits and self._pool.repository.is_merged(head, base.tips.commits):
             if not merged.has_own_commits(self._pool, task.record, head):
@@ -196,13 +218,14 @@ class _Landing:
                 if base.onto == base.tips.local
                 else self._branches.remote_name(base.name, self._pool.remote)
             )
-            fix = f"Rebase onto {onto}, and resolve the conflicts in {names}."
+            rebase = "Commit the work, rebase" if uncommitted else "Rebase"
+            fix = f"{rebase} onto {onto}, and resolve the conflicts in {names}."
             flags = ("--squash",) if conflict.squash_would_do else ()
             raise NotLanded(
                 f"it conflicts with {text.printable(base.name)} in {names}", paths, fix, flags=flags
             ) from None
 
-    def _require_room(self, result: str | None) -> None:
+    def _require_room(self, result: str, objects: str = "") -> None:
         """The checkout that has the base belongs to somebody, who must lose nothing."""
         path = self._branches.checkout_of(self._base.name)
         if not path:
@@ -213,8 +236,8 @@ class _Landing:
             raise NotLanded(f"{text.printable(writer.holder)} is writing in {where}")
         if writer.state == writers.UNAVAILABLE and writer.supported:
             raise NotLanded(f"it cannot be told whether an agent is writing in {where}")
-        if result and (problem := self._branches.in_the_way(path, self._old, result)):
-            raise NotLanded(f"in {where}, {problem}")
+        if problem := self._branches.in_the_way(path, self._old, result, objects):
+            raise NotLanded(f"in {where}, {problem}. Clear that up there, and land again")
 
     def _check_and_advance(self, work: Work, result: str) -> Record:
         pool, slot, base = self._pool, self._task.slot, self._base
@@ -303,9 +326,9 @@ class _Landing:
         if self._options.push:
             undo = self._branches.revert_commands(base.name, base.onto[:12], result[:12]) if count else []
         else:
-            undo = self._branches.undo_commands(
-                base.name, self._old[:12], lease.branch or name, work.head[:12]
-            )
+            # The undoing must not move a branch off commits that did not land.
+            branch = (work.branch or f"{name}-{work.head[:7]}") if self._left_out else lease.branch or name
+            undo = self._branches.undo_commands(base.name, self._old[:12], branch, work.head[:12])
         return Landed(
             name, base.name, result, self._old, count, self._options.push, kept, tuple(map(tuple, undo))
         )

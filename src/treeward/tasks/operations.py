@@ -89,7 +89,12 @@ def visit(pool: SlotPool, word: str | None) -> Visit:
 
 
 def land(pool: SlotPool, word: str | None, options: landing.Options) -> landing.Landed:
-    task = tasks.require(pool, word) if options.dry_run else with_slot(pool, word)
+    task = tasks.require(pool, word)
+    if isinstance(task, Parked) and not options.dry_run:
+        # It is refused before it takes a slot. Under jj, the work may have a description of its own.
+        if task.changed and not options.message and pool.flavor == "git":
+            raise landing.uncommitted_work(task.changed)
+        task = with_slot(pool, word)
     return landing.land(pool, parking.require_slot(task), options)
 
 

@@ -67,7 +67,7 @@ def unpark(pool: SlotPool, parked: Parked, request: Request) -> LeasedSlot:
     request = request._replace(holder=lease.holder, task=lease, prefer=os.path.basename(old), resume=False)
     leased = restore(pool, parked.entry, request, commit=tip if at_tip else "", finish=finish)
     parked.end()
-    if moved and not at_tip:
+    if moved and not at_tip and (pool.flavor == "jj" or parked.entry.read().branch == branch):
         place = "the commit that it had," if pool.flavor == "jj" else "a detached HEAD at"
         pool.notify(
             f"The branch {text.printable(branch)} has moved since the task was parked, so its files are back "

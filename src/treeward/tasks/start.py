@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from treeward import files, text
 from treeward.errors import TreewardError
-from treeward.pool import holders, recover
+from treeward.pool import holders, hooks, recover
 from treeward.pool.acquire import ahead
 from treeward.pool.acquire.choose import acquire
 from treeward.pool.acquire.request import LeasedSlot, Request
@@ -61,7 +61,20 @@ def open_task(pool: SlotPool, name: str, request: Request, start: Start) -> Open
         if isinstance(found, Parked):
             return Opened(park.unpark(pool, found, request), UNPARKED)
         with found.slot.lock():
-            return Opened(_go_on(pool, tasks.reread(found), request), CONTINUED)
+            leased = _go_on(pool, tasks.reread(found), request)
+            _run_new_steps(pool, leased)
+            return Opened(leased, CONTINUED)
+
+
+def _run_new_steps(pool: SlotPool, leased: LeasedSlot) -> None:
+    """A first task is often started before the steps have been written or trusted."""
+    if pool.config.steps and not hooks.has_untrusted_steps(pool):
+        from treeward.pool.steps import running
+
+        try:
+            running.update_leased(pool, leased.slot, leased.record, only_first=True)
+        except TreewardError as error:
+            pool.notify(f"The task's worktree is not fully set up: {error}")
 
 
 def _check_name(pool: SlotPool, name: str) -> None:
@@ -70,6 +83,15 @@ def _check_name(pool: SlotPool, name: str) -> None:
     if name.isascii() and name.isdigit():
         raise TreewardError(f"{name} would read as a slot's number; try a name such as issue-{name}")
     pool.repository.find_branch(name, "")
+
+
+def _require_no_clash(pool: SlotPool, name: str, leaving: str = "") -> None:
+    for other in vcs_branches.of(pool.repository).clashing(name):
+        if other != leaving:
+            raise TreewardError(
+                f"git cannot have a branch {text.printable(name)} beside the branch {text.printable(other)}; "
+                "choose another name"
+            )
 
 
 def _require_same_start(task: Task | Parked, request: Request, start: Start) -> None:
@@ -93,6 +115,7 @@ def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened
     base = pool.base(request.base)
     if name == base.name:
         raise TreewardError(f"{text.printable(name)} is the base, which tasks land on; choose another name")
+    _require_no_clash(pool, name)
     tips = branches.tips(name, pool.remote)
     if tips.commits and (start.revision or start.with_changes):
         flag = "--from" if start.revision else "--with-changes"
@@ -191,6 +214,7 @@ def rename(pool: SlotPool, task: Task | Parked, name: str) -> None:
             raise TreewardError(f"a task is named {text.printable(name)} already")
         if name not in (task.name, task.lease.branch) and pool.repository.find_branch(name, pool.remote):
             raise TreewardError(f"the branch {text.printable(name)} exists; choose another name")
+        _require_no_clash(pool, name, task.name)
         if isinstance(task, Parked):
             task._replace(lease=_renamed(pool, task.lease, task.name, name, "")).write()
             return

@@ -29,6 +29,9 @@ class Branches(Protocol):
 
     def tips(self, name: str, remote: str) -> Tips: ...
 
+    def clashing(self, name: str) -> list[str]:
+        """The branches that cannot exist beside one of this name, as `fix` cannot beside `fix/login`."""
+
     def remote_name(self, name: str, remote: str) -> str:
         """What the user calls the remote's branch."""
 
@@ -100,8 +103,11 @@ class Branches(Protocol):
     def checkout_of(self, name: str) -> str:
         """The checkout whose files would change if the branch moved, or ""."""
 
-    def in_the_way(self, path: str, old: str, new: str) -> str:
-        """Why that checkout cannot go from `old` to `new` with all of its owner's work intact, or ""."""
+    def in_the_way(self, path: str, old: str, new: str, objects: str = "") -> str:
+        """Why that checkout cannot go from `old` to `new` with all of its owner's work intact, or "".
+
+        `objects` is the scratch directory that has `new`, if the repository does not.
+        """
 
     def advance(self, name: str, old: str, new: str) -> None:
         """Fast-forward the branch, and its checkout. Raises VcsError unless it is still at `old`."""

@@ -146,3 +146,12 @@ def test_the_first_run_with_a_lock_file_mentions_init(repo):
     land(repo, {"uv.lock": ""})
     assert treeward("run", "true").stderr.count("treeward init") == 1
     assert "treeward init" not in treeward("run", "true").stderr
+
+
+def test_a_config_with_no_steps_is_left_alone_and_the_steps_to_add_are_printed(repo):
+    land(repo, {"package-lock.json": "{}", "package.json": "{}", "treeward.toml": "max_trees = 3\n"})
+    printed = treeward("init", status=1).stdout
+    assert (repo / "treeward.toml").read_text() == "max_trees = 3\n"
+    write(repo, {"treeward.toml": f"max_trees = 3\n{printed}"})
+    assert [each.run for each in config.load(str(repo)).steps] == ["npm ci"]
+    assert treeward("init", status=1).stdout == ""

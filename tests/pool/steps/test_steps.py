@@ -179,3 +179,44 @@ def test_a_bad_step_is_named_with_its_cause(repo, table, cause):
     configure(repo, f"[[prepare]]\n{table}")
     with pytest.raises(TreewardError, match=f"step 1.*{cause}"):
         config.load(str(repo))
+
+
+def test_a_task_that_began_before_the_steps_gets_them_and_keeps_what_it_installed_itself(repo):
+    set_up(repo, step(), trust=False)
+    bare, own = (
+        start("bare", "echo notes > mine.log"),
+        start("own", "mkdir node_modules; echo mine > node_modules/x"),
+    )
+    treeward("trust")
+    start("bare", "echo patched > node_modules/dep/index.js; echo two > lock")
+    start("bare"), start("own")
+    assert (
+        runs() == 1 and installed(bare) == {"dep/index.js": "patched\n"} and installed(own) == {"x": "mine\n"}
+    )
+    configure(repo, step() + step("mkdir made", ["made"]))
+    treeward("trust")
+    start("bare")
+    assert installed(bare) == {"dep/index.js": "patched\n"}
+    treeward("return", "--force", "bare")
+    assert rescued_files()["mine.log"] == "notes\n"
+
+
+UPDATE = "git submodule update --init --recursive"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [step(UPDATE, [], [".gitmodules"]), f"[hooks]\npost_create = ['{UPDATE}']"],
+    ids=["step", "hook"],
+)
+def test_setting_a_slot_up_leaves_a_returning_tasks_submodule_at_its_own_commit(repo, settings):
+    library = make_repo(repo.parent / "library", origin=None)
+    git(repo, "submodule", "add", "-q", "--name", "a library", library, "lib")
+    git(repo, "submodule", "add", "-q", library, "other")
+    set_up(repo, settings)
+    first = start("x", f"cd lib; {committing('mine')}")
+    made = git(first / "lib", "rev-parse", "HEAD")
+    treeward("park", "x")
+    assert get() == first and not (first / "lib/mine").exists()
+    path = start("x")
+    assert git(path / "lib", "rev-parse", "HEAD") == made and (path / "other/README").exists()

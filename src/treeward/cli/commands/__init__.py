@@ -42,7 +42,7 @@ GROUPS = {
         "shell-init": "print the shell code for `cd` and completion",
         "completion": "print a completion script",
         "init": "write a treeward.toml",
-        "trust": "allow this repository's hooks to run",
+        "trust": "allow this repository's hooks and steps to run",
         "import": "adopt this clone's treehouse slots",
         "doctor": "check git, the config, the platform and every pool",
         "update": "say how to update treeward",

@@ -63,10 +63,17 @@ def run(arguments: argparse.Namespace) -> int:
     if root is None:
         raise TreewardError("a bare repository has no place for a treeward.toml; run this in a checkout")
     paths = [os.path.join(root, name) for name in config.FILE_NAMES]
+    pool = target.here(arguments)
+    steps = operations.suggested_steps(pool)
     # A new treeward.toml would silently hide the settings in treehouse's file.
     if existing := next(filter(os.path.lexists, paths), None):
-        raise TreewardError(f"{text.short_path(existing)} already exists, and treeward reads it")
-    steps = operations.suggested_steps(target.here(arguments))
+        problem = f"{text.short_path(existing)} already exists, and treeward reads it"
+        if steps and not pool.config.repo_steps:
+            output.report("\n".join(map(_table, steps)).rstrip())
+            problem += (
+                ". To have slots install from the lock files, add those steps to it, and run: treeward trust"
+            )
+        raise TreewardError(problem)
     path, template = paths[0], TEMPLATE
     if treehouse.is_command():  # its clients expect no slot that they did not ask for
         path, template = paths[1], TEMPLATE.replace("\nkeep_ready", "\n# keep_ready")

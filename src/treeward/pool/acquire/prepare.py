@@ -124,7 +124,12 @@ def _prepare(
     if warning:
         pool.notify(warning)
     stepped = update is not None and _run_steps(pool, update, record, held=bool(request.fill))
-    hooks.run(post_create, "post_create", slot, record, new=not record.ready)
+    settings = {}
+    if request.fill and post_create:
+        from treeward.pool.steps import submodules
+
+        settings = submodules.holding_still(record.path, checkout.inspect(exclusive=False).changed)
+    hooks.run(post_create, "post_create", slot, record, new=not record.ready, git_settings=settings)
     if update and post_create:
         update.accept_results()
     if not (post_create or stepped) and warning is None:

@@ -2,13 +2,11 @@
 
 import hashlib
 import os
-import re
 import stat
 from collections.abc import Iterable, Iterator
 
-from treeward import files
 from treeward.config import Step
-from treeward.pool.steps import patterns
+from treeward.pool.steps import patterns, submodules
 
 # Builds and test runs write these among installed packages, and they change no package.
 _SCRATCH = "__pycache__"
@@ -31,21 +29,9 @@ def of_inputs(root: str, step: Step) -> str:
         if os.path.isfile(place):
             with open(place, "rb") as file:
                 lines.append(hashlib.file_digest(file, "sha256").hexdigest())
-        if os.path.basename(path) == ".gitmodules":
-            lines += _checked_out(root, os.path.dirname(path) or ".")
+        if os.path.basename(path) == ".gitmodules":  # a `git submodule deinit` changes nothing else
+            lines += submodules.checked_out(root, os.path.dirname(path) or ".")
     return of_text(lines)
-
-
-def _checked_out(root: str, directory: str) -> Iterator[str]:
-    """The submodules that have files. A holder's `git submodule deinit` changes nothing else."""
-    place = f"{root}/{directory}/.gitmodules"
-    listing = os.fsdecode(files.read_bytes(place) or b"") if os.path.isfile(place) else ""
-    for name in re.findall(r'(?m)^\s*path\s*=\s*"?(.+?)"?\s*$', listing):
-        inner = f"{directory}/{name}"
-        is_below = {"", ".", ".."}.isdisjoint(name.rstrip("/").split("/"))
-        if is_below and files.is_directory(f"{root}/{inner}") and os.path.lexists(f"{root}/{inner}/.git"):
-            yield inner
-            yield from _checked_out(root, inner)
 
 
 def of_outputs(root: str, paths: Iterable[str]) -> str:

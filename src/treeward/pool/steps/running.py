@@ -12,17 +12,22 @@ from treeward.pool.ignored.caches import Caches
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.slot import Slot
-from treeward.pool.steps import clearing, digests, patterns
+from treeward.pool.steps import clearing, digests, patterns, submodules
 from treeward.pool.steps.stamps import Stamp, Stamps
 from treeward.vcs import trees
 from treeward.vcs.protocol import Checkout, Inspection
 
 
-def update_leased(pool: SlotPool, slot: Slot, record: Record, wrap: Callable[[str], str] = str) -> None:
-    """Run the steps that are due in a slot that has a holder. `wrap` may change each command line."""
+def update_leased(
+    pool: SlotPool, slot: Slot, record: Record, wrap: Callable[[str], str] = str, *, only_first: bool = False
+) -> None:
+    """Run the steps that are due in a slot that has a holder. `wrap` may change each command line.
+
+    With `only_first`, they run only if that replaces nothing that the holder has installed.
+    """
     checkout = pool.repository.checkout(record.path, record.worktree_id)
     update = Update(pool, slot, checkout, hooks.steps(pool))
-    if not update.is_due():
+    if (only_first and not update.is_first_set_up()) or not update.is_due():
         return
     holders_own = sorting.ignored_work(pool, slot, record, checkout)
     update.run(record, held=True, wrap=wrap)
@@ -43,6 +48,13 @@ class Update:
 
     def is_due(self) -> bool:
         return any(map(self._why_due, self._steps))
+
+    def is_first_set_up(self) -> bool:
+        """Whether some steps have never run here and have no outputs to replace, and no other is due."""
+        new = [step for step in self._steps if not self._stamps.get(step)]
+        if not new or any(map(self._stamps.result_paths, new)):
+            return False
+        return new == list(filter(self._why_due, self._steps))
 
     def _why_due(self, step: Step) -> str:
         if step not in self._reasons:
@@ -94,8 +106,11 @@ class Update:
             self._pool.notify(f"This slot has none of the step's inputs: {text.some(step.inputs)}")
         self._pool.notify(f"Preparing slot {self._slot.name} ({reason}): {shown}")
         began = time.monotonic()
+        settings = submodules.holding_still(root, before.changed) if held else {}
         try:
-            hooks.run([wrap(step.run)], "prepare", self._slot, record, new=not record.ready)
+            hooks.run(
+                [wrap(step.run)], "prepare", self._slot, record, new=not record.ready, git_settings=settings
+            )
         except hooks.Failed as failure:
             raise hooks.Failed("prepare", step.run, failure.status) from None
         self._pool.notify(f"Done in {time.monotonic() - began:.1f} s.")
@@ -113,6 +128,8 @@ class Update:
             outputs = patterns.expand(root, step.outputs or ())
             if clearing.is_all_its_own(root, outputs, _ignored(after), [*earlier, *record.seeds]):
                 copies.keep(trees.outermost(outputs), replace=self._fresh)
+        if settings and ".gitmodules" in step.inputs:
+            inputs_now = "partial"  # matches no digest, so the next holder gets the whole step
         made = [path for path in made if path not in record.seeds]
         watched = self._to_watch(step, made, after)
         self._stamps.put(step, Stamp(inputs_now, "", watched, made if step.outputs is None else [], []))

@@ -27,9 +27,9 @@ def require_unambiguous(name: str, remotes: list[str], existing: list[str]) -> N
     if meant == name and not existing and not _is_reserved(name, remotes):
         return
     if meant == name or _is_reserved(meant, remotes):
-        advice = f"give another name, such as: {text.command('-b', f'{meant}-work')}"
+        advice = f"give another name, such as: {text.command(f'{meant}-work')}"
     else:
-        advice = f"give the branch's own name: {text.command('-b', meant)}"
+        advice = f"give the branch's own name: {text.command(meant)}"
     raise TreewardError(f"git would confuse a branch named {name!r} with another ref or a commit; {advice}")
 
 

@@ -28,6 +28,9 @@ class JjBranches:
     def tips(self, name: str, remote: str) -> Tips:
         return Tips(*bookmarks.sides(self._store.reader, name, remote))
 
+    def clashing(self, name: str) -> list[str]:
+        return []
+
     def remote_name(self, name: str, remote: str) -> str:
         return f"{name}@{remote}"
 
@@ -169,7 +172,7 @@ class JjBranches:
             )
         return ""
 
-    def in_the_way(self, path: str, old: str, new: str) -> str:
+    def in_the_way(self, path: str, old: str, new: str, objects: str = "") -> str:
         return ""
 
     def advance(self, name: str, old: str, new: str) -> None:

@@ -41,6 +41,11 @@ class GitBranches:
         found = dict(line.split(" ") for line in lines)
         return Tips(*(found.get(ref, "") for ref in refs))
 
+    def clashing(self, name: str) -> list[str]:
+        family = f"refs/heads/{name.partition('/')[0]}"
+        others = self._git.lines("for-each-ref", "--format=%(refname:lstrip=2)", family)
+        return [each for each in others if each.startswith(f"{name}/") or name.startswith(f"{each}/")]
+
     def remote_name(self, name: str, remote: str) -> str:
         return f"{remote}/{name}"
 
@@ -183,7 +188,7 @@ class GitBranches:
     def checkout_of(self, name: str) -> str:
         return self._repository.branch_checkout(name)
 
-    def in_the_way(self, path: str, old: str, new: str) -> str:
+    def in_the_way(self, path: str, old: str, new: str, objects: str = "") -> str:
         if not os.path.isdir(path):
             return "its directory is missing"
         tree = _tree(path)
@@ -191,7 +196,8 @@ class GitBranches:
             (status.OPERATIONS[name] for name in tree.residue() if name in status.OPERATIONS), ""
         ):
             return f"a {operation} is under way"
-        fields = self._git.fields("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
+        git = self._git.writing_to(objects) if objects else self._git
+        fields = git.fields("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
         letters = dict(zip(fields[1::2], fields[::2], strict=True))
         edited = letters.keys() & _work(tree, status.of_files(tree, letters)).paths
         # git would overwrite an ignored file without a word.

@@ -51,12 +51,12 @@ class Commits:
         """`place` is a checkout whose .gitattributes say how files merge, or else the git directory."""
         self._branches = branches
         self._place = place
-        self._objects = objects
+        self.objects = objects
         self._git = self._git_in(place)
 
     def _git_in(self, place: str) -> Git:
         git = Git(place, self._branches.git_dir, work_tree=place != self._branches.git_dir)
-        return git.writing_to(self._objects) if self._objects else git
+        return git.writing_to(self.objects) if self.objects else git
 
     def snapshot(self, root: str, work: Work, *, largest: float = float("inf")) -> str:
         """A commit of the uncommitted work. For a file over `largest`, it has only the size and time."""
@@ -197,7 +197,7 @@ class Commits:
         if not self._git.line("config", "user.email", ok=(0, 1)):  # a jj user may never have told git
             variables |= dict(zip(("GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"), committer, strict=True))
         signs = (
-            not self._objects
+            not self.objects
             and self._git.line("config", "--type=bool", "commit.gpgSign", ok=(0, 1)) == "true"
         )
         flags = ("-p", parent, *(["-S"] if signs else []))
