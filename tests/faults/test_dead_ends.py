@@ -218,14 +218,14 @@ def test_a_ref_given_as_a_branch_is_refused_with_the_branchs_name(repo, name):
     git(other, "push", "-q", "origin", "HEAD:refs/heads/topic")
     refusal = treeward("get", "--lease", "-b", name, status=1).stderr
     assert git(repo, "for-each-ref", "--format=%(refname)", "refs/heads") == "refs/heads/main"
-    assert git(get(*refusal.rpartition(": ")[2].split()), "rev-parse", "HEAD") == tip
+    assert git(get("-b", refusal.split()[-1]), "rev-parse", "HEAD") == tip
 
 
 @pytest.mark.parametrize("name", ["origin", "origin/HEAD", "FETCH_HEAD", "head", "stash", "v1", "ab" * 20])
 def test_no_branch_is_made_that_git_would_misread(repo, name):
     git(repo, "tag", "v1")
     refusal = treeward("get", "--lease", "-b", name, status=1).stderr
-    get(*refusal.rpartition(": ")[2].split())
+    get("-b", refusal.split()[-1])
 
 
 def test_a_branch_that_exists_is_taken_whatever_its_name(repo):

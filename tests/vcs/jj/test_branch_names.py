@@ -11,4 +11,4 @@ def test_a_remotes_bookmark_is_refused_with_its_own_name(upstream, repo, name):
     git(upstream, "push", "-q", "origin", "HEAD:refs/heads/topic")
     refusal = treeward("get", "--lease", "-b", name, status=1).stderr
     assert "topic" not in jj(repo, "bookmark", "list")
-    assert log(get(*refusal.rpartition(": ")[2].split()), "@-") == [tip]
+    assert log(get("-b", refusal.split()[-1]), "@-") == [tip]

@@ -82,7 +82,7 @@ class JjRepository:
             self._backing.find_branch(name, "")  # refuses a name that git would misread
             meant, at, source = name.rpartition("@")
             if at and meant and source in ("git", *Remotes(self._store.git, self._store.git_dir).names()):
-                advice = f"give the bookmark's own name: {text.command('-b', meant)}"
+                advice = f"give the bookmark's own name: {text.command(meant)}"
                 raise TreewardError(f"jj would confuse a bookmark named {name!r} with a remote's; {advice}")
         return local or (bookmarks.position(self._jj, name, remote) if remote else "")
 
