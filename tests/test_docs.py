@@ -86,3 +86,15 @@ def test_make_try_shows_the_main_job(home):
     assert "Landed greet" in result.stderr and "shout was not landed" in result.stderr
     assert "Rescued 1 file" in result.stderr and "ended 1 leaked process" in result.stderr
     assert not (home / ".treeward").exists()
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_architecture_page_names_only_paths_that_exist():
+    table = (ROOT / "docs/architecture.md").read_text().partition("## Rules")[0]
+    paths = set(re.findall(r"`(\w[\w/]*(?:\.py|/))`", table)) - {"src/treeward/", "tests/"}
+    known = [f"{each}{'/' * each.is_dir()}" for each in [*ROOT.glob("src/**/*"), *ROOT.glob("tests/**/*")]]
+    assert paths and [path for path in paths if not any(each.endswith(f"/{path}") for each in known)] == []
