@@ -7,7 +7,7 @@ import pytest
 
 from tests.guard.host import state
 from tests.guard.test_session import refused, reopened, writes
-from tests.support import git, treeward, wait_until, write
+from tests.support import git, require_linux, treeward, wait_until, write
 from tests.support.pool import status_of
 from treeward.guard import reports
 from treeward.guard.checks import check_shell
@@ -215,6 +215,7 @@ def test_an_earlier_holder_may_still_enter_a_slot_that_was_resumed(session, agen
 
 def job(one, cwd, *, of=None, pid=None, kind="agent"):
     """A detached process with the variables that Claude Code gives to the model's shell. Returns its pid."""
+    require_linux("the environments of system programs")
     marks = {"CLAUDE_CODE_SESSION_ID": of or one.session, "CLAUDE_PID": str(pid or one.process.pid)}
     script = 'cd "$0"; sleep 120 >/dev/null 2>&1 & echo $!'
     return table.read(

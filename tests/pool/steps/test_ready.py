@@ -22,6 +22,7 @@ def pool(repo, monkeypatch):
     found = operations.SlotPool.at(str(repo), None, print)
     yield Path(found.directory)
     Path(found.directory, ready.WANTED).unlink(missing_ok=True)
+    found.create()  # a test that skipped has not
     with ready.stopped(found):
         treeward("status")
 
