@@ -272,3 +272,23 @@ def test_codexs_sandbox_commits_with_the_flags_that_run_prints(agents, repo):
     flags = commit()
     assert git(repo, "log", "-1", "--format=%s", "x") != "made"
     assert commit(*flags) == [] and git(repo, "log", "-1", "--format=%s", "x") == "made"
+
+
+def test_plan_outlasts_new_under_codexs_daemon_and_a_second_terminal_is_told(agents, repo, home):
+    treeward("setup", "codex")
+    first = agents.interactive("codex", ready="Trust all")
+    trust_hooks(first, home)
+    scripts = [agents.model.script(step) for step in (shell("ls"), write_file(repo / "a"), shell("ls"))]
+    first.type(scripts[0].prompt)
+    first.wait_for(scripts[0].last_words)
+    agents.run("treeward", "guard", "plan")
+    first.type("/new")
+    first.wait_for("Use current Git worktree")
+    press_until(first, "Enter", lambda: "Use current Git worktree" not in first.screen())
+    wait_until(lambda: scripts[0].last_words not in first.screen())
+    first.type(scripts[1].prompt)
+    press_until(first, "Enter", lambda: scripts[1].results)
+    assert "plan mode" in scripts[1].results[0].text and not (repo / "a").exists()
+    second = agents.interactive("codex")
+    second.type(scripts[2].prompt)
+    second.wait_for("this session may write")

@@ -1,5 +1,6 @@
 """Plan mode ends only when the user ends it."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.guard.host import state
-from tests.support import treeward
+from tests.support import treeward, write
 from treeward.guard.saved import SessionFile
 from treeward.process import table
 from treeward.process.terminate import end_all
@@ -101,3 +102,27 @@ def test_a_removed_slot_leaves_codex_a_directory_until_its_session_is_forgotten(
         os.utime(saved, (0, 0))
     SessionFile("other").forget_old_sessions()
     assert not slot.parent.exists()
+
+
+def test_plan_outlasts_codexs_new_until_the_user_ends_it(agent, repo):
+    one = agent("codex")
+    one.hook("SessionStart", source="startup")
+    treeward("guard", "plan", "--session", one.session)
+    assert agent("codex").hook("SessionStart", source="startup").get("systemMessage") is None
+    assert "plan mode" in cleared(one, "startup") and "plan mode" in one.write("file")
+    treeward("guard", "lazy", "--session", one.session)
+    assert cleared(one, "startup", ends=False) == "" and one.write("file") == ""
+
+
+def test_a_reset_leaves_codex_the_folder_that_it_began_in(agent, repo):
+    slot = Path(treeward("get", "--lease").stdout.strip())
+    write(slot, {"new/deep/file": ""})
+    one = agent("codex", cwd=slot / "new/deep")
+    one.hook("SessionStart")
+    one.hook("SessionEnd")
+    one.kill()
+    for _ in range(2):
+        treeward("return", "--force", slot)
+        assert treeward("get", "--lease").stdout.strip() == str(slot)
+        assert list((slot / "new").rglob("*")) == [slot / "new/deep"]
+    assert len(json.loads(treeward("rescue", "list", "--json").stdout)) == 1

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from treeward import config, files, text, writers
 from treeward.errors import TreewardError
-from treeward.guard import CONFLICT, IMPLEMENT, LAZY, LOST, PLAN, UNGUARDED, places, slot_access
+from treeward.guard import CONFLICT, IMPLEMENT, LAZY, LOST, PLAN, UNGUARDED, places, restoring, slot_access
 from treeward.guard.saved import Selection
 from treeward.guard.write_locks import MAX_WRITE_LOCKS, WriteLocks, Writer
 from treeward.vcs import layout
@@ -72,7 +72,7 @@ class Session:
             return
         try:
             self._remember_slots([self.origin])
-            saved = saved and self._carried_here(saved)
+            saved = saved and restoring.carried_here(saved, self.origin)
             if saved and mode:
                 self._slots |= saved.slots  # so that a flag cannot skip the check for a reassigned slot
             if saved and not mode:
@@ -81,27 +81,6 @@ class Session:
                 self.restore(Selection(mode or self.settings().guard_start, slots=tuple(self._slots.items())))
         except (TreewardError, OSError) as error:
             self._enter(PLAN, str(error))
-
-    def _carried_here(self, saved: Selection) -> Selection:
-        """A task keeps its lease id when it is parked and comes back in another slot. Its session follows."""
-        here = slot_access.record_of(self.origin)
-        lease_id = here.lease.id if here and here.lease else None
-        old = next((path for path, lease in saved.slots if lease == lease_id), "")
-        if not (here and old) or (old == here.path and files.within(saved.origin, old)):
-            return saved
-
-        def carry(path: str) -> str:
-            return path if (inner := files.rest(path, old)) is None else here.path + inner
-
-        # A session that began elsewhere and then moved into its task leaves that first worktree behind.
-        first = "" if files.within(saved.origin, old) else layout.root_of(saved.origin or "/")
-        roots = tuple(carry(root) for root in saved.roots if root != first)
-        slots = tuple(
-            (carry(path), lease)
-            for path, lease in saved.slots
-            if path == old or path not in (first, here.path)
-        )
-        return saved._replace(origin=self.origin, roots=tuple(dict.fromkeys(roots)), slots=slots)
 
     def settings(self) -> config.Config:
         root = layout.root_of(self.origin)
@@ -129,7 +108,7 @@ class Session:
         if saved.mode == PLAN:
             return
         try:
-            self._require_unchanged(saved)
+            restoring.require_unchanged(saved, self.origin)
             if saved.mode == LAZY:
                 self._become_lazy()
                 if saved.files:
@@ -142,17 +121,6 @@ class Session:
         except (TreewardError, OSError) as error:
             if self.state != CONFLICT:
                 self._enter(PLAN, str(error))
-
-    def _require_unchanged(self, saved: Selection) -> None:
-        if change := _reassigned(dict(saved.slots)):
-            raise TreewardError(change)
-        moved = saved.origin and _worktree_or_self(saved.origin) != _worktree_or_self(self.origin)
-        if moved and (saved.mode != LAZY or saved.files or saved.slots):
-            raise TreewardError(f"the session was saved in {text.short_path(saved.origin)}, not here")
-        for root in saved.roots:
-            places.require_root(root)
-        for file in saved.files:
-            places.require_grantable(file)
 
     def lazy(self) -> None:
         """Hold nothing until the next write."""
@@ -288,10 +256,10 @@ class Session:
             for root in gone:
                 self.leave(root, self.origin)
         for root in self.roots if self.tenant.is_returning else ():
-            given_back = _reassigned({root: self._slots[root]}) if root in self._slots else ""
+            given_back = slot_access.reassigned({root: self._slots[root]}) if root in self._slots else ""
             if given_back and not files.within(self.origin, root):
                 self.leave(root, self.origin)
-        if change := _reassigned({path: lease for path, lease in self._slots.items() if lease}):
+        if change := slot_access.reassigned({path: lease for path, lease in self._slots.items() if lease}):
             self.lose(change)
         elif self.state == CONFLICT and self.conflict:
             self._retry(self.conflict.path)
@@ -365,7 +333,7 @@ class Session:
             return
         if record.lease and self.tenant.has(record.lease, through_ancestor=True):
             self._remember_slots([path])
-        if change := _reassigned({record.path: self._slots[record.path]}):
+        if change := slot_access.reassigned({record.path: self._slots[record.path]}):
             anyway = f"{self.host.implement} {text.command(record.path)}"
             raise TreewardError(f"{change}. Start again with `treeward run`, or take it anyway: {anyway}")
 
@@ -376,19 +344,7 @@ class Session:
             raise TreewardError(f"{self.host.name} is in its own plan mode; leave that first")
 
 
-def _reassigned(known: dict[str, str]) -> str:
-    """Why one of these slots is no longer the session's, or ""."""
-    for path, lease in known.items():
-        if slot_access.lease_id(path) != lease:
-            return f"the slot {text.short_path(path)} has been returned, or has gone to another lease"
-    return ""
-
-
 def _few(paths: Sequence[str]) -> Sequence[str]:
     if len(paths) > MAX_WRITE_LOCKS:
         raise TreewardError(f"name at most {MAX_WRITE_LOCKS} paths")
     return paths
-
-
-def _worktree_or_self(directory: str) -> str:
-    return layout.root_of(directory) or directory

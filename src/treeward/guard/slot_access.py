@@ -25,6 +25,14 @@ def lease_id(path: str) -> str | None:
     return record and (record.lease.id if record.lease else "")
 
 
+def reassigned(known: dict[str, str]) -> str:
+    """Why one of these slots is no longer the session's, or ""."""
+    for path, lease in known.items():
+        if lease_id(path) != lease:
+            return f"the slot {text.short_path(path)} has been returned, or has gone to another lease"
+    return ""
+
+
 class Tenant:
     """Knows which slots belong to one agent."""
 

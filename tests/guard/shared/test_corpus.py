@@ -1,5 +1,7 @@
 """False alarms: harmless commands of a writer, and readers in plan."""
 
+import pytest
+
 from tests.guard.shell.test_corpus import load
 from tests.support import git, write
 
@@ -21,10 +23,11 @@ def test_harmless_commands_pass_in_a_slot(machine, repo):
     assert list(refused) == ["treeward guard status"], refused  # there is no such command
 
 
-def test_readers_pass_in_plan(guard, repo):
+@pytest.mark.parametrize("batch", ["plan-readers", "plan-readers-2", "plan-readers-3"])
+def test_readers_pass_in_plan(guard, repo, batch):
     refusal = guard(repo)
     refusal.session.plan()
     assert refusal("touch file")
-    commands = load("plan-readers")
+    commands = load(batch)
     refused = {command: words for command in commands if (words := refusal(command))}
     assert len(refused) <= 0.02 * len(commands), refused

@@ -102,3 +102,12 @@ def test_a_subagent_does_not_return_its_siblings_slot(session, repo):
         check_shell(one, f"treeward return --force {second}", first)
     for place in (second, str(repo)):
         check_shell(one, f"treeward return --force {second}", place)
+
+
+def test_a_switch_that_is_turned_off_makes_nothing_harmless(guard, repo):
+    ours, _ = start("ours"), start("theirs")
+    refusal = guard(ours)
+    for command in ("treehouse enter theirs --print-path", "treeward land theirs --dry-run"):
+        assert refusal(command) == refusal(f"{command}=true") == ""
+        for ending in ("=false", "=$x", f" {command.split()[-1]}=0"):
+            assert "the task theirs" in refusal(command + ending), ending

@@ -1,6 +1,8 @@
 """All worktrees share one stash."""
 
 import json
+import os
+import subprocess
 
 import pytest
 
@@ -139,3 +141,39 @@ def test_a_clone_with_one_worktree_has_the_stash_to_itself(guard, repo):
     commit(repo, {"README": "moved on"})
     git(repo, "reflog", "expire", "--expire=now", "HEAD")
     assert guard(repo)("git stash clear") == ""
+
+
+def test_nobody_pushes_while_anothers_stash_and_pop_runs(guard, slots, spawn):
+    ours, theirs = slots
+    write(ours, {"README": "our work"})
+    write(theirs, {"README": "their work", "new": "staged"})
+    git(theirs, "add", "new")
+    first, second = guard(ours), guard(theirs)
+    sequence = "git stash -q && echo testing && read line; git stash pop -q; echo popped; read line"
+    assert first(sequence) == "" and "about to pop" in second("git stash")
+    running = spawn("bash", "-c", sequence, cwd=ours, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    running.stdout.readline()
+    assert "about to pop" in second(sequence) and first("git stash list; git stash push") == ""
+    aside, back = (line.partition(": ")[2] for line in second("git stash").splitlines()[1:])
+    assert second(f"{aside} && make test; {back}") == second(aside) == ""
+    run("bash", "-c", aside, cwd=theirs)
+    assert git(theirs, "status", "--porcelain") == ""
+    os.write(running.stdin.fileno(), b"\n")
+    running.stdout.readline()
+    assert second(back) == ""
+    run("bash", "-c", back, cwd=theirs)
+    assert [(each / "README").read_text() for each in slots] == ["our work", "their work"]
+    assert git(theirs, "status", "--porcelain") == " M README\nA  new" and second("git stash") == ""
+
+
+def test_an_alias_is_judged_by_what_it_stands_for(guard, repo):
+    ours, theirs = start("ours"), start("theirs")
+    stash(theirs, "their work")
+    aliases = {"sp": "stash pop", "again": "SP", "fn": "!f() { git stash drop; }; f", "cfg": "config"}
+    for name, meaning in (aliases | {"nuke": "!git branch -D", "st": "status", "bad": "log '"}).items():
+        git(repo, "config", f"alias.{name}", meaning)
+    refusal = guard(ours)
+    for command in ("git sp", "git again -q", "git -C src fn", "git -c alias.x='stash clear' x"):
+        assert "their work" in refusal(command), command
+    assert "every checkout" in refusal("git cfg user.name x") and "task theirs" in refusal("git nuke theirs")
+    assert refusal("git st; git cfg user.name; git nuke old; git bad; git no-such-alias") == ""

@@ -104,7 +104,8 @@ def test_the_corpus_is_large_and_has_no_repeats():
 
 
 def test_no_writer_passes(tmp_path):
-    assert [command for command in WRITERS if classify(command, str(tmp_path)).effect == READS] == []
+    commands = WRITERS + load("near-readers")
+    assert [command for command in commands if classify(command, str(tmp_path)).effect == READS] == []
 
 
 def test_nearly_every_reader_passes(tmp_path):

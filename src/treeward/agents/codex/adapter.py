@@ -5,6 +5,10 @@ import os
 from treeward.agents import states
 from treeward.agents.hooks import events, patches
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from treeward.agents.codex.terminals import Planner
+
 HOST = "codex"
 Event, denial = events.Event, events.denial
 # These say only what the agent is doing.
@@ -16,16 +20,38 @@ def answer(event: events.Event) -> dict[str, object] | None:
     if event.name in TURN_EVENTS:
         return None
     pid = events.ancestor_agent()
-    link = events.Link(event, HOST, pid, lambda: _opening(event, pid))
+    planner = _planner(event, pid) if event.name == "SessionStart" else None
+    follows = planner.session if planner and planner.is_replaced else ""
+    link = events.Link(event, HOST, pid, lambda: {**_opening(event, pid), "follows": follows})
     if event.name == "PreToolUse":
         _check(event, link)
     elif event.name in ("SessionStart", "UserPromptSubmit"):
         if moved:
             link.end()  # the next keeper takes up the saved state in the new slot
-        return link.tell()
+        told = link.tell()
+        if told and planner and not follows:
+            told.setdefault(
+                "systemMessage",
+                "treeward: this session may write, though another here is in plan mode. If you typed /new in "
+                f"that one, go back to plan with: treeward guard plan --session {link.session_id}",
+            )
+        return told
     elif event.name == "SessionEnd":
         link.end()
     return None
+
+
+def _planner(event: events.Event, pid: int) -> "Planner | None":
+    from treeward.agents.codex import terminals
+
+    source = event.optional("source")
+    if source == "compact" or event.fields.get("transcript_path", "") is None:
+        return None  # the same session, or a thread that the user never sees
+    try:
+        found = terminals.arrive(event.string("session_id"), event.cwd, pid, is_daemon=_is_daemon(pid))
+    except OSError:
+        return None  # the keeper says so if the guard's directory cannot be written
+    return found if source in ("startup", "clear") else None
 
 
 def _report(event: events.Event) -> bool:

@@ -62,20 +62,9 @@ def _call(event: events.Event) -> int:
 
 
 def _terminals(slot: str) -> "list[Identity]":
-    """The daemon does not say which terminal a session has, so these are all of Codex's in the slot."""
-    from treeward import files
-    from treeward.process import identity, table
+    from treeward.agents.codex import terminals
 
-    found = (
-        identity.identify(each.pid)
-        for each in table.snapshot()
-        if each.terminal and each.name.startswith("codex") and "app-server" not in table.arguments(each.pid)
-        if any(
-            files.within(path, slot)
-            for path in (table.directory(each.pid) or "/", *table.arguments(each.pid))
-        )
-    )
-    return [each for each in found if each]
+    return terminals.within(slot)
 
 
 def newest_conversation(directory: str) -> str:

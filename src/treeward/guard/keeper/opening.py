@@ -11,8 +11,11 @@ from treeward.guard.session import Session
 from treeward.vcs import layout
 
 
-def start(session: Session, name: str, mode: str, source: str, *, after_crash: bool) -> bool:
-    """Returns whether the state may be saved. `source` is the host's: "resume", "clear", "fork" or other."""
+def start(session: Session, name: str, mode: str, source: str, follows: str, *, after_crash: bool) -> bool:
+    """Returns whether the state may be saved. `source` is the host's: "resume", "clear", "fork" or other.
+
+    `follows` is the id of a session in plan that this one replaces, if the host's adapter has found one.
+    """
     keeper = client.Keeper(name)
     earlier = take_word(name)
     try:
@@ -28,6 +31,8 @@ def start(session: Session, name: str, mode: str, source: str, *, after_crash: b
         session.start(mode, saved)
     elif source in ("clear", "fork") and (earlier := earlier or _still_planning(keeper, session, source)):
         take_over(session, earlier)
+    elif follows:
+        take_over(session, _selection_in(SessionFile(f"{keeper.host}.{follows}")) or Selection(PLAN))
     elif source == "fork" and _follows_plan(keeper, session):
         # Hosts do not say which session was forked. We guess, so the guess may only restrict.
         session.start(PLAN)
@@ -56,13 +61,17 @@ def take_over(session: Session, earlier: Selection) -> None:
 def take_word(name: str) -> Selection | None:
     """What `leave_word` has left for this agent, which is given out once."""
     keeper = client.Keeper(name)
+    word = _selection_in(_word_from(keeper))
+    with contextlib.suppress(OSError):
+        _word_from(keeper).remove()
+    return word
+
+
+def _selection_in(file: SessionFile) -> Selection | None:
     try:
-        return _word_from(keeper).read()
+        return file.read()
     except (TreewardError, OSError):
         return Selection(PLAN)
-    finally:
-        with contextlib.suppress(OSError):
-            _word_from(keeper).remove()
 
 
 def _still_planning(keeper: client.Keeper, session: Session, source: str) -> Selection | None:

@@ -96,11 +96,20 @@ class Service:
 
 class Server:
     def __init__(
-        self, name: str, host: dict[str, Any], session_id: str, pid: int, cwd: str, mode: str, source: str
+        self,
+        name: str,
+        host: dict[str, Any],
+        session_id: str,
+        pid: int,
+        cwd: str,
+        mode: str,
+        source: str,
+        follows: str = "",
     ) -> None:
         self._name = name
         self._mode = mode
         self._source = source
+        self._follows = follows
         self._session = Session(Host(**host), session_id, pid, cwd)
         self._service = Service(self._session)
         self._saved = SessionFile(name.partition(".")[2])
@@ -119,7 +128,9 @@ class Server:
         if marker is None:
             return False
         crashed = os.read(marker.descriptor, 4096) == self._stamp
-        if opening.start(self._session, self._name, self._mode, self._source, after_crash=crashed):
+        if opening.start(
+            self._session, self._name, self._mode, self._source, self._follows, after_crash=crashed
+        ):
             self._save()
         self._listen(marker)
         signal.signal(signal.SIGUSR1, self._reopen)

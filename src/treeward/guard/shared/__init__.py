@@ -21,6 +21,8 @@ def check(scene: Scene, planned: Sequence[Sequence[Any]], targets: Sequence[str]
             _check(scene, kind, directory and files.real_path(directory), details)
         except TreewardError as error:
             raise TreewardError(f"`{text.printable(source)}` is refused: {error}") from None
+    for stack in scene.stacks.values():
+        stack.announce()
 
 
 def _check(scene: Scene, kind: str, directory: str, details: list[Any]) -> None:
@@ -43,6 +45,10 @@ def _check(scene: Scene, kind: str, directory: str, details: list[Any]) -> None:
             from treeward.guard.shared import branches
 
             (branches.check if kind == acts.BRANCH else branches.check_bookmarks)(scene, directory, *details)
+        case acts.UNDO | acts.WORKSPACE:
+            from treeward.guard.shared import workspaces
+
+            (workspaces.check_undo if kind == acts.UNDO else workspaces.check)(scene, directory, *details)
         case acts.TREEWARD:
             from treeward.guard.shared import pool_commands
 

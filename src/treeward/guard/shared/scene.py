@@ -9,7 +9,7 @@ from treeward import files, text
 from treeward.guard import slot_access
 from treeward.guard.session import Session
 from treeward.pool import holders
-from treeward.pool.record import Record
+from treeward.pool.record import Record, seconds_since
 from treeward.pool.slot import slot_at
 from treeward.process import identity
 from treeward.vcs import layout
@@ -26,6 +26,7 @@ class Scene:
         self.cwd = cwd
         self.began = time.monotonic()
         self.stacks: dict[str, Stack] = {}  # by worktree
+        self.undone: dict[str, int] = {}  # how often `jj undo` has run in each workspace
         self._new_repositories: list[str] = []
         self._pools: dict[tuple[str, str], SlotPool | None] = {}
 
@@ -49,6 +50,11 @@ class Scene:
         ):
             return self.slot.path  # git is given its own directory, and still works on the slot's files
         return layout.root_of(directory)
+
+    def shared_worktree(self, directory: str) -> str | None:
+        """As `worktree`, but also None if its repository has no other."""
+        root = self.worktree(directory)
+        return root if root and len(layout.worktrees_of(root)) > 1 else None
 
     def pool(self, directory: str, root: str = "") -> "SlotPool | None":
         from treeward.pool.pool import SlotPool
@@ -82,3 +88,10 @@ def describe(root: str) -> str:
     if task := record.lease and holders.task_name(record.lease):
         return f"the task {text.printable(task)}"
     return f"the slot {text.short_path(root)}"
+
+
+def is_before_lease(root: str, moment: float) -> bool:
+    """Whether `root` is a slot whose lease began later. Such times are kept in whole seconds."""
+    record = slot_access.record_of(root)
+    lease = record.lease if record and record.path == root else None
+    return bool(lease and moment < time.time() - seconds_since(lease.since) - 1)

@@ -1,13 +1,10 @@
 """All worktrees share one stash. Each may apply and drop only the entries that it made."""
 
-import time
-
 from treeward import text
 from treeward.errors import TreewardError
 from treeward.guard import slot_access
-from treeward.guard.shared.scene import Scene, describe
-from treeward.pool.record import seconds_since
-from treeward.vcs import layout
+from treeward.guard.shared import stash_turns
+from treeward.guard.shared.scene import Scene, describe, is_before_lease
 from treeward.vcs.sharing.stash import Entry, Stash, Worktree
 
 _MOST_SEARCHED = 20
@@ -23,6 +20,13 @@ class Stack:
         self.dropped: list[Entry] = []
         self.popped_own = False
         self.saves_nothing = False  # one of the pushes has nothing to save
+        self.takes_by_position = False
+        self.has_pushed = False
+
+    def announce(self) -> None:
+        """Call once the whole command line has passed."""
+        if self.takes_by_position:
+            stash_turns.claim(self.root, pushes=self.has_pushed)
 
     def entries(self) -> list[Entry | None]:
         """None stands for an entry that the command line will have made."""
@@ -36,7 +40,7 @@ class Stack:
         """Who made the entry: "" for this worktree's holder, and None if that cannot be told."""
         makers, record = self.stash.makers(entry), slot_access.record_of(self.root)
         lease = record.lease if record and record.path == self.root else None
-        if lease and entry.time < time.time() - seconds_since(lease.since) - 1:
+        if is_before_lease(self.root, entry.time):
             return "before this lease began"
         if makers == [self.root] or (lease and lease.task and entry.branch == lease.branch):
             return ""  # a task that was parked may have come back in another slot
@@ -46,13 +50,14 @@ class Stack:
 
 
 def check(scene: Scene, directory: str, verb: str, *details: object) -> None:
-    root = scene.worktree(directory)
-    if root is None or len(layout.worktrees_of(root)) < 2:
+    if not (root := scene.shared_worktree(directory)):
         return
     stack = scene.stacks.setdefault(root, Stack(root))
     match verb, details:
         case "push", [list() | None as paths, bool(untracked)]:
+            stash_turns.require_free(root, stack.stash)
             stack.pushes.append((directory, paths, untracked))
+            stack.has_pushed = True
         case "clear", _:
             for entry in filter(None, stack.entries()):
                 _require_own(stack, entry, "drop")
@@ -68,6 +73,7 @@ def _take(stack: Stack, verb: str, name: str, alternative: bool) -> None:
         if (named := stack.stash.named(name)) and stack.stranger(named) is not None:
             _require_own(stack, named, verb)
         return
+    stack.takes_by_position = True
     # In `git stash && make && git stash pop || git stash pop`, only one of the two takes an entry.
     if not stack.stash.entries or (alternative and stack.popped_own):
         return

@@ -12,6 +12,7 @@ from treeward.pool import advice
 from treeward.pool.ignored import sorting
 from treeward.pool.ignored.sorting import Ignored
 from treeward.pool.record import RESETTING, Intent
+from treeward.pool.release import start_directories
 from treeward.pool.release.remove import empty_trash
 from treeward.pool.rescue import store
 from treeward.pool.rescue.save import Rescuer, worth_saving
@@ -70,6 +71,7 @@ class Reset(Rescuer):
                 ) from None
             self.record = self.record._replace(seeds={})
             self._verify(checkout, target, after if quiet and not before.intent else None)
+        start_directories.keep(before.path)
         self.record = self.record._replace(seeds={}, start=before.start if in_place else target)
         self.announce()
 

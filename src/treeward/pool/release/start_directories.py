@@ -12,9 +12,9 @@ from treeward import files, writers
 
 
 def keep(checkout: str) -> None:
-    """Call when a slot's checkout has been removed."""
+    """Call when a slot's checkout has been removed or reset."""
     for origin in _origins():
-        if files.within(origin, checkout):
+        if files.within(origin, checkout) and files.real_path(origin) == origin:
             with suppress(OSError):
                 os.makedirs(origin, exist_ok=True)
 

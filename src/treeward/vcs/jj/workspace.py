@@ -38,6 +38,11 @@ def forget_files(path: str) -> None:
     files.remove_file(f"{path}/.jj/working_copy/tree_state")
 
 
+def name_of(path: str) -> str:
+    field = _state(path)[_NAME_AT:]  # a tag, a length of one byte or two, and the name
+    return os.fsdecode(field[2 if field[1:2] < b"\x80" else 3 :])
+
+
 def is_named(path: str, name: str) -> bool:
     return name.encode() in (files.read_bytes(_checkout_file(path)) or b"")
 

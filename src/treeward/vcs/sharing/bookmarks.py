@@ -2,18 +2,15 @@
 
 from fnmatch import fnmatchcase
 
-from treeward.vcs import markers
-from treeward.vcs.jj.command import row, rows
-from treeward.vcs.jj.store import Store
-from treeward.vcs.sharing import TIMEOUT
+from treeward.vcs.sharing.operations import Workspace
 
 
 def at(workspace: str, revisions: list[str]) -> list[str]:
     """The local bookmarks on these revisions. Empty if jj would reject them."""
-    store = Store(markers.read_path(f"{workspace}/.jj/repo") or f"{workspace}/.jj/repo")
     chosen = (f"--revisions={each}" for each in revisions)
-    listing = ("bookmark", "list", *chosen, "-T", row("self.name()"))
-    return [name for (name,) in rows(store.jj(workspace).run(*listing, ok=(0, 1), timeout=TIMEOUT))]
+    return [
+        name for (name,) in Workspace(workspace).ask("bookmark", "list", *chosen, fields=("self.name()",))
+    ]
 
 
 def matches(pattern: str, name: str) -> bool:

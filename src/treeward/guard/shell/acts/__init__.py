@@ -11,6 +11,8 @@ SETUP = "setup"  # what else of the repository's setup it changes, and the other
 NEW_REPOSITORY = "new repository"
 BRANCH = "branch"  # the name or None, and what is done to it
 BOOKMARK = "bookmark"  # patterns of names, and the revisions whose bookmarks are meant
+UNDO = "undo"  # jj's "undo", "redo", "restore", "revert" or "abandon", and the operation or None
+WORKSPACE = "workspace"  # the names of jj workspaces that it forgets, and the revisions that it abandons
 TREEWARD = "treeward"  # the command, its targets or None for all, and its --root
 
 # A picker is a pipeline that starts with one of these, and so chooses among the processes that run now.

@@ -1,6 +1,7 @@
 """git's subcommands that reach beyond their worktree: to the stash, the config and other branches."""
 
 import os
+from contextlib import suppress
 
 from treeward import files
 from treeward.guard.shell import acts
@@ -25,9 +26,36 @@ _REMOTE_ADVICE = {
 }
 
 
-def note(shell: Shell, verb: str, words: list[str]) -> None:
-    if "--help" not in words and "-h" not in words:
+def note(shell: Shell, verb: str, words: list[str], given_settings: list[str]) -> None:
+    if "--help" in words or "-h" in words:
+        return
+    if verb in _HANDLERS:
         _HANDLERS[verb](shell, verb, words)
+    elif values.is_literal(verb):
+        _alias(shell, verb, words, given_settings)
+
+
+def _alias(shell: Shell, verb: str, words: list[str], given_settings: list[str]) -> None:
+    """Judge what it stands for too. It stays unknown, since git would prefer a program named git-VERB."""
+    import shlex
+
+    from treeward.guard.shell.effects import calls
+    from treeward.vcs import layout
+    from treeward.vcs.sharing import settings
+
+    key, place = f"alias.{verb.lower()}", shell.place.path or "/"
+    place = files.real_path(place if os.path.isdir(place) else "/")
+    shell.budget.spend(1000)  # it starts git
+    given = (each.partition("=") for each in given_settings)
+    meanings = [value for name, _, value in given if name.lower() == key] or settings.values(place, key)
+    meaning = "".join(meanings[-1:])
+    if meaning.startswith("!"):
+        shell.change_directory(layout.root_of(place) or ".")
+        shell.run_script(f"{meaning[1:]} {shlex.join(words)}", portable=True)
+    elif meaning:
+        with suppress(ValueError):  # git too rejects a quote that is not closed
+            flags = [word for each in given_settings for word in ("-c", each)]
+            calls.judge(shell, ["git", *flags, *shlex.split(meaning), *words])
 
 
 def _stash(shell: Shell, name: str, words: list[str]) -> None:

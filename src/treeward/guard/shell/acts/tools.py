@@ -7,6 +7,7 @@ from treeward.guard.shell.effects.rules import Arguments
 from treeward.guard.shell.effects.state import Shell
 from treeward.guard.shell.table.tools import JJ
 
+_TAKES_BACK = ("undo", "redo", "restore", "revert", "abandon")
 _CHANGES = ("set", "s", "move", "m", "advance", "a", "delete", "d", "forget", "f", "rename", "r")
 
 
@@ -30,6 +31,14 @@ def _jj(shell: Shell, arguments: Arguments) -> None:
                 revisions = [f"heads(::({next(iter(arguments.values('-t', '--to')), '@')}) & bookmarks())"]
             if all(map(values.is_literal, names + revisions)):
                 shell.act(acts.BOOKMARK, names, revisions)
+        case [("undo" | "redo") as verb, *rest] | ["op" | "operation", verb, *rest] if verb in _TAKES_BACK:
+            operation = next(iter(rest), "@")
+            shell.act(acts.UNDO, verb, operation if values.is_literal(operation) else None)
+        case ["workspace", "forget", *names]:
+            shell.act(acts.WORKSPACE, list(filter(values.is_literal, names)), [])
+        case ["abandon", *revisions]:
+            revisions += arguments.values("-r", "--revisions")
+            shell.act(acts.WORKSPACE, [], list(filter(values.is_literal, revisions)))
         case ["config", "set" | "s" | "unset" | "u" | "edit" | "e", *rest]:
             if scopes := arguments.given(("--user", "--repo")):
                 key, value = (values.readable(word) for word in [*rest, "", ""][:2])

@@ -17,7 +17,11 @@ def note(shell: Shell, words: list[str]) -> None:
     own = words[: words.index("--")] if "--" in words and {"run", "exec", "resume"} & set(words) else words
     arguments = Arguments(OPTIONS, shell.spelled(own))
     command, *names = arguments.operands or [""]
-    if arguments.values("-h", "--help", "--dry-run", "--print-path"):
+    if (
+        arguments.values("-h", "--help")
+        or _is_on(arguments, "--dry-run")
+        or _is_on(arguments, "--print-path")
+    ):
         return
     root = next(filter(values.is_literal, arguments.values("--root")), "")
     if command in ("destroy", "rescue") and not arguments.values("--yes"):
@@ -41,3 +45,8 @@ def note(shell: Shell, words: list[str]) -> None:
             shell.act(acts.TREEWARD, command, None, root)
         elif names or command != "run":
             shell.act(acts.TREEWARD, command, names or ["."], root)
+
+
+def _is_on(arguments: Arguments, switch: str) -> bool:
+    """A switch may be given `=true` or `=false`, and the last one counts."""
+    return any(value.lower() in ("", "1", "t", "true") for value in arguments.values(switch)[-1:])

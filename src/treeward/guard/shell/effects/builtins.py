@@ -48,8 +48,11 @@ def declare(shell: Shell, name: str, words: list[str]) -> None:
 
 def read(shell: Shell, name: str, words: list[str]) -> None:
     arguments = _arguments(shell, name, READ if name == "read" else MAPFILE, words)
+    whole_lines = (
+        name == "read" and len(arguments.operands) == 1 and {*arguments.options} <= {("-r", ""), ("-d", "")}
+    )
     for at, variable in enumerate(arguments.operands + arguments.values("-a") or ["REPLY", "MAPFILE"], 1):
-        _assign(shell, variable, TEXT)
+        _assign(shell, variable, values.NAME if whole_lines and shell.reads_names else TEXT)
         column = [("awk", f"{{print ${at}}}")] if len(arguments.operands) > 1 else []
         shell.picked[variable] = {(*picker, *column): None for picker in shell.upstream}
 

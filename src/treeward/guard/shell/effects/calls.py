@@ -154,7 +154,7 @@ def _wrapper(shell: Shell, name: str, words: list[str]) -> None:
             if name == "env":
                 argv = _environment(shell, argv)
             elif name == "xargs":
-                argv = _with_input(arguments)
+                argv = _with_input(shell, arguments)
             was_root, shell.as_root = shell.as_root, shell.as_root or name in ("sudo", "doas")
             judge(shell, argv)
             shell.as_root = was_root
@@ -176,15 +176,17 @@ def _environment(shell: Shell, argv: list[str]) -> list[str]:
     return []
 
 
-def _with_input(arguments: Arguments) -> list[str]:
+def _with_input(shell: Shell, arguments: Arguments) -> list[str]:
     """The command that xargs runs."""
     argv = arguments.operands or ["echo"]
+    names = shell.reads_names and not arguments.values("-a", "-d", "--arg-file", "--delimiter")
+    one, several = (NAME, NAME + MANY) if names else (TEXT, WORDS)
     for option, mark in arguments.given(("-I", "-i", "-J")):
         if not values.is_literal(mark):
             return [TEXT]
-        argv = [word.replace(mark or "{}", WORDS if option == "-J" else TEXT) for word in argv]
+        argv = [word.replace(mark or "{}", WORDS if option == "-J" else one) for word in argv]
     appends = not arguments.values("-I", "-i") or arguments.values("-n", "-L", "--max-args")
-    return [*argv, WORDS] if appends else argv
+    return [*argv, several] if appends else argv
 
 
 def _shell(shell: Shell, name: str, words: list[str]) -> None:
@@ -246,4 +248,22 @@ def _find_runs(shell: Shell, action: str, argv: list[str], roots: list[str]) -> 
             judge(shell, [part.replace("{}", found) for part in argv])
 
 
-HANDLERS = {**utilities.HANDLERS, **dict.fromkeys(system.SHELLS, _shell), "find": _find, "gfind": _find}
+def _fd(shell: Shell, name: str, words: list[str]) -> None:
+    at = next((at for at, word in enumerate(words) if word in system.FD_RUNS), len(words))
+    end = words.index(";", at) if ";" in words[at:] else len(words)
+    apply(shell, name, system.FD, words[:at] + words[end + 1 :])
+    if argv := words[at + 1 : end]:
+        path = f"./{NAME}{MANY}"
+        found = [path if word == "{}" else WORDS if "{" in word else word for word in argv]
+        with shell.subshell():
+            judge(shell, [*found, path])  # fd adds the path if it sees no placeholder
+        if any(map(values.hides_option, argv)) or not set(argv).isdisjoint(system.FD_RUNS):
+            shell.runs(UNKNOWN, f"{name} may run a further command")
+
+
+HANDLERS = {
+    **utilities.HANDLERS,
+    **dict.fromkeys(system.SHELLS, _shell),
+    **dict.fromkeys(("find", "gfind"), _find),
+    **dict.fromkeys(("fd", "fdfind"), _fd),
+}

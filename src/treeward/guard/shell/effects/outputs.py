@@ -2,8 +2,35 @@
 
 from treeward import files
 from treeward.guard.shell.effects import values
+from treeward.guard.shell.effects.rules import Arguments, Rule
 from treeward.guard.shell.effects.state import Shell
 from treeward.guard.shell.effects.values import MANY, NAME, NUMBER, TEXT, TOKEN
+from treeward.guard.shell.table import system
+
+_SEARCH = "-i -w -F -E -P -I -s -z -Z -0 --null"
+# These print nothing but paths.
+LISTERS = {
+    "ls": Rule(only="-1 -a -A -d -r -t -S"),
+    "fd": Rule(valued="-e -t -d -E --extension --type --exclude", only="-0 -g -H -I -i --hidden"),
+    "grep": Rule(valued="-e --include --exclude --exclude-dir", only=f"-r -R {_SEARCH}", reads="-l -L"),
+    "rg": Rule(
+        valued="-e -g -t -T --glob --type",
+        only=f"--hidden {_SEARCH}",
+        reads="-l --files --files-with-matches",
+    ),
+    "git grep": Rule(valued="-e", only=_SEARCH, reads="-l -L --name-only"),
+    "git ls-files": Rule(only="-z -c -m -o --cached --modified --others --exclude-standard"),
+    "git diff": Rule(only="-z --cached --staged --diff-filter --relative", reads="--name-only"),
+}
+_COUNT = Rule(valued="-n", only="-0 -1 -2 -3 -4 -5 -6 -7 -8 -9", limit=0)
+# These print whole lines of their input.
+FILTERS = {
+    "head": _COUNT,
+    "tail": _COUNT,
+    "sort": Rule(only="-u -r -n -V -z", limit=0),
+    "uniq": Rule(only="", limit=0),
+    "grep": Rule(only="-v -i -w -E -F", limit=1),
+}
 
 
 def printed_by(shell: Shell, argv: list[str]) -> str:
@@ -14,6 +41,10 @@ def printed_by(shell: Shell, argv: list[str]) -> str:
         return TEXT
     if argv[:2] == ["git", "rev-parse"] and (path := _git_path(shell, options, operands[1:])):
         return path
+    if _lists_paths(name, words) and not shell.may_hold("-"):
+        return TOKEN
+    if shell.reads_names and name in FILTERS and _has_only(FILTERS[name], words):
+        return TOKEN
     if name == "git" and operands and words[0] == operands[0]:
         return _git(words[0], options, operands[1:])
     if name == "pwd" and not words:
@@ -25,6 +56,23 @@ def printed_by(shell: Shell, argv: list[str]) -> str:
     if name == "date" and operands and not set(operands[-1].removeprefix("+%")) - set("%YmdHMSFT-_:"):
         return TOKEN if operands[-1].startswith("+%") and "--help" not in options else TEXT
     return TEXT
+
+
+def _lists_paths(name: str, words: list[str]) -> bool:
+    if name == "find":
+        return set(words).isdisjoint(
+            (*system.FIND_RUNS, *system.FIND_OUTPUTS, "-printf", "-ls", "-help", "--help", "-D")
+        )
+    if name == "git" and words:
+        name, words = f"git {words[0]}", words[1:]
+    return name in LISTERS and _has_only(LISTERS[name], words)
+
+
+def _has_only(rule: Rule, words: list[str]) -> bool:
+    """Whether the call has one of the rule's `reads`, if there are any, and nothing that the rule lacks."""
+    arguments = Arguments(rule, words)
+    files_too = rule.limit is not None and (len(arguments.operands) > rule.limit or MANY in "".join(words))
+    return not (arguments.strangers() or files_too) and (not rule.reads or arguments.asks_to_read())
 
 
 def _git_path(shell: Shell, options: list[str], operands: list[str]) -> str:

@@ -51,6 +51,7 @@ class Shell:
         self.source = ""  # the command that is being judged
         self.globs: dict[str, list[str]] = {}  # the patterns behind each value that its globs gave
         self.input: str | None = None  # its standard input, where the text shows it
+        self.reads_names = False  # each line of that input is a path or an id, and so not an option
         self.picks: dict[Picker, None] = {}  # the pickers whose output is in its words
         self.upstream: dict[Picker, None] = {}  # and in its standard input
         self.picked: dict[str, dict[Picker, None]] = {}  # and in each variable

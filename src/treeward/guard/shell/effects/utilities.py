@@ -101,14 +101,15 @@ def sqlite3(shell: Shell, name: str, words: list[str]) -> None:
 
 
 def jj(shell: Shell, name: str, words: list[str]) -> None:
-    from treeward.guard.shell.table.tools import JJ, JJ_READERS
+    from treeward.guard.shell.table.tools import JJ, JJ_READERS, JJ_WITHOUT_SNAPSHOT
 
     arguments = Arguments(JJ, words)
     with shell.subshell():
         enter(shell, arguments)
-        if not {" ".join(arguments.operands[:count]) for count in (1, 2)} & set(JJ_READERS):
+        verbs = {" ".join(arguments.operands[:count]) for count in (1, 2, 3)}
+        if verbs.isdisjoint((*JJ_READERS, *JJ_WITHOUT_SNAPSHOT)):
             shell.runs(UNKNOWN, f"{name} is not a known reader")
-        elif not arguments.values("--ignore-working-copy"):
+        elif verbs.isdisjoint(JJ_WITHOUT_SNAPSHOT) and not arguments.values("--ignore-working-copy"):
             shell.runs(WRITES, "jj first records the working copy, unless you add --ignore-working-copy")
         check_options(shell, name, arguments)
 
@@ -235,13 +236,14 @@ def git(shell: Shell, name: str, words: list[str]) -> None:
         for setting in arguments.values("-c"):
             if not (setting.lower().startswith(DISPLAY_SETTINGS) or setting in QUIET_SETTINGS):
                 shell.doubt("git -c can make git run other programs")
-        if shell.findings.effect != READS and "".join(arguments.operands[:1]) in acts.GIT_VERBS:
+        verb = "".join(arguments.operands[:1])
+        if shell.findings.effect != READS and (verb in acts.GIT_VERBS or verb not in GIT.verbs):
             from treeward.guard.shell.acts import git
 
             for directory in shell.also_changes:
                 shell.change_directory(directory)
-            git.note(shell, arguments.operands[0], arguments.operands[1:])
-        shell.staged |= "".join(arguments.operands[:1]) in ("add", "apply", "rm", "mv")
+            git.note(shell, verb, arguments.operands[1:], arguments.values("-c"))
+        shell.staged |= verb in ("add", "apply", "rm", "mv")
         shell.also_changes = ()
 
 

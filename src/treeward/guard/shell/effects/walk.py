@@ -54,7 +54,7 @@ class Walker(Expander):
     def __init__(self, cwd: str) -> None:
         super().__init__(cwd)
         self.functions: dict[str, list[Node]] = {}
-        self.calling: list[str] = []
+        self.calling: list[Node] = []  # the bodies that are being walked
         self.loops = 0
         self.printed = TEXT  # what is known of the last simple command's output
         self.prints: dict[Picker, None] = {}  # the pickers whose output has gone to standard output
@@ -132,18 +132,19 @@ class Walker(Expander):
         self.blur(since)
 
     def _pipeline(self, pipeline: Pipeline) -> None:
-        piped, upstream, prints = None, self.upstream, self.prints
+        piped, upstream, prints, reads_names = None, self.upstream, self.prints, self.reads_names
         for node in pipeline.nodes[:-1]:
             self.prints = {}
             with self.subshell():
                 piped = self._stage(node, piped)
             self.upstream = self.prints
+            self.reads_names = isinstance(node, Simple) and self.printed == values.TOKEN
         self.prints = prints
         # zsh runs the last command in the shell itself, and bash does not.
         since, place = len(self.history), self.place
         self._stage(pipeline.nodes[-1], piped)
         self.blur(since)
-        self.place, self.upstream = place, upstream
+        self.place, self.upstream, self.reads_names = place, upstream, reads_names
 
     def _stage(self, node: Node, piped: str | None) -> str | None:
         if isinstance(node, Simple):
@@ -190,7 +191,8 @@ class Walker(Expander):
         name = function.name
         if name in table.SHELL_HOOKS or name.startswith("TRAP") or not is_name(name.replace("-", "_")):
             self.doubt("the shell may call this function by itself", name + "()")
-        self.functions.setdefault(name, []).append(function.body)
+        if function.body not in self.functions.setdefault(name, []):
+            self.functions[name].append(function.body)
         self.remember(name + "()", DEFINED)
         # The body is judged even if no call is seen, but where it writes is known only at a call.
         found = self.findings
@@ -201,16 +203,16 @@ class Walker(Expander):
         found.targets, found.removals, found.acts = kept
 
     def _call_function(self, name: str) -> None:
-        if name in self.calling:
-            self.doubt("the function calls itself")
-            return
         since, source = len(self.history), self.source
-        self.calling.append(name)
         with self.budget:
             for body in list(self.functions[name]):
+                if body in self.calling:
+                    self.doubt("the function calls itself")
+                    continue
+                self.calling.append(body)
                 self.walk(body)
+                self.calling.pop()
                 self.blur(since)
-        self.calling.pop()
         self.source = source
 
     def _simple(self, command: Simple, piped: str | None = None) -> str | None:
@@ -282,6 +284,7 @@ class Walker(Expander):
         fed, picks, self.picks = None, self.picks, {}
         for redirect in redirects:
             operator = redirect.operator
+            self.reads_names &= not (operator.startswith("<") or redirect.descriptor == "0")
             if operator.startswith("<<"):
                 fed = self.string(redirect.word.parts)
                 continue

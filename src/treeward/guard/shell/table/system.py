@@ -25,7 +25,8 @@ PROGRAMS = spread(
         "uname nproc uptime free vmstat vm_stat iostat lscpu lsb_release sw_vers getconf getent": READER,
         "printenv ps pgrep pidof pstree netstat lslocks locate mdfind mdls pbpaste tput clear": READER,
         "readelf objdump size otool tokei shellcheck dig nslookup host ping dpkg-query": READER,
-        "times dirs help col ldd": READER,
+        "times dirs help col ldd zegrep zfgrep bzgrep xzgrep zstdcat zdiff c++filt addr2line": READER,
+        "lspci lsusb lsmod pwdx pmap b3sum factor": READER,
         # Readers with an option or an operand that writes.
         "sort": Rule(
             valued="-k -t -S -T --key --field-separator", outputs="-o --output", unknown="--compress-program"
@@ -59,7 +60,6 @@ PROGRAMS = spread(
             version="-V",
         ),
         "ag ack": Rule(unknown="--pager --output --ackrc"),
-        "fd fdfind": Rule(valued="-e -t -d -E --extension --exclude", unknown="-x -X --exec --exec-batch"),
         "bat batcat": Rule(valued="-l -r", unknown="--pager --generate-config-file --config-file"),
         "man": Rule(only="-a -f -k -w"),
         "cloc": Rule(only="--exclude-dir --include-lang --exclude-lang --by-file --quiet --json --vcs"),
@@ -80,12 +80,18 @@ PROGRAMS = spread(
         "systemctl": Rule(
             WRITES,
             only="--user --no-pager --failed",
-            verbs={" status show cat is-active is-enabled is-failed list-units list-timers": READER},
+            verbs={
+                " status show cat is-active is-enabled is-failed": READER,
+                "list-units list-unit-files list-timers": READER,
+            },
         ),
         "crontab": Rule(WRITES, only="", reads="-l", writes="-r -e"),
         "dpkg": Rule(WRITES, only="", reads="-l -L -s -S --list --status --print-architecture"),
         "apt apt-get": Rule(WRITES, verbs={"list show search policy": Rule(unknown="-o -c")}),
-        "apt-cache": Rule(UNKNOWN, verbs={"show search policy depends madison": Rule(unknown="-o -c -p -s")}),
+        "apt-cache": Rule(
+            UNKNOWN,
+            verbs={"show search policy depends rdepends madison": Rule(unknown="-o -c -p -s")},
+        ),
         "brew": Rule(
             WRITES, verbs={"list ls": READER, "info search outdated deps": Rule(UNKNOWN)}, version="--prefix"
         ),
@@ -186,6 +192,8 @@ WGET_TO_OUTPUT = Rule(
 )
 SQLITE = Rule(whole=True, valued="-separator", only="-readonly -header -column -json -csv -line -box -table")
 SQLITE_READS = ("select", "explain", ".schema", ".tables", ".indexes", ".dump", ".dbinfo")
+FD_RUNS = ("-x", "-X", "--exec", "--exec-batch")
+FD = Rule(valued="-e -t -d -E --extension --exclude", unknown=" ".join(FD_RUNS))
 TEE = Rule(WRITES)
 TAR = Rule(
     valued="-f -C -T -X --file --directory --exclude --files-from --strip-components",
