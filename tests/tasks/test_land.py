@@ -244,3 +244,11 @@ def test_uncommitted_work_gets_a_true_dry_run_and_advice_that_can_be_followed(re
     assert "Commit the work, rebase onto main" in refused(repo, path, "x", "-m", "Work")
     treeward("park", "x")
     assert "-m MESSAGE" in treeward("land", "x", status=3).stderr and tasks()["x"]["state"] == "parked"
+
+
+def test_a_repository_that_was_cloned_into_a_task_is_not_committed_as_a_broken_submodule(repo):
+    path = start("x", f"echo x > a; git clone -q {repo} vendor/copy")
+    assert "another git repository in vendor/copy" in refused(repo, path, "x", "-m", "Work")
+    git(path, "submodule", "add", "-q", repo, "vendor/copy")
+    treeward("land", "x", "-m", "Work")
+    assert git(repo, "ls-files", "a", ".gitmodules", "vendor").split() == [".gitmodules", "a", "vendor/copy"]

@@ -4,9 +4,10 @@ The rebased commits are made beside the task's own, and nothing points at them u
 A landing that fails, or is killed, therefore leaves the task's branch and the base as they were.
 """
 
+import os
 from typing import NamedTuple
 
-from treeward import text, writers
+from treeward import files, text, writers
 from treeward.errors import TreewardError, VcsError, WorkKept
 from treeward.pool import holders, hooks, landing
 from treeward.pool.acquire import fetching
@@ -181,7 +182,19 @@ class _Landing:
         if paths and (committed or not (self._options.message or self._branches.description(seen))):
             raise uncommitted_work(paths, can_commit=not committed)
         work = self._branches.work_from(self._path, seen) if paths else Work(seen.head, seen.branch, [])
+        if self._pool.flavor == "git":
+            self._require_no_new_repository(work, seen.untracked)
         return work._replace(paths=work.paths or paths)
+
+    def _require_no_new_repository(self, work: Work, untracked: list[str]) -> None:
+        """git would commit a pointer to a commit that no other clone can fetch, and none of the files."""
+        inner = (path for path in work.paths if os.path.lexists(f"{self._path}/{path}/.git"))
+        if found := [
+            path for path in inner if any(files.within(path, each.rstrip("/")) for each in untracked)
+        ]:
+            names = text.some(found, 10)
+            fix = f"Move out or ignore the repository in {names}, or make it a submodule."
+            raise NotLanded(f"it has another git repository in {names}", tuple(found), fix)
 
     def _note_commits_left_out(self, work: Work) -> None:
         branch, repository = self._task.lease.branch, self._pool.repository
