@@ -136,7 +136,7 @@ def test_kill_takes_whole_words_and_children_and_spares_an_outer_agents(machine)
     agent = machine.as_agent("echo $CLAUDE_PID")[1].strip()
     outer = machine.serve("vite", 4000, cwd="/", env={"CLAUDE_PID": agent})
     inner = {"CLAUDE_PID": agent, "PI_SESSION_ID": "inner"}
-    machine.start("sh", "-c", "sleep 170; : dev-loop", cwd="/", env=inner)
+    machine.start("sh", "-c", "sleep 170; :", "dev-loop", cwd="/", env=inner)
     machine.run("sh", "-c", "until pgrep -x sleep; do :; done")
     machine.run("treeward", "kill", "dev-lo", cwd="/", env=inner, status=1)
     result = machine.run("treeward", "kill", "--json", "dev-loop", "vite", cwd="/", env=inner)
@@ -196,3 +196,22 @@ def test_a_person_ends_what_their_terminal_has_started(machine):
     result = machine.run("setsid", "-w", "sh", "-c", script)
     assert [each["ended"] for each in json.loads(result.stdout)] == [True, False]
     assert elsewhere.process.poll() is None
+
+
+def test_treeward_kill_leaves_what_only_mentions_the_name(machine, home):
+    for name in ("vim", "agent", "tsc"):
+        (home / "bin" / name).symlink_to(home / "bin/node")
+    bystanders = [
+        int(
+            machine.as_agent(machine.server("api-server", 4010 + at, words).replace("/node ", f"/{name} "))[1]
+        )
+        for at, (name, words) in enumerate(
+            [("vim", "vite.js"), ("agent", "'make vite faster'"), ("tsc", "vite.config.ts --out vite-env")]
+        )
+    ]
+    server = machine.serve_own("vite", 4001)
+    status, said = machine.as_agent("set -o pipefail; treeward kill vite 2>&1 | grep -v vite")
+    assert [each for each in (server, *bystanders) if machine.lives(each)] == bystanders
+    assert (status, said) == (0, f"Ended node ({server}).\n")
+    assert machine.as_agent("treeward kill vim 'api-server.js 4012'")[0] == 0
+    assert list(map(machine.lives, bystanders)) == [False, True, False]

@@ -93,3 +93,9 @@ def test_doctor_notices_a_wrong_core_bare(repo):
     assert git(repo, "status", "--porcelain") == "" and not complaints(repo)
     git(repo.parent, "clone", "-q", "--bare", repo, "bare/.git")
     assert not complaints(repo.parent / "bare")
+
+
+def test_no_advice_is_given_that_would_break_the_slot(guard, repo):
+    refusal = guard(start("ours"))
+    for setting in ("core.bare true", "core.worktree /elsewhere"):
+        assert refusal(f"git config {setting}").endswith("every checkout. Ask the user.")

@@ -41,4 +41,6 @@ def test_anothers_changes_are_not_abandoned_nor_its_workspace_forgotten(guard, s
     for command in (f"jj abandon {other}", "jj abandon -r 'empty() & mutable()'"):
         assert f"work of the workspace {name}" in refusal(command)
     assert all("cut off" in refusal(f"jj workspace forget {each}") for each in (name, "default"))
+    jj(ours, "config", "set", "--user", "aliases.drop", '["abandon"]')
+    assert name in refusal(f"jj drop -r {other}") and refusal(f"jj drop {mine}; jj no-such-alias") == ""
     assert refusal(f"jj abandon; jj abandon {mine}; jj workspace forget scratch") == ""

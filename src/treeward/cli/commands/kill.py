@@ -13,7 +13,7 @@ from treeward.process.entry import Process
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s NAME... | --port N"
     parser.add_argument(
-        "names", nargs="*", metavar="NAME", help="a program, or whole words of its command line"
+        "names", nargs="*", metavar="NAME", help="a program, or whole arguments of its command line"
     )
     parser.add_argument(
         "--port", type=_port, action="append", default=[], metavar="N", help="what listens on this TCP port"

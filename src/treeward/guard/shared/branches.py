@@ -12,9 +12,7 @@ from treeward.vcs.git.repository import GitRepository
 
 def check(scene: Scene, directory: str, name: str | None, how: str) -> None:
     """`name` is None if it is computed."""
-    root = scene.worktree(directory)
-    pool = root and scene.pool(root)
-    if not (root and pool):
+    if not ((root := scene.worktree(directory)) and (pool := scene.pool(root))):
         return
     owners = _task_branches(pool, root)
     if name is None:  # git itself keeps the branches that are checked out
@@ -40,9 +38,7 @@ def check(scene: Scene, directory: str, name: str | None, how: str) -> None:
 def check_bookmarks(scene: Scene, directory: str, patterns: list[str], revisions: list[str]) -> None:
     from treeward.vcs.sharing import bookmarks
 
-    root = scene.worktree(directory)
-    pool = root and scene.pool(root)
-    if not (root and pool):
+    if not ((root := scene.worktree(directory)) and (pool := scene.pool(root))):
         return
     owners = _task_branches(pool, root)
     # A workspace stands on no bookmark, so the base takes the place of the main checkout's branch.

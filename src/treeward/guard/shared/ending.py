@@ -12,6 +12,13 @@ from treeward.process.residents import Scan
 from treeward.process.terminate import end_all
 from treeward.vcs import layout
 
+_ENDING = re.compile(r"\.([cm]?[jt]s|py|rb|sh|pl|php|jar|\d+)$")
+# Their arguments are files or patterns, and not what they run. An editor may have unsaved work.
+_VIEWERS = (
+    *("vi", "vim", "nvim", "view", "emacs", "emacsclient", "nano", "micro", "hx", "kak", "code"),
+    *("less", "more", "man", "bat", "cat", "tail", "tee", "grep", "rg", "sed", "awk", "jq", "git", "jj"),
+)
+
 
 class Ending(NamedTuple):
     ended: list[Process]
@@ -37,6 +44,19 @@ def end_own(names: list[str], ports: list[int], started: owners.Started) -> Endi
 
 
 def _is_named(process: Process, names: list[str]) -> bool:
-    """By whole words, so that `node` does not match everything that runs from `node_modules`."""
-    line = " ".join([process.name, *table.arguments(process.pid)]) if names else ""
-    return any(re.search(rf"(?<!\w){re.escape(name)}(?![\w/])", line) for name in names)
+    """By whole arguments, so that `vite` matches neither `vite.config.ts` nor a prompt that mentions it."""
+    title, *arguments = (table.arguments(process.pid) if names else []) or [""]
+    program = title.split() or [""]  # some programs, such as npm, put their whole command line there
+    if process.name in _VIEWERS or os.path.basename(title) in _VIEWERS:
+        arguments = []
+    line = [*program, *arguments]
+    return process.name in names or any(
+        all(map(_is_word, wanted, line[at:]))
+        for wanted in map(str.split, names)
+        for at in range(len(line) - len(wanted) + 1)
+    )
+
+
+def _is_word(wanted: str, argument: str) -> bool:
+    """A path's folders may be left out, and so may a script's extension or a program's minor version."""
+    return any(f"/{each}".endswith(f"/{wanted}") for each in (argument, _ENDING.sub("", argument)))

@@ -15,6 +15,8 @@ _INSTEAD = {
     "attributes": "Use a .gitattributes in this worktree",
 }
 _JJ_SCOPES = ("--user", "--repo")
+# These have no use in one worktree alone, where some would stop git from working.
+_LAYOUT_KEYS = ("core.bare", "core.worktree", "core.repositoryformatversion", "extensions.")
 _ASK = "If all checkouts need it, ask the user."
 
 
@@ -57,6 +59,8 @@ def check_key(scene: Scene, directory: str, scope: str, key: str, value: str | N
         may_split = settings.may_be_per_worktree(place)
         if may_split and (scope, key.lower(), value) == ("--local", settings.PER_WORKTREE.lower(), "true"):
             return
+        if key.lower().startswith(_LAYOUT_KEYS):
+            raise TreewardError("it changes how git finds and reads every checkout. Ask the user.")
         once = text.command("git", "-c", "=".join(setting), "COMMAND")
         here = text.command("git", "config", "--worktree", *setting)
         if not settings.is_on(place, settings.PER_WORKTREE):

@@ -1,10 +1,13 @@
-"""jj's one log of operations, and the commits that other workspaces stand on."""
+"""Questions put to a jj workspace: about the operation log, other workspaces' commits, and aliases."""
 
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from treeward.vcs import markers
+from treeward import files
+from treeward.errors import TreewardError
+from treeward.vcs import layout, markers
 from treeward.vcs.jj import workspace
 from treeward.vcs.jj.command import row, rows
 from treeward.vcs.jj.store import Store
@@ -36,6 +39,9 @@ class Workspace:
     def name(self) -> str:
         return workspace.name_of(self._root)
 
+    def setting(self, key: str) -> str:
+        return self._jj.run("config", "get", key, ok=(0, 1), timeout=TIMEOUT).decode()
+
     def ask(self, *question: str, fields: tuple[str, ...]) -> list[Any]:
         """A row of `fields` for each answer. There are none if jj rejects the question."""
         return rows(self._jj.run(*question, "-T", row(*fields), ok=(0, 1), timeout=TIMEOUT))
@@ -62,3 +68,15 @@ class Workspace:
         return [
             name for (each,) in self.ask("log", "--no-graph", "-r", revset, fields=names) for name in each
         ]
+
+
+def alias(directory: str, name: str) -> list[str]:
+    """The arguments that one of jj's aliases stands for, or none."""
+    import tomllib
+
+    with suppress(TreewardError, OSError, ValueError):
+        if root := layout.root_of(files.real_path(directory)):
+            value = Workspace(root).setting(f"aliases.{name}")
+            meaning = tomllib.loads(f"words = {value}")["words"]
+            return list(map(str, meaning)) if isinstance(meaning, list) else []
+    return []

@@ -5,7 +5,7 @@ from treeward.guard.shell.effects import values
 from treeward.guard.shell.effects.apply import enter
 from treeward.guard.shell.effects.rules import Arguments
 from treeward.guard.shell.effects.state import Shell
-from treeward.guard.shell.table.tools import JJ
+from treeward.guard.shell.table.tools import JJ, JJ_COMMANDS
 
 _TAKES_BACK = ("undo", "redo", "restore", "revert", "abandon")
 _CHANGES = ("set", "s", "move", "m", "advance", "a", "delete", "d", "forget", "f", "rename", "r")
@@ -16,14 +16,15 @@ def note(shell: Shell, name: str, words: list[str]) -> None:
         return
     if name == "jj":
         with shell.subshell():
-            _jj(shell, Arguments(JJ, shell.spelled(words)))
+            arguments = Arguments(JJ, shell.spelled(words))
+            enter(shell, arguments)
+            _jj(shell, arguments)
     elif words[:1] in (["install"], ["uninstall"], ["init"]) or (name == "husky" and not words):
         advice = "Run the checks yourself instead" + ("" if name == "husky" else f", with: {name} run")
         shell.act(acts.SETUP, "git's hooks", advice)
 
 
 def _jj(shell: Shell, arguments: Arguments) -> None:
-    enter(shell, arguments)
     match arguments.operands:
         case ["bookmark" | "b", verb, *names] if verb in _CHANGES:
             revisions = arguments.values("-f", "--from")
@@ -48,3 +49,11 @@ def _jj(shell: Shell, arguments: Arguments) -> None:
         case ["git", "init", *rest] | ["git", "clone", _, *rest]:
             shell.change_directory(next(iter(rest), "."))
             shell.act(acts.NEW_REPOSITORY)
+        case [verb, *rest] if verb not in JJ_COMMANDS and values.is_literal(verb) and shell.place.path:
+            from treeward.vcs.sharing.operations import alias
+
+            shell.budget.spend(1000)  # it starts jj
+            if meaning := alias(shell.place.path, verb):
+                options = [word for option in arguments.given(JJ.valued) for word in option]
+                with shell.budget:
+                    _jj(shell, Arguments(JJ, [*meaning, *rest, *options]))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from treeward.guard.shell import READS
+from treeward.guard.shell import READS, WRITES
 from treeward.guard.shell.effects import values
 
 NONE = slice(0)
@@ -82,6 +82,10 @@ class Rule:
 def spread(rules: dict[str, Rule]) -> dict[str, Rule]:
     """Give each of the names in a key its own entry."""
     return {name: rule for names, rule in rules.items() for name in names.split(" ")}
+
+
+READER = Rule()
+WRITER = Rule(WRITES)
 
 
 class Arguments:

@@ -1,10 +1,8 @@
 """git's subcommands. One that is not here, such as an alias, is unknown."""
 
 from treeward.guard.shell import UNKNOWN, WRITES
-from treeward.guard.shell.effects.rules import ALL, FIRST, SECOND, Rule
+from treeward.guard.shell.effects.rules import ALL, FIRST, READER, SECOND, WRITER, Rule
 
-READER = Rule()
-WRITER = Rule(WRITES)
 HISTORY = Rule(
     valued="-S -G -L -n --grep --author --committer --since --until --after --before --max-count --skip",
     attached="-U -M -C -B",

@@ -1,10 +1,7 @@
 """File, text and system utilities, in their GNU and BSD forms."""
 
 from treeward.guard.shell import UNKNOWN, WRITES
-from treeward.guard.shell.effects.rules import AFTER_FIRST, ALL, FIRST, SECOND, Rule, spread
-
-READER = Rule()
-WRITER = Rule(WRITES)
+from treeward.guard.shell.effects.rules import AFTER_FIRST, ALL, FIRST, READER, SECOND, WRITER, Rule, spread
 
 AST_GREP = Rule(
     valued="-p -l -r -A -B -C --pattern --lang --rewrite --globs --selector",

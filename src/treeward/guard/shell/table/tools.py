@@ -6,10 +6,8 @@ could be relied on to stop it.
 """
 
 from treeward.guard.shell import UNKNOWN, WRITES
-from treeward.guard.shell.effects.rules import ALL, Rule, spread
+from treeward.guard.shell.effects.rules import ALL, READER, WRITER, Rule, spread
 
-READER = Rule()
-WRITER = Rule(WRITES)
 RUNNER = Rule(UNKNOWN)
 INSTALLER = Rule(WRITES, unknown="--dry-run --check")
 
@@ -43,6 +41,12 @@ JJ_READERS = (
     *("operation log", "operation show", "operation diff", "workspace list", "workspace root"),
     *("sparse list", "config get", "config list", "git remote list"),
 )
+# Any other may be an alias.
+JJ_COMMANDS = """
+    abandon absorb b bookmark ci commit config desc describe diff duplicate edit evolog file git help
+    interdiff log new next op operation prev rebase resolve restore revert root show split squash st status
+    tag version workspace
+""".split()  # noqa: SIM905
 JJ_WITHOUT_SNAPSHOT = ("root", "version", "help")
 DOCKER_TOPIC = Rule(
     WRITES,
