@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.pool.steps.support import INSTALL, installed, runs, set_up, step
-from tests.support import ROOT, commit, git, make_repo, require_linux, run, treeward, write
+from tests.support import ROOT, commit, git, make_repo, require_linux, run, script, treeward, write
 from tests.support.pool import (
     configure,
     configure_user,
@@ -206,14 +206,16 @@ UPDATE = "git submodule update --init --recursive"
 
 @pytest.mark.parametrize(
     "settings",
-    [step(UPDATE, [], [".gitmodules"]), f"[hooks]\npost_create = ['{UPDATE}']"],
-    ids=["step", "hook"],
+    [step(UPDATE, [], [".gitmodules"]), f"[hooks]\npost_create = ['{UPDATE}']", ""],
+    ids=["step", "hook", "git's hook"],
 )
 def test_setting_a_slot_up_leaves_a_returning_tasks_submodule_at_its_own_commit(repo, settings):
     library = make_repo(repo.parent / "library", origin=None)
     git(repo, "submodule", "add", "-q", "--name", "a library", library, "lib")
     git(repo, "submodule", "add", "-q", library, "other")
-    set_up(repo, settings)
+    set_up(repo, settings, trust=bool(settings))
+    if not settings:
+        script(repo / ".git/hooks/post-checkout", UPDATE)
     first = start("x", f"cd lib; {committing('mine')}")
     made = git(first / "lib", "rev-parse", "HEAD")
     treeward("park", "x")

@@ -1,5 +1,6 @@
 """Setting a slot up for its new holder."""
 
+import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -120,15 +121,11 @@ def _prepare(
             checkout.switch(request.branch)
     announces = created or bool(request.branch)
     restored = sorting.ignored_work(pool, slot, record, checkout) if request.fill else []
-    warning = checkout.run_post_checkout(start.commit) if announces else None
+    settings = _sparing_submodules(checkout) if request.fill else {}
+    warning = checkout.run_post_checkout(start.commit, settings) if announces else None
     if warning:
         pool.notify(warning)
     stepped = update is not None and _run_steps(pool, update, record, held=bool(request.fill))
-    settings = {}
-    if request.fill and post_create:
-        from treeward.pool.steps import submodules
-
-        settings = submodules.holding_still(record.path, checkout.inspect(exclusive=False).changed)
     hooks.run(post_create, "post_create", slot, record, new=not record.ready, git_settings=settings)
     if update and post_create:
         update.accept_results()
@@ -144,6 +141,14 @@ def _prepare(
     if not request.fill:
         checkout.remember_set_up(inspection)
     return record
+
+
+def _sparing_submodules(checkout: Checkout) -> dict[str, str]:
+    from treeward.pool.steps import submodules
+
+    if not os.path.lexists(f"{checkout.path}/.gitmodules"):
+        return {}
+    return submodules.holding_still(checkout.path, checkout.inspect(exclusive=False).changed)
 
 
 def _run_steps(pool: SlotPool, update: "Update", record: Record, *, held: bool) -> bool:

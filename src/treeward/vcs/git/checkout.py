@@ -214,11 +214,12 @@ class GitCheckout:
         self._git.run("symbolic-ref", "-m", f"treeward: switch to {branch}", "HEAD", ref)
         self._branch = branch
 
-    def run_post_checkout(self, commit: str) -> str | None:
+    def run_post_checkout(self, commit: str, settings: dict[str, str]) -> str | None:
         hook = ("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1")
         before = self._traces_of_head()
         git = Git(self.path)
-        call = git.start(*hook, hooks=True, foreign=True, ok=range(-64, 256))
+        given = [f"{key}={value}" for key, value in settings.items()]
+        call = git.start(*hook, settings=given, hooks=True, foreign=True, ok=range(-64, 256))
         script = git.line(
             "rev-parse", "--path-format=absolute", "--git-path", "hooks/post-checkout", hooks=True
         )
