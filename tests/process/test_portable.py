@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import run
 from tests.support.pool import start_ready
-from treeward.pool import restart
+from treeward.pool.recovery import restart
 from treeward.pool.slot import Slot
 from treeward.process import identity, residents, spare, table
 from treeward.process.entry import Process

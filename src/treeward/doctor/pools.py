@@ -7,10 +7,11 @@ from treeward import files, text
 from treeward.doctor import BROKEN, OK, WARNING, Check
 from treeward.errors import TreewardError
 from treeward.migrate.treehouse import adopt
-from treeward.pool import hooks, recover, status
+from treeward.pool import hooks, status
 from treeward.pool.acquire import create
 from treeward.pool.pool import SlotPool, every_pool
 from treeward.pool.record import Record
+from treeward.pool.recovery import recover
 from treeward.pool.rescue import store
 from treeward.pool.status import ListedSlot
 from treeward.pool.steps import ready

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from treeward import config, files, text
 from treeward.errors import TreewardError
 from treeward.interop import treehouse
-from treeward.pool import holders, recover
+from treeward.pool import holders
 from treeward.pool import slot as slots
 from treeward.pool.pool import Notify, SlotPool
+from treeward.pool.recovery import recover
 from treeward.pool.rescue import parked
 from treeward.pool.slot import Slot, slot_at
 from treeward.vcs import markers

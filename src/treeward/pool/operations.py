@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from treeward import config, files, text
 from treeward.errors import NotClean, TreewardError, WorkKept
-from treeward.pool import holders, recover
+from treeward.pool import holders
 from treeward.pool import verdict as verdicts
 from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.advice import force_return
@@ -22,6 +22,7 @@ from treeward.pool.ignored.seeding import read_manifest
 from treeward.pool.lookup import Found, IsParked, find_all, find_slot
 from treeward.pool.pool import Notify, SlotPool, every_pool, pools_home
 from treeward.pool.record import Record, seconds_since
+from treeward.pool.recovery import recover
 from treeward.pool.release import policy, processes
 from treeward.pool.release.end_lease import Condition, ConditionFailed, end_lease
 from treeward.pool.release.policy import CLOSED, DISCARD, DONE

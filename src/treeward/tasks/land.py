@@ -14,8 +14,8 @@ from treeward.pool.acquire import fetching
 from treeward.pool.activity import IDLE, WAITING, WORKING
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
+from treeward.pool.recovery.repair import repair
 from treeward.pool.release import merged, policy, processes
-from treeward.pool.repair import repair
 from treeward.process.residents import Scan
 from treeward.tasks import listing
 from treeward.tasks import task as tasks

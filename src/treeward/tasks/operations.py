@@ -5,8 +5,9 @@ from contextlib import suppress
 
 from treeward import text
 from treeward.errors import TreewardError
-from treeward.pool import holders, operations, recover
+from treeward.pool import holders, operations
 from treeward.pool.operations import Condition, ConditionFailed, Found, LeasedSlot, Request, SlotPool, Visit
+from treeward.pool.recovery import recover
 from treeward.pool.release import merged
 from treeward.pool.rescue.parked import Parked
 from treeward.tasks import land as landing

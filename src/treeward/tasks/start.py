@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from treeward import files, text
 from treeward.errors import TreewardError
-from treeward.pool import holders, hooks, recover
+from treeward.pool import holders, hooks
 from treeward.pool.acquire import ahead
 from treeward.pool.acquire.choose import acquire
 from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record
+from treeward.pool.recovery import recover
 from treeward.pool.release import processes
 from treeward.pool.rescue.parked import Parked
 from treeward.tasks import park

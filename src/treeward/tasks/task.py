@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from treeward import files, text
 from treeward.errors import TreewardError
-from treeward.pool import activity, holders, recover
+from treeward.pool import activity, holders
 from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING, Activity
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record, seconds_since
+from treeward.pool.recovery import recover
 from treeward.pool.rescue import parked as parking
 from treeward.pool.rescue.parked import Parked
 from treeward.pool.slot import Slot

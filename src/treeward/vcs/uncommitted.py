@@ -7,7 +7,7 @@ from treeward import files
 from treeward.vcs import markers, trees
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.remotes import Remotes
-from treeward.vcs.git.status import ignored_among
+from treeward.vcs.git.state.status import ignored_among
 from treeward.vcs.protocol import Checkout, Repository
 
 

@@ -10,7 +10,8 @@ from tests.support import REHEARSING, commit, git, require_linux, script, treewa
 from tests.support.pool import get, is_running, land, rescued_files, status_of
 from treeward.process import table
 from treeward.vcs import markers
-from treeward.vcs.git import status
+from treeward.vcs.git.state import status
+from treeward.vcs.git.state.tree import Tree
 
 
 @pytest.fixture
@@ -182,7 +183,7 @@ def test_with_the_monitor_off_nothing_asks_about_it(newest_git, repo, calls):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_listing_agrees_with_a_walk_whatever_the_holder_does(monitored, seed):
     slot, chance = get(), random.Random(seed)
-    tree = status.Tree(str(slot), markers.git_dir_of(str(slot)))
+    tree = Tree(str(slot), markers.git_dir_of(str(slot)))
     folders = ["src", "a", "a/b", "cache", "src/cache", "c *"]
     names = ["README", *(f"{folder}/{name}" for folder in folders for name in ("x", "y.log"))]
 

@@ -14,11 +14,12 @@ from treeward.errors import ProcessUnknown, TreewardError
 from treeward.interop import treehouse
 from treeward.migrate.treehouse import homes, owners, state_file
 from treeward.migrate.treehouse.state_file import Entry, State
-from treeward.pool import ports, recover
+from treeward.pool import ports
 from treeward.pool import record as records
 from treeward.pool import slot as slots
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record
+from treeward.pool.recovery import recover
 from treeward.pool.slot import Slot
 from treeward.vcs import markers
 from treeward.vcs.jj import workspace

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from treeward.errors import PoolFull, TreewardError
 from treeward.mounts import Mounted
-from treeward.pool import recover
 from treeward.pool import verdict as verdicts
 from treeward.pool.acquire import ahead, create
 from treeward.pool.acquire.prepare import Start, hand_out, require_free_branch
@@ -14,6 +13,7 @@ from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.ignored import sorting
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import CREATING, PREPARING, Record
+from treeward.pool.recovery import recover
 from treeward.pool.slot import Slot, slot_at
 from treeward.process.residents import Scan
 from treeward.vcs.protocol import Unsuitable

@@ -9,10 +9,10 @@ from treeward import files, locks, text
 from treeward.errors import TreewardError
 from treeward.interop import treehouse
 from treeward.pool import record as records
-from treeward.pool import restart
 from treeward.pool import slot as slots
 from treeward.pool.pool import SlotPool, expand_variables
 from treeward.pool.record import CREATING, Record
+from treeward.pool.recovery import restart
 from treeward.pool.slot import Slot
 from treeward.vcs import durable, runner
 

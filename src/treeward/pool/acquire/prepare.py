@@ -62,7 +62,7 @@ def hand_out(
         ready = not hooks.has_untrusted(pool, "post_create")
         record = slot.write(record._replace(intent=None, ready=ready))
     except BaseException:
-        from treeward.pool.repair import repair
+        from treeward.pool.recovery.repair import repair
 
         runner.abandon_all()
         with suppress(TreewardError, OSError):  # else the intent stays, for the next command

@@ -9,6 +9,7 @@ from treeward.errors import TreewardError, VcsError, WorkKept
 from treeward.pool import holders, hooks
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record
+from treeward.pool.recovery.repair import repair
 from treeward.pool.release import processes
 from treeward.pool.release.policy import (
     ASK,
@@ -24,7 +25,6 @@ from treeward.pool.release.policy import (
 )
 from treeward.pool.release.remove import Removal
 from treeward.pool.release.reset import Reset
-from treeward.pool.repair import repair
 from treeward.pool.slot import Slot
 from treeward.pool.verdict import IN_USE, MISSING, Verdict
 from treeward.process.identity import Identity

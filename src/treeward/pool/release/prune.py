@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from treeward import files, text, threads
 from treeward.errors import TreewardError
-from treeward.pool import recover
 from treeward.pool import verdict as verdicts
 from treeward.pool.acquire import fetching
 from treeward.pool.ignored import sorting
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
+from treeward.pool.recovery import recover
+from treeward.pool.recovery.repair import repair
 from treeward.pool.release import policy, remove
 from treeward.pool.release.end_lease import end_locked
 from treeward.pool.release.policy import END, KEEP, RESCUE, Ending
-from treeward.pool.repair import repair
 from treeward.pool.slot import Slot
 from treeward.pool.verdict import (
     DIRTY,

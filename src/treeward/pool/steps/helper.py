@@ -9,12 +9,13 @@ from contextlib import suppress
 
 from treeward import files, locks, text
 from treeward.errors import PoolFull, TreewardError
-from treeward.pool import holders, hooks, recover, status
+from treeward.pool import holders, hooks, status
 from treeward.pool.acquire import create
 from treeward.pool.acquire.choose import acquire
 from treeward.pool.acquire.request import Request
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
+from treeward.pool.recovery import recover
 from treeward.pool.release import policy
 from treeward.pool.release.end_lease import Condition, end_lease
 from treeward.pool.slot import Slot

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import durable, trees
-from treeward.vcs.git import metadata, sparse, status
+from treeward.vcs.git import sparse
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.remotes import Remotes
-from treeward.vcs.git.status import Tree
+from treeward.vcs.git.state import metadata, status
+from treeward.vcs.git.state.tree import BlindSpots, Tree
 from treeward.vcs.protocol import LEASE_LOCK, Inspection, Salvage
 
 if TYPE_CHECKING:
-    from treeward.vcs.git.monitor import Watch
+    from treeward.vcs.git.state.monitor import Watch
 
 _LOCK_CONTENT = f"{LEASE_LOCK}\n".encode()
 
@@ -39,7 +40,7 @@ class GitCheckout:
             found = self._interpret(walk, watched, exclusive)
         return found._replace(detail=found.detail._replace(blind_spots=spots))
 
-    def _prepare_for_reset(self) -> status.BlindSpots | None:
+    def _prepare_for_reset(self) -> BlindSpots | None:
         """What a reset is going to ask, asked while the walk runs."""
         with suppress(VcsError):  # it will ask again, and report the cause
             self._remotes.names()
@@ -115,7 +116,7 @@ class GitCheckout:
         from treeward.vcs.git.rescue import finding
 
         if target is None and os.path.lexists(f"{self._tree.git_dir}/{status.MONITOR_SOCKET}"):
-            from treeward.vcs.git import monitor
+            from treeward.vcs.git.state import monitor
 
             monitor.stop(self._tree)  # it would not notice that a linked worktree has gone
         return finding.plan(inspection, target, known, self._remotes)

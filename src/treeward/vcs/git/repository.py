@@ -11,7 +11,8 @@ from treeward.vcs import durable, markers, trees
 from treeward.vcs.git import remotes
 from treeward.vcs.git.checkout import GitCheckout, Remains
 from treeward.vcs.git.command import Git
-from treeward.vcs.git.status import Tree, ignored_and_listed
+from treeward.vcs.git.state.status import ignored_and_listed
+from treeward.vcs.git.state.tree import Tree
 from treeward.vcs.protocol import Base, Branch, Damaged, NoRepository, Registration
 from treeward.vcs.runner import outputs
 

@@ -2,12 +2,14 @@
 
 from treeward.errors import VcsError
 from treeward.vcs import durable, trees
-from treeward.vcs.git import metadata, sparse, status, submodules, twins
+from treeward.vcs.git import sparse, submodules
 from treeward.vcs.git.command import joined
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.rescue import history, saved_state
 from treeward.vcs.git.rescue.saved_state import Part
-from treeward.vcs.git.status import Detail, Tree
+from treeward.vcs.git.state import metadata, status, twins
+from treeward.vcs.git.state.status import Detail
+from treeward.vcs.git.state.tree import PSEUDO_REFS, SPARSE_PENDING, Tree
 from treeward.vcs.protocol import Inspection
 from treeward.vcs.runner import TimedOut
 
@@ -47,7 +49,7 @@ def _reset(
         status.clear_flags(tree, detail.flagged)
         # Without fresh stat data, git would rewrite these files even if unchanged, and spoil their times.
         tree.git.run("update-index", "-q", "--unmerged", "--ignore-missing", "--refresh", ok=(0, 1))
-    if residue := [name for name in detail.residue if name != status.SPARSE_PENDING]:
+    if residue := [name for name in detail.residue if name != SPARSE_PENDING]:
         end_operations(tree, residue)
     moves = part.target != inspection.head
     touched = check_out_differences(inspection, part.target, remotes)
@@ -119,5 +121,5 @@ def end_operations(tree: Tree, residue: list[str]) -> None:
     for name in residue:
         trees.remove(f"{tree.git_dir}/{name}")
     refs = tree.git.lines("for-each-ref", "--format=%(refname)", *history.PER_WORKTREE)
-    refs += (name for name in status.PSEUDO_REFS if tree.git.resolve(name))
+    refs += (name for name in PSEUDO_REFS if tree.git.resolve(name))
     tree.git.update_refs(f"delete {ref}" for ref in refs)

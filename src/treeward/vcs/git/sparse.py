@@ -4,7 +4,7 @@ import os
 
 from treeward import files
 from treeward.vcs.git.command import Git
-from treeward.vcs.git.status import SPARSE_PENDING, Tree
+from treeward.vcs.git.state.tree import SPARSE_PENDING, Tree
 
 _PATTERNS = "info/sparse-checkout"
 _ENABLED = "core.sparsecheckout"

@@ -9,7 +9,7 @@ from treeward.vcs import durable, markers, trees
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.rescue import history
 from treeward.vcs.git.rescue.saved_state import PINS, Part
-from treeward.vcs.git.status import GITLINK, Tree
+from treeward.vcs.git.state.tree import GITLINK, Tree
 
 _ASIDE = "treeward-aside"  # a repository is built or deleted here, so git never sees half of one
 _STASH = "refs/stash"

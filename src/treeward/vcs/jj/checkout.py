@@ -6,7 +6,7 @@ from typing import Any
 
 from treeward import files
 from treeward.vcs import trees
-from treeward.vcs.git.status import ignored_among
+from treeward.vcs.git.state.status import ignored_among
 from treeward.vcs.jj import bookmarks, changes, disk, rescue, status, workspace
 from treeward.vcs.jj.changes import NAMED, Change
 from treeward.vcs.jj.command import commits

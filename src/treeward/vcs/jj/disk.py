@@ -14,7 +14,7 @@ from treeward import files
 from treeward.errors import VcsError
 from treeward.vcs import trees
 from treeward.vcs.git.command import Git
-from treeward.vcs.git.status import GITLINK
+from treeward.vcs.git.state.tree import GITLINK
 
 # jj heeds no .gitattributes, so git must not either.
 _ATTRIBUTES = "* !text !eol !crlf !filter !ident !working-tree-encoding\n"

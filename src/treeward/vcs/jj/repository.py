@@ -11,7 +11,7 @@ from treeward.vcs.git import branch_names, merged
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.repository import GitRepository
-from treeward.vcs.git.status import ignored_and_listed
+from treeward.vcs.git.state.status import ignored_and_listed
 from treeward.vcs.jj import bookmarks, changes, disk, rescue, workspace
 from treeward.vcs.jj.checkout import JjCheckout, Remains
 from treeward.vcs.jj.command import commits, quoted

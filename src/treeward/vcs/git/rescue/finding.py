@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import markers, trees
-from treeward.vcs.git import status, submodules, twins
+from treeward.vcs.git import submodules
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.rescue import history, saved_state
 from treeward.vcs.git.rescue.saved_state import Part
-from treeward.vcs.git.status import Detail, Tree
+from treeward.vcs.git.state import status, twins
+from treeward.vcs.git.state.status import Detail
+from treeward.vcs.git.state.tree import Tree
 from treeward.vcs.protocol import Inspection, Salvage
 
 

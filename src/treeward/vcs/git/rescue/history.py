@@ -5,10 +5,9 @@ import time
 from itertools import pairwise
 
 from treeward import files
-from treeward.vcs.git import status
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.rescue.saved_state import PINS
-from treeward.vcs.git.status import Tree
+from treeward.vcs.git.state.tree import PSEUDO_REFS, Tree
 
 RESET_MESSAGE = "treeward: reset"
 # These stand in for a slot's reflog once it is gone. They are refs, because git expires the unreachable
@@ -67,7 +66,7 @@ def made_here(head_log: list[list[str]]) -> set[str]:
 def held_by_operations(tree: Tree, *, unfinished: bool, removal: bool) -> list[str]:
     names: list[str] = []
     if unfinished:
-        names += status.PSEUDO_REFS
+        names += PSEUDO_REFS
         for file in _OPERATION_FILES:
             names += os.fsdecode(files.read_bytes(f"{tree.git_dir}/{file}") or b"").split()
     if unfinished or removal:

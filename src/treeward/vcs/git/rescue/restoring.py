@@ -7,12 +7,13 @@ from contextlib import suppress
 from treeward import files
 from treeward.errors import VcsError
 from treeward.vcs import durable, markers, trees
-from treeward.vcs.git import resetting, status, submodules
+from treeward.vcs.git import resetting, submodules
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import FETCH, FROM_DISK, Remotes
 from treeward.vcs.git.rescue import saved_state
 from treeward.vcs.git.rescue.saved_state import BUNDLE, LFS_OBJECTS, PINS, Part
-from treeward.vcs.git.status import Tree
+from treeward.vcs.git.state import status
+from treeward.vcs.git.state.tree import Tree
 
 
 def unbundle(git: Git, store: str, directory: str) -> None:

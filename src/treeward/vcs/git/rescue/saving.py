@@ -8,7 +8,7 @@ from treeward.vcs.git import submodules
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.rescue import history
 from treeward.vcs.git.rescue.saved_state import BUNDLE, LFS_OBJECTS, RESCUE_PINS, Part
-from treeward.vcs.git.status import GITLINK
+from treeward.vcs.git.state.tree import GITLINK
 
 _MAX_POINTER = 1024  # bytes in an LFS pointer file
 

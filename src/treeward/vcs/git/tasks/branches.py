@@ -11,11 +11,12 @@ from treeward.errors import VcsError
 from treeward.process import residents
 from treeward.vcs import durable, layout, litter, markers, trees
 from treeward.vcs.branches import Tips, Work
-from treeward.vcs.git import resetting, status, twins
+from treeward.vcs.git import resetting
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.rescue import history
-from treeward.vcs.git.status import Tree
+from treeward.vcs.git.state import status, twins
+from treeward.vcs.git.state.tree import OPERATIONS, Tree
 from treeward.vcs.protocol import Checkout, Inspection, Repository, Salvage
 from treeward.vcs.runner import abandon_all, has_terminal
 
@@ -192,9 +193,7 @@ class GitBranches:
         if not os.path.isdir(path):
             return "its directory is missing"
         tree = _tree(path)
-        if operation := next(
-            (status.OPERATIONS[name] for name in tree.residue() if name in status.OPERATIONS), ""
-        ):
+        if operation := next((OPERATIONS[name] for name in tree.residue() if name in OPERATIONS), ""):
             return f"a {operation} is under way"
         git = self._git.writing_to(objects) if objects else self._git
         fields = git.fields("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)

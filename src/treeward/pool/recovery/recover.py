@@ -6,9 +6,10 @@ from contextlib import contextmanager, suppress
 
 from treeward import files, text
 from treeward.errors import TreewardError, VcsError
-from treeward.pool import holders, restart
+from treeward.pool import holders
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record, Unreadable
+from treeward.pool.recovery import restart
 from treeward.pool.slot import Slot
 from treeward.vcs import markers
 from treeward.vcs.protocol import LEASE_LOCK, NoRepository
@@ -101,7 +102,7 @@ def rebuild_lost_records(pool: SlotPool) -> list[tuple[Slot, Record | None]]:
             if not locked or not _record_is_lost(slot):
                 continue
             if registration in pool.repository.registrations():
-                from treeward.pool import repair
+                from treeward.pool.recovery import repair
 
                 repair.rebuild(pool, slot, registration)
             else:  # it was being removed
@@ -135,7 +136,7 @@ def _was_taken_away(pool: SlotPool, slot: Slot, record: Record) -> bool:
 
 
 def _repair(pool: SlotPool, slot: Slot, record: Record) -> Record | None:
-    from treeward.pool import repair
+    from treeward.pool.recovery import repair
 
     try:
         repaired = repair.repair(pool, slot, record)

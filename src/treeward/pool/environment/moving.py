@@ -8,10 +8,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from treeward import files
+from treeward.pool.environment import names
 from treeward.pool.ignored.caches import Caches
 from treeward.pool.pool import HOME_NAME
 from treeward.pool.record import Record
-from treeward.pool.surroundings import names
 from treeward.vcs import trees
 from treeward.vcs.relatives import Relatives
 

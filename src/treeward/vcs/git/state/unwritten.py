@@ -8,9 +8,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from treeward.vcs import durable, trees
-from treeward.vcs.git import status
 from treeward.vcs.git.command import joined
-from treeward.vcs.git.status import Tree
+from treeward.vcs.git.state import status
+from treeward.vcs.git.state.tree import Tree
 
 _BLOCK = 4096
 _ENTRY = re.compile(

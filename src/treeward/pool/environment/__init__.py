@@ -23,7 +23,7 @@ def variables(slot: Slot, record: Record, *, new: bool = False) -> dict[str, str
 
 def for_slot(slot: Slot, record: Record, *, new: bool = False, tag: bool = True) -> dict[str, str]:
     """The caller's environment, moved to the slot. With the lease's tag, a process ends with the lease."""
-    from treeward.pool.surroundings import compose, moving  # most runs of `get` and `return` need neither
+    from treeward.pool.environment import compose, moving  # most runs of `get` and `return` need neither
 
     # These are set inside git's hooks and aliases, and would aim git at the caller's checkout.
     aimed = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -35,7 +35,7 @@ def for_slot(slot: Slot, record: Record, *, new: bool = False, tag: bool = True)
 
 def changes(slot: Slot, wanted: dict[str, str]) -> tuple[dict[str, str], list[str]]:
     """What a shell must set and unset to have the environment `wanted`, while it stays where it is."""
-    from treeward.pool.surroundings import compose
+    from treeward.pool.environment import compose
 
     always = {*variables(slot, slot.require()), compose.VARIABLE, compose.OURS}
     differing = {name for name, value in wanted.items() if name in always or os.environ.get(name) != value}

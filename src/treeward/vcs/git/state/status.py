@@ -8,30 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from treeward import files
 from treeward.errors import VcsError
 from treeward.vcs import litter, markers, trees
-from treeward.vcs.git import metadata, twins
 from treeward.vcs.git.command import Git, joined, split
+from treeward.vcs.git.state import metadata, twins
+from treeward.vcs.git.state.tree import OPERATIONS, BlindSpots, Tree, gitlinks_in
 from treeward.vcs.protocol import Damaged, Inspection
 
 if TYPE_CHECKING:
-    from treeward.vcs.git.monitor import Watch
+    from treeward.vcs.git.state.monitor import Watch
 
-GITLINK = "160000"
-OPERATIONS = {
-    "rebase-merge": "rebase",
-    "rebase-apply": "rebase",
-    "MERGE_HEAD": "merge",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
-    "sequencer": "cherry-pick",
-    "BISECT_START": "bisect",
-}
-PSEUDO_REFS = ("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "MERGE_AUTOSTASH", "BISECT_HEAD")
-SPARSE_PENDING = "treeward-sparse-pending"  # the patterns have changed, and the files have yet to follow
-# What operations leave in the git directory. Some of it would shape the next holder's first commit.
-_RESIDUE = (*OPERATIONS, *PSEUDO_REFS, "MERGE_", "BISECT_", "SQUASH_MSG", SPARSE_PENDING)
-PRIVATE_REFS = "refs/worktree"
-# What finished commands leave. It is not work, and the next holder must not inherit it.
-_TRACES = ("ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "NOTES_MERGE_", "RENAMED-REF", "gitk.cache", "gc.log")
 # Writing a split index, even a scratch one, may expire the shared part that the real one needs.
 SCRATCH_INDEX = ("core.splitIndex=false",)
 _CONVERTING = ("text", "crlf", "eol", "ident", "filter", "working-tree-encoding")
@@ -41,64 +25,6 @@ _STATUS = ("status", "--porcelain=v2", "-z", "--no-renames")
 INDEX_FLAGS = ("ls-files", "-z", "-v", "--sparse")
 RULE_FILES = (".gitignore", ".gitattributes", ".gitmodules")  # they decide what git makes of other paths
 MONITOR_SOCKET = "fsmonitor--daemon.ipc"
-
-
-class Tree:
-    """A working tree and its git directory: a slot's, or a submodule's."""
-
-    def __init__(self, path: str, git_dir: str) -> None:
-        self.path = path
-        self.git_dir = git_dir
-        # A clone copied from macOS still says to ignore case, which would hide `readme` behind `README`.
-        self.heeds_case = exact = os.path.lexists(f"{path}/.git") and not os.path.lexists(f"{path}/.GIT")
-        # The untracked cache can miss a new file. With this, git ignores one and drops it from the index.
-        settings = ["core.untrackedCache=false", *(["core.ignoreCase=false"] if exact else [])]
-        self.git = Git(path, git_dir, work_tree=True, settings=settings)
-        self._differences: dict[tuple[str, str], dict[str, str]] = {}
-
-    def differences(self, old: str, new: str, git: Git | None = None) -> dict[str, str]:
-        """git's letter for each path that differs between two commits."""
-        if (old, new) not in self._differences:
-            flags = ("-r", "-z", "--name-status", "--no-renames", "--ignore-submodules=none")
-            fields = (git or self.git).fields("diff-tree", *flags, old, new) if old != new else []
-            self._differences[old, new] = dict(zip(fields[1::2], fields[::2], strict=True))
-        return self._differences[old, new]
-
-    def blind_spots(self, commit: str) -> "BlindSpots":
-        rows = [row.partition("\t") for row in self.git.fields("ls-tree", "-r", "-d", "-z", commit)]
-        folders = (path for mode, _, path in rows if mode.startswith("04"))
-        with_git = [path for path in folders if os.access(f"{self.path}/{path}/.git", os.F_OK)]
-        return BlindSpots(with_git, [path for mode, _, path in rows if mode.startswith(GITLINK)])
-
-    def has_submodules(self) -> bool:
-        return any(map(os.path.lexists, (f"{self.path}/.gitmodules", f"{self.git_dir}/modules")))
-
-    def gitlinks(self) -> list[str]:
-        return _gitlinks(self.git.run("ls-files", "-z", "-v", "--sparse", "--stage"))
-
-    def residue(self) -> list[str]:
-        names = files.names_in(self.git_dir)
-        found = [name for name in names if name.startswith(_RESIDUE) and not name.endswith(".lock")]
-        if "reftable" in names:
-            answers = self.git.lines("cat-file", "--batch-check", stdin=joined(PSEUDO_REFS, "\n"))
-            found += (ref for ref, line in zip(PSEUDO_REFS, answers, strict=True) if " commit " in line)
-        if "reftable" in names or files.names_in(f"{self.git_dir}/{PRIVATE_REFS}"):
-            found += [PRIVATE_REFS] if self.git.run("for-each-ref", "--count=1", PRIVATE_REFS) else []
-        return found
-
-    def traces(self) -> list[str]:
-        names = files.names_in(self.git_dir)
-        return [name for name in names if name.startswith(_TRACES) or name.endswith("_EDITMSG")]
-
-    def is_sparse(self) -> bool:
-        return self.git.line("config", "--type=bool", "--default=false", "core.sparseCheckout") == "true"
-
-
-class BlindSpots(NamedTuple):
-    """The tracked folders in which git passes something over."""
-
-    with_git: list[str]  # they hold something called `.git`
-    gitlinks: list[str]
 
 
 class Change(NamedTuple):
@@ -149,7 +75,7 @@ def watch(tree: Tree, *, start: bool, strict: bool, untracked: str = "normal") -
     """Begin a look at a slot with git's file monitor, if the user has that on."""
     if not has_monitor(tree):
         return None
-    from treeward.vcs.git.monitor import Watch
+    from treeward.vcs.git.state.monitor import Watch
 
     begun = Watch(tree, untracked)
     with suppress(VcsError, OSError):
@@ -220,7 +146,7 @@ def interpret(
     if suspects := [change.path for change in changes if change.only_content]:
         untouched = _as_checked_out(tree.git, tree.path, suspects)
         changes = [change for change in changes if change.path not in untouched]
-    submodules, strays = _submodules(tree, _gitlinks(index) if has_submodules else [], exclusive)
+    submodules, strays = _submodules(tree, gitlinks_in(index) if has_submodules else [], exclusive)
     residue = tree.residue()
 
     changed = [change.path for change in changes]
@@ -339,17 +265,6 @@ def _changes_with_flags_cleared(tree: Tree, flagged: dict[str, str], submodules:
         clear_flags(tree, flagged, **options)
         flags = ("--untracked-files=no", f"--ignore-submodules={submodules}")
         return parse(tree.git.run(*_STATUS, *flags, **options)).changes
-
-
-def _gitlinks(index: bytes) -> list[str]:
-    paths, mark = [], f" {GITLINK} ".encode()
-    at = index.find(mark)
-    while at >= 0:
-        end = index.index(b"\0", at)
-        if at == 1 or index[at - 2] == 0:
-            paths.append(os.fsdecode(index[at:end].partition(b"\t")[2]))
-        at = index.find(mark, end)
-    return paths
 
 
 def _submodules(tree: Tree, gitlinks: list[str], exclusive: bool) -> tuple[dict[str, Inspection], list[str]]:

@@ -59,8 +59,9 @@ def _mend_checkout(pool: SlotPool, record: Record) -> int:
     if record.flavor != "git":
         return 0
     from treeward.pool.release import processes
-    from treeward.vcs.git import soundness, unwritten
-    from treeward.vcs.git.status import Tree
+    from treeward.vcs.git import soundness
+    from treeward.vcs.git.state import unwritten
+    from treeward.vcs.git.state.tree import Tree
 
     private, count = markers.git_dir_of(record.path), 0
     for flaw in soundness.of_registration(record.store, private, record.start or "HEAD"):

@@ -17,9 +17,10 @@ from treeward import files
 from treeward.errors import VcsError
 from treeward.process import tags
 from treeward.vcs import trees
-from treeward.vcs.git import status
 from treeward.vcs.git.command import Git, joined, split
-from treeward.vcs.git.status import MONITOR_SOCKET, Tree
+from treeward.vcs.git.state import status
+from treeward.vcs.git.state.status import MONITOR_SOCKET
+from treeward.vcs.git.state.tree import Tree
 from treeward.vcs.runner import outputs
 
 _PATIENCE = 3.0  # the daemon itself waits a second for the kernel's events

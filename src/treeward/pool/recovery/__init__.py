@@ -1,0 +1,1 @@
+"""Putting right what a dead holder, an interrupted command or a power cut has left."""
