@@ -191,9 +191,11 @@ def test_codexs_states_under_its_daemon(agents):
     answer(terminal, "Enter")
     holds[0].wait()
     assert desk.task("x")["state"] == "working"
-    stranger = agents.model.script(shell("treeward land x"))
+    (Path.home() / "land.sh").write_text("treeward land x\n")  # the guard does not see into a script
+    stranger = agents.model.script(shell("treeward land x"), shell("sh ~/land.sh"))
     other.type(stranger.prompt)
-    assert "at work" in stranger.wait()[0].text
+    by_guard, by_land = stranger.wait()
+    assert "has another agent in it" in by_guard.text and "at work" in by_land.text
     terminal.press("Escape")
     desk.expect("x", "idle")
     terminal.type(agents.model.script(asks).prompt)
