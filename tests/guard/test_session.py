@@ -216,6 +216,15 @@ def test_one_lost_lease_guards_the_session_and_releases_the_rest(session, repo, 
     assert one.roots == [str(repo)]
 
 
+def test_a_writer_cannot_remove_a_worktree_whose_lock_cannot_be_read(session, repo):
+    git(repo, "worktree", "add", "--detach", inner := repo / "trees/fix")
+    ours = session(mode="implement")
+    inner.rename(repo.parent / "elsewhere")
+    inner.symlink_to("fix")  # a loop, since root can open any real directory
+    with pytest.raises(TreewardError, match="cannot be told"):
+        check_shell(ours, "rm -rf trees", str(repo))
+
+
 def test_a_writer_cannot_remove_the_folder_above_another_writer(session, repo):
     inner = repo / ".claude/worktrees/fix"
     git(repo, "worktree", "add", "--detach", inner)

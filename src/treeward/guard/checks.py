@@ -94,6 +94,8 @@ def _check_removals(session: Session, patterns: Sequence[str]) -> None:
 def _require_no_writer(seen: writers.Observation) -> None:
     if seen.state == writers.HELD:
         raise TreewardError(reports.with_advice(writers.Contended(seen)))
+    if seen.state == writers.UNAVAILABLE and seen.supported:
+        raise TreewardError(f"it cannot be told whether an agent is writing in {text.short_path(seen.root)}")
 
 
 def _check_targets(session: Session, targets: Sequence[str], cwd: str) -> None:
