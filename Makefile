@@ -26,7 +26,7 @@ soak: .venv/installed-dev
 	SOAK=1 $(BIN)/pytest -n auto --dist worksteal tests/faults $(ARGS)
 
 rehearse: .venv/installed-dev
-	TEST_GIT_DIRECTORY=$(CURDIR)/.tools/newest-git PYTHONPATH=$(CURDIR)/.ci/rehearsal bash .ci/rehearsal/run \
+	TEST_GIT_DIRECTORY=$(CURDIR)/.tools/newest-git PYTHONPATH=$(CURDIR)/.ci:$(CURDIR)/.ci/rehearsal bash .ci/rehearsal/run \
 		$(BIN)/pytest -p part -n auto --dist worksteal tests/pool tests/tasks tests/guard tests/vcs/git tests/process $(ARGS)
 
 picture: .venv/installed

@@ -1,4 +1,4 @@
-"""A pytest plugin with which one run leaves out the tests that passed in another.
+"""A pytest plugin with which one run leaves out tests that another has listed, such as those that passed.
 
 Passes are noted rather than skips, so a test that the first run never saw is not lost.
 """
@@ -10,7 +10,7 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--note-passes", metavar="FILE", help="list the tests that pass in FILE")
-    parser.addoption("--omit-passes", metavar="FILE", help="leave out the tests listed in FILE")
+    parser.addoption("--omit", metavar="FILE", help="leave out the tests listed in FILE")
 
 
 def pytest_terminal_summary(terminalreporter, config):
@@ -21,15 +21,15 @@ def pytest_terminal_summary(terminalreporter, config):
 
 
 def pytest_collection_modifyitems(config, items):
-    if path := config.option.omit_passes:
-        passed = set(Path(path).read_text().split("\n"))
-        config.hook.pytest_deselected(items=[item for item in items if item.nodeid in passed])
-        items[:] = [item for item in items if item.nodeid not in passed]
+    if path := config.option.omit:
+        listed = set(Path(path).read_text().split("\n"))
+        config.hook.pytest_deselected(items=[item for item in items if item.nodeid in listed])
+        items[:] = [item for item in items if item.nodeid not in listed]
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
     report = yield
-    if report.skipped and collector.config.option.omit_passes:
+    if report.skipped and collector.config.option.omit:
         report.outcome, report.longrepr = "failed", f"a whole file was skipped: {report.longrepr}"
     return report

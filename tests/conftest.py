@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support import LINUX, REHEARSING, ROOT, git, make_repo, script
+from tests.support import REHEARSING, ROOT, git, make_repo, script
 
 GIT_CONFIG = """\
 [user]
@@ -85,14 +85,7 @@ def spawn():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    # CI runs on Linux and in a rehearsal of macOS, and each leaves some tests to the other.
-    excuse = "needs a Mac's filesystem" if LINUX else "needs Linux"
-    if (
-        report.skipped
-        and os.environ.get("CI")
-        and sys.platform == "linux"
-        and excuse not in str(report.longrepr)
-    ):
+    if report.skipped and os.environ.get("CI") and sys.platform == "linux":
         report.outcome = "failed"
         report.longrepr = f"CI must have every component, but this test skipped: {report.longrepr}"
     return report

@@ -7,7 +7,7 @@ import unicodedata
 import pytest
 
 from tests.guard.host import StandIn
-from tests.support import commit, git, make_repo, treeward, write
+from tests.support import commit, git, make_repo, require_linux, treeward, write
 from tests.support.pool import Holder, get, rescued_files, rescues, start_ready, status_of, statuses
 from treeward import files, writers
 
@@ -26,9 +26,8 @@ def respelt(path):
 
 
 def test_names_that_the_filesystem_tells_apart_are_different_places(home):
+    require_linux("a filesystem that heeds case")
     (home / "code").mkdir()
-    if os.path.exists(home / "Code"):
-        pytest.skip("needs Linux for a filesystem that heeds case")
     for _ in ("absent", "present"):
         assert files.real_path(home / "Code/x") == f"{home}/Code/x"
         assert not files.within(f"{home}/Code/x", f"{home}/code")

@@ -98,6 +98,9 @@ def require_linux(what):
     """Skips the test on macOS, and in CI's rehearsal of it. `what` is what the test needs Linux for."""
     if not LINUX:
         pytest.skip(f"needs Linux for {what}")
+    if listing := os.environ.get("PYTEST_LINUX_ONLY"):  # CI leaves these tests out of its rehearsal
+        with open(listing, "a") as file:
+            print(os.environ["PYTEST_CURRENT_TEST"].rpartition(" ")[0], file=file)
 
 
 def require_pid_namespace():

@@ -10,16 +10,22 @@ from pathlib import Path
 import pytest
 
 from tests.guard.shell.snapshot import snapshot
-from tests.support import LINUX, run, treeward
+from tests.support import require_linux, run, treeward
 from treeward.process.platform import landlock
 
 
-def needs(version):
-    reason = f"needs Linux for version {version} of Landlock"
-    return pytest.mark.skipif(not LINUX or landlock.version() < version, reason=reason)
+def require_landlock(version):
+    require_linux("Landlock")
+    if landlock.version() < version:
+        pytest.skip(f"needs version {version} of Landlock")
 
 
-confined = needs(landlock.TRUNCATE_VERSION)
+@pytest.fixture
+def confinement():
+    require_landlock(landlock.TRUNCATE_VERSION)
+
+
+confined = pytest.mark.usefixtures("confinement")
 
 
 def readonly(*argv, **options):
@@ -194,16 +200,16 @@ def test_after_a_kill_the_command_ends_and_a_later_run_clears_up(waiting):
     assert set(leftovers()) == {in_use, "unrelated"}
 
 
-@needs(landlock.SCOPE_VERSION)
 def test_it_signals_only_its_own_processes(spawn):
+    require_landlock(landlock.SCOPE_VERSION)
     outsider = spawn("sleep", "600")
     result = readonly("sh", "-c", f"sleep 600 & kill $! && echo own; kill {outsider.pid}", status=1)
     assert result.stdout == "own\n"
     assert outsider.poll() is None
 
 
-@needs(landlock.TCP_VERSION)
 def test_tcp_is_denied():
+    require_landlock(landlock.TCP_VERSION)
     with socket.create_server(("127.0.0.1", 0)) as server:
         code = f"import socket; print(socket.socket().connect_ex({server.getsockname()}))"
         assert run(sys.executable, "-c", code).stdout == "0\n"
@@ -216,8 +222,8 @@ def test_tcp_is_denied():
     assert python(code).stdout == "denied\n"
 
 
-@needs(landlock.UNIX_VERSION)
 def test_a_daemons_socket_is_out_of_reach():
+    require_landlock(landlock.UNIX_VERSION)
     with socket.socket(socket.AF_UNIX) as server:
         server.bind("daemon.sock")
         server.listen()

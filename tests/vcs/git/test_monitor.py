@@ -3,10 +3,11 @@
 import os
 import random
 import shutil
+import sys
 
 import pytest
 
-from tests.support import REHEARSING, commit, git, require_linux, script, treeward, wait_until, write
+from tests.support import commit, git, require_linux, script, treeward, wait_until, write
 from tests.support.pool import get, is_running, land, rescued_files, status_of
 from treeward.process import table
 from treeward.vcs import markers
@@ -16,8 +17,8 @@ from treeward.vcs.git.state.tree import Tree
 
 @pytest.fixture
 def monitored(newest_git, repo, home, monkeypatch):
-    if REHEARSING:
-        require_linux("a filesystem that git will monitor, which FUSE is not")
+    if sys.platform == "linux":
+        require_linux("a filesystem that git will monitor, which the rehearsal's is not")
     if "fsmonitor--daemon" not in git(repo, "version", "--build-options"):
         pytest.skip("this git has no file monitor")
     monkeypatch.delenv("TREEWARD_TAGS", raising=False)
