@@ -35,7 +35,7 @@ def rows(scratch: Path) -> Iterator[Row]:
         _allowed(installed, event)
         yield against_python(work, lambda: _allowed(installed, event), limit)  # noqa: B023 - called at once
         if event is shell:
-            yield Row("keeper's resident memory", _keeper_megabytes(), "MB", 15)
+            yield Row("keeper's resident memory", _keeper_megabytes(repo), "MB", 15)
         run("treeward", "hook", host, input=_renamed(event, "SessionEnd"))
     yield from _in_a_slot(repo)
     delays = [_release_delay(repo, write) * 1000 for _ in range(9)]
@@ -50,7 +50,7 @@ def _in_a_slot(repo: Path) -> Iterator[Row]:
     slot = Path(run("treeward", "get", "--lease", cwd=repo).strip())
     plain, patch = ("treeward", "hook", "codex"), _event(slot, "apply_patch", command=PATCH)
     installed = ("/bin/sh", "-c", guarded_command(["treeward"], "codex"))
-    run(*plain, input=_renamed(patch, "SessionStart"))
+    run(*plain, input=json.dumps(json.loads(_renamed(patch, "SessionStart")) | {"source": "startup"}))
     yield against_python("write check in a slot, Codex", lambda: _allowed(installed, patch), 3.5)
     changes = itertools.cycle(_renamed(patch, name) for name in ("PermissionRequest", "Stop"))
     yield against_python("report of a task's state", lambda: _allowed(plain, next(changes)), 3.5)
@@ -69,8 +69,13 @@ def _shared(slot: Path, author: tuple[str, ...]) -> Iterator[Row]:
         event = _event(slot, "Bash", command=command)
         _allowed(hook, event)
         yield against_python(f"check of {work}", lambda: _allowed(hook, event), 6, rounds=11)  # noqa: B023
-    yield Row("keeper's resident memory after those", _keeper_megabytes(), "MB", 18)
+    yield Row("keeper's resident memory after those", _keeper_megabytes(slot), "MB", 18)
     run(*hook, input=_renamed(event, "SessionEnd"))
+
+
+def _session(place: Path) -> str:
+    """One for each place, since a session that comes back elsewhere is held in plan."""
+    return "slot" if ".treeward" in place.parts else "main"
 
 
 def _renamed(event: str, name: str) -> str:
@@ -78,7 +83,7 @@ def _renamed(event: str, name: str) -> str:
 
 
 def _event(repo: Path, tool: str, **arguments: str) -> str:
-    fields = {"hook_event_name": "PreToolUse", "session_id": "bench", "cwd": str(repo)}
+    fields = {"hook_event_name": "PreToolUse", "session_id": _session(repo), "cwd": str(repo)}
     return json.dumps({**fields, "tool_name": tool, "tool_input": arguments})
 
 
@@ -87,10 +92,10 @@ def _allowed(command: tuple[str, ...], event: str, **options: object) -> None:
         raise SystemExit(f"the guard refused: {refusal}")
 
 
-def _keeper_megabytes() -> float:
+def _keeper_megabytes(place: Path) -> float:
     import psutil
 
-    name = f"{os.getpid()}.claude-code.bench"
+    name = f"{os.getpid()}.claude-code.{_session(place)}"
     [keeper] = [pid for pid in table.pids() if name in table.arguments(pid)]
     return psutil.Process(keeper).memory_info().rss / 1e6
 
