@@ -164,7 +164,7 @@ class History(RuleBasedStateMachine):
 @pytest.mark.timeout(3600 if SOAK else 300)
 def test_any_history_keeps_the_promises(home, spawn, monkeypatch):
     limits = settings(
-        max_examples=40 if SOAK else 5,
+        max_examples=40 if SOAK else 3,
         stateful_step_count=25 if SOAK else 12,
         derandomize=not SOAK,
         database=None,

@@ -19,6 +19,8 @@ def leaky(sleepers):
 def test_the_tree_is_gone_after_an_exception(sleepers):
     with pytest.raises(KeyError), reaped(leaky(sleepers)) as running:
         assert sleepers.alive("command") and running.command_pid == sleepers.pid("command")
+        # Until then, the program that announced it may still run, and would be a leak too.
+        wait_until(lambda: "170" in table.arguments(running.command_pid))
         raise KeyError
     assert not sleepers.alive("command") and not sleepers.alive("orphan")
     assert [leak.pid for leak in running.leaks] == [sleepers.pid("orphan")]
