@@ -131,7 +131,7 @@ def test_suspend_and_fg(shell, keys, outer):
     for _ in range(2):
         shell.type(keys)
         shell.expect(r"(?s)Stopped.*outer> ")
-        assert table.is_stopped(agent)
+        wait_until(lambda: table.is_stopped(agent))
         shell.type("fg\n")
         wait_until(lambda: not table.is_stopped(agent))
         shell.type("again\n")
