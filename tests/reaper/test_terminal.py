@@ -97,28 +97,34 @@ SLOW_TO_WAKE = """
 import os, sys, time
 from treeward.cli.commands.reap import supervise
 from treeward.reaper.signals import Inbox
+from treeward.reaper.supervisor import Supervisor
+def follow(supervisor, *stop, real=Supervisor._follow_stop):
+    real(supervisor, *stop)
+    time.sleep(0.3)  # the guardian gets ahead, with any order that it was given
 def suspend(inbox, number, real=Inbox.suspend):
     real(inbox, number)
     open("woken", "w").close()
     while not os.path.exists("go"):
         time.sleep(0.01)
-Inbox.suspend = suspend
+Inbox.suspend, Supervisor._follow_stop = suspend, follow
 sys.exit(supervise(sys.argv[1:], None))
 """
 
 
+@pytest.mark.parametrize("keys", ["\x1a", "suspend\n"], ids=["ctrl-z", "by-itself"])
 @pytest.mark.parametrize("backend", ["native"], indirect=True)
-def test_a_second_ctrl_z_holds_though_the_supervisor_is_slow_to_wake(shell):
+def test_a_second_stop_holds_though_the_supervisor_is_slow_to_wake(shell, keys):
     Path("front.py").write_text(SLOW_TO_WAKE)
     agent = start_agent(shell, "python front.py python agent.py")
-    shell.type("\x1a")
+    shell.type(keys)
     shell.expect(r"(?s)Stopped.*outer> ")
     shell.type("fg\n")
     wait_until(lambda: Path("woken").exists() and not table.is_stopped(agent))
-    shell.type("\x1a")
+    shell.type(keys)
     wait_until(lambda: table.is_stopped(agent))
     Path("go").touch()
     shell.expect(r"(?s)Stopped.*outer> ")
+    assert table.is_stopped(agent)
     shell.type("fg\n")
     wait_until(lambda: not table.is_stopped(agent))
     finish(shell)
@@ -131,7 +137,7 @@ def test_suspend_and_fg(shell, keys, outer):
     for _ in range(2):
         shell.type(keys)
         shell.expect(r"(?s)Stopped.*outer> ")
-        wait_until(lambda: table.is_stopped(agent))
+        assert table.is_stopped(agent)
         shell.type("fg\n")
         wait_until(lambda: not table.is_stopped(agent))
         shell.type("again\n")

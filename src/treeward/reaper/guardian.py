@@ -1,11 +1,12 @@
 """The guardian: it starts the command, and ends its leaks when the run ends or the supervisor dies.
 
-The supervisor sends it END or PASS_ON, with a signal. It sends the supervisor these messages:
+The supervisor sends it END or PASS_ON, with a signal, or RESUME, with a stop's count. It sends the supervisor
+these messages:
 
     STARTED, pid, start     the command is forked, and about to run
     RUNNING                 exec worked
     FAILED, errno, reason, name
-    STOPPED, signal         the command has stopped
+    STOPPED, signal, count  the command has stopped, and how often it has
     ENDING, ending, status  the teardown begins
     CLEARED, leaks          the teardown is over
 """
@@ -23,7 +24,7 @@ from treeward.reaper.terminal import Terminal
 
 TIMEOUT_STATUS, CANNOT_RUN_STATUS, NOT_FOUND_STATUS = 124, 126, 127
 STARTED, RUNNING, FAILED, STOPPED, ENDING, CLEARED = range(6)
-END, PASS_ON = range(2)
+END, PASS_ON, RESUME = range(3)
 
 _LONGEST_WAIT = 86400.0  # select refuses what does not fit a time_t
 
@@ -36,6 +37,8 @@ class Guardian:
         self._orders = orders  # end of file here means that the supervisor has died
         self._news = news
         self._adopting = subreaper.begin()
+        self._stops = 0
+        self._stopped = False
 
     def run(self, own_group: bool, terminal: Terminal | None) -> Result:
         """Called straight after the fork, with signals held."""
@@ -93,7 +96,11 @@ class Guardian:
                     return KILLED, 128 + signals.KILL
                 if order[0] == END:
                     return SIGNALLED, 128 + order[1]
-                self._pass_on(order[1])
+                if order[0] == PASS_ON:
+                    self._pass_on(order[1])
+                # `fg` may have reached the command by itself, and a stop since then must not be undone.
+                elif self._stopped and order[1] == self._stops:
+                    self._pass_on(signals.CONT)
             if deadline is not None and time.monotonic() >= deadline:
                 return TIMED_OUT, TIMEOUT_STATUS
 
@@ -106,10 +113,12 @@ class Guardian:
                 return None
             if pid != self._launch.pid:
                 continue
+            self._stopped = os.WIFSTOPPED(status)
             if os.WIFCONTINUED(status):
                 self._wake_supervisor()
-            elif os.WIFSTOPPED(status):
-                channel.send(self._news, STOPPED, os.WSTOPSIG(status))
+            elif self._stopped:
+                self._stops += 1
+                channel.send(self._news, STOPPED, os.WSTOPSIG(status), self._stops)
             else:
                 return shell_status(status)
 

@@ -112,8 +112,8 @@ class Supervisor:
             case (guardian.FAILED, *details):
                 self._result.error = OSError(*details)
                 self.on_start(None, self._result.error)
-            case (guardian.STOPPED, number):
-                self._follow_stop(number)
+            case (guardian.STOPPED, number, count):
+                self._follow_stop(number, count)
             case (guardian.ENDING, ending, status):
                 self._result.ending, self._result.status = ending, status
             case (guardian.CLEARED, found):
@@ -144,7 +144,7 @@ class Supervisor:
             self._told_to_end = number
             channel.send(self._orders, guardian.END, number)
 
-    def _follow_stop(self, number: int) -> None:
+    def _follow_stop(self, number: int, count: int) -> None:
         """Stop only once the command has stopped, so that the user's shell shows the job's true state."""
         terminal, command = self._terminal, self._command
         if not terminal or signals.TSTP in self._inbox.ignored:
@@ -155,17 +155,13 @@ class Supervisor:
         group = terminal.foreground() if terminal.is_held_by_run(self._job.tag) else None
         if self._own_group:
             group = command.pid
-        arrived = b""
         if not (wants_terminal and terminal.is_ours()):
             self._inbox.suspend(number if wants_terminal else signals.TSTP)
-            arrived = self._take_signals()
-            if signals.CONT not in arrived and number != signals.TSTP:
+            if signals.CONT not in self._take_signals() and number != signals.TSTP:
                 return  # there is no shell, and whoever stopped the command can continue it
         if group and terminal.is_ours():
             terminal.give(group)
-        # In our group, `fg` has reached the command too, and a Ctrl-Z since then must not be undone.
-        if table.is_stopped(command.pid) and (group or signals.TSTP not in arrived + self._take_signals()):
-            channel.send(self._orders, guardian.PASS_ON, signals.CONT)
+        channel.send(self._orders, guardian.RESUME, count)
 
     def _conclude(self, guardian_status: int) -> None:
         job, result = self._job, self._result
