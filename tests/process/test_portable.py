@@ -11,10 +11,13 @@ from tests.support import run
 from tests.support.pool import start_ready
 from treeward.pool.recovery import restart
 from treeward.pool.slot import Slot
-from treeward.process import identity, residents, spare, table
+from treeward.process import identity, residents, spare, table, tags
 from treeward.process.entry import Process
 from treeward.process.identity import ALIVE, GONE, UNKNOWN
 from treeward.process.platform import portable
+from treeward.reaper import shell_suite
+from treeward.reaper.job import Job
+from treeward.reaper.pytest import scopes, watchdog
 
 
 def test_a_terminal_that_was_opened_after_the_first_look_is_seen(spawn):
@@ -72,9 +75,23 @@ def set_back(monkeypatch):
             process.start = 1
         return process
 
-    monkeypatch.setattr(table, "read", shifted)
+    for module in (table, table._platform):  # the second checks the identity as it sends a signal
+        monkeypatch.setattr(module, "read", shifted)
     monkeypatch.setattr(table, "STAMPS_ARE_ORDERED", False)
     return late.add
+
+
+def gone_before():
+    """A process that has ended. No pid is lower, even if they wrap round during the test."""
+    return Process.named(0, table.read(os.getpid()).start)
+
+
+def start_sleeper(spawn, environment):
+    """In Python, since macOS hides the environment of its own `sleep`."""
+    program = "import time; print(flush=True); time.sleep(100)"
+    sleeper = spawn(sys.executable, "-c", program, env=environment, stdout=subprocess.PIPE)
+    sleeper.stdout.readline()
+    return sleeper
 
 
 def test_a_family_holds_together_when_the_clock_is_set_back(spawn, set_back):
@@ -97,6 +114,42 @@ def test_what_a_spared_server_started_is_spared_when_the_clock_is_set_back(spawn
     monkeypatch.setattr(table, "variable", lambda _, name: "socket,100,0" if name == "TMUX" else None)
     assert spare._was_started_inside(Process(101, 40, 1, 101, 101, 0, "vim"), [server])
     assert not spare._was_started_inside(Process(99, 40, 1, 99, 99, 0, "vim"), [server])
+
+
+def test_a_runs_orphan_is_ended_when_the_clock_is_set_back(spawn, set_back):
+    job = Job(["sleep"], grace=0)
+    command, bystander = gone_before(), spawn("sleep", "100")
+    orphan = start_sleeper(spawn, tags.tagged(os.environ, job.tag))
+    for each in (orphan, bystander):
+        set_back(each.pid)
+    assert [leak.pid for leak in job.clear(command, adopting=False)] == [orphan.pid]
+    assert orphan.wait(20) < 0 and bystander.poll() is None
+
+
+def test_a_dead_test_runs_orphan_is_found_when_the_clock_is_set_back(spawn, set_back):
+    number, owner = scopes.new_run(), gone_before()
+    orphan = start_sleeper(spawn, tags.tagged(os.environ, f"pytest-{number << 26}"))
+    for each in (orphan, spawn("sleep", "100")):
+        set_back(each.pid)
+    assert [each.pid for each in watchdog._labelled(number, owner)] == [orphan.pid]
+
+
+def test_a_shell_suites_child_is_ended_when_the_clock_is_set_back(spawn, set_back, home):
+    registry = shell_suite.Registry(str(home / "registered"), shell_suite.new_mark(), table.read(os.getpid()))
+    child = spawn("sleep", "100")
+    set_back(child.pid)
+    registry.add(child.pid)
+    registry.end()
+    assert child.wait(20) < 0
+
+
+def test_a_daemon_is_still_detached_when_the_clock_is_set_back(set_back, monkeypatch):
+    daemon, its_client = Process(101, 50, 1, 100, 100, 0, "adb"), Process(102, 40, 1, 100, 100, 0, "adb")
+    monkeypatch.setattr(table, "snapshot", lambda: [daemon, its_client])
+    monkeypatch.setattr(spare, "_is_gone", lambda _: True)
+    assert spare._detached([daemon], None) == [daemon]
+    its_client.pid = 99
+    assert spare._detached([daemon], None) == []
 
 
 def test_our_own_git_is_known_without_its_environment(home, spawn, monkeypatch):

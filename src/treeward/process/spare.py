@@ -164,13 +164,11 @@ def _detached(selected: list[Process], command: Process | None) -> list[Process]
         heirs = [
             heir
             for heir in heirs
-            if not any(each.session == heir.session and _order(each) < _order(heir) for each in strangers)
+            if not any(
+                each.session == heir.session and table.is_surely_earlier(each, heir) for each in strangers
+            )
         ]
     return leaders + heirs
-
-
-def _order(process: Process) -> tuple[int, int]:
-    return process.start, process.pid
 
 
 def _is_gone(pid: int) -> bool:

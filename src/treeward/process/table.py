@@ -97,8 +97,14 @@ def with_descendants(roots: Iterable[Process], everyone: Iterable[Process]) -> l
 
 
 def may_be_later(process: Process, than: Process) -> bool:
-    """For deciding what to spare. Pids count upwards, so they are a second witness to the order."""
+    """Never a reason by itself to end a process. Pids count upwards, so they are a second witness."""
     return process.start >= than.start or (not STAMPS_ARE_ORDERED and process.pid > than.pid)
+
+
+def is_surely_earlier(process: Process, than: Process) -> bool:
+    if process.start == than.start:  # a tick is long enough to start several
+        return process.pid < than.pid
+    return not may_be_later(process, than)
 
 
 def _is_parent(parent: Process, child: Process) -> bool:

@@ -95,6 +95,6 @@ class _Tree:
     def _belongs(self, process: Process) -> bool:
         if process in self._known:
             return True
-        if process.pid == os.getpid() or (self._command and process.start < self._command.start):
+        if process.pid == os.getpid() or (self._command and not table.may_be_later(process, self._command)):
             return False
         return bool(self._group and process.group == self._group) or tags.carries(process.pid, self._tag)

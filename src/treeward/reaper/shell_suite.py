@@ -50,7 +50,10 @@ class Registry:
         if process is None:
             return
         shell = self._entries()[0]
-        if process.start < shell.start or process in table.lineage(shell.pid):
+        later = process.start >= shell.start or shell in table.lineage(
+            pid
+        )  # the clock may have been set back
+        if not later or process in table.lineage(shell.pid):
             raise TreewardError(f"{process} was not started by this shell, so it is left alone")
         self._append(process)
         self.follow()
@@ -85,7 +88,7 @@ class Registry:
         except ProcessUnknown:
             return list(filter(_is_proved, known))
         recent = (process for process in everyone if process.start >= shell.start)
-        roots = [process for process in recent if process in known or marks.read(process.pid) == self._mark]
+        roots = known.union(process for process in recent if marks.read(process.pid) == self._mark)
         family = [each for each in table.with_descendants(roots, everyone) if each.pid != os.getpid()]
         self._seen.update(family)
         return family

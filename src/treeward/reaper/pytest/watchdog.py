@@ -37,11 +37,11 @@ def main(run: str, grace: str, *spare: str) -> int:
     for descriptor in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
     Watch(owner).wait()
-
-    def labelled() -> list[Process]:
-        recent = [process for process in table.snapshot() if process.start >= owner.start]
-        roots = (process for process in recent if scopes.label_of(process.pid, int(run)))
-        return table.with_descendants(roots, recent)
-
-    leaks.clear(labelled, float(grace), spare)
+    leaks.clear(lambda: _labelled(int(run), owner), float(grace), spare)
     return 0
+
+
+def _labelled(run: int, owner: Process) -> list[Process]:
+    recent = [process for process in table.snapshot() if table.may_be_later(process, owner)]
+    roots = (process for process in recent if scopes.label_of(process.pid, run))
+    return table.with_descendants(roots, recent)
