@@ -164,6 +164,34 @@ def test_claude_codes_plan_and_memory_files_are_always_writable(agent, repo, hom
     assert one.tool("Read", {"file_path": repo / "README"}) == ""
 
 
+AS_ON_MACOS = """
+from treeward.process import confinement
+confinement.SEATBELT, confinement.obstacle = True, str
+"""
+SANDBOX_ON, SANDBOX_OFF = ({"sandbox": {"enabled": enabled}} for enabled in (True, False))
+
+
+@pytest.mark.parametrize(
+    ("host", "flags", "settings", "offered"),
+    [
+        ("codex", [], {}, False),
+        ("codex", ["--yolo"], {}, True),
+        ("claude-code", [], {}, True),
+        ("claude-code", [], {"settings": SANDBOX_ON, "settings.local": {}}, False),
+        ("claude-code", [], {"settings": SANDBOX_ON, "settings.local": SANDBOX_OFF}, True),
+    ],
+)
+def test_on_macos_readonly_is_not_offered_inside_a_hosts_sandbox(
+    agent, repo, home, host, flags, settings, offered
+):
+    write(repo, {f".claude/{name}.json": json.dumps(values) for name, values in settings.items()})
+    write(home, {"patch/sitecustomize.py": AS_ON_MACOS})
+    one = agent(host, flags=flags, env={"TREEWARD_GUARD_START": "plan", "PYTHONPATH": str(home / "patch")})
+    note, refused = told(one.hook("SessionStart")), one.shell("./script.sh")
+    assert "plan mode" in refused
+    assert ["treeward readonly" in each for each in (note, refused)] == [offered, offered]
+
+
 def test_the_model_cannot_schedule_or_send_a_command(agent, repo):
     one, command = agent(), "\ufeff/treeward:implement"
     assert "only the user" in one.tool("CronCreate", {"prompt": command})

@@ -23,6 +23,7 @@ class Event(translated.Event):
     editors = dict.fromkeys(("Write", "Edit", "Delete"), ("file_path", "path"))
     shells = dict.fromkeys(("Shell", "Bash"), "working_directory")
     harmless = ("Read", "Grep", "Glob", "Task")
+    sandboxed = True
 
     def __init__(self, fields: "dict[str, Any]") -> None:
         fields["session_id"] = fields.get("conversation_id")

@@ -70,14 +70,14 @@ def check_classified(
         return
     session.refresh()
     if planning or not (session.roots or session.awaits_first_write):
-        raise TreewardError(f"{_fault(found)} {_why_guarded(session)}{_offer_readonly(found)}")
+        raise TreewardError(f"{_fault(found)} {_why_guarded(session)}{_offer_readonly(session, found)}")
     cwd, targets = files.real_path(cwd), list(map(places.reachable, found.targets))
     shared.check(Scene(session, cwd), found.acts, targets)
     try:
         _check_removals(session, found.removals)
         _check_targets(session, targets, cwd)
     except TreewardError as error:
-        raise TreewardError(f"{error}{_offer_readonly(found)}") from None
+        raise TreewardError(f"{error}{_offer_readonly(session, found)}") from None
 
 
 def _check_removals(session: Session, patterns: Sequence[str]) -> None:
@@ -196,7 +196,7 @@ def _fault(found: shell.Classification) -> str:
     return f"`{text.printable(found.culprit)}` is refused: {text.printable(found.reason).rstrip('.')}."
 
 
-def _offer_readonly(found: shell.Classification) -> str:
-    if found.effect != shell.UNKNOWN or confinement.obstacle():
+def _offer_readonly(session: Session, found: shell.Classification) -> str:
+    if found.effect != shell.UNKNOWN or not confinement.works(sandboxed=session.host.sandboxed):
         return ""
     return "\nIf the command only reads, run it with writes denied: treeward readonly -- COMMAND"

@@ -81,10 +81,8 @@ def note(session: Session) -> str:
     _refresh(session)
     if session.guarded:
         other = " For any other command that only reads, use `treeward readonly -- COMMAND`."
-        rules = (
-            f" Shell commands known to be readers will run.{'' if confinement.obstacle() else other}"
-            " Do not look for a way round a refusal."
-        )
+        offer = other if confinement.works(sandboxed=session.host.sandboxed) else ""
+        rules = f" Shell commands known to be readers will run.{offer} Do not look for a way round a refusal."
     elif session.state != UNGUARDED:
         rules = " A file outside git, and outside the temp directory, needs a grant from the user."
     else:

@@ -19,6 +19,7 @@ class Host(NamedTuple):
     implement: str  # what the user types to allow writes, for messages
     grant: str  # and to grant a file
     own_files: tuple[str, ...] = ()  # globs of its plan and memory files, always writable; `*` matches `/`
+    sandboxed: bool = False  # it runs the model's commands in a sandbox, and its hooks outside
 
 
 class Session:

@@ -8,6 +8,11 @@ from treeward.errors import TreewardError
 SEATBELT = sys.platform == "darwin"  # else Landlock
 
 
+def works(*, sandboxed: bool) -> bool:
+    """For a command that another program may put in a sandbox, where no trial of ours can follow it."""
+    return not (SEATBELT and sandboxed) and not obstacle()  # macOS does not nest sandboxes
+
+
 @cache
 def obstacle() -> str:
     """Why no command can be confined, or ""."""

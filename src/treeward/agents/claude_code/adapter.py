@@ -1,6 +1,5 @@
 """Turns Claude Code's hook events into guard calls. Imports that a check does not need are deferred."""
 
-import json
 import os
 
 from treeward.agents.hooks import events
@@ -194,33 +193,12 @@ def directory() -> str:
 
 def _opening(event: events.Event) -> dict[str, object]:
     from treeward import text
+    from treeward.agents.claude_code import settings
 
     host = {
         "name": "Claude Code",
         "implement": f"{PREFIX}implement",
         "grant": f"treeward guard grant --session {text.command(event.string('session_id'))}",
-        "own_files": _own_files(os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd),
+        **settings.for_guard(directory(), os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd),
     }
     return {"host": host, "unset": events.borrowed_variables() if _is_in_background() else []}
-
-
-def _own_files(project: str) -> list[str]:
-    import glob
-
-    from treeward import files
-
-    def below(*parts: str) -> str:
-        return glob.escape(files.real_path(os.path.join(*parts)))
-
-    patterns = [f"{below(directory(), name)}/*" for name in ("plans", "agent-memory")]
-    patterns.append(f"{below(directory(), 'projects')}/*/memory/*")
-    names = (f"{directory()}/settings", f"{project}/.claude/settings", f"{project}/.claude/settings.local")
-    for name in names:
-        try:
-            with open(f"{name}.json", "rb") as file:
-                settings = json.load(file)
-            moved = [settings[key] for key in ("plansDirectory", "autoMemoryDirectory") if settings.get(key)]
-            patterns += [f"{below(project, os.path.expanduser(place))}/*.md" for place in moved]
-        except (OSError, ValueError, TypeError, AttributeError):
-            continue  # Claude Code passes over such a file too
-    return patterns

@@ -13,6 +13,7 @@ HOST = "codex"
 Event, denial = events.Event, events.denial
 # These say only what the agent is doing.
 TURN_EVENTS = ("PermissionRequest", "PostToolUse", "Stop", "Interrupt", "SubagentStart", "SubagentStop")
+_NO_SANDBOX = ("danger-full-access", "--dangerously-bypass-approvals", "--yolo")
 
 
 def answer(event: events.Event) -> dict[str, object] | None:
@@ -95,15 +96,27 @@ def directory() -> str:
     return os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
 
 
+def is_sandboxed(command: list[str]) -> bool:
+    """Whether the Codex that `command` starts will confine the model's commands, as it does by default."""
+    from treeward import files
+
+    config = files.read_bytes(f"{directory()}/config.toml") or b""
+    return b'sandbox_mode = "danger-full-access"' not in config and not any(
+        word.startswith(_NO_SANDBOX) or word.endswith(_NO_SANDBOX) for word in command
+    )
+
+
 def _opening(event: events.Event, pid: int) -> dict[str, object]:
     import glob
 
     from treeward import files, text
+    from treeward.process import table
 
     session = f"--session {text.command(event.string('session_id'))}"
     host = {
         "name": "Codex",
         **{action: f"treeward guard {action} {session}" for action in ("implement", "grant")},
         "own_files": [f"{glob.escape(files.real_path(f'{directory()}/memories'))}/*"],
+        "sandboxed": is_sandboxed(table.arguments(pid)),
     }
     return {"host": host, "unset": events.borrowed_variables() if _is_daemon(pid) else []}

@@ -4,13 +4,12 @@ from treeward import files, text
 from treeward.agents.codex import adapter
 from treeward.vcs import git
 
-# With one of these the user has seen to it, or has turned the sandbox off or made it read-only.
-_SETTLED = ("--add-dir", "danger-full-access", "--dangerously-bypass-approvals", "--yolo", "read-only")
+# With one of these the user has seen to it, or has made the sandbox read-only.
+_SETTLED = ("--add-dir", "read-only")
 
 
 def prepare(checkout: str, main: str, command: list[str]) -> str:
-    config = files.read_bytes(f"{adapter.directory()}/config.toml") or b""
-    if b'sandbox_mode = "danger-full-access"' in config or any(
+    if not adapter.is_sandboxed(command) or any(
         word.startswith(_SETTLED) or word.endswith(_SETTLED) for word in command
     ):
         return ""

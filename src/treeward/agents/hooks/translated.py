@@ -34,6 +34,7 @@ class Event(events.Event):
 
     host_plan: bool | None = None
     shared = False  # the process serves several terminals
+    sandboxed = False  # see `Host`
 
     @property
     def title(self) -> str:
@@ -145,6 +146,7 @@ class Event(events.Event):
             "implement": f"{PREFIX}implement" if self.can_type() else f"treeward guard implement {session}",
             "grant": f"treeward guard grant {session}",
             "own_files": self.own_files(),
+            "sandboxed": self.sandboxed,
         }
         return {"host": host, "unset": []}
 
