@@ -50,9 +50,8 @@ class Registry:
         if process is None:
             return
         shell = self._entries()[0]
-        later = process.start >= shell.start or shell in table.lineage(
-            pid
-        )  # the clock may have been set back
+        # Descent is proof even if the clock has been set back.
+        later = process.start >= shell.start or shell in table.lineage(pid)
         if not later or process in table.lineage(shell.pid):
             raise TreewardError(f"{process} was not started by this shell, so it is left alone")
         self._append(process)
