@@ -134,6 +134,7 @@ def test_tracked_twins_do_not_make_a_slot_dirty_or_hide_an_edit(loose, repo):
         ([{"readme": "twin\n"}, {"README": None}], "twin\n"),
         ([{"readme": "one\n"}, {"readme": None}], "one\n"),
         ([{"readme": "renamed\n", "README": None}], "renamed\n"),
+        ([{"readme": "renamed\n", "README": None}, {"README": "back\n", "readme": None}], "back\n"),
     ],
 )
 def test_a_slot_follows_a_base_in_which_twins_come_and_go(loose, repo, steps, left):
