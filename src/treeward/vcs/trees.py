@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
+from threading import Event
 
 from treeward import files, mounts, threads
 from treeward.vcs import markers
@@ -218,19 +219,31 @@ def duplicate(source: str, destination: str, *, link: bool) -> None:
         files.remove_file(partial)
 
 
-def size(top: str) -> int:
-    """The bytes in a tree, as far as can be seen."""
-    total, pending = 0, [top]
+def size(top: str, unreadable: list[str] | None = None, until: Event | None = None) -> int:
+    """The bytes in a tree, as far as can be seen, or as were seen `until` that was set.
+
+    Given the list `unreadable`, it notes there what it may not read.
+    """
+
+    def note(path: str) -> None:
+        if unreadable is not None and not _is_readable(path) and os.path.lexists(path):
+            unreadable.append(path)
+
+    note(top)
     with suppress(OSError):
         if not stat.S_ISDIR((found := os.lstat(top)).st_mode):
             return found.st_size
-    while pending:
+    total, pending = 0, [top]
+    while pending and not (until and until.is_set()):
         path = pending.pop()
         with suppress(OSError):
             # By a descriptor, the kernel need not follow the whole path again for each file.
             directory = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
             try:
-                for entry in list(os.scandir(directory)):
+                entries = list(os.scandir(directory))
+                for entry in entries if unreadable is not None else ():
+                    note(f"{path}/{entry.name}")
+                for entry in entries:
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(f"{path}/{entry.name}")
                     else:
@@ -238,19 +251,3 @@ def size(top: str) -> int:
             finally:
                 os.close(directory)
     return total
-
-
-def measure(top: str) -> tuple[int, list[str]]:
-    """The bytes in a tree, as far as can be seen, and the paths in it that we may not read."""
-    total, unreadable, pending = 0, [], [top]
-    while pending:
-        path = pending.pop()
-        with suppress(FileNotFoundError, PermissionError):
-            found = os.lstat(path)
-            if not _is_readable(path) and os.path.lexists(path):
-                unreadable.append(path)
-            if not stat.S_ISDIR(found.st_mode):
-                total += found.st_size
-            else:
-                pending += (f"{path}/{name}" for name in os.listdir(path))
-    return total, sorted(unreadable)

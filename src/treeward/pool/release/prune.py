@@ -3,6 +3,7 @@
 import os
 import shutil
 from functools import partial
+from threading import Event
 from typing import NamedTuple
 
 from treeward import files, text, threads
@@ -59,13 +60,14 @@ def destroy(
     pool: SlotPool, slot: Slot, allowed: frozenset[str], *, act: bool, caller_counts: bool = False
 ) -> Outcome:
     """Remove the slot if all that stands against that is in `allowed`."""
+    done = Event()
     try:
         with slot.lock():
             record = repair(pool, slot, slot.require(), leave_reset=True)
             if record is None:
                 return Outcome(slot, slot.directory, {}, {})
             # Measuring takes as long as judging, so the two run side by side.
-            size = threads.Job(partial(trees.size, record.path))
+            size = threads.Job(partial(trees.size, record.path, until=done))
             verdict = verdicts.judge(pool, slot, record, Scan(), locked=True, caller_counts=caller_counts)
             if lock := remove.users_lock(pool, record):
                 verdict.obstacles[KEPT] = lock
@@ -81,6 +83,8 @@ def destroy(
     except (TreewardError, OSError) as error:
         known = slot.peek()
         return _skipped(slot, known.path if known else slot.directory, FAILED, text.failure(error))
+    finally:
+        done.set()  # a slot that stays needs no size
 
 
 def _skipped(slot: Slot, path: str, kind: str, reason: str) -> Outcome:

@@ -70,7 +70,8 @@ class Entry(NamedTuple):
 
     def measure(self) -> tuple[int, list[str]]:
         """Its size in bytes, and the paths in it that we may not read."""
-        return trees.measure(self.directory)
+        unreadable: list[str] = []
+        return trees.size(self.directory, unreadable), sorted(unreadable)
 
     def exists(self) -> bool:
         return os.path.exists(f"{self.directory}/{MANIFEST}")
