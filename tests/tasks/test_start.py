@@ -66,7 +66,8 @@ def test_from_a_request(repo, start_at, ref):
     made = commit(other := clone(repo, "other"), {"theirs": "x"})
     git(other, "push", "-q", "origin", f"HEAD:{ref}")
     assert git(start("review", "true", "--from", start_at), "rev-parse", "HEAD") == made
-    assert "8" in treeward("run", "absent", "--from", f"{start_at[:3]}8", "--", "true", status=1).stderr
+    refusal = treeward("run", "absent", "--from", f"{start_at[:3]}8", "--", "true", status=1).stderr
+    assert refusal.startswith(f"cannot fetch {start_at[:3]}8 from origin: ") and "--" not in refusal
     assert list(tasks()) == ["review"] and git(repo, "for-each-ref", "refs/treeward") == ""
 
 

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from treeward import files, text
-from treeward.errors import TreewardError
+from treeward.errors import TreewardError, VcsError
 from treeward.pool import holders, hooks
 from treeward.pool.acquire import ahead
 from treeward.pool.acquire.choose import acquire
@@ -113,7 +113,7 @@ def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened
     branches = vcs_branches.of(pool.repository)
     if request.fetch:
         request = ahead.fetch(pool, request)
-    base = pool.base(request.base)
+    base = request.known_base or pool.base(request.base)
     if name == base.name:
         raise TreewardError(f"{text.printable(name)} is the base, which tasks land on; choose another name")
     _require_no_clash(pool, name)
@@ -138,7 +138,7 @@ def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened
     own = given if given and pool.repository.commits_ahead(given, base.commit) else ""
     task = LeaseRecord("", "", "", task=name, own_commit=own)
     request = request._replace(holder=request.holder or name, branch=name, commit=commit, task=task)
-    leased = acquire(pool, request._replace(fetch=False, resume=False))
+    leased = acquire(pool, request._replace(fetch=False, resume=False, known_base=base))
     if tips.remote:
         branches.track(name, pool.remote)
     return Opened(leased, TAKEN if tips.commits else NEW, start.revision or commit[:10], copied)
@@ -154,9 +154,13 @@ def _resolve(pool: SlotPool, start: Start) -> str:
     if not pool.remote:
         raise TreewardError(f"--from {start.revision} needs a remote, and this repository has none")
     ref = _REQUESTS[request[1]].format(request[2])
-    commit = Commits(branches, pool.repo or branches.git_dir).fetch_ref(
-        pool.remote, ref, pool.config.fetch_timeout
-    )
+    commits = Commits(branches, pool.repo or branches.git_dir)
+    try:
+        commit = commits.fetch_ref(pool.remote, ref, pool.config.fetch_timeout)
+    except VcsError as error:
+        raise TreewardError(
+            f"cannot fetch {start.revision} from {text.printable(pool.remote)}: {error}"
+        ) from None
     branches.introduce(commit)
     return commit
 

@@ -13,7 +13,7 @@ from treeward.pool.acquire.request import EarlyLook, Request
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.slot import Slot
-from treeward.vcs.protocol import Inspection, Monitored
+from treeward.vcs.protocol import Base, Inspection, Monitored
 
 _FRESH = 3.0  # seconds
 
@@ -25,15 +25,17 @@ def fetch(pool: SlotPool, request: Request) -> Request:
     with ExitStack() as stack:
         finish, began = None, time.monotonic()
         with suppress(TreewardError, OSError):  # the slot's verdict will say what is wrong with it
-            if slot and record and _stays(pool, record, request):
+            if slot and record and _stays(record, request, pool.base(request.base)):
                 stamp = _stamp(slot)
                 checkout = pool.repository.checkout(record.path, record.worktree_id)
                 if isinstance(checkout, Monitored) and slot.peek() == record:
                     finish = stack.enter_context(checkout.looking_ahead())
         fetching.fetch_or_advise(pool)
+        base = pool.base(request.base)
+        request = request._replace(known_base=base)
         with suppress(TreewardError, OSError):
             recent = time.monotonic() - began < _FRESH
-            if finish and record and recent and _stays(pool, record, request):
+            if finish and record and recent and _stays(record, request, base):
                 return request._replace(early=EarlyLook(stamp, time.monotonic(), finish()))
     return request
 
@@ -45,8 +47,8 @@ def seen_of(slot: Slot, request: Request) -> Inspection | None:
     return early.inspection if early and valid and early.inspection.pristine else None
 
 
-def _stays(pool: SlotPool, record: Record, request: Request) -> bool:
-    return not (record.seeds or request.fresh) and record.start == pool.base(request.base).commit
+def _stays(record: Record, request: Request, base: Base) -> bool:
+    return not (record.seeds or request.fresh) and record.start == base.commit
 
 
 def _stamp(slot: Slot) -> tuple[int, int]:

@@ -68,7 +68,7 @@ def _free_branch(pool: SlotPool, branch: str) -> None:
 
 
 def _starting_point(pool: SlotPool, request: Request) -> Start:
-    base = pool.base(request.base)
+    base = request.known_base or pool.base(request.base)
     existing = pool.repository.find_branch(request.branch, pool.remote) if request.branch else ""
     return Start(base, request.commit or existing or base.commit, "" if existing else request.branch)
 
@@ -93,7 +93,7 @@ def _take_in_turn(pool: SlotPool, request: Request, start: Start) -> LeasedSlot:
             # A pass inspects every idle slot that it cannot take, so a costly pass is repeated less often.
             time.sleep(0.02 if busy else min(max(0.1, now - tried), max(0, began + request.wait - now)))
             recover.sweep(pool)
-            start = _starting_point(pool, request)
+            start = _starting_point(pool, request._replace(known_base=None))
     finally:
         queue.leave()
 

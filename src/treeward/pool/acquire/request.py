@@ -11,7 +11,7 @@ from treeward.pool import record as records
 from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.slot import Slot
 from treeward.process.identity import Identity
-from treeward.vcs.protocol import Checkout, Inspection
+from treeward.vcs.protocol import Base, Checkout, Inspection
 
 MAX_LABEL = 1000
 
@@ -45,6 +45,7 @@ class Request(NamedTuple):
     commit: str = ""  # to start from, in place of the base's
     fill: Callable[[Slot, Record, Checkout], None] | None = None  # puts work into the clean checkout
     early: EarlyLook | None = None  # at an idle slot, during the fetch
+    known_base: Base | None = None  # `base`, if it has just been looked up
 
     def noted_in(self, lease: LeaseRecord) -> LeaseRecord:
         """The lease, with what `resume` will need to know of this command. Never its arguments."""

@@ -1,5 +1,7 @@
 """Refusing a new branch whose name git would also read as something else."""
 
+import re
+
 from treeward import text
 from treeward.errors import TreewardError
 from treeward.vcs.git.command import Git
@@ -14,7 +16,8 @@ def rivals(name: str) -> list[str]:
 
 def require_valid(git: Git, name: str) -> None:
     plain = name not in ("", "HEAD", "@") and name[0] != "-" and "\0" not in name
-    if not plain or not git.succeeds("check-ref-format", f"refs/heads/{name}"):
+    simple = re.fullmatch(r"[\w-]+(/[\w-]+)*", name)  # git has no rule against any of these
+    if not plain or not (simple or git.succeeds("check-ref-format", f"refs/heads/{name}")):
         raise TreewardError(f"{name!r} is not a valid branch name")
 
 

@@ -11,7 +11,7 @@ from treeward.errors import VcsError
 from treeward.vcs import durable
 from treeward.vcs.git.command import Git, split
 from treeward.vcs.protocol import Unsuitable
-from treeward.vcs.runner import TimedOut, has_terminal
+from treeward.vcs.runner import Call, TimedOut, has_terminal
 
 Settings = dict[str, list[str]]
 
@@ -41,6 +41,16 @@ def is_on(settings: Settings, key: str) -> bool:
 def shares_bareness(settings: Settings) -> bool:
     """With settings for each worktree, a shared `core.bare` makes git take a new worktree for bare too."""
     return is_on(settings, "extensions.worktreeconfig") and is_on(settings, "core.bare")
+
+
+def await_remote(call: Call, timeout: float) -> None:
+    """A failure gives only git's words, since the user did not write the command."""
+    try:
+        call.output()
+    except TimedOut:
+        raise TimedOut(f"no answer in {timeout:g} s (the limit is fetch_timeout)") from None
+    except VcsError:
+        raise VcsError(call.errors or f"git exited with status {call.status}") from None
 
 
 class Remotes:
@@ -99,15 +109,13 @@ class Remotes:
         for pause in (0.05, 0.3, None):
             call = self._git.start(*FETCH, *arguments, foreign=True, hooks=True, **self.limits(timeout))
             try:
-                call.output()
+                await_remote(call, timeout)
                 self._sync_fetched(remote, began - 1)
                 return
-            except TimedOut:
-                raise TimedOut(f"no answer in {timeout:g} s (the limit is fetch_timeout)") from None
-            except VcsError:
+            except VcsError as error:
                 # Status 1 may be a lost race with another fetch or a new worktree. A refused login is 128.
-                if pause is None or call.status != 1:
-                    raise VcsError(call.errors or f"git exited with status {call.status}") from None
+                if pause is None or isinstance(error, TimedOut) or call.status != 1:
+                    raise
                 time.sleep(pause)
 
     def _sync_fetched(self, remote: str, since: float) -> None:
@@ -150,9 +158,6 @@ class Remotes:
             if not git.resolve(f"{pin}^{{commit}}"):
                 arguments = (*FETCH, "--end-of-options", remote, *wanted)
                 call = git.start(*arguments, foreign=True, ok=range(256), **self.limits())
-                try:
-                    call.output()
-                except TimedOut:
-                    raise TimedOut(f"no answer in {self.timeout:g} s (the limit is fetch_timeout)") from None
+                await_remote(call, self.timeout)
                 if call.status > 1:
                     raise VcsError(call.errors.partition("\n")[0])

@@ -6,14 +6,14 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from treeward import text
 from treeward.errors import TreewardError, VcsError
 from treeward.vcs import markers, trees
 from treeward.vcs.branches import Branches, Tips, Work
 from treeward.vcs.git.command import Git, split
-from treeward.vcs.git.remotes import FETCH, Remotes
+from treeward.vcs.git.remotes import FETCH, Remotes, await_remote
 from treeward.vcs.runner import has_terminal
 
 _NOWHERE = "refs/treeward/scratch"
@@ -217,7 +217,7 @@ class Commits:
         """The commit of a ref that the clone does not follow, such as a pull request's."""
         kept = f"refs/treeward/fetched/{ref.removeprefix('refs/')}"
         arguments = ("--no-tags", "--refmap=", "--end-of-options", remote, f"+{ref}:{kept}")
-        self._git.run(*FETCH, *arguments, foreign=True, **self._limits(timeout))
+        await_remote(self._git.start(*FETCH, *arguments, foreign=True, **self._limits(timeout)), timeout)
         commit = self._git.resolve(kept)
         self._git.update_refs([f"delete {kept}"])
         return commit
@@ -232,11 +232,12 @@ class Commits:
             f"{commit}:refs/heads/{branch}",
         )
         settings = [f"remote.{remote}.mirror=false"]
-        self._git.run(
+        call = self._git.start(
             "push", *arguments, settings=settings, hooks=True, foreign=True, **self._limits(timeout)
         )
+        await_remote(call, timeout)
 
-    def _limits(self, timeout: float) -> dict[str, object]:
+    def _limits(self, timeout: float) -> dict[str, Any]:
         return Remotes(self._git, self._branches.git_dir).limits(timeout)
 
 
