@@ -78,7 +78,7 @@ def cuts(disk, command, record_property, *, provoked):
         disk.restart_from(counts / f"{point}.image")
         yield point
     shutil.rmtree(counts)
-    record_property("interruptions", len(points) + 1)
+    record_property("power cuts", len(points) + 1)
 
 
 def fetching_get(repo):

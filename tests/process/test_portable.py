@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from tests.support import run
+from tests.support import require_linux, run
 from tests.support.pool import start_ready
 from treeward.pool.recovery import restart
 from treeward.pool.slot import Slot
@@ -87,11 +87,8 @@ def gone_before():
 
 
 def start_sleeper(spawn, environment):
-    """In Python, since macOS hides the environment of its own `sleep`."""
-    program = "import time; print(flush=True); time.sleep(100)"
-    sleeper = spawn(sys.executable, "-c", program, env=environment, stdout=subprocess.PIPE)
-    sleeper.stdout.readline()
-    return sleeper
+    require_linux("the tags of system programs")
+    return start_ready(spawn, "echo; read _", env=environment, stdin=subprocess.PIPE)
 
 
 def test_a_family_holds_together_when_the_clock_is_set_back(spawn, set_back):
