@@ -98,7 +98,7 @@ class Agents(Sandbox):
             "SHELL": "/bin/bash",
             "GIT_CEILING_DIRECTORIES": home.parent,
             "PI_OFFLINE": "1",
-            "NODE_COMPILE_CACHE": MODULES.parent / "cache" / "node",  # saves compiling Pi and Gemini at each start
+            "NODE_COMPILE_CACHE": MODULES.parent / "cache" / "node",  # for Pi and Gemini
             "ANTHROPIC_BASE_URL": f"{self.model.url}/claude-code",
             "ANTHROPIC_API_KEY": KEY,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
