@@ -7,19 +7,20 @@ from bench.measure import Row, ratio, run, seconds
 from bench.pool import LARGE, SMALL, Tool, make_repository, settle
 
 
-def start(tool: Tool, number: int) -> str:
-    """A task with a commit, an edit and a new file, none of which another task touches."""
-    script = f"""
+def work(number: int) -> str:
+    """A script that leaves a commit, an edit and a new file, none of which another task touches."""
+    return f"""
         echo {number} > committed{number}; git add committed{number}; git commit -qm {number}
         echo {number} >> part0/module{number}/file{number * 25}.py; echo {number} > new{number}; pwd
     """
-    return tool("run", f"task{number}", "--no-fetch", "--", "sh", "-ec", script)
+
+
+def start(tool: Tool, number: int) -> str:
+    return tool("run", f"task{number}", "--no-fetch", "--", "sh", "-ec", work(number))
 
 
 def move_base(tool: Tool) -> None:
-    (tool.repository / "later").write_text("later\n")
-    run("git", "-C", tool.repository, "add", "later")
-    run("git", "-C", tool.repository, "commit", "-qm", "later")
+    run("sh", "-ec", "echo later >> later; git add later; git commit -qm later", cwd=tool.repository)
 
 
 def times(tool: Tool, *command: str) -> list[float]:
@@ -38,8 +39,51 @@ def large(tool: Tool) -> Iterator[Row]:
     yield ratio("run in an existing task, 50,000 files", again, baselines, "git status", None)
     parks = [seconds(lambda n=n: tool("park", f"task{n}")) for n in range(3)]
     yield ratio("park, 50,000 files", parks, baselines, "git status", None)
-    lands = [seconds(lambda n=n: tool("land", f"task{n}", "-m", "the rest")) for n in range(3, 8)]
-    yield ratio("land -m with a rebase, 50,000 files", lands, baselines, "git status", None)
+    yield landing_uncommitted(tool)
+
+
+def by_hand(tool: Tool, name: str) -> Path:
+    """A plain worktree, on a new branch."""
+    path = tool.repository.parent / f"{tool.repository.name}-{name}"
+    run("git", "-C", tool.repository, "worktree", "add", "-q", "-b", name, path, "main")
+    return path
+
+
+def landing_uncommitted(tool: Tool) -> Row:
+    plain, lands, baselines = by_hand(tool, "plain"), [], []
+    typed = f"""
+        git add --all; git commit -qm 'the rest'; git rebase -q main
+        git -C {tool.repository} merge -q --ff-only plain
+    """
+    for number in range(3, 8):
+        run("sh", "-ec", work(number + 8), cwd=plain)
+        settle(plain)
+        lands.append(seconds(lambda n=number: tool("land", f"task{n}", "-m", "the rest")))
+        baselines.append(seconds(lambda: run("sh", "-ec", typed, cwd=plain)))
+    return ratio(
+        "land -m with a rebase, 50,000 files", lands, baselines, "git add, commit, rebase and merge", 2
+    )
+
+
+def landing_many(tool: Tool) -> Row:
+    lands, baselines = [], []
+    for number in range(5):
+        script = f"""
+            for n in $(seq 0 299); do
+                echo {number} >> part0/module$((n / 25))/file$n.py; git commit -qam $n
+            done
+        """
+        path, plain = (
+            tool("run", "many", "--no-fetch", "--", "sh", "-ec", f"{script} pwd"),
+            by_hand(tool, f"many{number}"),
+        )
+        run("git", "-C", plain, "reset", "-q", "--hard", "many")
+        move_base(tool)
+        settle(path, plain)
+        baselines.append(seconds(lambda plain=plain: run("git", "-C", plain, "rebase", "-q", "main")))
+        settle()  # so that the landing makes commits of its own, a second later
+        lands.append(seconds(lambda: tool("land", "many")))
+    return ratio("land of 300 commits, 1,700 files", lands, baselines, "git rebase", 1.5)
 
 
 def growth(tool: Tool) -> Row:
@@ -56,3 +100,4 @@ def growth(tool: Tool) -> Row:
 def rows(scratch: Path) -> Iterator[Row]:
     yield from large(Tool("treeward", make_repository(scratch / "large", LARGE)))
     yield growth(Tool("treeward", make_repository(scratch / "small", SMALL)))
+    yield landing_many(Tool("treeward", make_repository(scratch / "many", SMALL)))

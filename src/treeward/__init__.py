@@ -1,6 +1,6 @@
 """Warm git worktrees, a process reaper and a write guard for many coding agents on one machine."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 TYPE_CHECKING = False  # every command imports this module, so it loads nothing until asked
 if TYPE_CHECKING:

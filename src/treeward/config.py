@@ -36,6 +36,7 @@ class Config(NamedTuple):
     guard_reading_tools: tuple[str, ...] = ()
     guard_writing_tools: tuple[str, ...] = ()
     keep_ready: int = 0
+    land_style: str = "rebase"
     user_steps: tuple[Step, ...] = ()
     repo_steps: tuple[Step, ...] = ()
     user_hooks: Hooks | None = None
@@ -95,6 +96,7 @@ _KINDS = {
         _TEXTS.parse,
     ),
     "keep_ready": _Kind("a whole number, 0 or more", lambda value: type(value) is int and value >= 0, int),
+    "land_style": _one_of("rebase", "squash", "merge"),
     "prepare": _Kind(
         "a list of steps, each under its own [[prepare]]",
         lambda value: isinstance(value, list) and all(isinstance(each, dict) for each in value),

@@ -19,7 +19,7 @@ def repaired(repo, home):
     return json.loads(result.stdout)
 
 
-def landing(repo, home, check, uncommitted):
+def landing(repo, home, check, uncommitted, style="rebase"):
     configure_user(home, f"[hooks]\npre_land = {json.dumps([check] if check else [])}")
     path = start("x")
     head = commit(path, {"committed": "work: commit\n"})
@@ -47,7 +47,7 @@ def landing(repo, home, check, uncommitted):
         else:
             assert now == before
 
-    return ["land", "x", *(["-m", "message"] if uncommitted else [])], verify
+    return ["land", "x", f"--{style}", *(["-m", "message"] if uncommitted else [])], verify
 
 
 def land_rebased(repo, home):
@@ -56,6 +56,14 @@ def land_rebased(repo, home):
 
 def land_with_message(repo, home):
     return landing(repo, home, "", {"committed": "work: edit\n", "new/file": "work: untracked\n"})
+
+
+def land_squashed(repo, home):
+    return landing(repo, home, "", {}, "squash")
+
+
+def land_merged(repo, home):
+    return landing(repo, home, "", {}, "merge")
 
 
 def land_failing(repo, home):
@@ -99,4 +107,13 @@ def start_named(repo, home):
     return ["run", "x", "--with-changes", "--", "true"], verify
 
 
-SCENARIOS = [land_rebased, land_with_message, land_failing, park, unpark, start_named]
+SCENARIOS = [
+    land_rebased,
+    land_with_message,
+    land_squashed,
+    land_merged,
+    land_failing,
+    park,
+    unpark,
+    start_named,
+]

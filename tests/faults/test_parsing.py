@@ -77,4 +77,6 @@ def test_a_record_with_one_bad_field_is_refused_or_usable(record, data, value):
         "resetting",
         "preparing",
         "removing",
+        "rewriting",
+        "landing",
     )

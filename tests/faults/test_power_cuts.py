@@ -12,7 +12,7 @@ from tests.faults import tasks
 from tests.faults import test_crashes as crashes
 from tests.faults.disks import Disk, private_mounts
 from tests.faults.invariants import SOAK, assert_clone_works, assert_in_order, assert_nothing_lost
-from tests.support import ROOT, commit, git, make_repo, require, run, treeward, write
+from tests.support import ROOT, commit, git, make_repo, require, run, script, treeward, write
 from tests.support.pool import (
     assert_clean,
     get,
@@ -23,6 +23,7 @@ from tests.support.pool import (
     status_of,
     statuses,
 )
+from tests.tasks.support import start
 from tests.vcs.jj import support as jujutsu
 
 POINTS_IN_CI = 1
@@ -121,12 +122,29 @@ def test_the_next_command_repairs_any_power_cut(disk, app, scenario, provoked, r
 
 
 @pytest.mark.parametrize("provoked", [True, False], ids=["journal-committed", "calm"])
-@pytest.mark.parametrize("scenario", [tasks.land_rebased, tasks.land_with_message, tasks.park, tasks.unpark])
+@pytest.mark.parametrize(
+    "scenario", [tasks.land_rebased, tasks.land_with_message, tasks.land_squashed, tasks.park, tasks.unpark]
+)
 def test_a_task_outlasts_any_power_cut(disk, app, scenario, provoked, record_property):
     command, verify = scenario(app, disk.place / "home")
     for _ in cuts(disk, command, record_property, provoked=provoked):
         verify()
         assert_clone_works(app)
+
+
+@pytest.mark.parametrize("hook", ["post-commit", "post-rewrite"])
+def test_a_task_outlasts_a_power_cut_in_a_long_rebase(disk, app, hook):
+    path = start("x", "for n in $(seq 25); do echo $n > file$n; git add .; git commit -qm $n; done")
+    commit(app, {"later": "x"})
+    before, counts = snapshot(path), disk.image.parent
+    faults = f"FAULT_COUNTS={counts} FAULT_IMAGE={disk.image} FAULT_JOURNAL={disk.place}/journal"
+    script(app / ".git/hooks" / hook, f"[ ! -e file25 ] || {faults} {crashes.INJECTORS}/power-cut rebase")
+    disk.sync()
+    treeward("land", "x")
+    disk.restart_from(counts / "rebase.image")
+    assert [each["name"] for each in tasks.repaired(app, disk.place / "home")] == ["x"]
+    assert (snapshot(path), git(path, "branch", "--show-current")) == (before, "x")
+    assert_clone_works(app)
 
 
 @pytest.mark.parametrize("branch", [(), ("-b", "team/task")], ids=["detached", "on-a-branch"])

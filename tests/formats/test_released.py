@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import git, make_repo, treeward
+from tests.support import git, make_repo, run, treeward
 from tests.support.pool import (
     Holder,
     configure,
@@ -17,6 +17,7 @@ from tests.support.pool import (
     restore_latest,
     status_of,
 )
+from tests.tasks.support import committing, start, subjects, tasks
 from treeward.guard.saved import Selection
 
 
@@ -36,17 +37,55 @@ def dated_repo(home, monkeypatch):
     return repo
 
 
+def put_record(path, sample):
+    record, stored = json.loads(record_file(path).read_text()), json.loads(sample.read_text())
+    places = {key: record[key] for key in ("path", "store", "admin", "repo")}
+    record_file(path).write_text(json.dumps({**stored, **places}))
+    return stored
+
+
 @released("treeward-slot.json")
 def test_a_slot_record(dated_repo, samples):
-    path = get()
-    places = {
-        key: json.loads(record_file(path).read_text())[key] for key in ("path", "store", "admin", "repo")
-    }
-    stored = json.loads((samples / "treeward-slot.json").read_text())
-    record_file(path).write_text(json.dumps({**stored, **places}))
+    stored = put_record(path := get(), samples / "treeward-slot.json")
     listed = status_of(path)
     assert (listed["lease_id"], listed["lease_holder"]) == (stored["lease"]["id"], "agent")
     assert (listed["status"], listed["port"]) == ("leased", stored["port"])
+
+
+@pytest.fixture
+def task(dated_repo):
+    """The samples' task b, which began at a commit that main has since lost."""
+    git(dated_repo, "config", "core.logAllRefUpdates", "false")
+    shutil.rmtree(dated_repo / ".git/logs")
+    run("sh", "-ec", committing("a"))
+    return start("b", committing("b"))
+
+
+@released("task-slot.json")
+def test_a_task_gets_the_point_at_which_its_work_begins(dated_repo, task, samples):
+    put_record(task, samples / "task-slot.json")
+    git(dated_repo, "reset", "-q", "--hard", "HEAD~")
+    treeward("land", "b")
+    assert subjects(dated_repo) == ["Change b"]
+
+
+@released("from-slot.json")
+def test_a_task_that_was_started_from_another_has_yet_to_do_its_work(task, samples):
+    put_record(start("d", "true", "--from", "b"), samples / "from-slot.json")
+    treeward("land", "b")
+    assert list(tasks()) == ["d"]
+
+
+@released("parked")
+def test_a_parked_task(dated_repo, home, samples):
+    run("sh", "-ec", f"{committing('a')}; git switch -qc b; {committing('b')}; git switch -q main")
+    git(dated_repo, "reset", "-q", "--hard", "HEAD~")
+    entry = shutil.copytree(samples / "parked", home / ".treeward/rescue/20200101-000000-000000-parked")
+    for file in entry.glob("*.json"):
+        file.write_text(file.read_text().replace("/scratch", str(home.parent)))
+    assert [tasks()["b"][key] for key in ("state", "ahead", "files")] == ["parked", 1, 2]
+    treeward("land", "b", "-m", "New")
+    assert subjects(dated_repo) == ["New", "Change b"]
 
 
 def test_a_slot_that_version_1_leased_is_upgraded_in_place(repo, spawn):

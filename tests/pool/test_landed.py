@@ -38,7 +38,7 @@ def merge(repo, slot):
 
 
 @pytest.mark.parametrize("later", [{"README": "two\n"}, {"src/app.py": "a\nagain\nc\n", "added": "redone\n"}])
-@pytest.mark.parametrize("how", [squash, rebase, pick_with_an_edit_between, merge])
+@pytest.mark.parametrize("how", [squash, rebase, merge])
 def test_merged_work_is_landed_whatever_the_base_did_next(repo, slot, how, later):
     assert status_of(slot)["status"] == "unlanded"
     commit(repo, {"unrelated": "x"})
@@ -46,6 +46,42 @@ def test_merged_work_is_landed_whatever_the_base_did_next(repo, slot, how, later
     tip = land(repo, later)
     assert get() == slot
     assert_clean(slot, tip)
+
+
+def test_work_that_the_base_never_had_whole_is_not_landed(repo, slot):
+    commit(repo, {"unrelated": "x"})
+    pick_with_an_edit_between(repo, slot)
+    assert status_of(slot)["status"] == "unlanded"
+
+
+@pytest.mark.parametrize("later", [{}, {"src/app.py": "a\nagain\nc\n"}])
+@pytest.mark.parametrize("part", [["."], ["extra"], ["src/app.py"]])
+def test_work_that_the_base_has_taken_back_is_not_landed(repo, slot, part, later):
+    squash(repo, slot)
+    git(repo, "restore", "--staged", "--worktree", "--source=HEAD~", *part)
+    git(repo, "commit", "-qm", "take it back")
+    land(repo, {"README": "two\n", **later})
+    assert status_of(slot)["status"] == "unlanded"
+
+
+def test_a_change_that_is_taken_back_beside_one_that_is_edited_is_not_landed(repo):
+    land(repo, {"list": "a\n-\n-\n-\nb\n"})
+    treeward("return", slot := get())
+    commit(slot, {"list": "A\n-\n-\n-\nB\n"})
+    squash(repo, slot)
+    land(repo, {"list": "edited\n-\n-\n-\nB\n"})
+    assert status_of(slot)["status"] == "available"
+    land(repo, {"list": "edited\n-\n-\n-\nb\n"})
+    assert status_of(slot)["status"] == "unlanded"
+
+
+def test_the_same_edit_in_another_place_is_not_landed(repo):
+    block = "-\n-\n-\nenabled: {}\n-\n-\n-\n"
+    land(repo, {"flags": block.format("false") * 2})
+    treeward("return", slot := get())
+    commit(slot, {"flags": block.format("true") + block.format("false")})
+    land(repo, {"flags": block.format("false") + block.format("true")})
+    assert status_of(slot)["status"] == "unlanded"
 
 
 def undo_part(path):
@@ -61,6 +97,7 @@ def undo_part(path):
         lambda path: commit(path, {"added": "  new\n"}),
         lambda path: git(path, "commit", "-q", "--allow-empty", "-m", "words"),
         undo_part,
+        lambda path: (undo_part(path), commit(path, {"h": "x"}), git(path, "revert", "--no-edit", "HEAD")),
     ],
 )
 def test_one_commit_after_the_squash_is_not_landed(repo, slot, afterwards, base_edits):

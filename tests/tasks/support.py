@@ -5,7 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
-from tests.support import treeward
+from tests.support import git, run, treeward
+from tests.support.pool import snapshot
 
 
 def tasks(*flags, **options):
@@ -21,6 +22,31 @@ def start(name, script="true", *flags, **options):
 def committing(name, content="x"):
     """A script that commits one file."""
     return f"echo {content} > {name}; git add {name}; git commit -qm 'Change {name}'"
+
+
+def subjects(repo, ref="main"):
+    return git(repo, "log", "--format=%s", ref).splitlines()[:-1]
+
+
+def refused(repo, path, *arguments):
+    """Try to land, and see that the task and the base are as they were. Returns what was said."""
+
+    def state():
+        return (
+            snapshot(path),
+            git(path, "branch", "--show-current"),
+            snapshot(repo),
+            git(repo, "show-ref", "--heads"),
+        )
+
+    before = state()
+    said = treeward("land", *arguments, status=3).stderr
+    assert state() == before
+    return said
+
+
+def undo(said):
+    run("sh", "-c", said.rpartition("To undo: ")[2])
 
 
 class Running:

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.support import commit, git, require_linux, script, treeward, write
-from tests.support.pool import configure_user, is_running, read_pid, rescues, start_ready
+from tests.support.pool import configure_user, is_running, read_pid, rescues, snapshot, start_ready
 from tests.tasks.support import committing, start, tasks
 
 
@@ -69,6 +69,7 @@ def test_work_that_builds_on_the_rebased_commit_keeps_the_task_there(repo, path,
 @pytest.mark.parametrize("where", ["the slot", "the main checkout"])
 def test_a_commit_on_the_tasks_branch_stays(repo, path, home, spawn, where):
     kill_landing(home, spawn)
+    git(path, "switch", "-q", "--detach")
     git(place := path if where == "the slot" else repo, "switch", "-q", "x")
     made = commit(place, {"b": "x"})
     tasks()
@@ -80,6 +81,27 @@ def test_a_commit_that_is_made_during_the_checks_stays(path, home):
     write(path, {"c": "x"})
     assert "changed HEAD" in treeward("land", "x", "-m", "Change c", status=3).stderr
     assert git(path, "log", "-3", "--format=%s", "x").splitlines() == ["Change b", "Change c", "Change a"]
+
+
+@pytest.mark.parametrize("victims", ["-s INT $landing", "-s KILL $landing", "-s KILL $landing $PPID"])
+@pytest.mark.parametrize(
+    ("style", "hook"),
+    [
+        ("rebase", "post-commit"),
+        ("rebase", "post-rewrite"),
+        ("squash", "commit-msg"),
+        ("merge", "commit-msg"),
+    ],
+)
+def test_a_landing_that_is_stopped_while_git_works_is_taken_back(repo, path, spawn, style, hook, victims):
+    commit(path, {"b": "x"})
+    write(path, {".env": "secret"})
+    before = snapshot(path), git(repo, "show-ref", "--heads")
+    script(repo / ".git/hooks" / hook, f"rm $0; landing=$(cat ~/landing); kill {victims}")
+    assert spawn("sh", "-c", f"echo $$ > ~/landing; exec treeward land x --{style}").wait() != 0
+    assert list(tasks()) == ["x"]
+    assert (snapshot(path), git(repo, "show-ref", "--heads")) == before
+    assert (git(path, "status"), rescues()) == ("On branch x\nnothing to commit, working tree clean", [])
 
 
 @pytest.mark.parametrize("how", ["INT", "KILL"])

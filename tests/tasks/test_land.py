@@ -1,5 +1,4 @@
 import json
-import shlex
 
 import pytest
 
@@ -11,37 +10,15 @@ from tests.support.pool import (
     configure_user,
     land,
     rescues,
-    snapshot,
     start_ready,
     statuses,
 )
-from tests.tasks.support import Running, committing, start, tasks
+from tests.tasks.support import Running, committing, refused, start, subjects, tasks, undo
 from tests.vcs.git.support import clone
-
-
-def subjects(repo, ref="main"):
-    return git(repo, "log", "--format=%s", ref).splitlines()[:-1]
 
 
 def check(home, *lines):
     configure_user(home, f"[hooks]\npre_land = {json.dumps(lines)}")
-
-
-def refused(repo, path, *arguments):
-    """Try to land, and see that the task and the base are as they were. Returns what was said."""
-
-    def state():
-        return (
-            snapshot(path),
-            git(path, "branch", "--show-current"),
-            snapshot(repo),
-            git(repo, "show-ref", "--heads"),
-        )
-
-    before = state()
-    said = treeward("land", *arguments, status=3).stderr
-    assert state() == before
-    return said
 
 
 def test_tasks_land_in_turn_and_the_landing_can_be_undone(repo):
@@ -53,7 +30,7 @@ def test_tasks_land_in_turn_and_the_landing_can_be_undone(repo):
     assert git(repo, "status", "--porcelain") == "" and git(repo, "branch") == "* main"
     assert tasks() == {} and rescues() == [] and {each["status"] for each in statuses()} == {"available"}
     git(repo, "gc", "-q", "--prune=now")
-    run("sh", "-c", said.rpartition("To undo: ")[2])
+    undo(said)
     assert git(repo, "rev-parse", "main", "two").split() == [first, second] and not (repo / "b").exists()
 
 
@@ -115,8 +92,7 @@ def test_uncommitted_work_needs_a_message(repo):
 def test_gits_own_commit_hook_can_refuse(repo):
     path = start("x", "echo b > b")
     script(repo / ".git/hooks/pre-commit", "echo no >&2; exit 1")
-    before = snapshot(path)
-    assert "no" in treeward("land", "x", "-m", "x", status=1).stderr and snapshot(path) == before
+    assert "git commit failed: no" in refused(repo, path, "x", "-m", "x")
 
 
 def test_squash(repo):
@@ -133,7 +109,7 @@ def test_a_change_that_only_a_merge_commit_holds_is_not_dropped(repo):
     git(path, "merge", "-q", "--no-commit", "main")
     commit(path, {"in the merge": "x"})
     commit(repo, {"still later": "x"})
-    run(*shlex.split(refused(repo, path, "x").partition("no conflict: ")[2].splitlines()[0]))
+    assert "takes a merge commit" in treeward("land", "x").stderr
     assert (repo / "in the merge").exists()
 
 
@@ -231,7 +207,7 @@ def test_undoing_keeps_the_commits_of_a_branch_that_the_task_had_left(repo, leav
     start("x", f"{committing('a')}; git {leave}; {committing('b')}")
     said = treeward("land", "x").stderr
     assert "1 commit will stay behind" in said and subjects(repo) == ["Change b"]
-    run("sh", "-c", said.rpartition("To undo: ")[2])
+    undo(said)
     assert subjects(repo) == [] and subjects(repo, "x") == ["Change a"]
     assert "Change b" in git(repo, "log", "--branches", "--format=%s")
 

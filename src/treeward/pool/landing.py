@@ -1,18 +1,21 @@
-"""A task's checkout during a landing: going to the rebased commit, and back onto the task's branch.
+"""A task's checkout during a landing: going to the commit that is to land, and back onto the task's branch.
 
-While the intent stands, it names the task's own commit, and the lease's `own_commit` the rebased one.
+While the intent stands, it names the task's own commit, and the lease's `own_commit` the one that is to land.
 All of this runs under the slot's lock.
 """
 
 import os
 import shlex
 
-from treeward import text
+from treeward import files, text
 from treeward.errors import TreewardError
-from treeward.pool import holders
+from treeward.pool import holders, lineage
+from treeward.pool.journal import Fate
+from treeward.pool.lineage import Line
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import LANDING, Intent, LeaseRecord, Record
+from treeward.pool.record import LANDING, REWRITING, Intent, LeaseRecord, Record
 from treeward.pool.release import processes
+from treeward.pool.rescue import store
 from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import Slot
 from treeward.process import table, tags
@@ -21,17 +24,18 @@ from treeward.process.residents import Scan
 from treeward.process.terminate import end_all
 from treeward.vcs import branches as vcs_branches
 from treeward.vcs import durable, trees
-from treeward.vcs.branches import Work
+from treeward.vcs.branches import Branches, Plan, Work
 from treeward.vcs.protocol import Inspection, Salvage
 
 
-def begin(pool: SlotPool, slot: Slot, record: Record, work: Work, result: str) -> Record:
+def begin(pool: SlotPool, slot: Slot, record: Record, work: Work, onto: str) -> "Trial":
     branches = vcs_branches.of(pool.repository)
     if work.branch:
         branches.catch_up(work.branch, work.head)
     durable.settle(branches.git_dir)
-    lease = record.lease and record.lease._replace(own_commit=result)
-    return slot.intend(record._replace(lease=lease), LANDING, commit=work.head, branch=work.branch)
+    details = {"commit": work.head, "branch": work.branch, "onto": onto, "rescue": store.new_entry("").id}
+    lease = record.lease and record.lease._replace(landed=False)
+    return Trial(pool, slot, slot.intend(record._replace(lease=lease), REWRITING, **details))
 
 
 class Trial:
@@ -43,7 +47,11 @@ class Trial:
         self._pool, self._slot, self._record = pool, slot, record
         self._intent: Intent = record.intent
         self._lease: LeaseRecord = record.lease
-        self._own, self._result = record.intent.commit, record.lease.own_commit or record.intent.commit
+        self._own = record.intent.commit
+        self._result = record.lease.own_commit if record.intent.stage == LANDING else self._own
+        self._displaced = Rescuer(pool, slot, record, "land")  # holds ignored files that are in git's way
+        if record.intent.rescue:
+            self._displaced.entry = store.Entry(f"{pool.rescues}/{record.intent.rescue}")
         self._tag = f"{record.lease.id}-land"
         self._branches = vcs_branches.of(pool.repository)
         self._checkout = pool.repository.checkout(record.path, record.worktree_id)
@@ -52,48 +60,122 @@ class Trial:
         """The check's command line, marked so that its processes can be told from the task's others."""
         return f'{tags.VARIABLE}="${tags.VARIABLE}:{self._tag}" exec /bin/sh -c {shlex.quote(check)}'
 
-    def check_out(self) -> None:
-        if self._result == self._own:
+    def rewrite(
+        self, branches: Branches, plan: Plan, seen: Inspection, message: str, written: set[str], *, push: bool
+    ) -> str:
+        """Make the commit that is to land, and check it out. git may write the paths `written` on the way."""
+        path, branch = self._checkout.path, self._intent.branch
+        if branch != (self._lease.branch or branch) and branches.detach(path, self._own):
+            branch = ""  # the task has gone to a branch that is not its own, which must not move
+        # git overwrites an ignored file without a word.
+        ignored = [each.rstrip("/") for each in seen.ignored]
+        blocking = trees.in_the_way(path, written) if ignored else []
+        blocking = [each for each in blocking if any(files.within(each, other) for other in ignored)]
+        if blocking := self._checkout.untracked_among(blocking):
+            self._displaced.add(self._checkout, seen, blocking)
+        result = branches.rewrite(path, branch, plan, message, push=push)
+        self.check_out(result)
+        self._put_back()
+        return result
+
+    def check_out(self, result: str) -> None:
+        lease = self._lease._replace(own_commit=result)
+        intent = self._intent._replace(stage=LANDING)
+        self._record = self._slot.write(self._record._replace(lease=lease, intent=intent))
+        self._intent, self._result = intent, result
+        if result in (self._own, self._branches.head_of(self._checkout.path)):
             return
-        self._branches.introduce(self._result)
+        self._branches.introduce(result)
         seen = self._look()
         if seen.head != self._own or seen.changed:
             raise TreewardError("it has just changed; try again")
-        self._force(seen, self._result, *self._strangers(seen, self._result))
+        self._force(seen, result, *self._strangers(seen, result), rescuer=self._displaced)
 
     def conclude(self, *, landed: bool | None = None, after_checks: bool = False) -> Record:
-        """Put the task on its branch again, at the rebased commit if that has landed, and drop the intent.
+        """Put the task on its branch again, at the new commit if that has landed, and drop the intent.
 
         `after_checks` says that what has changed is the checks' doing, so it goes to the rescue. Otherwise
         somebody may have worked here since, and that stays where it is.
         """
         self._end_checks()
-        lease, branch = self._lease, self._intent.branch
+        lease, branch, intent = self._lease, self._intent.branch, self._intent
         if landed is None:
-            base = self._record.base or self._pool.base().name
-            tips = self._branches.tips(base, self._pool.remote).commits
-            landed = any(self._contains(tip, self._result) for tip in tips)
+            landed = intent.stage == LANDING and self._has_landed()
         if landed and branch != (lease.branch or branch):
             branch = ""  # the task had gone to a branch that is not its own
-        seen, target = self._look(), self._result if landed else self._own
+        if intent.stage == REWRITING:
+            self._stop_rewriting()
+        head = self._settle(branch, landed=landed, after_checks=after_checks)
+        rebased = self._result != self._own and self._contains(head, self._result)
+        if self._result != self._own:
+            self._branches.abandon(self._own if landed or rebased else self._result)
+        if not self._put_back():
+            self._displaced.announce()
+        if landed:
+            lease = lease._replace(task=holders.task_name(lease), branch=branch or lease.branch, landed=True)
+            lineage.record_end(
+                self._pool, Line(self._record.base, lease), Fate.LANDED, self._own, self._result
+            )
+        elif rebased:
+            self._say(f"was worked on during its landing, so it stays rebased. It was at {self._own[:10]}")
+        if (landed or rebased) and intent.onto:
+            lease = lease._replace(begins=[intent.onto], given="")
+        lease = lease._replace(own_commit=self._result if landed or rebased else self._own, checked="")
+        return self._slot.write(self._record._replace(lease=lease, intent=None, recovery_reason=""))
+
+    def _has_landed(self) -> bool:
+        base = self._record.base or self._pool.base().name
+        tips = self._branches.tips(base, self._pool.remote).commits
+        landed = any(self._contains(tip, self._result) for tip in tips)
+        if landed:
+            self._say(f"has landed on {text.printable(base)}, though its landing was interrupted")
+        return landed
+
+    def _stop_rewriting(self) -> None:
+        """Go back from wherever git has got to. A finished result is left to `_settle`, which keeps edits."""
+        path, onto = self._checkout.path, self._intent.onto
+        seen = self._look()
+        if not self._branches.was_rewriting(path):
+            if seen.head != self._own:
+                self._say(
+                    f"was worked on during its landing, so it stays as it is. It was at {self._own[:10]}"
+                )
+            return
+        self._result = onto if seen.head == self._own else seen.head
+        if seen.operation or self._result == onto or seen.branch != self._intent.branch:
+            self._branches.quit_rewriting(path)
+            seen = self._look()
+            self._force(seen, self._own, *self._strangers(seen, self._own))
+            self._attach(self._intent.branch, self._own, follows=True)
+            self._result = self._own
+
+    def _settle(self, branch: str, *, landed: bool, after_checks: bool) -> str:
+        """Returns the commit that the checkout ends at."""
+        target = self._result if landed else self._own
+        if landed and not after_checks and self._pool.flavor == "git" and self._stands_on(branch, target):
+            return target
+        seen = self._look()
         if seen.operation or seen.head not in (self._own, self._result) or seen.branch not in ("", branch):
             head = seen.head
         else:
             head = self._go(seen, target, tidy=after_checks and not (landed and seen.changed))
-        rebased = self._result != self._own and self._contains(head, self._result)
         if seen.branch in ("", branch) and not (seen.operation and self._pool.flavor == "git"):
-            self._attach(branch, head, follows=rebased or self._contains(head, self._own))
-        if self._result != self._own:
-            self._branches.abandon(self._own if landed or rebased else self._result)
-        if landed:
-            lease = lease._replace(task=holders.task_name(lease), branch=branch or lease.branch, landed=True)
-        else:
-            lease = lease._replace(own_commit=self._result if rebased else self._own)
-            if rebased:
-                self._say(
-                    f"was worked on during its landing, so it stays rebased. It was at {self._own[:10]}"
-                )
-        return self._slot.write(self._record._replace(lease=lease, intent=None, recovery_reason=""))
+            self._attach(
+                branch, head, follows=any(self._contains(head, each) for each in (self._own, self._result))
+            )
+        return head
+
+    def _stands_on(self, branch: str, commit: str) -> bool:
+        return (
+            self._checkout.glance().branch == branch and self._branches.head_of(self._checkout.path) == commit
+        )
+
+    def _put_back(self) -> bool:
+        """Whether no ignored file is displaced any longer."""
+        entry = self._displaced.entry
+        if entry.exists() and entry.put_back(self._checkout.path):
+            store.drop_all([store.Rescue(entry, entry.read())])
+        return not entry.exists()
 
     def _say(self, words: str) -> None:
         self._pool.notify(f"The task {text.printable(holders.task_name(self._lease))} {words}.")
@@ -124,7 +206,8 @@ class Trial:
         salvage = self._checkout.plan(seen, target, seen.head)
         leaves = [leaf for path in salvage.paths for leaf in trees.leaves(self._checkout.path, path)]
         # A checkout that was cut short leaves files that look new or changed, and that one commit has.
-        committed = self._checkout.committed_among(leaves, [self._own, self._result])
+        commits = dict.fromkeys(filter(None, (self._own, self._result, self._intent.onto)))
+        committed = self._checkout.committed_among(leaves, list(commits))
         return salvage, [leaf for leaf in leaves if leaf not in committed], committed
 
     def _go(self, seen: Inspection, target: str, *, tidy: bool) -> str:
@@ -147,10 +230,20 @@ class Trial:
         return target
 
     def _force(
-        self, seen: Inspection, commit: str, salvage: Salvage, strangers: list[str], committed: set[str]
+        self,
+        seen: Inspection,
+        commit: str,
+        salvage: Salvage,
+        strangers: list[str],
+        committed: set[str],
+        rescuer: Rescuer | None = None,
     ) -> None:
+        """The strangers go to a rescue of their own, unless a `rescuer` is to keep them for a while."""
         checkout = self._checkout
-        Rescuer(self._pool, self._slot, self._record, "land").set_aside(checkout, strangers)
+        if rescuer and strangers:
+            rescuer.add(checkout, seen, strangers)
+        else:
+            Rescuer(self._pool, self._slot, self._record, "land").set_aside(checkout, strangers)
         trees.remove_files(checkout.path, checkout.untracked_among(committed))
         seen = checkout.inspect(exclusive=True) if strangers or committed else seen
         self._branches.move(checkout, seen, salvage, commit)

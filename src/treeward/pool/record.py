@@ -9,7 +9,7 @@ from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.process.identity import Identity
 
-VERSION = 2
+VERSION = 3
 _STORED_AS = {"worktree_id": "admin"}
 _READ_AS = {key: name for name, key in _STORED_AS.items()}
 
@@ -19,10 +19,9 @@ CREATING = "creating"  # never handed out: discard it
 RESETTING = "resetting"  # all is saved: finish the reset and end the lease
 PREPARING = "preparing"  # being set up for a holder who never got it: as above
 REMOVING = "removing"  # all is saved: finish the removal
-LANDING = (
-    "landing"  # a rebased commit is checked out for the checks: go back to the intent's commit and branch
-)
-_STAGES = (SAVING, CREATING, RESETTING, PREPARING, REMOVING, LANDING)
+REWRITING = "rewriting"  # git is rebasing, squashing or merging: go back to the intent's commit and branch
+LANDING = "landing"  # the result is checked out for the checks: as above, unless the base has it
+_STAGES = (SAVING, CREATING, RESETTING, PREPARING, REMOVING, REWRITING, LANDING)
 
 
 class Unreadable(TreewardError):
@@ -49,6 +48,9 @@ class LeaseRecord(NamedTuple):
     declared: list[int] = []  # noqa: RUF012 - the holders that were named by pid, and not by being the taker
     finished: bool = False  # its `run` has ended by itself, and work has kept the lease
     asked_by: list[str] = []  # noqa: RUF012 - the id of the agent session that took it, and of any around that
+    begins: list[str] = []  # noqa: RUF012 - its own commits follow these
+    on_default: bool = False  # nobody named its base, so that is the default branch
+    heard: int = 0  # the journal's last event when it got its base
     # The rest is for tasks.
     task: str = ""  # its name. No sweep frees such a lease until the base has its commits.
     agent: str = ""  # the host that `run` last started there
@@ -56,7 +58,8 @@ class LeaseRecord(NamedTuple):
     directory: str = ""  # and where, relative to the checkout
     continues: bool = False  # that host's newest conversation in this directory is the task's
     active_at: int = 0  # when its last `run` ended
-    own_commit: str = ""  # the last that it had and the base lacked; during a landing, the rebased commit
+    given: str = ""  # the commit that it was asked to start from, which is none of its work
+    own_commit: str = ""  # the last of its own that it had; during a landing, the commit that is to land
     checked: str = ""  # its commit and the base's, when it was last found not to be merged
     landed: bool = False  # `land` has merged it, so its branch is deleted when it ends
 
@@ -71,6 +74,7 @@ class Intent(NamedTuple):
     commit: str = ""
     rescue: str = ""
     branch: str = ""  # was made for this lease, so a repair deletes it
+    onto: str = ""  # the commit of the base that a landing builds on
 
 
 class Record(NamedTuple):
@@ -171,7 +175,19 @@ def _from_version_1(record: Record) -> Record:
     return record._replace(lease=lease, outdated=True)
 
 
-_MIGRATIONS = (_from_version_1,)  # each takes a record one version on
+def _from_version_2(record: Record) -> Record:
+    if not (lease := record.lease):
+        return record
+    # Version 2 counted the commit that a task was started from as its own.
+    given = record.start if record.start != record.base_commit else ""
+    own_commit = "" if lease.own_commit == given and not record.intent else lease.own_commit
+    begins = [record.base_commit] if record.base_commit else []
+    return record._replace(
+        lease=lease._replace(begins=begins, given=given, own_commit=own_commit, checked="")
+    )
+
+
+_MIGRATIONS = (_from_version_1, _from_version_2)  # each takes a record one version on
 
 
 def _require_understood(fields: dict[str, Any], source: str) -> None:
@@ -207,7 +223,7 @@ def _check(record: Record) -> None:
     if not isinstance(record.seeds, dict):
         raise ValueError("seeds")
     if lease := record.lease:
-        lists = (lease.spare, lease.asked_by)
+        lists = (lease.spare, lease.asked_by, lease.begins)
         names = all(isinstance(each, list) and all(isinstance(name, str) for name in each) for each in lists)
         if (
             not names or not isinstance(lease.declared, list) or not lease.id or ":" in lease.id

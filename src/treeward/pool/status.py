@@ -9,7 +9,7 @@ from treeward.pool import advice, holders
 from treeward.pool import verdict as verdicts
 from treeward.pool.advice import Advice
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import CREATING, LANDING, PREPARING, REMOVING, Record
+from treeward.pool.record import CREATING, LANDING, PREPARING, REMOVING, REWRITING, Record
 from treeward.pool.slot import Slot
 from treeward.pool.verdict import (
     DAMAGED,
@@ -134,7 +134,7 @@ def describe(pool: SlotPool, slot: Slot, record: Record | None, scan: Scan, work
     if record.intent and not record.recovery_reason:
         doing = (
             "landed"
-            if _stage(record, LANDING)
+            if _stage(record, REWRITING, LANDING)
             else "set up"
             if _stage(record, CREATING, PREPARING)
             else "reset"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from treeward import files
+from treeward.errors import TreewardError
 from treeward.pool import operations
 from treeward.pool.operations import Request, SlotPool
 from treeward.reaper.api import reaped
@@ -15,6 +16,7 @@ from treeward.tasks import operations as tasks
 from treeward.tasks.land import Landed, Options
 from treeward.tasks.listing import TaskStatus
 from treeward.tasks.start import Start
+from treeward.vcs.branches import Style
 
 _notify = logging.getLogger("treeward").warning
 
@@ -63,10 +65,22 @@ class Tasks:
         return shown
 
     def land(
-        self, name: str, *, squash: bool = False, message: str = "", push: bool = False, dry_run: bool = False
+        self,
+        name: str,
+        *,
+        rebase: bool = False,
+        squash: bool = False,
+        merge: bool = False,
+        message: str = "",
+        push: bool = False,
+        dry_run: bool = False,
+        base: str = "",
     ) -> Landed:
         """Raises WorkKept if the task cannot land. It and the base are then as they were."""
-        return tasks.land(self._open(), name, Options(squash, message, push, dry_run))
+        styles = [style for style, chosen in zip(Style, (rebase, squash, merge), strict=True) if chosen]
+        if len(styles) > 1:
+            raise TreewardError("choose one of rebase, squash and merge")
+        return tasks.land(self._open(), name, Options(next(iter(styles), None), message, push, dry_run, base))
 
     def park(self, name: str) -> None:
         tasks.park(self._open(), name)

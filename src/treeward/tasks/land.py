@@ -1,40 +1,40 @@
-"""Landing a task: rebase it, check the result, fast-forward the base, and end the task.
+"""Landing a task: have git put its own commits on the base, check the result, move the base, end the task.
 
-The rebased commits are made beside the task's own, and nothing points at them until the checks have passed.
-A landing that fails, or is killed, therefore leaves the task's branch and the base as they were.
+A landing that fails, or is killed, leaves the task and the base as they were. `pool/landing.py` sees to that.
 """
 
-import os
 from typing import NamedTuple
 
-from treeward import files, text, writers
-from treeward.errors import TreewardError, VcsError, WorkKept
-from treeward.pool import holders, hooks, landing
+from treeward import text
+from treeward.errors import TreewardError, VcsError
+from treeward.pool import holders, hooks, landing, lineage
 from treeward.pool.acquire import fetching
-from treeward.pool.activity import IDLE, WAITING, WORKING
+from treeward.pool.lineage import Line, Lineage
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.recovery.repair import repair
-from treeward.pool.release import merged, policy, processes
-from treeward.process.residents import Scan
-from treeward.tasks import listing
+from treeward.pool.release import merged, policy
+from treeward.tasks import bases, listing, readiness, refusals
 from treeward.tasks import task as tasks
-from treeward.tasks.listing import Base
+from treeward.tasks.refusals import NotLanded, OnlyPushed
 from treeward.tasks.task import Task
 from treeward.vcs import branches as vcs_branches
 from treeward.vcs import runner
-from treeward.vcs.branches import Work
+from treeward.vcs.branches import Conflict, Own, Plan, Refused, Style, Work
 from treeward.vcs.git.tasks import commits as git_commits
-from treeward.vcs.git.tasks.commits import Commits, Conflict
+from treeward.vcs.git.tasks.commits import Commits
+from treeward.vcs.git.tasks.planning import Planner, TakenBack
+from treeward.vcs.protocol import Inspection
 
 _TRIES = 3  # the base may move while the checks run
 
 
 class Options(NamedTuple):
-    squash: bool = False
-    message: str = ""  # commits what is uncommitted, and describes a squash
+    style: Style | None = None  # in place of the `land_style` setting
+    message: str = ""  # commits what is uncommitted, and describes a squash or a merge
     push: bool = False
     dry_run: bool = False
+    base: str = ""  # in place of the task's
 
 
 class Landed(NamedTuple):
@@ -48,31 +48,19 @@ class Landed(NamedTuple):
     pushed: bool = False
     kept: str = ""  # why the task still has its slot. It ends by itself once that reason has gone.
     undo: tuple[tuple[str, ...], ...] = ()  # commands
-
-
-class NotLanded(WorkKept):
-    """The task and the base are as they were. `fix` is what to ask of the task's agent, if anything."""
-
-    def __init__(
-        self, reason: str, paths: tuple[str, ...] = (), fix: str = "", *, flags: tuple[str, ...] = ()
-    ):
-        super().__init__(reason)
-        self.paths = paths
-        self.fix = fix
-        self.flags = flags  # with these, the landing would go ahead
+    style: str = ""
+    pushed_to: str = ""  # the remote's branch
+    pulled: int = 0  # the remote's commits that the local base has gained too
+    left_out: int = 0  # commits below the task's own, which the base lacks and did not get
 
 
 class _BaseMoved(Exception):
     pass
 
 
-def uncommitted_work(paths: list[str], *, can_commit: bool = True) -> NotLanded:
-    flags = ("-m", "MESSAGE") if can_commit else ()
-    return NotLanded(f"it has uncommitted work: {text.some(paths, 10)}", tuple(paths), flags=flags)
-
-
 def land(pool: SlotPool, task: Task, options: Options) -> Landed:
     """One landing runs at a time in a pool, and the others wait their turn."""
+    readiness.require_working_clone(pool)
     if options.push and not pool.remote:
         raise TreewardError("--push needs a remote, and this repository has none")
     if hooks.has_untrusted(pool, "pre_land"):
@@ -104,71 +92,100 @@ class _Landing:
         self._path = task.record.path
         self._branches = vcs_branches.of(pool.repository)
         self._checkout = pool.repository.checkout(self._path, task.record.worktree_id)
-        self._commits = Commits(self._branches, self._path)
-        self._base: Base = listing.base_of(pool, self._commits, task.record.base)
-        self._old = self._base.tips.local or self._base.onto
+        self._history = Lineage(pool)
+        self._line = Line.of(task.record)
+        if options.base:
+            self._line = bases.changed(pool, self._line, self._branches.head_of(self._path), options.base)
+        self._line = self._history.followed(self._line)
+        self._base = self._history.base(self._line.base)
+        self._style = options.style or Style(pool.config.land_style)
+        self._has_committed = False
         self._stepped = False
-        self._left_out = 0  # commits on the task's branch that its checkout has gone away from
+        self._left_behind = 0  # commits on the task's branch that its checkout has gone away from
 
     def run(self) -> Landed:
-        task, base, options = self._task, self._base, self._options
-        self._require_no_agent_at_work()
-        work = self._work()
-        self._note_commits_left_out(work)
+        pool, task, base, options = self._pool, self._task, self._base, self._options
+        readiness.require_no_agent_at_work(task)
+        if base.gone:
+            raise refusals.lost_base(base)
+        readiness.require_no_parked_work_on(pool, base)
+        seen, work = self._work()
+        self._note_commits_left_behind(work)
         if base.diverged:
             if options.push:
-                raise NotLanded(f"{listing.divergence(self._pool, base)} Bring them together before you push")
-            self._pool.notify(listing.divergence(self._pool, base))
-        if options.dry_run or not work.paths:
-            self._require_fit(work.head)
-        if options.dry_run or work.paths:
-            # A trial with a copy of the work, so that a conflict is found before anything is committed.
-            with git_commits.scratch(self._branches, self._path) as trial:
-                result = self._result(trial, trial.snapshot(self._path, work), uncommitted=bool(work.paths))
-                count = trial.count(result, base.onto)
-                self._require_room(result, trial.objects)
-            if options.dry_run:
-                return Landed(task.name, base.name, "", self._old, count)
-        undo = self._branches.commit_all(self._path, options.message) if work.paths else None
+                raise NotLanded(f"{listing.divergence(pool, base)} Bring them together before you push")
+            pool.notify(listing.divergence(pool, base))
+        try:
+            undo = (
+                self._branches.commit_all(self._path, options.message)
+                if work.paths and not options.dry_run
+                else None
+            )
+        except Refused as error:
+            raise NotLanded(str(error)) from None
         try:
             if undo:
-                work = self._work(committed=True)
-                self._require_fit(work.head)
-            result = self._result(self._commits, work.head)
-            self._require_room(result)
-            record = self._check_and_advance(work, result)
+                self._has_committed = True
+                seen, work = self._work()
+            with git_commits.scratch(self._branches, self._path) as commits:
+                return self._land(commits, seen, work)
         except BaseException as error:
             runner.abandon_all()
-            now = task.slot.require()
-            if undo and not now.intent and not (now.lease and now.lease.landed > task.lease.landed):
+            if undo and self._is_as_it_was():
                 undo()
             if self._stepped and isinstance(error, NotLanded):
                 self._restore_steps()
             raise
-        return self._end(record, work, result)
+        finally:
+            self._pass_on_what_hooks_said()
 
-    def _require_no_agent_at_work(self) -> None:
-        scan, task = Scan(), self._task
-        agents = tasks.living_agents(task)
-        ours = [each.pid for each in holders.living(task.lease)]
-        if agents:
-            busy = any(each.state != IDLE and not scan.descends_from(each.pid) for each in agents)
-        else:
-            busy = tasks.state(task, scan) in (WORKING, WAITING) and not any(map(scan.descends_from, ours))
-        if busy and not agents and (others := scan.others(scan.inside(self._path))):
-            raise NotLanded(
-                f"something is at work there: {processes.names(others)}. Land it once that has stopped"
-            )
-        if busy:
-            raise NotLanded("its agent is at work. Land it once that has stopped")
+    def _is_as_it_was(self) -> bool:
+        """Not if it has landed after all, or if it waits for a repair."""
+        now = self._task.slot.peek()
+        return bool(
+            now and now.lease and not now.intent and (now.lease == self._task.lease or not now.lease.landed)
+        )
 
-    def _work(self, *, committed: bool = False) -> Work:
+    def _land(self, commits: Commits, seen: Inspection, work: Work) -> Landed:
+        pool, base, options, line = self._pool, self._base, self._options, self._line
+        committed = self._history.own(line, work.head)
+        own = listing.with_snapshot(committed, commits.snapshot(self._path, work))
+        is_merged = not work.paths and self._history.is_merged(line, own)
+        if not (own.commits or (is_merged and self._history.is_done(line, own))):
+            raise NotLanded(f"it has nothing to land{self._of_others(own)}")
+        self._require_fit(commits, committed, own)
+        planner = Planner(commits.git, own, base.onto)
+        try:
+            plan = None if is_merged else planner.plan(self._style)
+            if options.dry_run:
+                tree, count = planner.forecast(plan) if plan else (base.onto, 0)
+                readiness.require_room(pool, base, tree, commits.objects)
+                return self._report(commits, own, plan, "", count)
+            record = lineage.stored(self._task.record, self._history.noted(line, own))
+            trial = landing.begin(pool, self._task.slot, record, work, base.onto)
+            record, result = self._carry_out(trial, planner, plan, seen)
+        except TakenBack as found:
+            raise refusals.taken_back(base, found) from None
+        except Conflict as found:
+            would_do = self._style != Style.SQUASH and not planner.whole().conflicts
+            uncommitted = self._has_committed or bool(work.paths)
+            raise refusals.conflict(
+                pool, base, own, found.paths, uncommitted=uncommitted, squash_would_do=would_do
+            ) from None
+        landed = self._report(commits, own, plan, result, len(commits.between([base.onto], [result])))
+        return self._end(record, work, landed)
+
+    def _work(self) -> tuple[Inspection, Work]:
         """This looks harder than a listing does, since the slot is about to change."""
         seen = self._checkout.inspect(exclusive=False)
         if self._task.record.intent or seen.locks:
             raise NotLanded("git is at work there, or was interrupted; see `treeward status`")
         if seen.operation and (self._pool.flavor == "git" or seen.operation == "merge"):
             raise NotLanded(f"a {seen.operation} is under way there", fix=f"Finish the {seen.operation}.")
+        if unmerged := self._branches.unmerged(seen):
+            names = text.some(unmerged, 10)
+            fix = f"Resolve the conflicts in {names}, and mark that with git add."
+            raise NotLanded(f"it has unresolved conflicts in {names}", tuple(unmerged), fix)
         if not seen.head or seen.branch == self._base.name:
             raise NotLanded("it is not on a branch of its own")
         # Under jj, a workspace may be in the middle of its task's commits.
@@ -179,108 +196,91 @@ class _Landing:
         if seen.operation and not paths:
             fix = "Abandon the empty working-copy change, or finish it."
             raise NotLanded("its working-copy change is unfinished, and changes no file", fix=fix)
-        if paths and (committed or not (self._options.message or self._branches.description(seen))):
-            raise uncommitted_work(paths, can_commit=not committed)
+        if paths and (self._has_committed or not (self._options.message or self._branches.description(seen))):
+            raise refusals.uncommitted_work(paths, can_commit=not self._has_committed)
         work = self._branches.work_from(self._path, seen) if paths else Work(seen.head, seen.branch, [])
         if self._pool.flavor == "git":
-            self._require_no_new_repository(work, seen.untracked)
-        return work._replace(paths=work.paths or paths)
+            readiness.require_no_new_repository(self._path, work, seen.untracked)
+        return seen, work._replace(paths=work.paths or paths)
 
-    def _require_no_new_repository(self, work: Work, untracked: list[str]) -> None:
-        """git would commit a pointer to a commit that no other clone can fetch, and none of the files."""
-        inner = (path for path in work.paths if os.path.lexists(f"{self._path}/{path}/.git"))
-        if found := [
-            path for path in inner if any(files.within(path, each.rstrip("/")) for each in untracked)
-        ]:
-            names = text.some(found, 10)
-            fix = f"Move out or ignore the repository in {names}, or make it a submodule."
-            raise NotLanded(f"it has another git repository in {names}", tuple(found), fix)
-
-    def _note_commits_left_out(self, work: Work) -> None:
+    def _note_commits_left_behind(self, work: Work) -> None:
         branch, repository = self._task.lease.branch, self._pool.repository
         tip = self._branches.tips(branch, "").local if branch not in ("", work.branch) else ""
         if tip and not repository.is_merged(tip, self._base.tips.commits):
-            self._left_out = repository.commits_ahead(tip, work.head)
-        if self._left_out:
+            self._left_behind = repository.commits_ahead(tip, work.head)
+        if self._left_behind:
             self._pool.notify(
                 f"The task's worktree has left the branch {text.printable(branch)}. Only what is checked out "
-                f"lands, so {text.count(self._left_out, 'commit')} will stay behind on that branch."
+                f"lands, so {text.count(self._left_behind, 'commit')} will stay behind on that branch."
             )
 
-    def _require_fit(self, head: str) -> None:
-        base, options = self._base, self._options
-        if problem := self._branches.unfit(
-            head, base.name, base.tips, squash=options.squash, push=options.push
-        ):
+    def _of_others(self, own: Own) -> str:
+        if not own.left_out:
+            return ""
+        count, base = text.count(len(own.left_out), "commit"), text.printable(self._base.name)
+        return f". It has {count} that {base} lacks, up to {own.head[:10]}, but none of its own"
+
+    def _require_fit(self, commits: Commits, committed: Own, own: Own) -> None:
+        pool, base, push = self._pool, self._base, self._options.push
+        squash = self._style == Style.SQUASH
+        if problem := self._branches.unfit(committed, base.name, base.tips, squash=squash, push=push):
             raise NotLanded(problem)
+        readiness.require_all_that_was_pushed(pool, commits, self._history, self._line, committed)
+        readiness.require_usable_content(pool, commits, self._path, base, own, push=push)
 
-    def _result(self, commits: Commits, head: str, *, uncommitted: bool = False) -> str:
-        base, task = self._base, self._task
-        if self._commits is commits and self._pool.repository.is_merged(head, base.tips.commits):
-            if not merged.has_own_commits(self._pool, task.record, head):
-                raise NotLanded("it has nothing to land")
-            return base.onto
+    def _carry_out(
+        self, trial: landing.Trial, planner: Planner, plan: Plan | None, seen: Inspection
+    ) -> tuple[Record, str]:
+        """With no plan, the base has the work already. Returns the task's record and the base's commit."""
+        checks = hooks.commands(self._pool, "pre_land")
+        may_have_written = bool(checks) or self._options.push  # a push has a hook too
         try:
-            if self._options.squash:
-                return commits.squash(head, base.tips, base.onto, self._options.message)
-            return commits.rebase(head, base.tips, base.onto)
-        except Conflict as conflict:
-            names, paths = text.some(conflict.paths, 10), tuple(conflict.paths)
-            onto = (
-                base.name
-                if base.onto == base.tips.local
-                else self._branches.remote_name(base.name, self._pool.remote)
-            )
-            rebase = "Commit the work, rebase" if uncommitted else "Rebase"
-            fix = f"{rebase} onto {onto}, and resolve the conflicts in {names}."
-            flags = ("--squash",) if conflict.squash_would_do else ()
-            raise NotLanded(
-                f"it conflicts with {text.printable(base.name)} in {names}", paths, fix, flags=flags
-            ) from None
-
-    def _require_room(self, result: str, objects: str = "") -> None:
-        """The checkout that has the base belongs to somebody, who must lose nothing."""
-        path = self._branches.checkout_of(self._base.name)
-        if not path:
-            return
-        where = f"{text.short_path(path)}, which has {text.printable(self._base.name)} checked out"
-        writer = writers.observe(path)
-        if writer.state == writers.HELD and not Scan().descends_from(writer.pid):
-            raise NotLanded(f"{text.printable(writer.holder)} is writing in {where}")
-        if writer.state == writers.UNAVAILABLE and writer.supported:
-            raise NotLanded(f"it cannot be told whether an agent is writing in {where}")
-        if problem := self._branches.in_the_way(path, self._old, result, objects):
-            raise NotLanded(f"in {where}, {problem}. Clear that up there, and land again")
-
-    def _check_and_advance(self, work: Work, result: str) -> Record:
-        pool, slot, base = self._pool, self._task.slot, self._base
-        checks = hooks.commands(pool, "pre_land")
-        trial = landing.Trial(pool, slot, landing.begin(pool, slot, self._task.record, work, result))
-        try:
-            trial.check_out()
-            self._stepped = bool(checks and pool.config.steps)
-            if self._stepped:
-                self._run_steps(trial)
-            for check in checks:
-                self._run_check(trial, check)
-            self._require_unchanged(checks, result)
-            if self._branches.tips(base.name, "").local != base.tips.local:
-                raise _BaseMoved
-            self._require_room(result)
-            if self._options.push:
-                self._push(result)
-            if result != base.tips.local:
-                self._branches.advance(base.name, base.tips.local, result)
-            if self._options.push:
-                self._branches.pushed()
-        except (NotLanded, _BaseMoved):
-            trial.conclude(landed=False, after_checks=bool(checks))
+            result = self._rewrite(trial, planner, plan, seen)
+            if checks:
+                readiness.require_room(self._pool, self._base, result)  # nobody should wait for that news
+                self._check(trial, checks, result)
+            self._move_base(result)
+        except (NotLanded, OnlyPushed, Conflict, _BaseMoved):
+            trial.conclude(landed=False, after_checks=may_have_written)
             raise
         except BaseException:
             runner.abandon_all()
             trial.conclude()
             raise
-        return trial.conclude(landed=True, after_checks=bool(checks))
+        return trial.conclude(landed=True, after_checks=may_have_written), result
+
+    def _rewrite(self, trial: landing.Trial, planner: Planner, plan: Plan | None, seen: Inspection) -> str:
+        if plan is None or (plan.changes_nothing and self._pool.flavor == "git"):
+            trial.check_out(result := plan.own.head if plan else self._base.onto)
+            return result
+        message, base = self._options.message, self._base.name
+        if plan.style == Style.MERGE and (self._has_committed or not message):
+            into = "" if base in ("main", "master") else f" into {base}"
+            message = f"Merge branch '{self._task.lease.branch or self._task.name}'{into}"
+        written = planner.written() if seen.ignored else set()
+        try:
+            return trial.rewrite(self._branches, plan, seen, message, written, push=self._options.push)
+        except Refused as error:
+            raise NotLanded(str(error)) from None
+        finally:
+            self._pass_on_what_hooks_said()
+
+    def _check(self, trial: landing.Trial, checks: list[str], result: str) -> None:
+        self._stepped = bool(self._pool.config.steps)
+        if self._stepped:
+            self._run_steps(trial)
+        for check in checks:
+            try:
+                hooks.run([trial.tagged(check)], "pre_land", self._task.slot, self._task.record)
+            except hooks.Failed as failure:
+                fix = f"Rebase onto {self._base.name}, and make this check pass: {check}"
+                reason = f"a check failed with status {failure.status}: {text.printable(check)}"
+                raise NotLanded(reason, fix=fix) from None
+        seen = self._checkout.inspect(exclusive=False)
+        if seen.head != result or seen.changed:  # what has passed is not what would land
+            names = text.some(seen.changed, 10) or "HEAD"
+            fix = f"Run these checks and commit what they change: {'; '.join(checks)}"
+            raise NotLanded(f"the checks changed {names}", tuple(seen.changed), fix)
 
     def _run_steps(self, trial: landing.Trial) -> None:
         """The base may have brought a new lock file, and the checks must not pass on the old packages."""
@@ -301,32 +301,54 @@ class _Landing:
         except TreewardError as error:
             self._pool.notify(f"The task's worktree is not fully set up: {error}")
 
-    def _run_check(self, trial: landing.Trial, check: str) -> None:
+    def _move_base(self, result: str) -> None:
+        """The push comes first, so that one which is refused changes nothing."""
+        pool, base, branches = self._pool, self._base, self._branches
+        readiness.require_working_clone(pool)  # a hook or a check may just have broken it
+        if branches.tips(base.name, "").local != base.tips.local:
+            raise _BaseMoved
+        readiness.require_room(pool, base, result)
+        to = branches.destination(base.name, pool.remote) if self._options.push else None
         try:
-            hooks.run([trial.tagged(check)], "pre_land", self._task.slot, self._task.record)
-        except hooks.Failed as failure:
-            fix = f"Rebase onto {self._base.name}, and make this check pass: {check}"
-            reason = f"a check failed with status {failure.status}: {text.printable(check)}"
-            raise NotLanded(reason, fix=fix) from None
-
-    def _require_unchanged(self, checks: list[str], result: str) -> None:
-        """Otherwise what has passed is not what would land."""
-        seen = self._checkout.inspect(exclusive=False) if checks else None
-        if seen and (seen.head != result or seen.changed):
-            names = text.some(seen.changed, 10) or "HEAD"
-            fix = f"Run these checks and commit what they change: {'; '.join(checks)}"
-            raise NotLanded(f"the checks changed {names}", tuple(seen.changed), fix)
-
-    def _push(self, result: str) -> None:
-        """Before the local base moves, so that a push which is refused changes nothing."""
-        pool = self._pool
-        try:
-            commits = Commits(self._branches, pool.repo or self._branches.git_dir)
-            commits.push(pool.remote, self._base.name, result, pool.config.fetch_timeout)
+            if to:
+                branches.push(self._path, to, result, pool.config.fetch_timeout)
         except VcsError as error:
             raise NotLanded(f"the push was refused: {error}") from None
+        try:
+            if result != base.tips.local:
+                if to:
+                    readiness.require_working_clone(pool)
+                branches.advance(base.name, base.tips.local, result)
+        except (NotLanded, VcsError) as error:
+            if branches.tips(base.name, "").local != result:
+                raise OnlyPushed(to.name, base.name, str(error)) if to else NotLanded(str(error)) from None
+            pool.notify(str(error))
+        if to:
+            branches.pushed()
 
-    def _end(self, record: Record, work: Work, result: str) -> Landed:
+    def _pass_on_what_hooks_said(self) -> None:
+        while self._branches.said:
+            self._pool.notify(self._branches.said.pop(0))
+
+    def _report(self, commits: Commits, own: Own, plan: Plan | None, result: str, count: int) -> Landed:
+        base, pushed = self._base, self._options.push and not self._options.dry_run
+        previous = base.tips.local or base.onto
+        return Landed(
+            name=self._task.name,
+            base=base.name,
+            commit=result,
+            previous=previous,
+            commits=count,
+            pushed=pushed,
+            style=plan.style if plan else self._style,
+            pushed_to=self._branches.destination(base.name, self._pool.remote).name
+            if self._options.push
+            else "",
+            pulled=len(commits.between([previous], [base.onto])) if previous != base.onto else 0,
+            left_out=len(own.left_out),
+        )
+
+    def _end(self, record: Record, work: Work, landed: Landed) -> Landed:
         pool, (name, slot, _, lease), base = self._pool, self._task, self._base
         lease = record.lease or lease
         living = holders.living(lease)
@@ -335,13 +357,12 @@ class _Landing:
             if living
             else merged.end(pool, slot, record, policy.LANDED)
         )
-        count = self._commits.count(result, base.onto)
-        if self._options.push:
-            undo = self._branches.revert_commands(base.name, base.onto[:12], result[:12]) if count else []
+        if landed.pushed:
+            span = (base.onto[:12], landed.commit[:12], Style(landed.style))
+            undo = self._branches.revert_commands(base.name, *span) if landed.commits else []
         else:
-            # The undoing must not move a branch off commits that did not land.
-            branch = (work.branch or f"{name}-{work.head[:7]}") if self._left_out else lease.branch or name
-            undo = self._branches.undo_commands(base.name, self._old[:12], branch, work.head[:12])
-        return Landed(
-            name, base.name, result, self._old, count, self._options.push, kept, tuple(map(tuple, undo))
-        )
+            # The undoing must not move a branch that is in use, nor one off commits that did not land.
+            spare = f"{name}-{work.head[:7]}"
+            branch = spare if kept else (work.branch or spare) if self._left_behind else lease.branch or name
+            undo = self._branches.undo_commands(base.name, landed.previous[:12], branch, work.head[:12])
+        return landed._replace(kept=kept, undo=tuple(map(tuple, undo)))

@@ -13,16 +13,19 @@ from treeward import text, threads
 from treeward.errors import TreewardError, VcsError
 from treeward.pool import activity
 from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING
+from treeward.pool.lineage import Base, Line, Lineage
 from treeward.pool.pool import SlotPool
 from treeward.pool.rescue.parked import Parked
 from treeward.process.residents import Scan
+from treeward.tasks import park
 from treeward.tasks import task as tasks
 from treeward.tasks.task import Task
 from treeward.vcs import branches as vcs_branches
 from treeward.vcs import trees
-from treeward.vcs.branches import Tips, Work
+from treeward.vcs.branches import Own, Style, Work
 from treeward.vcs.git.tasks import commits as git_commits
-from treeward.vcs.git.tasks.commits import Commits, Comparison
+from treeward.vcs.git.tasks.commits import Commits
+from treeward.vcs.git.tasks.planning import Planner
 
 PARKED = "parked"
 _ORDER = (WAITING, IDLE, STOPPED, WORKING, PARKED)  # those who need the user come first
@@ -54,13 +57,7 @@ class TaskStatus(NamedTuple):
     base: str = ""
     repository: str = ""
     error: str = ""  # why its work could not be read; it then counts as uncommitted
-
-
-class Base(NamedTuple):
-    name: str
-    tips: Tips
-    onto: str  # the commit that a task would land on
-    diverged: bool
+    base_gone: bool = False
 
 
 class _Seen(NamedTuple):
@@ -69,28 +66,27 @@ class _Seen(NamedTuple):
     paths: Sequence[str] = ()
 
 
-def base_of(pool: SlotPool, commits: Commits, name: str) -> Base:
-    name = name or pool.base().name
-    tips = vcs_branches.of(pool.repository).tips(name, pool.remote)
-    if not tips.commits:
-        raise TreewardError(f"its base, {text.printable(name)}, no longer exists")
-    return Base(name, tips, *commits.landing_point(tips))
-
-
 def divergence(pool: SlotPool, base: Base) -> str:
     name, remote = text.printable(base.name), text.printable(pool.remote)
     return f"{name} and {remote}/{name} have diverged. Tasks are compared with your {name}, and land on it."
 
 
-def base_name(task: Task | Parked) -> str:
-    return task.base if isinstance(task, Parked) else task.record.base
+def line_of(task: Task | Parked) -> Line:
+    return Line.of(task if isinstance(task, Parked) else task.record)
+
+
+def with_snapshot(own: Own, snapshot: str) -> Own:
+    """As they would be once the uncommitted work is committed."""
+    if snapshot == own.head:
+        return own
+    return own._replace(head=snapshot, commits={**own.commits, snapshot: [own.head]})
 
 
 def work_of(pool: SlotPool, task: Task | Parked) -> tuple[str, Work]:
     """The directory that holds the task's uncommitted files, and what its work is."""
     branches = vcs_branches.of(pool.repository)
     if isinstance(task, Parked):
-        return task.entry.files, Work(task.head, task.lease.branch, task.changed)
+        return task.entry.files, Work(park.head_of(pool, task), task.lease.branch, task.changed)
     pool.repository.checkout(task.record.path, task.record.worktree_id)  # raises if the slot is damaged
     work = branches.work_in(task.record.path, monitored=True)
     if not work.head:
@@ -105,16 +101,12 @@ def survey(pool: SlotPool, chosen: Iterable[Task | Parked] | None = None) -> lis
     branches = vcs_branches.of(pool.repository)
     count = min(os.cpu_count() or 2, 8) + 1
     with git_commits.scratch(branches, pool.repo or branches.git_dir) as commits:
-        bases: dict[str, Base | TreewardError] = {}
-        for name in set(map(base_name, found)):
-            try:
-                bases[name] = base = base_of(pool, commits, name)
-                if base.diverged:
-                    pool.notify(divergence(pool, base))
-            except TreewardError as error:
-                bases[name] = error
-        known = [(task, _facts(pool, task, scan), bases[base_name(task)]) for task in found]
-        seen = threads.each(lambda each: _look(pool, commits, *each), known, count)
+        history = Lineage(pool)
+        known = [(task, _facts(pool, task, scan), _follow(history, task)) for task in found]
+        for name in dict.fromkeys(line.base for _, _, line in known if isinstance(line, Line)):
+            if history.base(name).diverged:
+                pool.notify(divergence(pool, history.base(name)))
+        seen = threads.each(lambda each: _look(pool, commits, history, *each), known, count)
         # A lease that somebody merely stands in is not a task.
         seen = [
             each
@@ -145,33 +137,59 @@ def _facts(pool: SlotPool, task: Task | Parked, scan: Scan) -> TaskStatus:
     return facts._replace(base=record.base, repository=repository)
 
 
+def _follow(history: Lineage, task: Task | Parked) -> Line | TreewardError:
+    try:
+        line = history.followed(line_of(task))
+        history.prepare(line.base)
+    except TreewardError as error:
+        return error
+    return line
+
+
 def _look(
-    pool: SlotPool, commits: Commits, task: Task | Parked, status: TaskStatus, base: Base | TreewardError
+    pool: SlotPool,
+    commits: Commits,
+    history: Lineage,
+    task: Task | Parked,
+    status: TaskStatus,
+    line: Line | TreewardError,
 ) -> _Seen:
-    if isinstance(base, TreewardError):
-        return _Seen(status._replace(work="uncommitted", error=str(base)))
+    if isinstance(line, TreewardError):
+        return _Seen(status._replace(work="uncommitted", error=str(line)))
+    base = history.base(line.base)
+    status = status._replace(base=base.name, base_gone=base.gone)
     for last_try in (False, True):  # an agent may delete a file between our seeing it and reading it
         try:
             root, work = work_of(pool, task)
-            snapshot = commits.snapshot(root, work, largest=_LARGEST)
-            compared = commits.compare(work.head, snapshot, base.tips, base.onto, diverged=base.diverged)
+            snapshot, own = commits.snapshot(root, work, largest=_LARGEST), history.own(line, work.head)
+            added, removed, paths, files = commits.compare(commits.fork(own.begins), snapshot)
+            clashing = _conflicts_with_base(pool, commits, history, line, own, snapshot)
             break
         except (TreewardError, OSError) as error:
             if last_try:
                 return _Seen(status._replace(work="uncommitted", error=text.failure(error)))
-    _, ahead, behind, added, removed, paths, files = compared
-    status = status._replace(ahead=ahead, behind=behind, added=added, removed=removed, files=files)
-    status = status._replace(branch=work.branch or status.branch, work=_word(commits, work, compared))
-    seen = _Seen(status, snapshot, paths)
-    if behind and paths and (clashing := _clash(commits, seen, _Seen(status, base.onto, paths))):
-        return seen._replace(status=status._replace(conflicts=(Conflict(base.name, clashing),)))
-    return seen
+    status = status._replace(ahead=len(own.commits), behind=0 if base.gone else own.behind)
+    status = status._replace(added=added, removed=removed, files=files)
+    status = status._replace(branch=work.branch or status.branch, work=_word(commits, work, own))
+    status = status._replace(conflicts=(Conflict(base.name, clashing),) if clashing else ())
+    return _Seen(status, snapshot, paths)
 
 
-def _word(commits: Commits, work: Work, compared: Comparison) -> str:
+def _conflicts_with_base(
+    pool: SlotPool, commits: Commits, history: Lineage, line: Line, own: Own, snapshot: str
+) -> tuple[str, ...]:
+    """What `land -m` would find."""
+    base, whole = history.base(line.base), with_snapshot(own, snapshot)
+    if base.gone or not whole.commits or not (own.behind or own.left_out):
+        return ()
+    paths = Planner(commits.git, whole, base.onto).conflicts(Style(pool.config.land_style))
+    return () if paths and whole == own and history.is_merged(line, own) else tuple(paths)
+
+
+def _word(commits: Commits, work: Work, own: Own) -> str:
     if work.paths:
         return "uncommitted"
-    if not compared.ahead:
+    if not own.commits:
         return "none"
     return "pushed" if commits.is_pushed(work.head) else "committed"
 
@@ -196,8 +214,6 @@ def _clash(commits: Commits, one: _Seen, other: _Seen) -> tuple[str, ...]:
         paths = commits.conflicts(one.snapshot, other.snapshot)
     except VcsError:  # they have no commit in common
         return ()
-    if one.paths is other.paths:
-        return tuple(paths)
     # Where their bases differ, the merge also has conflicts between one task and the newer base.
     sides = [{step for path in each.paths for step in (path, *trees.parents(path))} for each in (one, other)]
     shared = sides[0] & sides[1] & {*one.paths, *other.paths}
@@ -206,14 +222,14 @@ def _clash(commits: Commits, one: _Seen, other: _Seen) -> tuple[str, ...]:
 
 
 def diff(pool: SlotPool, task: Task | Parked, options: Sequence[str], *, capture: bool) -> tuple[int, str]:
-    """All of the task's work since it left the base. Gives git's exit status, and its text if captured."""
+    """The task's own commits and its uncommitted work. Gives git's exit status, and its text if captured."""
     branches = vcs_branches.of(pool.repository)
     place = (pool.repo or branches.git_dir) if isinstance(task, Parked) else task.record.path
     root, work = work_of(pool, task)
     with git_commits.scratch(branches, place) as commits:
-        base = base_of(pool, commits, base_name(task))
-        if base.diverged:
-            pool.notify(divergence(pool, base))
-        return commits.diff(
-            commits.fork(work.head, base.tips), commits.snapshot(root, work), options, capture=capture
-        )
+        history = Lineage(pool)
+        line = history.followed(line_of(task))
+        if history.base(line.base).diverged:
+            pool.notify(divergence(pool, history.base(line.base)))
+        fork = commits.fork(history.own(line, work.head).begins)
+        return commits.diff(fork, commits.snapshot(root, work), options, capture=capture)

@@ -11,7 +11,7 @@ from treeward.pool.recovery import recover
 from treeward.pool.release import merged
 from treeward.pool.rescue.parked import Parked
 from treeward.tasks import land as landing
-from treeward.tasks import listing, start
+from treeward.tasks import listing, refusals, start
 from treeward.tasks import park as parking
 from treeward.tasks import task as tasks
 from treeward.tasks.listing import TaskStatus
@@ -94,7 +94,7 @@ def land(pool: SlotPool, word: str | None, options: landing.Options) -> landing.
     if isinstance(task, Parked) and not options.dry_run:
         # It is refused before it takes a slot. Under jj, the work may have a description of its own.
         if task.changed and not options.message and pool.flavor == "git":
-            raise landing.uncommitted_work(task.changed)
+            raise refusals.uncommitted_work(task.changed)
         task = with_slot(pool, word)
     return landing.land(pool, parking.require_slot(task), options)
 

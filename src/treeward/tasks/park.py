@@ -4,9 +4,10 @@ import os
 
 from treeward import files, text
 from treeward.errors import TreewardError, WorkKept
-from treeward.pool import activity, holders
+from treeward.pool import activity, holders, lineage
 from treeward.pool.acquire.prepare import require_free_branch
 from treeward.pool.acquire.request import LeasedSlot, Request
+from treeward.pool.lineage import Line, Lineage
 from treeward.pool.pool import SlotPool
 from treeward.pool.release import policy
 from treeward.pool.release.end_lease import end_locked
@@ -17,7 +18,7 @@ from treeward.tasks import task as tasks
 from treeward.tasks.task import Task
 from treeward.vcs import branches as vcs_branches
 from treeward.vcs import trees
-from treeward.vcs.protocol import Checkout
+from treeward.vcs.protocol import Base, Checkout
 
 
 def park(pool: SlotPool, task: Task) -> None:
@@ -36,7 +37,8 @@ def park(pool: SlotPool, task: Task) -> None:
         lease = lease._replace(
             task=name, branch=branch, holder=lease.holder or name, process=None, sharers=[]
         )
-        record = slot.write(record._replace(lease=lease._replace(recovered=False), recovery_reason=""))
+        line = Lineage(pool).note(Line(record.base, lease._replace(recovered=False), record.path), seen.head)
+        record = slot.write(lineage.stored(record, line)._replace(recovery_reason=""))
         if objections := end_locked(pool, slot, record, policy.PARK):
             raise _refusal(name, "; ".join(objections.values()))
 
@@ -45,14 +47,21 @@ def _refusal(name: str, reason: str) -> WorkKept:
     return WorkKept(f"{text.printable(name)} was not parked: {reason}")
 
 
+def head_of(pool: SlotPool, parked: Parked) -> str:
+    """The commit that it would come back at. Uncommitted files belong with the one they were written on."""
+    branches, branch = vcs_branches.of(pool.repository), parked.lease.branch
+    tip = "" if parked.changed else branches.tips(branch, "").local
+    follows = branches.has_left(tip, parked.head) and parked.entry.read().branch == branch
+    return tip if follows else parked.head
+
+
 def unpark(pool: SlotPool, parked: Parked, request: Request) -> LeasedSlot:
     """The task gets its old slot if that is free, and its old lease in any case."""
     branch, old = parked.lease.branch, parked.slot
     require_free_branch(pool, branch)
-    tip = pool.repository.find_branch(branch, "")
-    moved = vcs_branches.of(pool.repository).has_left(tip, parked.head)
-    # Uncommitted files belong with the commit that they were written on.
-    at_tip = moved and not parked.changed and parked.entry.read().branch == branch
+    moved = vcs_branches.of(pool.repository).has_left(pool.repository.find_branch(branch, ""), parked.head)
+    head = head_of(pool, parked)
+    at_tip = head != parked.head
     last = next((record for slot, record in pool.slots() if slot.directory == old), None)
     untouched = bool(last and last.previous == parked.lease.id)
 
@@ -63,9 +72,12 @@ def unpark(pool: SlotPool, parked: Parked, request: Request) -> LeasedSlot:
             source, place = activity.directory(parked.entry.directory), activity.directory(slot_directory)
             trees.duplicate(f"{source}/{name}", f"{place}/{name}", link=False)
 
-    lease = parked.lease._replace(continues=False, checked="")
+    history = Lineage(pool)
+    line = history.note(Line.of(parked), head)
+    lease = line.lease._replace(continues=False, checked="")
+    request = request._replace(known_base=Base(line.base, history.base(line.base).onto))
     request = request._replace(holder=lease.holder, task=lease, prefer=os.path.basename(old), resume=False)
-    leased = restore(pool, parked.entry, request, commit=tip if at_tip else "", finish=finish)
+    leased = restore(pool, parked.entry, request, commit=head if at_tip else "", finish=finish)
     parked.end()
     if moved and not at_tip and (pool.flavor == "jj" or parked.entry.read().branch == branch):
         place = "the commit that it had," if pool.flavor == "jj" else "a detached HEAD at"
@@ -98,6 +110,7 @@ def end_parked(pool: SlotPool, parked: Parked, *, force: bool) -> None:
             f"{text.printable(parked.name)} is parked with uncommitted work: {text.some(parked.changed)}.\n"
             f"To end it and keep that as a rescue: {advice}"
         )
+    lineage.record_return(pool, Line.of(parked), head_of(pool, parked))
     parked.end()
     pool.notify(
         f"What was parked stays as a rescue: {text.command('treeward', 'rescue', 'restore', parked.entry.id)}"

@@ -6,20 +6,24 @@ from typing import NamedTuple
 
 from treeward import files, text
 from treeward.errors import TreewardError, VcsError
-from treeward.pool import holders, hooks
+from treeward.pool import holders, hooks, journal, lineage
 from treeward.pool.acquire import ahead
 from treeward.pool.acquire.choose import acquire
+from treeward.pool.acquire.prepare import require_free_branch
 from treeward.pool.acquire.request import LeasedSlot, Request
+from treeward.pool.journal import Event, Fate
+from treeward.pool.lineage import Lineage
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.recovery import recover
 from treeward.pool.release import processes
 from treeward.pool.rescue.parked import Parked
-from treeward.tasks import park
+from treeward.tasks import bases, park
 from treeward.tasks import task as tasks
 from treeward.tasks.task import Task
 from treeward.vcs import branches as vcs_branches
 from treeward.vcs import layout, trees
+from treeward.vcs.branches import Tips
 from treeward.vcs.git.tasks.commits import Commits
 from treeward.vcs.protocol import Checkout
 
@@ -59,6 +63,8 @@ def open_task(pool: SlotPool, name: str, request: Request, start: Start) -> Open
         if found is None:
             return _create(pool, name, request, start)
         _require_same_start(found, request, start)
+        if request.base:
+            found = bases.change(pool, found, request.base)
         if isinstance(found, Parked):
             return Opened(park.unpark(pool, found, request), UNPARKED)
         with found.slot.lock():
@@ -96,12 +102,7 @@ def _require_no_clash(pool: SlotPool, name: str, leaving: str = "") -> None:
 
 
 def _require_same_start(task: Task | Parked, request: Request, start: Start) -> None:
-    base = task.base if isinstance(task, Parked) else task.record.base
-    given = {
-        "--from": start.revision,
-        "--with-changes": start.with_changes,
-        "--base": request.base not in ("", base),
-    }
+    given = {"--from": start.revision, "--with-changes": start.with_changes}
     given["--fresh"] = request.fresh and not isinstance(task, Parked)
     if flag := next((flag for flag, value in given.items() if value), ""):
         raise TreewardError(
@@ -117,7 +118,8 @@ def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened
     if name == base.name:
         raise TreewardError(f"{text.printable(name)} is the base, which tasks land on; choose another name")
     _require_no_clash(pool, name)
-    tips = branches.tips(name, pool.remote)
+    history, found = Lineage(pool), branches.tips(name, pool.remote)
+    tips = _less_merged(history, name, found)
     if tips.commits and (start.revision or start.with_changes):
         flag = "--from" if start.revision else "--with-changes"
         raise TreewardError(
@@ -133,15 +135,46 @@ def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened
             request._replace(fill=lambda _, __, checkout: _copy(source, paths, checkout)),
             len(paths),
         )
-    # Commits that the task is given count as its own, so that it ends once they are merged.
-    given = commit or next(iter(tips.commits), "")
-    own = given if given and pool.repository.commits_ahead(given, base.commit) else ""
-    task = LeaseRecord("", "", "", task=name, own_commit=own)
-    request = request._replace(holder=request.holder or name, branch=name, commit=commit, task=task)
+    task, head = LeaseRecord("", "", "", task=name, given=commit), next(iter(tips.commits), "")
+    if head and pool.repository.commits_ahead(head, base.commit):
+        # An existing branch's commits are the task's own, as far as they were when it last was a task.
+        earlier = [each for each in history.events if each.head and head in (each.head, each.pushed)]
+        last = lineage.line_of(earlier[-1]).lease if earlier and earlier[-1].base == base.name else task
+        task = task._replace(own_commit=head, begins=last.begins, given=last.given)
+    if found.local != tips.local:
+        _drop_merged_branch(pool, name, found.local)
+    first = commit or (head or base.commit if found != tips else "")
+    request = request._replace(holder=request.holder or name, branch=name, commit=first, task=task)
     leased = acquire(pool, request._replace(fetch=False, resume=False, known_base=base))
     if tips.remote:
         branches.track(name, pool.remote)
     return Opened(leased, TAKEN if tips.commits else NEW, start.revision or commit[:10], copied)
+
+
+def _less_merged(history: Lineage, name: str, tips: Tips) -> Tips:
+    """Less what an earlier task of this name has left, if its work has been merged."""
+    earlier = [event for event in history.events if event.branch == name and event.fate != Fate.RENAMED]
+    if not (earlier and tips.commits):
+        return tips
+    event, line = earlier[-1], history.followed(lineage.line_of(earlier[-1]))
+    stands = event.is_done and history.base_has(line.base, event.base_tip)
+
+    def is_merged(commit: str) -> bool:
+        return commit in (event.head, event.pushed) and history.is_done(line, history.own(line, commit))
+
+    # `land` deletes the local branch, so one that is there again has been brought back on purpose.
+    was_left = stands and event.fate == Fate.MERGED and tips.local == event.head
+    local = "" if was_left or (tips.local and is_merged(tips.local)) else tips.local
+    is_old = tips.remote and ((stands and tips.remote == event.pushed) or is_merged(tips.remote))
+    return Tips(local, "" if is_old and not local else tips.remote)
+
+
+def _drop_merged_branch(pool: SlotPool, name: str, commit: str) -> None:
+    require_free_branch(pool, name)
+    vcs_branches.of(pool.repository).delete(name, commit)
+    pool.notify(
+        f"The earlier branch {text.printable(name)}, at {commit[:10]}, has been merged, so it is replaced."
+    )
 
 
 def _resolve(pool: SlotPool, start: Start) -> str:
@@ -232,6 +265,8 @@ def _renamed(pool: SlotPool, lease: LeaseRecord, old: str, new: str, path: str) 
     branch = new if lease.branch == old else lease.branch
     if branch != lease.branch and pool.repository.find_branch(old, ""):
         vcs_branches.of(pool.repository).rename(old, new, path)
+        journal.add(pool.store, Event(Fate.RENAMED, old, new))
+        lineage.move_children(pool, old)
     return lease._replace(task=new, branch=branch, holder=new if lease.holder == old else lease.holder)
 
 

@@ -1,8 +1,11 @@
 """What tasks need from a version control system, beyond what the pool does."""
 
 from collections.abc import Callable, Collection
+from enum import StrEnum
 from typing import NamedTuple, Protocol
 
+from treeward import text
+from treeward.errors import TreewardError, VcsError
 from treeward.vcs.protocol import Checkout, Inspection, Repository, Salvage
 
 
@@ -23,9 +26,65 @@ class Work(NamedTuple):
     paths: list[str]  # the files that differ from `head`, new and deleted ones included
 
 
+class Own(NamedTuple):
+    """A task's own commits, against its base."""
+
+    head: str
+    commits: dict[str, list[str]]  # each with its parents, oldest first
+    begins: list[str]  # the commits that they follow. There are several only after certain merges.
+    left_out: list[str]  # commits below them that the base lacks, and that must not land
+    behind: int
+
+
+class Style(StrEnum):
+    REBASE = "rebase"
+    SQUASH = "squash"
+    MERGE = "merge"
+
+
+class Plan(NamedTuple):
+    style: Style
+    own: Own
+    onto: str
+    picks: list[str] | None = None  # the commits to rebase, if the style needs that
+
+    @property
+    def changes_nothing(self) -> bool:
+        """Whether the task's commits can land just as they are."""
+        return (
+            self.style == Style.REBASE
+            and self.picks == list(self.own.commits)
+            and self.own.begins == [self.onto]
+        )
+
+
+class Destination(NamedTuple):
+    """Where a push of the base goes."""
+
+    remote: str
+    ref: str
+    was_there: bool = False  # as far as this clone knows
+
+    @property
+    def name(self) -> str:
+        return f"{self.remote}/{self.ref.removeprefix('refs/heads/')}"
+
+
+class Conflict(TreewardError):
+    def __init__(self, paths: list[str]) -> None:
+        super().__init__(f"it conflicts in {text.some(paths, 10)}")
+        self.paths = paths
+
+
+class Refused(VcsError):
+    """git or jj, or one of the user's hooks, would not do what the user would have asked."""
+
+
 class Branches(Protocol):
     git_dir: str  # the git repository that holds the commits
     converts: bool  # whether files pass through .gitattributes' filters on their way into a commit
+    merge_settings: tuple[str, ...]  # with these, git's merges forecast this system's
+    said: list[str]  # what the user's hooks have printed
 
     def tips(self, name: str, remote: str) -> Tips: ...
 
@@ -45,6 +104,21 @@ class Branches(Protocol):
 
     def committed_here(self, path: str, head: str) -> bool:
         """Whether `head` contains a commit that is known to have been made in this checkout."""
+
+    def made(self, path: str, branch: str) -> set[str]:
+        """The commits that are known to have been made in that checkout, if any, or on that branch."""
+
+    def had(self, path: str, branch: str, own: Own) -> list[str]:
+        """The commits that the task is known to have had, some of which it may since have replaced."""
+
+    def past(self, name: str, remote: str) -> list[str]:
+        """The commits at which the branch is known to have been, here or on the remote."""
+
+    def new_name(self, name: str, seconds: float) -> str:
+        """What the user has renamed the branch to within that time, or ""."""
+
+    def published(self, branch: str, remote: str) -> list[tuple[str, str, bool]]:
+        """The remote branches that may be this one's: a name, a commit, and whether it follows that one."""
 
     def resolve(self, revision: str, place: str) -> str:
         """The commit that a user standing in `place` means, or ""."""
@@ -73,11 +147,28 @@ class Branches(Protocol):
     def description(self, seen: Inspection) -> str:
         """The message that the uncommitted work has been given already, or ""."""
 
+    def unmerged(self, seen: Inspection) -> list[str]:
+        """The uncommitted paths whose conflicts have not been resolved."""
+
     def commit_all(self, path: str, message: str) -> Callable[[], None]:
         """Commit all the work in a checkout. The function returned undoes that, unless work has gone on."""
 
-    def unfit(self, head: str, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
-        """Why the commits up to `head` must not land on `base` as they are, or ""."""
+    def unfit(self, own: Own, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
+        """Why the commits must not land on `base` as they are, or ""."""
+
+    def rewrite(self, path: str, branch: str, plan: Plan, message: str, *, push: bool) -> str:
+        """Make the commit that is to land. The checkout and its `branch` may go there. Raises Conflict."""
+
+    def was_rewriting(self, path: str) -> bool:
+        """Whether the checkout is where `rewrite` has left it, and not where somebody has taken it since."""
+
+    def quit_rewriting(self, path: str) -> None:
+        """Forget what an unfinished `rewrite` had yet to do. No file changes."""
+
+    def rebase_command(self, onto: str, begin: str) -> list[str]:
+        """What the user would run to rebase only the commits after `begin`."""
+
+    def merge_command(self, name: str) -> list[str]: ...
 
     def differing(self, one: str, other: str) -> list[str]:
         """The paths that differ between two commits."""
@@ -112,13 +203,19 @@ class Branches(Protocol):
     def advance(self, name: str, old: str, new: str) -> None:
         """Fast-forward the branch, and its checkout. Raises VcsError unless it is still at `old`."""
 
+    def destination(self, base: str, remote: str) -> Destination:
+        """Where the user's own push of the base would go. `remote` is the one that bases come from."""
+
+    def push(self, path: str, to: Destination, commit: str, timeout: float) -> None:
+        """From the checkout, which is at `commit`. Never by force."""
+
     def pushed(self) -> None:
-        """Take note of a push that was made straight from `git_dir`."""
+        """Take note of a push, once the local base has followed."""
 
     def undo_commands(self, base: str, old: str, branch: str, head: str) -> list[list[str]]:
         """The commands that put `base` back at `old`, and bring back `branch` at `head`."""
 
-    def revert_commands(self, base: str, old: str, new: str) -> list[list[str]]:
+    def revert_commands(self, base: str, old: str, new: str, style: Style) -> list[list[str]]:
         """The commands that add commits to `base` which take back those from `old` to `new`."""
 
 

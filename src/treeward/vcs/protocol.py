@@ -170,8 +170,8 @@ class Repository(Protocol):
     def is_pushed_or_merged(self, head: str, base: str, remote: str) -> bool:
         """Whether `head` is pushed to a remote or merged into `base`."""
 
-    def is_merged(self, head: str, tips: list[str]) -> bool:
-        """Whether one of the base's `tips` has the work of `head`, squashed or not."""
+    def is_merged(self, head: str, tips: list[str], begins: Sequence[str] = ()) -> bool:
+        """Whether one of the base's `tips` has the work of `head`, or only what follows `begins` in it."""
 
     def commits_ahead(self, head: str, base: str) -> int: ...
 

@@ -164,6 +164,68 @@ def test_the_working_copy_change_lands_too(app, work, flags, landed):
     assert_tidy(app)
 
 
+@pytest.mark.parametrize("style", ["--rebase", "--squash", "--merge"])
+def test_change_ids_stay(app, style):
+    start("x", f"{committing('a')}; {committing('b')}; jj bookmark set x -r @-; jj git push -b x")
+    advance(app, {"later": "x"})
+    last, first = log(app, "main..x", "change_id")
+    treeward("land", "x", style)
+    landed = log(app, '::main & (files("a") | files("b")) ~ divergent()', "change_id")
+    assert landed == ([first] if style == "--squash" else [last, first])
+    assert jj(app, "file", "list", "-r", "main", "a", "b", "later").split() == ["a", "b", "later"]
+
+
+def test_a_child_is_not_disturbed_and_lands_only_its_own_commits(app):
+    start("a", committing("README", "first"))
+    child = start("b", committing("README", "second"), "--base", "a")
+    advance(app, {"later": "x"})
+    before = snapshot(child)
+    treeward("land", "a")
+    jj(child, "status")
+    assert (snapshot(child), tasks()["b"]["base"], tasks()["b"]["ahead"]) == (before, "main", 1)
+    treeward("land", "b")
+    assert subjects(app) == ["Change README", "Change README", "Later"]
+    assert_tidy(app)
+
+
+@pytest.mark.parametrize("style", ["--rebase", "--squash", "--merge"])
+def test_a_landing_that_was_undone_does_not_come_back_with_another_task(repo, style):
+    start("a", committing("a"))
+    path = start("b", committing("b"))
+    said = treeward("land", "a").stderr
+    jj(path, "rebase", "--onto", "main")
+    run("sh", "-c", said.rpartition("To undo: ")[2])
+    treeward("land", "b", style)
+    assert jj(repo, "file", "list", "-r", "main", 'glob:"?"') == "b"
+
+
+@pytest.mark.parametrize("style", ["--rebase", "--squash"])
+@pytest.mark.parametrize("file", ["README", "other"])
+def test_a_task_that_has_merged_the_base_in_lands(repo, file, style):
+    start("x", committing(file, "mine"))
+    advance(repo, {"README": "theirs\n"})
+    resolve = "echo both > README" if file == "README" else "true"
+    start("x", f"jj new @- main; {resolve}; jj commit -m Merge; {committing('b')}")
+    advance(repo, {"later": "x"})
+    assert tasks()["x"]["conflicts"] == []
+    treeward("land", "x", style)
+    assert jj(repo, "file", "show", "-r", "main", file) == ("both" if file == "README" else "mine")
+    assert jj(repo, "file", "list", "-r", "main", "b", "later").split() == ["b", "later"]
+
+
+def test_the_repositorys_own_settings_say_who_commits_and_where_a_push_goes(repo, monkeypatch):
+    monkeypatch.delenv("JJ_USER")
+    git(repo.parent, "clone", "-q", "--bare", "origin.git", "fork.git")
+    jj(repo, "git", "remote", "add", "fork", repo.parent / "fork.git")
+    jj(repo, "git", "fetch", "--remote", "fork")
+    for name, value in (("git.push", "fork"), ("user.name", "Here")):
+        jj(repo, "config", "set", "--repo", name, value)
+    start("x", committing("a"))
+    advance(repo, {"later": "x"})
+    assert "pushed to fork/main" in treeward("land", "x", "--push").stderr
+    assert git(repo.parent / "fork.git", "log", "-1", "--format=%s %cn", "main") == "Change a Here"
+
+
 def test_a_push_and_its_undoing(app, upstream):
     start("x", committing("a"))
     land(upstream, {"theirs": "x"}, "Theirs")

@@ -33,6 +33,11 @@ def conflicts(task: TaskStatus, limit: int) -> list[str]:
     ]
 
 
+def lost_base(task: TaskStatus) -> str:
+    another = text.command("treeward", "run", task.name, "--base", "BRANCH", "--", "true")
+    return f"its base, {text.printable(task.base)}, is gone; to give it another: {another}"
+
+
 def plain(task: TaskStatus, *, repository: bool) -> str:
     """No field before the notes is empty or has a space, so that `awk` and `read` can take it apart."""
     fields = [text.printable(task.name), task.state, text.printable(task.agent) or "-", task.work]
@@ -45,4 +50,5 @@ def plain(task: TaskStatus, *, repository: bool) -> str:
     ]
     notes = [f"in {text.short_path(task.repository)}"] if repository else []
     notes += [f"cannot be read: {text.printable(task.error)}"] if task.error else conflicts(task, 5)
+    notes += [lost_base(task)] if task.base_gone else []
     return "  ".join([*fields, *(f"({note})" for note in notes)])

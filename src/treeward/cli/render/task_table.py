@@ -111,6 +111,7 @@ def _notes(task: TaskStatus, limit: int) -> list[tuple[str, str]]:
     phrases = task_rows.conflicts(task, 3)
     with_base = any(each.other == task.base for each in task.conflicts)
     notes = [(each, "red" if with_base and not number else "yellow") for number, each in enumerate(phrases)]
+    notes = [(task_rows.lost_base(task), "red"), *notes] if task.base_gone else notes
     if 0 < limit < len(notes):
         last, style = notes[limit - 1]
         notes[limit - 1] = (f"{last}; {text.count(len(notes) - limit, 'more conflict')}", style)

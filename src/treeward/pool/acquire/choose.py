@@ -93,7 +93,7 @@ def _take_in_turn(pool: SlotPool, request: Request, start: Start) -> LeasedSlot:
             # A pass inspects every idle slot that it cannot take, so a costly pass is repeated less often.
             time.sleep(0.02 if busy else min(max(0.1, now - tried), max(0, began + request.wait - now)))
             recover.sweep(pool)
-            start = _starting_point(pool, request._replace(known_base=None))
+            start = start if request.fill else _starting_point(pool, request._replace(known_base=None))
     finally:
         queue.leave()
 

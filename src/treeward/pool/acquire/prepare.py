@@ -37,6 +37,12 @@ def hand_out(
 ) -> LeasedSlot:
     """Set the slot up and record the lease. With no checkout, the slot is new and has no files yet."""
     lease, new = request.lease(), not record.ready
+    if not (request.task and request.task.id):  # a parked task has its place in history already
+        lease = lease._replace(begins=[*lease.begins, start.base.commit], on_default=not request.base)
+        if request.base:
+            from treeward.pool import journal
+
+            lease = lease._replace(heard=journal.latest(pool.store))
     record = record._replace(
         lease=lease,
         repo=pool.repo or "",

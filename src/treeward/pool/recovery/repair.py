@@ -11,7 +11,17 @@ from treeward.pool import record as records
 from treeward.pool import slot as slots
 from treeward.pool import verdict as verdicts
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import CREATING, LANDING, PREPARING, REMOVING, SAVING, Intent, LeaseRecord, Record
+from treeward.pool.record import (
+    CREATING,
+    LANDING,
+    PREPARING,
+    REMOVING,
+    REWRITING,
+    SAVING,
+    Intent,
+    LeaseRecord,
+    Record,
+)
 from treeward.pool.release import processes, remove
 from treeward.pool.release.reset import Reset
 from treeward.pool.rescue import save
@@ -40,7 +50,7 @@ def repair(pool: SlotPool, slot: Slot, record: Record, *, leave_reset: bool = Fa
             raise TreewardError(f"it is in use by {processes.names(users)}")
         remove.discard_unborn(pool, slot, record)
         return None
-    if intent.stage == LANDING:
+    if intent.stage in (REWRITING, LANDING):
         from treeward.pool.landing import Trial
 
         return Trial(pool, slot, record).conclude()
@@ -65,7 +75,7 @@ def _stop_orphans(intent: Intent) -> None:
         return
     mark = residents.stamp(intent.actor.pid, intent.actor.start)
     # A landing's git may be writing in the user's own checkout, which no repair of ours may reset.
-    wait_for(residents.workers_of(mark), 60 if intent.stage == LANDING else 2)
+    wait_for(residents.workers_of(mark), 60 if intent.stage in (REWRITING, LANDING) else 2)
     if survivors := end_all(lambda: residents.workers_of(mark)).survivors:
         raise TreewardError(f"cannot end {processes.names(survivors)}")
 

@@ -10,7 +10,7 @@ from treeward import files, text
 from treeward.errors import TreewardError, VcsError
 from treeward.pool.ignored import seeding
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import CREATING, REMOVING, Record
+from treeward.pool.record import CREATING, REMOVING, REWRITING, Record
 from treeward.pool.slot import RECORD, Slot
 from treeward.process import table
 from treeward.vcs import markers, trees
@@ -64,6 +64,8 @@ def _mend_checkout(pool: SlotPool, record: Record) -> int:
     from treeward.vcs.git.state.tree import Tree
 
     private, count = markers.git_dir_of(record.path), 0
+    if (intent := record.intent) and intent.stage == REWRITING:
+        soundness.after_rebase(record.store, private, intent.branch, intent.commit, intent.onto)
     for flaw in soundness.of_registration(record.store, private, record.start or "HEAD"):
         if flaw.mend:
             flaw.mend()

@@ -17,6 +17,8 @@ from treeward.pool.release.policy import (
     HOLDER_DIED,
     KEEP,
     KILLED,
+    LANDED,
+    MERGED,
     PARK,
     REMOVAL,
     Ending,
@@ -115,7 +117,10 @@ def end_locked(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> Ob
             finished = ending == DONE and list(objections) != [IN_USE]
             lease = record.lease._replace(supervised=False, finished=finished)
             slot.write(record._replace(lease=lease._replace(process=None) if lease.task else lease))
-    elif ending.name == REMOVAL or MISSING in verdict.obstacles:
+        return objections
+    if record.lease and record.lease.task and ending not in (PARK, LANDED, MERGED) and verdict.inspection:
+        _record_return(pool, record, verdict.inspection.head)
+    if ending.name == REMOVAL or MISSING in verdict.obstacles:
         Removal(pool, slot, record._replace(intent=None), ending.name).run(verdict)
     elif verdict.processes and ending.others == KEEP:
         # Only spared programs are left, such as an editor. The next hand-out resets the slot after them.
@@ -124,6 +129,12 @@ def end_locked(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> Ob
     else:
         _reset(pool, verdict, ending)
     return objections
+
+
+def _record_return(pool: SlotPool, record: Record, head: str) -> None:
+    from treeward.pool import lineage  # only a task needs it
+
+    lineage.record_return(pool, lineage.Line.of(record), head)
 
 
 def _let_task_wait(pool: SlotPool, slot: Slot, record: Record, lease: LeaseRecord, ending: Ending) -> None:

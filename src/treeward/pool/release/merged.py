@@ -1,7 +1,9 @@
 """Ending the tasks whose work is done: they are idle and clean, and the base has their commits."""
 
 from treeward import text
-from treeward.pool import holders
+from treeward.pool import holders, lineage
+from treeward.pool.journal import Fate
+from treeward.pool.lineage import Line, Lineage
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.release import policy
@@ -15,41 +17,34 @@ def end_if_merged(pool: SlotPool, slot: Slot, record: Record) -> bool:
     lease = record.lease
     if not (lease and lease.task) or record.intent or holders.living(lease):
         return False
-    branches = vcs_branches.of(pool.repository)
     pool.repository.checkout(record.path, record.worktree_id)  # raises if the slot is damaged
-    head, tips = branches.head_of(record.path), branches.tips(record.base, pool.remote).commits
-    state = " ".join([head, *tips])
-    if state == lease.checked or not (head and tips):  # a stale note could only put the ending off
+    history, head = Lineage(pool), vcs_branches.of(pool.repository).head_of(record.path)
+    line = history.followed(Line.of(record))
+    state = " ".join([head, *history.tips(line.base).commits])
+    if not head or (state == lease.checked and line == Line.of(record)):  # a stale note only puts it off
         return False
-    if not (pool.repository.is_merged(head, tips) and has_own_commits(pool, record, head)):
-        unmerged = all(pool.repository.commits_ahead(head, tip) for tip in tips)
-        own = head if unmerged else lease.own_commit
-        slot.write(record._replace(lease=lease._replace(checked=state, own_commit=own)))
+    own = history.own(line, head)
+    is_done, line = history.is_done(line, own), history.noted(line, own)
+    if not is_done:
+        slot.write(lineage.stored(record, line._replace(lease=line.lease._replace(checked=state))))
         return False
-    if end(pool, slot, record, policy.MERGED):
+    base = history.base(line.base)
+    if end(pool, slot, lineage.stored(record, line), policy.MERGED, base.onto):
         return False
     pool.notify(
-        f"The task {text.printable(lease.task)} has ended: {text.printable(record.base)} has its commits."
+        f"The task {text.printable(lease.task)} has ended: {text.printable(line.base)} has its commits."
     )
     return True
 
 
-def has_own_commits(pool: SlotPool, record: Record, head: str) -> bool:
-    """A task that has only pulled the base is contained in it too, and has yet to do its work."""
-    branches = vcs_branches.of(pool.repository)
-    tips = branches.tips(record.base, pool.remote).commits
-    if all(pool.repository.commits_ahead(head, tip) for tip in tips):
-        return True
-    own = record.lease.own_commit if record.lease else ""
-    return bool(own and pool.repository.is_merged(own, tips)) or branches.committed_here(record.path, head)
-
-
-def end(pool: SlotPool, slot: Slot, record: Record, ending: policy.Ending) -> str:
+def end(pool: SlotPool, slot: Slot, record: Record, ending: policy.Ending, base_tip: str = "") -> str:
     """End the task, and delete its branch if `land` has merged it. Returns why it was kept, or ""."""
     branches = vcs_branches.of(pool.repository)
     head = branches.head_of(record.path)
     if objections := end_locked(pool, slot, record, ending):
         return next(iter(objections.values()))
+    if ending == policy.MERGED:  # a landing has recorded itself
+        lineage.record_end(pool, Line.of(record), Fate.MERGED, head, base_tip)
     if record.lease and record.lease.landed and record.lease.branch:
         branches.delete(record.lease.branch, head)
     return ""

@@ -11,7 +11,7 @@ from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord
 from treeward.pool.rescue.store import Entry
 
-VERSION = 1
+VERSION = 2  # version 1 does not say where the task's work begins, so the logs are left to tell
 SUFFIX = "-parked"  # ends the id of such a rescue, so that finding them reads no other
 
 

@@ -1,20 +1,34 @@
-"""Whether a commit is pushed to a remote, or merged into the base by ancestry or by content."""
+"""Whether work is pushed, or merged into the base. Only ancestry or a comparison of content proves a merge.
 
-from collections import Counter
+Work is merged if merging it into the base changes nothing, or if that was so at one commit of the base and
+no later commit has taken any of it back. In doubt, it is not merged.
+"""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from itertools import pairwise, takewhile
 
 from treeward.errors import VcsError
-from treeward.vcs.git.command import Git, joined
+from treeward.vcs.git import merging
+from treeward.vcs.git.command import Git
+from treeward.vcs.git.merging import Change, Merge
 
 MAX_COMMITS = 500  # of the base, among those that touch the same files
 MAX_PATHS = 500
-MAX_CANDIDATES = 5
-_EVERY_CHANGE = ("-r", "--no-renames", "--ignore-submodules=none")
-_DIFF = ("diff-tree", "--stdin", *_EVERY_CHANGE, "-p", "-U0", "--full-index", "--no-ext-diff")
+# Where both sides changed the same lines, this keeps the base's. What else changes was missing from the base.
+_BASE_WINS = ("merge.default=treeward", "merge.treeward.driver=git merge-file --ours %A %O %B")
 
 
-def is_pushed_or_merged(git: Git, head: str, tips: list[str]) -> bool:
+class Standing(Enum):
+    MISSING = auto()
+    MERGED = auto()
+    TAKEN_BACK = auto()  # the base had it once
+
+
+def is_pushed_or_merged(git: Git, git_dir: str, head: str, tips: list[str]) -> bool:
     """`tips` are the base's commits, local and remote."""
-    if not git.run("rev-list", "-n", "1", head, "--not", "--remotes", "--") or is_merged(git, head, tips):
+    pushed = not git.run("rev-list", "-n", "1", head, "--not", "--remotes", "--")
+    if pushed or is_merged(git, git_dir, head, tips):
         return True
     if git.line("rev-parse", "--is-shallow-repository") == "true" and not any(
         git.succeeds("merge-base", head, tip) for tip in tips
@@ -25,64 +39,82 @@ def is_pushed_or_merged(git: Git, head: str, tips: list[str]) -> bool:
     return False
 
 
-def is_merged(git: Git, head: str, tips: list[str]) -> bool:
-    contained = not git.run("rev-list", "-n", "1", head, "--not", *tips, "--")
-    return contained or any(_merged_by_content(git, head, tip) for tip in tips)
-
-
-def _merged_by_content(git: Git, head: str, tip: str) -> bool:
-    fork = git.line("merge-base", head, tip, ok=(0, 1))
-    if fork in ("", tip):
-        return False
-    flags = (*_EVERY_CHANGE, "-z", "--name-only")
-    paths = git.fields("diff-tree", *flags, fork, head)
-    last_is_merge = bool(git.resolve(f"{head}^2"))
-    # An empty commit leaves no trace by which to tell that it was merged.
-    if not paths or not (last_is_merge or git.run("diff-tree", *flags, f"{head}^", head)):
-        return False
-    # A merge driver may keep one side and drop the other, which would pass for having merged it.
-    drivers = git.fields("config", "-z", "--name-only", "--get-regexp", r"^merge\..*\.driver$", ok=(0, 1))
-    if _holds(git, tip, head, last_is_merge, drivers):
+def is_merged(git: Git, git_dir: str, head: str, tips: list[str], begins: Sequence[str] = ()) -> bool:
+    """The work is all that the base lacks. For the tip that it would land on, it is what follows `begins`."""
+    if not git.run("rev-list", "-n", "1", head, "--not", *tips, "--"):
         return True
-
-    # The base may have edited the same lines since, so look for the commit that brought the work in.
-    limit = ["--", *paths[:MAX_PATHS]]
-    listing = ("--literal-pathspecs", "rev-list", "--no-merges", "--reverse")
-    theirs = git.lines(*listing, f"{fork}..{tip}", *limit)[:MAX_COMMITS]
-    their_patches = _patch_ids(git, theirs, limit)
-    if not their_patches:
-        return False
-    ours = git.lines(*listing, f"{fork}..{head}", *limit)
-    our_patches = _patch_ids(git, ours[-MAX_COMMITS:], limit)
-    wanted = {patch for patch, _ in (*_patch_ids(git, [f"{head} {fork}"], limit), *our_patches[-1:])}
-    candidates = [commit for patch, commit in their_patches if patch in wanted][:MAX_CANDIDATES]
-    if any(_holds(git, commit, head, last_is_merge, drivers) for commit in candidates):
-        return True
-    # Picked one by one, with other edits between. That proves nothing for a merge, or for unseen paths.
-    everything = git.lines("rev-list", f"{fork}..{head}")
-    missing = Counter(patch for patch, _ in our_patches) - Counter(patch for patch, _ in their_patches)
-    return len(paths) <= MAX_PATHS and len(our_patches) == len(everything) and not missing
+    with merging.scratch_objects(git_dir) as objects:
+        aside = git.writing_to(objects)
+        # What an older commit of the base has, the newer may have taken back.
+        newest = git.lines("merge-base", "--independent", *tips) if len(tips) > 1 else tips
+        for number, tip in enumerate(each for each in tips if each in newest):
+            starts = list(() if number else begins) or git.lines("merge-base", "--all", head, tip, ok=(0, 1))
+            if starts and tip not in starts and Proof(aside, starts, head, tip).is_merged():
+                return True
+    return False
 
 
-def _holds(git: Git, commit: str, head: str, last_is_merge: bool, drivers: list[str]) -> bool:
-    """Whether merging `head` into `commit` would change nothing."""
-    tree = git.resolve(f"{commit}^{{tree}}")
+class Proof:
+    """About the work between `starts` and `head`, and the base at `tip`. `git` writes to scratch objects."""
 
-    def changes_nothing(onto: str) -> bool:
-        merge = ("merge-tree", "--write-tree", "--no-messages", onto, head)
-        call = git.start(*merge, settings=[f"{driver}=false" for driver in drivers], ok=(0, 1))
-        return call.output().strip() == tree.encode() and call.status == 0
+    def __init__(self, git: Git, starts: Sequence[str], head: str, tip: str) -> None:
+        self._git, self._starts, self._head, self._tip = git, starts, head, tip
+        self._fork = merging.joint(git, starts)
+        self.paths = merging.differing(git, self._fork, head)
 
-    if not changes_nothing(commit):
-        return False
-    # A last commit that takes back part of the merged work passes that test, so it is also tried alone.
-    return last_is_merge or changes_nothing(git.commit_tree(tree, "treeward: probe", f"{head}^"))
+    def is_merged(self) -> bool:
+        # This settles most cases with no merge: the base has left one of the files as it was.
+        changed = merging.differing(self._git, self._fork, self._tip) if self.paths else []
+        return set(self.paths).issubset(changed) and self.standing() == Standing.MERGED
 
+    def standing(self) -> Standing:
+        if not self.paths or self._ends_in_an_empty_commit():
+            return Standing.MISSING
+        (tip_tree,) = merging.trees_of(self._git, [self._tip])
+        if self._holds([tip_tree]) == [True]:
+            return Standing.MERGED if self._holds_each_ending(tip_tree) else Standing.MISSING
+        states = self._states_of_the_base()
+        holds = self._holds(states[:MAX_COMMITS]) if states else []
+        if not any(now and not before for before, now in pairwise(holds)):
+            return Standing.MISSING
+        last = max(number for number, held in enumerate(holds) if held)
+        if not self._holds_each_ending(states[last]):
+            return Standing.MISSING
+        later = [*states[last + 1 :][:MAX_COMMITS], tip_tree]
+        merges = self._merges([(self._starts, tree) for tree in later], *_BASE_WINS)
+        for tree, merge in zip(later, merges, strict=True):
+            if set(merging.differing(self._git, tree, merge.tree)).difference(merge.conflicts):
+                return Standing.TAKEN_BACK
+        return Standing.MERGED
 
-def _patch_ids(git: Git, commits: list[str], limit: list[str]) -> list[tuple[str, str]]:
-    """(patch id, commit) for each. The ids heed white space, which can be all that a commit changes."""
-    if not commits:
-        return []
-    patches = git.run("--literal-pathspecs", *_DIFF, *limit, stdin=joined(commits, "\n"))
-    lines = git.lines("patch-id", "--verbatim", stdin=patches)
-    return [(patch, commit) for patch, _, commit in (line.partition(" ") for line in lines)]
+    def _ends_in_an_empty_commit(self) -> bool:
+        """That leaves no trace by which to tell that it was merged."""
+        is_merge = self._git.resolve(f"{self._head}^2")
+        return not (is_merge or merging.differing(self._git, f"{self._head}^", self._head))
+
+    def _states_of_the_base(self) -> list[str]:
+        """Its tree before it first changed one of the paths, and after each such change."""
+        listing = ("--literal-pathspecs", "rev-list", "--first-parent", "--reverse", self._tip)
+        commits = self._git.lines(*listing, "--not", *self._starts, "--", *self.paths[:MAX_PATHS])
+        before = self._git.resolve(f"{commits[0]}^") if commits else ""
+        return merging.trees_of(self._git, [before, *commits]) if before else []
+
+    def _holds(self, trees: list[str]) -> list[bool]:
+        merges = self._merges([(self._starts, tree) for tree in trees])
+        return [merge == Merge(tree, []) for tree, merge in zip(trees, merges, strict=True)]
+
+    def _holds_each_ending(self, tree: str) -> bool:
+        """A late commit that takes back part of the merged work does not show in the work as a whole."""
+        listing = ("rev-list", "--first-parent", "--parents", f"--max-count={MAX_COMMITS}", self._head)
+        rows = map(str.split, self._git.lines(*listing, "--not", *self._starts, "--"))
+        parents = [row[1] for row in takewhile(lambda row: len(row) == 2, rows) if row[1] not in self._starts]
+        merges = self._merges([([parent], tree) for parent in parents]) if parents else []
+        return all(merge == Merge(tree, []) for merge in merges)
+
+    def _merges(self, wanted: list[tuple[Sequence[str], str]], *settings: str) -> list[Merge]:
+        # A merge driver may keep one side and drop the other, which would pass for having merged it.
+        query = ("config", "-z", "--name-only", "--get-regexp", r"^merge\..*\.driver$")
+        drivers = [f"{driver}=false" for driver in self._git.fields(*query, ok=(0, 1))]
+        (end,) = merging.trees_of(self._git, [self._head])
+        changes = [Change(starts, end, tree) for starts, tree in wanted]
+        return merging.apply_each(self._git, changes, [*drivers, *settings])

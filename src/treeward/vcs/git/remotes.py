@@ -118,6 +118,16 @@ class Remotes:
                     raise
                 time.sleep(pause)
 
+    def learn_default_branch(self, remote: str, timeout: float) -> None:
+        """Only a clone notes the remote's default branch, and since git 2.48 a fetch."""
+        ref = f"refs/remotes/{remote}/HEAD"
+        if not (os.path.exists(f"{self.store}/{ref}") or self._git.resolve(ref)):
+            with suppress(VcsError):  # the remote may have none
+                self._git.run(
+                    "remote", "set-head", "--auto", "--", remote, foreign=True, **self.limits(timeout)
+                )
+                self._sync_fetched(remote, time.time() - timeout)
+
     def _sync_fetched(self, remote: str, since: float) -> None:
         """git has synced the content, but not the renames that release the refs' locks, nor a new HEAD."""
         tracking = f"{self.store}/refs/remotes/{remote}"

@@ -1,7 +1,7 @@
 """A git clone: its remotes, branches and registered worktrees."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -86,6 +86,7 @@ class GitRepository:
 
     def fetch(self, remote: str, timeout: float) -> None:
         self._remotes.fetch(remote, timeout)
+        self._remotes.learn_default_branch(remote, timeout)
 
     def base(self, name: str, remote: str) -> Base:
         if name:
@@ -127,9 +128,11 @@ class GitRepository:
             return Branch(declared, list(dict.fromkeys(refs.values())))
 
         def guesses() -> Iterator[str]:
+            usual = [self._git.line("config", "init.defaultBranch", ok=(0, 1)), "main", "master"]
+            # The main checkout may be on any branch, so a usual name that the remote has comes first.
+            yield from (name for name in usual if f"{prefix}{name}" in self._refs(name, remote))
             yield self._own_branch()
-            yield self._git.line("config", "init.defaultBranch", ok=(0, 1))
-            yield from ("main", "master")
+            yield from usual
 
         # The remote has dropped the declared branch, so a local one of that name is probably out of date.
         for name in chain((guess for guess in guesses() if guess != declared), [declared]):
@@ -158,12 +161,12 @@ class GitRepository:
         from treeward.vcs.git import merged  # like `registering`, not needed by most runs of `get`
 
         tips = self._tips(base, remote) or self._default_branch(remote).tips
-        return merged.is_pushed_or_merged(self._remotes.bounded(self._git), head, tips)
+        return merged.is_pushed_or_merged(self._remotes.bounded(self._git), self.store, head, tips)
 
-    def is_merged(self, head: str, tips: list[str]) -> bool:
+    def is_merged(self, head: str, tips: list[str], begins: Sequence[str] = ()) -> bool:
         from treeward.vcs.git.merged import is_merged
 
-        return is_merged(self._remotes.bounded(self._git), head, tips)
+        return is_merged(self._remotes.bounded(self._git), self.store, head, tips, begins)
 
     def commits_ahead(self, head: str, base: str) -> int:
         return int(self._git.line("rev-list", "--count", head, "--not", base, "--"))

@@ -61,6 +61,41 @@ def of_registration(store: str, git_dir: str, fallback: str = "HEAD") -> Iterato
             yield Flaw(what, mend) if ours else Flaw(what, None, f"look in {text.short_path(git_dir)}")
 
 
+def after_rebase(store: str, git_dir: str, branch: str, commit: str, onto: str) -> None:
+    """Mend what a power cut has left of a long rebase of `commit`, which is synced only at its end.
+
+    If any of it is lost, the branch and HEAD go back, and HEAD's log says so. The files stay.
+    """
+    if os.path.isdir(f"{git_dir}/reftable"):  # such a rebase is synced throughout
+        return
+    _remove_all([path for path in _loose_objects(store) if _is_blank(path)])
+    git, ref = Git(git_dir, git_dir), f"refs/heads/{branch}"
+    head = (files.read_bytes(f"{git_dir}/HEAD") or b"").strip()
+    if head.startswith(b"ref: "):
+        head = (
+            Git(store, store)
+            .line("rev-parse", "--quiet", "--verify", os.fsdecode(head[5:]), ok=(0, 1))
+            .encode()
+        )
+    logged = (files.read_bytes(f"{git_dir}/logs/HEAD") or b"").rstrip(b"\n").rpartition(b"\n")[2].split(b" ")
+    walk = ("rev-list", "--objects", "--quiet", "--missing=allow-promisor")
+    if head.isalnum() and logged[1:2] == [head] and not _is_blank(f"{store}/{ref}"):
+        call = Git(store, store).start(*walk, head.decode(), "--not", commit, onto, ok=(0, 128))
+        call.output()
+        if call.status == 0:
+            return
+    if branch:
+        files.replace_file(f"{store}/{ref}", f"{commit}\n".encode())
+    files.replace_file(f"{git_dir}/HEAD", f"{onto}\n".encode())  # git logs only a real move
+    _rebuild_index(git_dir)
+    for name, log in {"HEAD": f"{git_dir}/logs/HEAD", ref: f"{store}/logs/{ref}"}.items():
+        if os.path.isfile(log):
+            whole = (files.read_bytes(log) or b"").partition(b"\0")[0].splitlines(keepends=True)
+            files.replace_file(log, b"".join(line for line in whole if line.endswith(b"\n")))
+            git.run("reflog", "expire", "--stale-fix", "--expire=never", "--expire-unreachable=never", name)
+    git.run("update-ref", "--no-deref", "--create-reflog", "-m", history.LANDING_MESSAGE, "HEAD", commit)
+
+
 def _stranded(store: str, lock: str) -> Iterator[Flaw]:
     """git holds a ref's lock for an instant. One that is older than this boot has no owner."""
     with suppress(FileNotFoundError):

@@ -6,8 +6,10 @@ from collections.abc import Callable, Collection
 from treeward import text
 from treeward.errors import TreewardError, VcsError
 from treeward.vcs import litter, markers, trees
-from treeward.vcs.branches import Tips, Work
-from treeward.vcs.jj import bookmarks, changes, disk, rescue, status, workspace
+from treeward.vcs.branches import Destination, Own, Plan, Style, Tips, Work
+from treeward.vcs.git.remotes import Remotes
+from treeward.vcs.git.rescue import history
+from treeward.vcs.jj import bookmarks, changes, disk, draft, rescue, status, workspace
 from treeward.vcs.jj.command import commits, quoted
 from treeward.vcs.jj.status import Detail
 from treeward.vcs.jj.store import Store
@@ -19,8 +21,10 @@ _ALL_BUT_LITTER = " ~ ".join(["all()", *(f"root-glob:{quoted(f'**/{name}')}" for
 
 class JjBranches:
     converts = False
+    merge_settings: tuple[str, ...] = ("merge.renames=false",)
 
     def __init__(self, repository: Repository) -> None:
+        self.said: list[str] = []
         self._repository = repository
         self._store = Store(repository.store)
         self.git_dir = self._store.git_dir
@@ -49,6 +53,25 @@ class JjBranches:
     def committed_here(self, path: str, head: str) -> bool:
         return False  # jj does not record where a commit was made
 
+    def made(self, path: str, branch: str) -> set[str]:
+        return set()
+
+    def had(self, path: str, branch: str, own: Own) -> list[str]:
+        evolog = ("evolog", "--no-graph", "-r", commits(own.commits), "-T", 'commit.commit_id() ++ "\\n"')
+        return self._store.reader.run(*evolog).decode().split()
+
+    def past(self, name: str, remote: str) -> list[str]:
+        """Only a colocated repository has these logs. When jj drops commits, it rebases the tasks itself."""
+        refs = (f"refs/heads/{name}", f"refs/remotes/{remote}/{name}")
+        return history.past(self._store.git, refs)
+
+    def new_name(self, name: str, seconds: float) -> str:
+        return ""
+
+    def published(self, branch: str, remote: str) -> list[tuple[str, str, bool]]:
+        commit = self.tips(branch, remote).remote
+        return [(self.remote_name(branch, remote), commit, False)] if commit else []
+
     def resolve(self, revision: str, place: str) -> str:
         try:
             found = self._store.jj(markers.jj_workspace_at(place) or self._store.main).ids(f"({revision})")
@@ -61,7 +84,8 @@ class JjBranches:
 
     def abandon(self, commit: str) -> None:
         rescue.withdraw(self._store, commit)
-        changes.abandon_unused(self._store.writer, f"::present({commits([commit])})")
+        # As after a `jj rebase`, a bookmark that was pushed does not keep the old commits in view.
+        changes.abandon_unused(self._store.writer, f"::present({commits([commit])})", "bookmarks() | tags()")
 
     def track(self, name: str, remote: str) -> None:
         """A bookmark that is made from the remote's tracks it from the start."""
@@ -99,6 +123,9 @@ class JjBranches:
         detail: Detail = seen.detail
         return detail.current.description.strip() if detail.current.described else ""
 
+    def unmerged(self, seen: Inspection) -> list[str]:
+        return []  # they may have been resolved in files that jj has yet to see. `unfit` will tell.
+
     def commit_all(self, path: str, message: str) -> Callable[[], None]:
         """With no `message`, the change has one, and holds just what the user's own jj would put in it."""
         jj = self._store.jj(path)
@@ -120,24 +147,41 @@ class JjBranches:
 
         return undo
 
-    def unfit(self, head: str, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
+    def unfit(self, own: Own, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
         jj, git = self._store.reader, self._store.git
-        own = f"{commits(tips.commits)}..{commits([head])}"
-        found = changes.read(jj, own)
+        chosen = f"{commits(own.begins)}..{commits([own.head])}"
+        found = changes.read(jj, chosen)
         # git would take one side of a conflict, and jj's notes about it, for the commit's files.
-        landing = (each for each in found if each.commit == head or not squash)
+        landing = (each for each in found if each.commit == own.head or not squash)
         if conflicts := sorted({path for each in landing for path in each.conflicts}):
             return f"it has unresolved conflicts in {text.some(conflicts, 10)}"
         if not squash and (nameless := [each.commit[:10] for each in found if not each.described]):
             return f"it has commits with no description: {text.some(nameless)}"
         private = os.fsdecode(jj.setting("git.private-commits").output()).strip() if push else ""
-        if private and (kept := jj.ids(f"({private}) & ({own} | remote_bookmarks()..{commits(tips)})")):
+        if private and (kept := jj.ids(f"({private}) & ({chosen} | remote_bookmarks()..{commits(tips)})")):
             return f"git.private-commits forbids pushing {text.some([each[:10] for each in kept])}"
         exported = bookmarks.sides(jj, base, "git")[1]
         if self._store.colocated and git.resolve(f"refs/heads/{base}") != exported:
             where = text.short_path(self._store.main)
             return f"jj has not seen git's latest move of {text.printable(base)}; run `jj status` in {where}"
         return ""
+
+    def rewrite(self, path: str, branch: str, plan: Plan, message: str, *, push: bool) -> str:
+        signed = push and self._store.jj(path).setting("git.sign-on-push").output().strip() == b"true"
+        with draft.of(self._store, path) as aside:
+            return aside.rewrite(plan, message, signed=signed)
+
+    def was_rewriting(self, path: str) -> bool:
+        return False  # a draft changes no workspace
+
+    def quit_rewriting(self, path: str) -> None:
+        """Nothing to do: no other operation has seen the draft."""
+
+    def rebase_command(self, onto: str, begin: str) -> list[str]:
+        return ["jj", "rebase", "-r", f"{begin}..@", "--onto", onto]
+
+    def merge_command(self, name: str) -> list[str]:
+        return ["jj", "rebase", "--onto", name]
 
     def differing(self, one: str, other: str) -> list[str]:
         return list(disk.differences(self._store.git, one, other))
@@ -181,6 +225,14 @@ class JjBranches:
         self._set(name, new)
         self._export()
 
+    def destination(self, base: str, remote: str) -> Destination:
+        chosen = os.fsdecode(self._store.reader.setting("git.push").output()).strip()
+        return Destination(chosen or remote, f"refs/heads/{base}")
+
+    def push(self, path: str, to: Destination, commit: str, timeout: float) -> None:
+        with draft.of(self._store, path) as aside:
+            aside.push(to, commit, timeout, Remotes(self._store.git, self.git_dir).limits(timeout))
+
     def pushed(self) -> None:
         if self._store.may_import():  # else the user's next jj command takes it in
             self._store.writer.record("git", "import")
@@ -189,7 +241,7 @@ class JjBranches:
         move = ["jj", "-R", self._store.main, "bookmark", "set", "--allow-backwards"]
         return [[*move, "-r", old, base], [*move, "-r", head, branch]]
 
-    def revert_commands(self, base: str, old: str, new: str) -> list[list[str]]:
+    def revert_commands(self, base: str, old: str, new: str, style: Style) -> list[list[str]]:
         jj, reverts = ["jj", "-R", self._store.main], f'heads({new}+:: & subject(glob:"Revert *"))'
         return [
             [*jj, "revert", "-r", f"{old}..{new}", "--onto", base],

@@ -69,9 +69,9 @@ def read(jj: Jj, revset: str) -> list[Change]:
     return parse(ask(jj, revset).output())
 
 
-def abandon_unused(jj: Jj, revset: str) -> None:
-    """Hide those of the commits that no bookmark, tag, workspace or other commit builds on."""
-    users = f"{NAMED} | working_copies() | (visible_heads() ~ ({revset}))"
+def abandon_unused(jj: Jj, revset: str, names: str = NAMED) -> None:
+    """Hide those of the commits that none of `names`, and no workspace or other commit, builds on."""
+    users = f"{names} | working_copies() | (visible_heads() ~ ({revset}))"
     jj.record("abandon", "--retain-bookmarks", f"(({revset}) & ::visible_heads() & mutable()) ~ ::({users})")
 
 

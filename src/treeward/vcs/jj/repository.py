@@ -1,7 +1,7 @@
 """A jj repository: its remotes, bookmarks and the workspaces that are slots."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from treeward import files, text
@@ -65,10 +65,10 @@ class JjRepository:
 
     def is_pushed_or_merged(self, head: str, base: str, remote: str) -> bool:
         tips = bookmarks.tips(self._jj, base, remote) or bookmarks.default(self._jj, remote).tips
-        return merged.is_pushed_or_merged(self._store.git, head, tips)
+        return merged.is_pushed_or_merged(self._store.git, self._store.git_dir, head, tips)
 
-    def is_merged(self, head: str, tips: list[str]) -> bool:
-        return self._backing.is_merged(head, tips)
+    def is_merged(self, head: str, tips: list[str], begins: Sequence[str] = ()) -> bool:
+        return self._backing.is_merged(head, tips, begins)
 
     def commits_ahead(self, head: str, base: str) -> int:
         return self._backing.commits_ahead(head, base)

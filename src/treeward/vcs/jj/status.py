@@ -142,7 +142,7 @@ def _is_in_trunk(store: Store, change: Change) -> bool:
     """After a squash merge the bookmark is deleted, and only the content shows that the change is done."""
     try:
         tips = store.reader.ids("trunk() ~ root()")
-        return bool(tips) and merged.is_pushed_or_merged(store.git, change.commit, tips)
+        return bool(tips) and merged.is_pushed_or_merged(store.git, store.git_dir, change.commit, tips)
     except VcsError:
         return False
 

@@ -58,15 +58,13 @@ def outsider(directory: str, store: str) -> str:
 
     In the user's workspace, jj would take a snapshot, or reset the HEAD and index of a colocated git.
     """
-    path, name = f"{directory}/outsider", b"treeward-outsider"
+    path = f"{directory}/outsider"
     if os.path.isdir(path):
         return path
     staging = f"{path}-{os.urandom(4).hex()}"
     try:
-        os.makedirs(f"{staging}/.jj/working_copy")
+        _make_empty(staging)
         files.replace_file(f"{staging}/.jj/repo", os.fsencode(os.path.relpath(store, f"{path}/.jj")))
-        files.replace_file(f"{staging}/.jj/working_copy/type", b"local")
-        files.replace_file(_checkout_file(staging), _NO_SUCH_OPERATION + bytes([0x1A, len(name)]) + name)
         os.rename(staging, path)
     except OSError:
         if not os.path.isdir(path):  # else another command was first
@@ -74,6 +72,33 @@ def outsider(directory: str, store: str) -> str:
     finally:
         trees.remove(staging)
     return path
+
+
+def _make_empty(path: str) -> None:
+    name = b"treeward-outsider"
+    os.makedirs(f"{path}/.jj/working_copy")
+    files.replace_file(f"{path}/.jj/working_copy/type", b"local")
+    files.replace_file(_checkout_file(path), _NO_SUCH_OPERATION + bytes([0x1A, len(name)]) + name)
+
+
+def make_draft(path: str, store: str) -> None:
+    """An outsider that shares all of the repository except the list of its latest operations."""
+    _make_empty(path)
+    os.makedirs(f"{path}/.jj/repo/op_heads/heads")
+    for name in ("store", "op_store", "index", "submodule_store", "op_heads/type"):
+        os.symlink(f"{store}/{name}", f"{path}/.jj/repo/{name}")
+    for name in files.names_in(f"{store}/op_heads/heads"):
+        files.replace_file(f"{path}/.jj/repo/op_heads/heads/{name}", b"")
+
+
+def settings_levels(path: str, store: str) -> list[str]:
+    """Of `repo` and `workspace`, those that have settings. jj would make them if it were asked."""
+    places = {"repo": f"{store}/config", "workspace": f"{path}/.jj/workspace-config"}
+    return [
+        level
+        for level, place in places.items()
+        if any(os.path.exists(place + end) for end in (".toml", "-id"))
+    ]
 
 
 def branch(path: str) -> str:

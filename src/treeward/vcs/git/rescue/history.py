@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterable
 from itertools import pairwise
 
 from treeward import files
@@ -10,6 +11,7 @@ from treeward.vcs.git.rescue.saved_state import PINS
 from treeward.vcs.git.state.tree import PSEUDO_REFS, Tree
 
 RESET_MESSAGE = "treeward: reset"
+LANDING_MESSAGE = "treeward: land"  # begins each entry that a landing makes
 # These stand in for a slot's reflog once it is gone. They are refs, because git expires the unreachable
 # entries of a reflog after 30 days.
 PAST_REFS = f"{PINS}/past"
@@ -33,6 +35,11 @@ def log(git: Git, ref: str) -> list[list[str]]:
     """The commit and message of each entry in a ref's log, newest first."""
     lines = git.lines("log", "-g", "--no-show-signature", "-n", "5000", "--format=%H %gs", ref, "--")
     return [list(line.partition(" ")[::2]) for line in lines]
+
+
+def past(git: Git, refs: Iterable[str]) -> list[str]:
+    """The commits in the logs of those refs that exist."""
+    return git.lines("rev-list", "--walk-reflogs", "--max-count=5000", "--ignore-missing", *refs, "--")
 
 
 def is_log_empty(tree: Tree) -> bool:
@@ -66,7 +73,11 @@ def made_here(head_log: list[list[str]]) -> set[str]:
 def held_by_operations(tree: Tree, *, unfinished: bool, removal: bool) -> list[str]:
     names: list[str] = []
     if unfinished:
-        names += PSEUDO_REFS
+        # git leaves REBASE_HEAD behind after a rebase that had stopped, and was then finished.
+        is_rebasing = any(
+            os.path.isdir(f"{tree.git_dir}/{kind}") for kind in ("rebase-merge", "rebase-apply")
+        )
+        names += (name for name in PSEUDO_REFS if is_rebasing or name != "REBASE_HEAD")
         for file in _OPERATION_FILES:
             names += os.fsdecode(files.read_bytes(f"{tree.git_dir}/{file}") or b"").split()
     if unfinished or removal:

@@ -3,36 +3,40 @@
 import os
 import re
 import signal
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 
 from treeward import files, text
 from treeward.errors import VcsError
-from treeward.process import residents
 from treeward.vcs import durable, layout, litter, markers, trees
-from treeward.vcs.branches import Tips, Work
-from treeward.vcs.git import resetting
+from treeward.vcs.branches import Destination, Own, Plan, Style, Tips, Work
+from treeward.vcs.git import merging, resetting
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.rescue import history
 from treeward.vcs.git.state import status, twins
 from treeward.vcs.git.state.tree import OPERATIONS, Tree
+from treeward.vcs.git.tasks import pushing, rewriting
 from treeward.vcs.protocol import Checkout, Inspection, Repository, Salvage
-from treeward.vcs.runner import abandon_all, has_terminal
+from treeward.vcs.runner import abandon_all
 
 # The reflog's words for a commit that was made, and not merely visited or pulled.
 _MAKING = re.compile(
     r"(commit|cherry-pick|revert|am)\b(?! \(merge\))|.*\((pick|squash|fixup|reword|continue)\):"
 )
+_MERGING = re.compile(r"commit \(merge\):|.*: Merge made by ")
 _NAMES = ("-z", "--name-only", "--no-renames", "--ignore-submodules=none")
-_LOGGED = ("-m", "treeward: land")
+_LOGGED = ("-m", history.LANDING_MESSAGE)
 
 
 class GitBranches:
     converts = True
+    merge_settings: tuple[str, ...] = ()
 
     def __init__(self, repository: Repository) -> None:
         self.git_dir = repository.store
+        self.said: list[str] = []
         self._repository = repository
         self._git = Git(repository.root or repository.store, repository.store)
 
@@ -63,9 +67,48 @@ class GitBranches:
         return Work(seen.head, seen.branch, list(dict.fromkeys([*seen.changed, *seen.untracked])))
 
     def committed_here(self, path: str, head: str) -> bool:
-        git = _tree(path).git
-        made = {commit for commit, message in history.log(git, "HEAD") if _MAKING.match(message)}
-        return bool(made) and len(history.unreached(git, list(made), (head,))) < len(made)
+        made = {commit for commit, message in self._logs(path, "") if _MAKING.match(message)}
+        return bool(made) and len(history.unreached(self._git, list(made), (head,))) < len(made)
+
+    def made(self, path: str, branch: str) -> set[str]:
+        logged = self._logs(path, branch)
+        return {commit for commit, message in logged if _MAKING.match(message) or _MERGING.match(message)}
+
+    def had(self, path: str, branch: str, own: Own) -> list[str]:
+        # A commit that was only checked out, to look at, is not one that the task has had.
+        logged = self._logs(path, branch)
+        return [commit for commit, message in logged if not message.startswith("checkout: ")]
+
+    def _logs(self, path: str, branch: str) -> list[list[str]]:
+        ref = f"refs/heads/{branch}"
+        of_branch = history.log(self._git, ref) if branch and self._git.resolve(ref) else []
+        return [*of_branch, *(history.log(_tree(path).git, "HEAD") if path else [])]
+
+    def past(self, name: str, remote: str) -> list[str]:
+        refs = (f"refs/heads/{name}", f"refs/remotes/{remote}/{name}")
+        return history.past(self._git, refs)
+
+    def new_name(self, name: str, seconds: float) -> str:
+        said = f"Branch: renamed refs/heads/{name} to refs/heads/"
+        search = ("--walk-reflogs", "--fixed-strings", f"--grep-reflog={said}", "--branches")
+        shown = ("--no-show-signature", "--date=unix", "--format=%gD")
+        for line in self._git.lines("log", *search, *shown, "--"):
+            branch, _, moment = line.removesuffix("}").rpartition("@{")
+            if int(moment) >= int(time.time() - seconds):
+                return branch.removeprefix("refs/heads/")
+        return ""
+
+    def published(self, branch: str, remote: str) -> list[tuple[str, str, bool]]:
+        links = "--format=%(upstream) %(push:remotename)"
+        upstream, _, fork = self._git.line("for-each-ref", links, f"refs/heads/{branch}").partition(" ")
+        refs = {f"refs/remotes/{each}/{branch}" for each in (remote, fork) if each}
+        refs.update([upstream] if upstream.startswith("refs/remotes/") else [])
+        lines = self._git.lines("for-each-ref", "--format=%(refname) %(objectname)", *refs) if refs else []
+        return [
+            (ref.removeprefix("refs/remotes/"), commit, ref == upstream and ref.endswith(f"/{branch}"))
+            for ref, commit in map(str.split, lines)
+            if ref in refs
+        ]
 
     def resolve(self, revision: str, place: str) -> str:
         return Git(place).resolve(f"{revision}^{{commit}}")
@@ -99,6 +142,9 @@ class GitBranches:
     def description(self, seen: Inspection) -> str:
         return ""
 
+    def unmerged(self, seen: Inspection) -> list[str]:
+        return [change.path for change in seen.detail.changes if change.staged == "U"]
+
     def commit_all(self, path: str, message: str) -> Callable[[], None]:
         git, index = _tree(path).git, f"{markers.git_dir_of(path)}/index"
         head, staged, times = git.resolve("HEAD"), files.read_bytes(index) or b"", os.stat(index)
@@ -117,26 +163,39 @@ class GitBranches:
             left_out += (f":(exclude,literal){name}" for name in _unchanged_twins(_tree(path)))
             git.run("add", "--all", "--", ".", *left_out)
             commit = ("commit", "--quiet", "--message", message)
-            Git(path).run(*commit, hooks=True, foreign=True, terminal=has_terminal())
+            self.said += rewriting.as_the_user(Git(path), *commit, variables={"GIT_REFLOG_ACTION": "commit"})
         except BaseException:
             abandon_all()
             undo(head)
             raise
-        self._sync_moves(path)
+        rewriting.sync(_tree(path))
         made = git.resolve("HEAD")
         return lambda: undo(made)
 
-    def _sync_moves(self, path: str) -> None:
-        """git syncs a lock file, and not the rename that makes it the index or the branch."""
-        own = _tree(path).git_dir
-        durable.settle(self.git_dir)
-        durable.sync_all([own, *durable.unwritten(f"{own}/reftable")])
-
-    def unfit(self, head: str, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
+    def unfit(self, own: Own, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
         return ""
 
+    def rewrite(self, path: str, branch: str, plan: Plan, message: str, *, push: bool) -> str:
+        tree = _tree(path)
+        result = rewriting.Rewrite(tree, plan, branch, self.said).run(message)
+        if tree.has_submodules():
+            _follow_pins(path)
+        return result
+
+    def was_rewriting(self, path: str) -> bool:
+        return rewriting.has_moved_it(_tree(path))
+
+    def quit_rewriting(self, path: str) -> None:
+        rewriting.quit(_tree(path))
+
+    def rebase_command(self, onto: str, begin: str) -> list[str]:
+        return ["git", "rebase", "--onto", onto, begin]
+
+    def merge_command(self, name: str) -> list[str]:
+        return ["git", "merge", "--no-edit", name]
+
     def differing(self, one: str, other: str) -> list[str]:
-        return self._git.fields("diff-tree", "-r", *_NAMES, one, other)
+        return merging.differing(self._git, one, other)
 
     def staged_beyond(self, path: str, commits: list[str]) -> set[str]:
         git = _tree(path).git
@@ -152,7 +211,8 @@ class GitBranches:
             remotes = Remotes(self._git, self.git_dir)
             if resetting.check_out_differences(seen, commit, remotes) is None:
                 resetting.check_out(tree, commit, remotes)
-            _follow_pins(seen)
+            if seen.detail.submodules:
+                _follow_pins(checkout.path)
 
     def carry(self, path: str, seen: Inspection, commit: str, paths: Collection[str]) -> str:
         # `git checkout` would refuse to start from a checkout that was cut short.
@@ -171,7 +231,7 @@ class GitBranches:
         if tree.is_sparse():
             tree.git.run("sparse-checkout", "reapply")
         if any(name in paths for name in seen.detail.submodules):
-            _follow_pins(seen)
+            _follow_pins(path)
         return commit
 
     def attach(self, path: str, branch: str, old: str, new: str) -> bool:
@@ -195,10 +255,13 @@ class GitBranches:
         tree = _tree(path)
         if operation := next((OPERATIONS[name] for name in tree.residue() if name in OPERATIONS), ""):
             return f"a {operation} is under way"
+        if locks := status.glance(tree).locks:
+            return f"git is at work, or has left {text.short_path(locks[0])}"
         git = self._git.writing_to(objects) if objects else self._git
         fields = git.fields("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
         letters = dict(zip(fields[1::2], fields[::2], strict=True))
         edited = letters.keys() & _work(tree, status.of_files(tree, letters)).paths
+        edited |= status.hidden_edits(tree, letters)
         # git would overwrite an ignored file without a word.
         arriving = (name for name, letter in letters.items() if letter == "A")
         blocking = (name for name in trees.in_the_way(path, arriving) if letters.get(name) != "D")
@@ -207,35 +270,28 @@ class GitBranches:
 
     def advance(self, name: str, old: str, new: str) -> None:
         if not (path := self.checkout_of(name)):
-            self._git.run("update-ref", "-m", "treeward: land", f"refs/heads/{name}", new, old)
+            self._git.run("update-ref", *_LOGGED, f"refs/heads/{name}", new, old, hooks=True)
             return
-        git = Git(path, _tree(path).git_dir, work_tree=True)
-        if git.resolve("HEAD") != old:
+        tree = _tree(path)
+        if tree.git.resolve("HEAD") != old:
             raise VcsError(f"{text.printable(name)} has just moved")
-        merge = (
-            "merge",
-            "--quiet",
-            "--ff-only",
-            "--no-overwrite-ignore",
-            "--no-autostash",
-            "--no-verify-signatures",
-        )
+        merge = ("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", new)
         settings, changing = [f"branch.{name}.mergeOptions="], self.differing(old, new)
-        # git must outlive us. A pipe to us would kill it when it prints, and a foreign call has none.
-        variables = {"GIT_REFLOG_ACTION": "treeward land", **residents.worker_mark()}
         durable.settle(self.git_dir)
         with _uninterrupted():
-            git.run(
-                *merge,
-                new,
-                settings=[*settings, *residents.worker_settings()],
-                variables=variables,
-                foreign=True,
-            )
+            self.said += rewriting.as_the_user(Git(path), *merge, settings=settings, may_prompt=False)
             # After a power cut, these would look like files that their owner had emptied.
             written = (each for file in changing for each in durable.unwritten(f"{path}/{file}"))
             durable.sync_all([*written, *durable.directories_to(path, changing)])
-            self._sync_moves(path)
+            rewriting.sync(tree)
+
+    def destination(self, base: str, remote: str) -> Destination:
+        return pushing.destination(self._git, base, remote)
+
+    def push(self, path: str, to: Destination, commit: str, timeout: float) -> None:
+        self.said += pushing.push(
+            Git(path), to, commit, timeout, Remotes(self._git, self.git_dir).limits(timeout)
+        )
 
     def pushed(self) -> None:
         """git has moved the remote-tracking ref."""
@@ -246,9 +302,9 @@ class GitBranches:
         back = [*git, "reset", "--keep", old] if path else [*git, "branch", "--force", base, old]
         return [back, [*git, "branch", "--force", branch, head]]
 
-    def revert_commands(self, base: str, old: str, new: str) -> list[list[str]]:
+    def revert_commands(self, base: str, old: str, new: str, style: Style) -> list[list[str]]:
         path = self.checkout_of(base)
-        revert = ["revert", "--no-edit", f"{old}..{new}"]
+        revert = ["revert", "--no-edit", *(["-m", "1", new] if style == Style.MERGE else [f"{old}..{new}"])]
         return [["git", "-C", path, *revert]] if path else [["git", "switch", base], ["git", *revert]]
 
 
@@ -276,11 +332,9 @@ def _work(tree: Tree, report: status.Report) -> Work:
     return Work(head, branch, list(dict.fromkeys([*(change.path for change in changes), *new])))
 
 
-def _follow_pins(seen: Inspection) -> None:
-    if seen.detail.submodules:
-        with suppress(VcsError):  # the caller looks at the result, and names what is wrong
-            update = ("submodule", "update", "--quiet", "--checkout", "--recursive")
-            Git(seen.detail.tree.path).run(*update, foreign=True)
+def _follow_pins(path: str) -> None:
+    with suppress(VcsError):  # the caller looks at the result, and names what is wrong
+        Git(path).run("submodule", "update", "--quiet", "--checkout", "--recursive", foreign=True)
 
 
 def _tree(path: str) -> Tree:

@@ -1,0 +1,144 @@
+"""Why a task must not land: what is going on in it, what its commits hold, and what is in the base's way."""
+
+import os
+
+from treeward import files, text, writers
+from treeward.pool import holders
+from treeward.pool.activity import IDLE, WAITING, WORKING
+from treeward.pool.lineage import Base, Line, Lineage
+from treeward.pool.pool import SlotPool
+from treeward.pool.release import processes
+from treeward.pool.rescue import parked
+from treeward.process.residents import Scan
+from treeward.tasks import task as tasks
+from treeward.tasks.refusals import NotLanded
+from treeward.tasks.task import Task
+from treeward.vcs import branches as vcs_branches
+from treeward.vcs.branches import Own, Work
+from treeward.vcs.git.remotes import Remotes
+from treeward.vcs.git.tasks import vetting
+from treeward.vcs.git.tasks.commits import Commits
+from treeward.vcs.sharing import settings
+
+
+def require_working_clone(pool: SlotPool) -> None:
+    """git would move the base without its files, and treeward would not find the repository's checks."""
+    if settings.is_wrongly_bare(pool.store):
+        where = text.short_path(os.path.dirname(pool.store))
+        mend = text.command("git", "-C", pool.store, "config", "core.bare", "false")
+        raise NotLanded(f"core.bare is true, so git does not work in {where}", advice=f"To mend that: {mend}")
+
+
+def require_no_agent_at_work(task: Task) -> None:
+    scan, agents = Scan(), tasks.living_agents(task)
+    ours = [each.pid for each in holders.living(task.lease)]
+    if agents:
+        busy = any(each.state != IDLE and not scan.descends_from(each.pid) for each in agents)
+    else:
+        busy = tasks.state(task, scan) in (WORKING, WAITING) and not any(map(scan.descends_from, ours))
+    if busy and not agents and (others := scan.others(scan.inside(task.record.path))):
+        raise NotLanded(
+            f"something is at work there: {processes.names(others)}. Land it once that has stopped"
+        )
+    if busy:
+        raise NotLanded("its agent is at work. Land it once that has stopped")
+
+
+def require_no_new_repository(root: str, work: Work, untracked: list[str]) -> None:
+    """git would commit a pointer to a commit that no other clone can fetch, and none of the files."""
+    inner = (path for path in work.paths if os.path.lexists(f"{root}/{path}/.git"))
+    if found := [path for path in inner if any(files.within(path, each.rstrip("/")) for each in untracked)]:
+        raise _another_repository(found)
+
+
+def _another_repository(paths: list[str]) -> NotLanded:
+    names = text.some(paths, 10)
+    fix = f"Move out or ignore the repository in {names}, or make it a submodule."
+    return NotLanded(f"it has another git repository in {names}", tuple(paths), fix)
+
+
+def require_usable_content(
+    pool: SlotPool, commits: Commits, root: str, base: Base, own: Own, *, push: bool
+) -> None:
+    """What lands must work in other checkouts too."""
+    git, branches = commits.git, vcs_branches.of(pool.repository)
+    entries = vetting.changed_entries(git, commits.fork(own.begins), own.head)
+    if links := vetting.links_into_checkouts(git, root, entries):
+        path, target = next(iter(links.items()))
+        reason = f"it would commit {text.printable(path)}, a link to {text.short_path(target)}"
+        fix = (
+            f"Take the link {text.some(list(links), 10)} out of the work, or have git ignore it "
+            "by a rule with no slash at the end."
+        )
+        raise NotLanded(f"{reason}, which is in a checkout on this machine", tuple(links), fix)
+    if pool.flavor != "git":
+        return
+    limits = Remotes(git, branches.git_dir).limits(pool.config.fetch_timeout)
+    # Commits that only the base's own checkout has will do until the base is pushed.
+    lender = "" if push else branches.checkout_of(base.name) if vetting.has_pins(entries) else ""
+    for pin in vetting.unfetchable_pins(git, own.head, entries, root, lender, limits):
+        if not pin.is_declared:
+            raise _another_repository([pin.path])
+        fix = f"In the submodule {pin.path}, push commit {pin.commit[:12]} to a branch of its remote."
+        raise NotLanded(_unfetchable("it", pin), (pin.path,), fix)
+    if push and base.tips.remote:
+        unpushed = vetting.changed_entries(git, base.tips.remote, base.onto)
+        for pin in vetting.unfetchable_pins(git, base.onto, unpushed, pool.repo or root, "", limits):
+            if pin.is_declared and all(each.path != pin.path for each in entries):
+                raise NotLanded(
+                    f"{_unfetchable(text.printable(base.name), pin)}. Push that first", (pin.path,)
+                )
+
+
+def _unfetchable(owner: str, pin: vetting.Pin) -> str:
+    return (
+        f"{owner} points the submodule {text.printable(pin.path)} at {pin.commit[:12]}, "
+        "which cannot be fetched from that submodule's remote"
+    )
+
+
+def require_all_that_was_pushed(
+    pool: SlotPool, commits: Commits, history: Lineage, line: Line, own: Own
+) -> None:
+    """Somebody else's commits on the task's remote branch would be left out with no word."""
+    branches, branch, base = vcs_branches.of(pool.repository), line.lease.branch, history.base(line.base)
+    for name, tip, is_followed in branches.published(branch, pool.remote) if branch else []:
+        earlier = [each.pushed for each in history.events if each.branch == branch and each.is_done]
+        beyond_base = commits.between([*base.tips, *own.begins, *earlier], [tip])
+        if not beyond_base or commits.contains([own.head], tip):
+            continue
+        had = [own.head, line.lease.own_commit, *branches.had(line.path, branch, own)]
+        theirs = set(beyond_base).intersection(commits.between(had, [tip]))
+        # A branch that shares no commit with the task may be a stranger's, of the same name.
+        is_related = is_followed or len(theirs) < len(beyond_base)
+        if theirs and is_related and not pool.repository.is_merged(tip, [own.head, *base.tips.commits]):
+            count, merge = text.count(len(theirs), "commit"), text.command(*branches.merge_command(name))
+            raise NotLanded(
+                f"{text.printable(name)} has {count} that it lacks", fix=f"Take that in with: {merge}"
+            )
+
+
+def require_no_parked_work_on(pool: SlotPool, base: Base) -> None:
+    """Uncommitted work comes back on the commit that it had, so its task would go on without this one's."""
+    if holder := next(
+        (each for each in parked.every(pool) if each.lease.branch == base.name and each.changed), None
+    ):
+        back = text.command("treeward", "resume", holder.name)
+        reason = f"its base is the task {text.printable(holder.name)}, which is parked with uncommitted work"
+        raise NotLanded(reason, advice=f"To bring that back first: {back}")
+
+
+def require_room(pool: SlotPool, base: Base, result: str, objects: str = "") -> None:
+    """The checkout that has the base belongs to somebody, who must lose nothing."""
+    branches = vcs_branches.of(pool.repository)
+    path = branches.checkout_of(base.name)
+    if not path or result == base.tips.local:
+        return
+    where = f"{text.short_path(path)}, which has {text.printable(base.name)} checked out"
+    writer = writers.observe(path)
+    if writer.state == writers.HELD and not Scan().descends_from(writer.pid):
+        raise NotLanded(f"{text.printable(writer.holder)} is writing in {where}")
+    if writer.state == writers.UNAVAILABLE and writer.supported:
+        raise NotLanded(f"it cannot be told whether an agent is writing in {where}")
+    if problem := branches.in_the_way(path, base.tips.local or base.onto, result, objects):
+        raise NotLanded(f"in {where}, {problem}. Clear that up there, and land again")

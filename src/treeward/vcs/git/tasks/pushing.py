@@ -1,0 +1,59 @@
+"""Pushing the base, with git's own push, from the task's worktree, to where git would push it."""
+
+from typing import Any
+
+from treeward import text
+from treeward.errors import VcsError
+from treeward.vcs.branches import Destination
+from treeward.vcs.git.command import Git
+from treeward.vcs.git.remotes import await_remote
+
+_FIELDS = ("push:remotename", "push:remoteref", "upstream:remotename", "upstream:remoteref")
+
+
+def destination(git: Git, branch: str, usual_remote: str) -> Destination:
+    ref = f"refs/heads/{branch}"
+    shown = "%00".join(f"%({field})" for field in ("refname", *_FIELDS))
+    rows = {
+        row[0]: row[1:]
+        for line in git.lines("for-each-ref", f"--format={shown}", ref)
+        if (row := line.split("\0"))
+    }
+    remote, mapped, followed_remote, followed = rows.get(ref, [""] * len(_FIELDS))
+    if remote in ("", "."):
+        remote = git.line("config", "remote.pushDefault", ok=(0, 1)) or usual_remote
+    to_upstream = git.line("config", "push.default", ok=(0, 1)) in ("upstream", "tracking")
+    ref = mapped or (followed if to_upstream and remote == followed_remote else "") or ref
+    was_there = (remote, ref) == (followed_remote, followed) or git.resolve(f"refs/remotes/{remote}/{branch}")
+    return Destination(remote, ref, bool(was_there))
+
+
+def push(git: Git, to: Destination, commit: str, timeout: float, limits: dict[str, Any]) -> list[str]:
+    """Never by force, and with nothing but this one ref, whatever the user's settings would add."""
+    if to.was_there and (there := _remote_refs(git, to, limits)) and to.ref not in there:
+        raise VcsError(f"{text.printable(to.name)} has been deleted, and a push would make it again")
+    flags = ("--quiet", "--no-follow-tags", "--recurse-submodules=no", "--end-of-options")
+    settings = [f"remote.{to.remote}.mirror=false"]
+    call = git.start(
+        "push", *flags, to.remote, f"{commit}:{to.ref}", settings=settings, hooks=True, foreign=True, **limits
+    )
+    try:
+        await_remote(call, timeout)
+    except VcsError:
+        # The connection may have failed after the remote took the commit.
+        if _remote_refs(git, to, limits).get(to.ref) != commit:
+            raise
+    return [call.errors] if call.errors else []
+
+
+def _remote_refs(git: Git, to: Destination, limits: dict[str, Any]) -> dict[str, str]:
+    """The remote's HEAD and that ref. Nothing, if the remote is empty or cannot be asked."""
+    try:
+        # A foreign call gives its output among its errors.
+        call = git.start("ls-remote", "--end-of-options", to.remote, "HEAD", to.ref, foreign=True, **limits)
+        call.output()
+    except VcsError:
+        return {}
+    return {
+        ref: commit for commit, tab, ref in (line.partition("\t") for line in call.errors.split("\n")) if tab
+    }

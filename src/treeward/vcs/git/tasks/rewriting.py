@@ -1,0 +1,148 @@
+"""Rebasing, squashing or merging a task: git's own commands, in its worktree, with the user's hooks."""
+
+import os
+import shlex
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+
+from treeward.errors import VcsError
+from treeward.process import residents
+from treeward.vcs import durable
+from treeward.vcs.branches import Conflict, Plan, Refused, Style
+from treeward.vcs.git import merging, resetting
+from treeward.vcs.git.command import Git
+from treeward.vcs.git.rescue import history
+from treeward.vcs.git.state.tree import SPARSE_PENDING, Tree
+from treeward.vcs.runner import abandon_all, has_terminal
+
+# These settings would reach other branches, the stash, or commits that are not the task's own.
+_REBASE = ("rebase", "--quiet", "--no-update-refs", "--no-autostash", "--no-autosquash", "--no-fork-point")
+# A commit is dropped if it changes nothing, and never because its patch looks like another.
+_BY_CONTENT = ("--merge", "--reapply-cherry-picks", "--empty=drop", "--no-rerere-autoupdate")
+_REBASE_SETTINGS = ("rebase.rebaseMerges=false", "rebase.missingCommitsCheck=ignore")
+_MERGE = ("merge", "--quiet", "--no-autostash", "--no-rerere-autoupdate")
+_MANY = 20  # syncing each of more commits than this would take longer than making it
+
+
+class Rewrite:
+    """If this fails, `has_moved_it` and `quit` are there to take the worktree back."""
+
+    def __init__(self, tree: Tree, plan: Plan, branch: str, said: list[str]) -> None:
+        self._tree, self._plan, self._said = tree, plan, said
+        self._git = Git(tree.path, settings=["core.logAllRefUpdates=true", f"branch.{branch}.mergeOptions="])
+
+    def run(self, message: str) -> str:
+        plan = self._plan
+        try:
+            if plan.style == Style.SQUASH:
+                self._squash(message)
+            elif plan.picks is not None:
+                self._rebase(plan.picks)
+            if plan.style == Style.MERGE:
+                self._merge(message)
+        except BaseException as error:
+            abandon_all()
+            unmerged = self._tree.git.fields("ls-files", "--unmerged", "-z")
+            with suppress(VcsError):  # unlike --abort, this keeps an edit that somebody has made meanwhile
+                self._git.run(
+                    "reset", "--quiet", "--merge", variables={"GIT_REFLOG_ACTION": history.LANDING_MESSAGE}
+                )
+            if unmerged and isinstance(error, Refused):
+                raise Conflict(list(dict.fromkeys(row.partition("\t")[2] for row in unmerged))) from None
+            raise
+        finally:
+            sync(self._tree)
+        return self._tree.git.resolve("HEAD")
+
+    def _rebase(self, picks: list[str]) -> None:
+        own, settings = self._plan.own, list(_REBASE_SETTINGS)
+        if len(picks) > _MANY and not os.path.isdir(f"{self._tree.git_dir}/reftable"):
+            settings.append("core.fsync=none")  # `soundness.after_rebase` makes up for that
+        rebase = (*_REBASE, *_BY_CONTENT, "--onto", self._plan.onto, own.begins[0])
+        if len(picks) == len(own.commits):
+            self._run(*rebase, settings=settings)
+            return
+        with tempfile.NamedTemporaryFile("w") as steps:
+            steps.write("".join(f"pick {commit}\n" for commit in picks) or "noop\n")
+            steps.flush()
+            editor = f"cp {shlex.quote(steps.name)}"
+            self._run(*rebase, "--interactive", settings=settings, GIT_SEQUENCE_EDITOR=editor)
+
+    def _squash(self, message: str) -> None:
+        own, onto, git = self._plan.own, self._plan.onto, self._tree.git
+        work = own.head
+        if own.left_out:  # git merges whole branches, so it is given one that has only the task's work
+            end, tree = merging.trees_of(git, [own.head, onto])
+            (merge,) = merging.apply_each(git, [merging.Change(own.begins, end, tree)])
+            if merge.conflicts:
+                raise Conflict(merge.conflicts)
+            work = git.commit_tree(merge.tree, "The task's own commits", onto)
+        self._run("reset", "--quiet", "--keep", onto)
+        self._run(*_MERGE, "--squash", "--ff", work)
+        if git.succeeds("diff-index", "--cached", "--quiet", "--ignore-submodules=none", "HEAD", "--"):
+            return
+        commits = [commit for commit, parents in own.commits.items() if len(parents) < 2] or [own.head]
+        encoding = git.line("config", "--default=UTF-8", "i18n.commitEncoding")
+        show = ("log", "--no-walk=unsorted", "--no-show-signature", f"--encoding={encoding}")
+        name, email, date = git.line(*show, "--format=%an%x00%ae%x00%aI", commits[0], "--").split("\0")
+        with tempfile.NamedTemporaryFile() as words:
+            words.write(os.fsencode(message) or git.run(*show, "--format=%B", *commits, "--"))
+            words.flush()
+            author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}
+            self._run("commit", "--quiet", f"--file={words.name}", settings=(), **author)
+
+    def _merge(self, message: str) -> None:
+        work = self._tree.git.resolve("HEAD")
+        self._run("reset", "--quiet", "--keep", self._plan.onto)
+        self._run(*_MERGE, "--no-ff", "--no-edit", f"--message={message}", work)
+
+    def _run(self, *arguments: str, settings: Iterable[str] = (), **variables: str) -> None:
+        self._said += as_the_user(self._git, *arguments, settings=settings, variables=variables)
+
+
+def as_the_user(
+    git: Git,
+    *arguments: str,
+    settings: Iterable[str] = (),
+    variables: dict[str, str] | None = None,
+    may_prompt: bool = True,
+) -> list[str]:
+    """Run git with the user's hooks. Gives what they printed, or raises Refused with it.
+
+    Only if it `may_prompt` does it share our terminal, and with that our Ctrl-C.
+    """
+    # git must outlive us, and a repair must find it. A pipe to us would kill it, and a foreign call has none.
+    marked = {"GIT_REFLOG_ACTION": history.LANDING_MESSAGE, **residents.worker_mark(), **(variables or {})}
+    settings = [*settings, *residents.worker_settings()]
+    call = git.start(
+        *arguments,
+        settings=settings,
+        variables=marked,
+        hooks=True,
+        foreign=True,
+        terminal=may_prompt and has_terminal(),
+        ok=range(-64, 256),
+    )
+    call.output()
+    if call.status:
+        raise Refused(f"git {arguments[0]} failed: {call.errors or f'exit status {call.status}'}")
+    return [call.errors] if call.errors else []
+
+
+def sync(tree: Tree) -> None:
+    """git syncs a lock file, and not the rename that makes it the index or the branch."""
+    durable.settle(tree.git_dir)
+    own = (f"{tree.git_dir}/{name}" for name in ("HEAD", "index"))
+    durable.sync_all([*own, tree.git_dir, *durable.unwritten(f"{tree.git_dir}/reftable")])
+
+
+def has_moved_it(tree: Tree) -> bool:
+    """Whether HEAD is where a landing put it, and not where somebody took it afterwards."""
+    return any(
+        message.startswith(history.LANDING_MESSAGE) for _, message in history.log(tree.git, "HEAD")[:1]
+    )
+
+
+def quit(tree: Tree) -> None:
+    resetting.end_operations(tree, [name for name in tree.residue() if name != SPARSE_PENDING])
