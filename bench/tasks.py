@@ -54,14 +54,15 @@ def landing_uncommitted(tool: Tool) -> Row:
     typed = f"""
         git add --all; git commit -qm 'the rest'; git rebase -q main
         git -C {tool.repository} merge -q --ff-only plain
+        git switch -q --detach; git branch -q --delete plain
     """
     for number in range(3, 8):
-        run("sh", "-ec", work(number + 8), cwd=plain)
+        run("sh", "-ec", f"git switch -qC plain; {work(number + 8)}", cwd=plain)
         settle(plain)
         lands.append(seconds(lambda n=number: tool("land", f"task{n}", "-m", "the rest")))
         baselines.append(seconds(lambda: run("sh", "-ec", typed, cwd=plain)))
     return ratio(
-        "land -m with a rebase, 50,000 files", lands, baselines, "git add, commit, rebase and merge", 2
+        "land -m with a rebase, 50,000 files", lands, baselines, "the same by hand", 2
     )
 
 

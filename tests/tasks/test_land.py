@@ -83,16 +83,24 @@ def test_the_repositorys_checks_cannot_be_skipped_by_not_trusting_them(repo):
     assert "treeward trust" in refused(repo, start("x", committing("a")), "x")
 
 
-def test_uncommitted_work_needs_a_message(repo):
-    path = start("x", f"{committing('a')}; echo b > b; touch .DS_Store")
+@pytest.mark.parametrize("folder", ["", "new/"])
+def test_uncommitted_work_needs_a_message(repo, folder):
+    write(path := start("x", committing("a")), {f"{folder}b": "x", f"{folder}.DS_Store": ""})
     run(*advice(refused(repo, path, "x")))
-    assert subjects(repo) == ["MESSAGE", "Change a"] and not (repo / ".DS_Store").exists()
+    assert subjects(repo) == ["MESSAGE", "Change a"] and not (repo / folder / ".DS_Store").exists()
 
 
 def test_gits_own_commit_hook_can_refuse(repo):
     path = start("x", "echo b > b")
     script(repo / ".git/hooks/pre-commit", "echo no >&2; exit 1")
     assert "git commit failed: no" in refused(repo, path, "x", "-m", "x")
+
+
+def test_what_a_commit_hook_leaves_uncommitted_stops_the_landing(repo):
+    path = start("x", "echo b > b")
+    script(repo / ".git/hooks/pre-commit", "echo formatted >> b")
+    assert "uncommitted work: b" in treeward("land", "x", "-m", "x", status=3).stderr
+    assert (subjects(repo), (path / "b").read_text()) == ([], "b\nformatted\n")
 
 
 def test_squash(repo):

@@ -31,6 +31,7 @@ class Event(NamedTuple):
     given: str = ""
     pushed: str = ""  # its commit on the remote
     base_tip: str = ""  # the commit of the base that had its work
+    onto: str = ""  # the one that it landed on
     number: int = 0
 
     @property

@@ -113,9 +113,8 @@ class Trial:
             self._displaced.announce()
         if landed:
             lease = lease._replace(task=holders.task_name(lease), branch=branch or lease.branch, landed=True)
-            lineage.record_end(
-                self._pool, Line(self._record.base, lease), Fate.LANDED, self._own, self._result
-            )
+            line = Line(self._record.base, lease)
+            lineage.record_end(self._pool, line, Fate.LANDED, self._own, self._result, intent.onto)
         elif rebased:
             self._say(f"was worked on during its landing, so it stays rebased. It was at {self._own[:10]}")
         if (landed or rebased) and intent.onto:

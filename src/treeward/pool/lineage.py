@@ -155,14 +155,17 @@ class Lineage:
         """The commits that it once had, and those that tasks had before they landed on it in another form."""
         if base.name not in self._dropped:
             past = self._branches.past(base.name, self._pool.remote)
-            for event in self.events:
-                if event.is_done and (
-                    event.base == base.name or self._through_events(event.base, event.number)[0] == base.name
-                ):
-                    past += [event.head, event.base_tip]
+            past += (commit for each in self._done_on(base.name) for commit in (each.head, each.base_tip))
             past = list(set(past).difference(base.tips))
             self._dropped[base.name] = set(self._commits.between(base.tips, past) if past else ())
         return self._dropped[base.name]
+
+    def _done_on(self, branch: str) -> list[Event]:
+        """The tasks whose work that branch has got, perhaps by way of another."""
+        done = (event for event in self.events if event.is_done)
+        return [
+            each for each in done if branch in (each.base, self._through_events(each.base, each.number)[0])
+        ]
 
     def _made_by(self, line: Line) -> set[str]:
         """After a landing has been undone, the base has had the task's own commits too."""
@@ -170,6 +173,8 @@ class Lineage:
         noted = (
             self._commits.between([*lease.begins, lease.given], [lease.own_commit]) if lease.begins else []
         )
+        for child in self._done_on(lease.branch):
+            noted += self._commits.between([child.onto], [child.base_tip]) if child.onto else []
         return self._branches.made(line.path, lease.branch).union(noted)
 
     def has_worked(self, line: Line, own: Own) -> bool:
@@ -214,13 +219,13 @@ def line_of(event: Event) -> Line:
     return Line(event.base, lease._replace(begins=list(event.begins), given=event.given))
 
 
-def record_end(pool: SlotPool, line: Line, fate: Fate, head: str, base_tip: str = "") -> None:
+def record_end(pool: SlotPool, line: Line, fate: Fate, head: str, base_tip: str = "", onto: str = "") -> None:
     """Call while the task's branch is still there, since its log tells its children what is not theirs."""
     lease, branches = line.lease, vcs_branches.of(pool.repository)
     if not (lease.branch and head):
         return
     pushed = branches.tips(lease.branch, pool.remote).remote
-    event = Event(fate, lease.branch, line.base, head, lease.begins, lease.given, pushed, base_tip)
+    event = Event(fate, lease.branch, line.base, head, lease.begins, lease.given, pushed, base_tip, onto)
     journal.add(pool.store, event)
     if fate != Fate.RETURNED:
         move_children(pool, lease.branch)

@@ -117,7 +117,7 @@ class _Landing:
             pool.notify(listing.divergence(pool, base))
         try:
             undo = (
-                self._branches.commit_all(self._path, options.message)
+                self._branches.commit_all(self._path, seen, options.message)
                 if work.paths and not options.dry_run
                 else None
             )
@@ -126,7 +126,7 @@ class _Landing:
         try:
             if undo:
                 self._has_committed = True
-                seen, work = self._work()
+                seen, work = self._work(self._branches.after_commit(self._path, seen))
             with git_commits.scratch(self._branches, self._path) as commits:
                 return self._land(commits, seen, work)
         except BaseException as error:
@@ -175,9 +175,9 @@ class _Landing:
         landed = self._report(commits, own, plan, result, len(commits.between([base.onto], [result])))
         return self._end(record, work, landed)
 
-    def _work(self) -> tuple[Inspection, Work]:
+    def _work(self, seen: Inspection | None = None) -> tuple[Inspection, Work]:
         """This looks harder than a listing does, since the slot is about to change."""
-        seen = self._checkout.inspect(exclusive=False)
+        seen = seen or self._checkout.inspect(exclusive=False)
         if self._task.record.intent or seen.locks:
             raise NotLanded("git is at work there, or was interrupted; see `treeward status`")
         if seen.operation and (self._pool.flavor == "git" or seen.operation == "merge"):

@@ -255,6 +255,8 @@ def rename(pool: SlotPool, task: Task | Parked, name: str) -> None:
         _require_no_clash(pool, name, task.name)
         if isinstance(task, Parked):
             task._replace(lease=_renamed(pool, task.lease, task.name, name, "")).write()
+            if (saved := task.entry.read()).branch == task.name:
+                task.entry.write(saved._replace(branch=name))
             return
         with task.slot.lock():
             record, lease = _claimed(pool, tasks.reread(task), name)

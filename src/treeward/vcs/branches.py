@@ -150,8 +150,11 @@ class Branches(Protocol):
     def unmerged(self, seen: Inspection) -> list[str]:
         """The uncommitted paths whose conflicts have not been resolved."""
 
-    def commit_all(self, path: str, message: str) -> Callable[[], None]:
+    def commit_all(self, path: str, seen: Inspection, message: str) -> Callable[[], None]:
         """Commit all the work in a checkout. The function returned undoes that, unless work has gone on."""
+
+    def after_commit(self, path: str, seen: Inspection) -> Inspection | None:
+        """The checkout as `commit_all` has left it, if that can be told without another look."""
 
     def unfit(self, own: Own, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
         """Why the commits must not land on `base` as they are, or ""."""

@@ -114,6 +114,8 @@ class Git:
         chosen = (*self._settings, *settings, *(() if hooks else _NO_HOOKS), *mark)
         argv = [*self._prefix, *(word for setting in chosen for word in ("-c", setting)), *arguments]
         environment = {**self._environment, **(variables or {})}
+        if self._git_dir and arguments[0] == "diff-tree":  # reading the index would be most of its cost
+            environment["GIT_INDEX_FILE"] = f"{self._git_dir}/no-index"
         if not options.get("terminal"):
             environment |= {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
         return Call(argv, ("git", *arguments), environment, **self._defaults | options)

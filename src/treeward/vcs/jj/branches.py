@@ -126,7 +126,7 @@ class JjBranches:
     def unmerged(self, seen: Inspection) -> list[str]:
         return []  # they may have been resolved in files that jj has yet to see. `unfit` will tell.
 
-    def commit_all(self, path: str, message: str) -> Callable[[], None]:
+    def commit_all(self, path: str, seen: Inspection, message: str) -> Callable[[], None]:
         """With no `message`, the change has one, and holds just what the user's own jj would put in it."""
         jj = self._store.jj(path)
         settings = (*_AS_THE_USER, *([f"snapshot.auto-track={quoted(_ALL_BUT_LITTER)}"] if message else []))
@@ -136,8 +136,8 @@ class JjBranches:
         (made,) = jj.ids("@-")
 
         def undo() -> None:
-            seen = status.inspect(self._store, path, exclusive=False)
-            if seen.head != made or seen.changed or seen.operation:
+            now = status.inspect(self._store, path, exclusive=False)
+            if now.head != made or now.changed or now.operation:
                 return
             jj.record("edit", commits([made]), touch=True)
             jj.record("describe", f"--message={before.description}", touch=True)
@@ -146,6 +146,9 @@ class JjBranches:
                 self._set(seen.branch, before.parent, "--allow-backwards")
 
         return undo
+
+    def after_commit(self, path: str, seen: Inspection) -> Inspection | None:
+        return None
 
     def unfit(self, own: Own, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
         jj, git = self._store.reader, self._store.git

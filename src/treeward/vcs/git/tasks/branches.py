@@ -145,7 +145,7 @@ class GitBranches:
     def unmerged(self, seen: Inspection) -> list[str]:
         return [change.path for change in seen.detail.changes if change.staged == "U"]
 
-    def commit_all(self, path: str, message: str) -> Callable[[], None]:
+    def commit_all(self, path: str, seen: Inspection, message: str) -> Callable[[], None]:
         git, index = _tree(path).git, f"{markers.git_dir_of(path)}/index"
         head, staged, times = git.resolve("HEAD"), files.read_bytes(index) or b"", os.stat(index)
 
@@ -159,7 +159,11 @@ class GitBranches:
 
         durable.settle(self.git_dir)
         try:
-            left_out = [f":(exclude,glob)**/{name}" for name in litter.NAMES]
+            # git tries each pattern on every file, so litter is named only if there may be some.
+            has_litter = any(map(litter.is_litter, seen.ignored)) or any(
+                each[-1] == "/" for each in seen.untracked
+            )
+            left_out = [f":(exclude,glob)**/{name}" for name in litter.NAMES if has_litter]
             left_out += (f":(exclude,literal){name}" for name in _unchanged_twins(_tree(path)))
             git.run("add", "--all", "--", ".", *left_out)
             commit = ("commit", "--quiet", "--message", message)
@@ -171,6 +175,15 @@ class GitBranches:
         rewriting.sync(_tree(path))
         made = git.resolve("HEAD")
         return lambda: undo(made)
+
+    def after_commit(self, path: str, seen: Inspection) -> Inspection | None:
+        git = Git(path)
+        folder = git.line("rev-parse", "--path-format=absolute", "--git-path", "hooks", hooks=True)
+        has_hooks = any(not name.endswith(".sample") for name in files.names_in(folder))
+        has_hooks = has_hooks or git.succeeds("config", "--get-regexp", r"^hook\.", hooks=True)
+        if has_hooks or seen.detail.submodules or seen.detail.flagged:
+            return None
+        return seen._replace(head=git.resolve("HEAD"), changed=[], untracked=[])
 
     def unfit(self, own: Own, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
         return ""
