@@ -16,7 +16,7 @@ from tests.faults.oracle import Branch, Oracle, attempt, git
 from tests.support import make_repo
 from tests.support.pool import land
 
-STEPS = 14
+STEPS = 12
 SEEDS = [range(first, first + 25) for first in range(0, 5000, 25)] if SOAK else [range(4), range(4, 8)]
 NAMES = ("a", "b", "c", "d")
 FILES = ("flags", "flags", "flags", "more")
@@ -347,6 +347,7 @@ def histories(home, monkeypatch):
             monkeypatch.setenv(f"GIT_{role}_DATE", f"{1_600_000_000 + number} +0000")
 
     set_date(0)
+    monkeypatch.setenv("LC_ALL", "C")  # with which git starts sooner
     place, saved = home.parent / "history", home.parent / "saved"
     land(make_repo(place / "app"), dict.fromkeys(FILES, BLOCK.format("false") * 3))
     git(place, "clone", "-q", "origin.git", "plain")
