@@ -61,9 +61,7 @@ def landing_uncommitted(tool: Tool) -> Row:
         settle(plain)
         lands.append(seconds(lambda n=number: tool("land", f"task{n}", "-m", "the rest")))
         baselines.append(seconds(lambda: run("sh", "-ec", typed, cwd=plain)))
-    return ratio(
-        "land -m with a rebase, 50,000 files", lands, baselines, "the same by hand", 2
-    )
+    return ratio("land -m with a rebase, 50,000 files", lands, baselines, "the same by hand", 2)
 
 
 def landing_many(tool: Tool) -> Row:

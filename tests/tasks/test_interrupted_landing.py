@@ -1,5 +1,7 @@
 """A landing is killed during its check, and somebody works in the slot before the next command repairs it."""
 
+import os
+import signal
 import subprocess
 
 import pytest
@@ -102,6 +104,16 @@ def test_a_landing_that_is_stopped_while_git_works_is_taken_back(repo, path, spa
     assert list(tasks()) == ["x"]
     assert (snapshot(path), git(repo, "show-ref", "--heads")) == before
     assert (git(path, "status"), rescues()) == ("On branch x\nnothing to commit, working tree clean", [])
+
+
+def test_a_daemon_that_one_of_gits_hooks_has_started_outlasts_the_repair(repo, path, home, spawn):
+    daemon = "cd /; (sleep 100 & echo $! > ~/daemon) > /dev/null 2>&1"
+    script(repo / ".git/hooks/post-rewrite", f"{daemon}; kill -s KILL $(cat ~/landing)")
+    assert spawn("sh", "-c", "echo $$ > ~/landing; exec treeward land x").wait() != 0
+    assert list(tasks()) == ["x"]
+    pid = read_pid(home / "daemon")
+    assert is_running(pid)
+    os.kill(pid, signal.SIGKILL)
 
 
 @pytest.mark.parametrize("how", ["INT", "KILL"])

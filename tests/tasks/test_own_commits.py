@@ -267,6 +267,25 @@ def test_the_name_of_a_task_that_has_merged_starts_afresh(repo, ending):
     assert (repo / "a").read_text() == "3\n"
 
 
+def test_an_old_branch_that_a_task_only_looked_at_stays_where_it_is(repo):
+    git(repo, "branch", "release")
+    old, _ = git(repo, "rev-parse", "release"), land(repo, {"later": "x"})
+    start("release")
+    start("fix", committing("a"), "--base", "release")
+    treeward("return", "release")
+    assert tasks()["fix"]["base"] == "release"
+    assert git(start("release"), "rev-parse", "HEAD") == old
+
+
+def test_a_landing_on_another_base_that_is_refused_leaves_the_task_its_own(repo):
+    path = start("x", committing("README"))
+    git(repo, "switch", "-qc", "other")
+    commit(repo, {"README": "theirs"})
+    said = refused(repo, path, "x", "--base", "other")
+    assert "conflicts with other" in said
+    assert tasks()["x"]["base"] == "main"
+
+
 def test_a_branch_that_has_gained_commits_since_its_merge_is_taken_as_it_is(repo):
     start("fix", committing("a"))
     git(repo, "merge", "-q", "fix")

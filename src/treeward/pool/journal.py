@@ -27,8 +27,9 @@ class Event(NamedTuple):
     branch: str
     base: str  # after a renaming, the branch's new name
     head: str = ""
-    begins: Sequence[str] = ()  # as in its lease
+    begins: Sequence[str] = ()  # this and the next two are as in its lease
     given: str = ""
+    own_commit: str = ""
     pushed: str = ""  # its commit on the remote
     base_tip: str = ""  # the commit of the base that had its work
     onto: str = ""  # the one that it landed on

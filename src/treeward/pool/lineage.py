@@ -4,6 +4,7 @@ A lease records where its own work begins. That point moves when the task takes 
 does that, so it is worked out again at each look, and `note` writes it down while it can still be seen.
 """
 
+from collections import defaultdict
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -126,8 +127,7 @@ class Lineage:
         self._dropped_from(self.base(name))
 
     def base_has(self, name: str, commit: str) -> bool:
-        exists = self._commits.git.resolve(f"{commit}^{{commit}}")
-        return bool(exists) and self._commits.contains(self.base(name).tips.commits, commit)
+        return self._exists(commit) and self._commits.contains(self.base(name).tips.commits, commit)
 
     def own(self, line: Line, head: str) -> Own:
         """The commits up to `head` that follow where the work begins, and that were never the base's."""
@@ -141,7 +141,7 @@ class Lineage:
         if own and (base.diverged or not set(begins).issubset(_edge(lacking))):
             own &= set(self._commits.between([*base.tips.commits, *begins], [head]))
         if own and (foreign := own & self._dropped_from(base)):
-            own &= set(self._commits.between(foreign - self._made_by(line), [head]) if foreign else own)
+            own &= set(self._commits.between(foreign - self._made_by(line), [head]))
         commits = {commit: parents for commit, parents in lacking.items() if commit in own}
         edge = _edge(commits) if commits else [head]
         if not edge:
@@ -155,17 +155,22 @@ class Lineage:
         """The commits that it once had, and those that tasks had before they landed on it in another form."""
         if base.name not in self._dropped:
             past = self._branches.past(base.name, self._pool.remote)
-            past += (commit for each in self._done_on(base.name) for commit in (each.head, each.base_tip))
+            past += (commit for each in self._done_on[base.name] for commit in (each.head, each.base_tip))
             past = list(set(past).difference(base.tips))
             self._dropped[base.name] = set(self._commits.between(base.tips, past) if past else ())
         return self._dropped[base.name]
 
-    def _done_on(self, branch: str) -> list[Event]:
-        """The tasks whose work that branch has got, perhaps by way of another."""
-        done = (event for event in self.events if event.is_done)
-        return [
-            each for each in done if branch in (each.base, self._through_events(each.base, each.number)[0])
-        ]
+    @cached_property
+    def _done_on(self) -> defaultdict[str, list[Event]]:
+        """For each branch, the tasks whose work it has got, perhaps by way of another."""
+        done, successors = defaultdict[str, list[Event]](list), dict[str, str]()
+        for event in reversed(self.events):
+            last = successors.get(event.base, event.base)
+            if event.is_done:
+                done[last].append(event)
+            if event.fate != Fate.RETURNED:
+                successors[event.branch] = last
+        return done
 
     def _made_by(self, line: Line) -> set[str]:
         """After a landing has been undone, the base has had the task's own commits too."""
@@ -173,7 +178,7 @@ class Lineage:
         noted = (
             self._commits.between([*lease.begins, lease.given], [lease.own_commit]) if lease.begins else []
         )
-        for child in self._done_on(lease.branch):
+        for child in self._done_on[lease.branch]:
             noted += self._commits.between([child.onto], [child.base_tip]) if child.onto else []
         return self._branches.made(line.path, lease.branch).union(noted)
 
@@ -192,11 +197,12 @@ class Lineage:
         if own.commits:
             return self.has_worked(line, own) and self.is_merged(line, own)
         last, tips = line.lease.own_commit, self.base(line.base).tips.commits
-        was_merged = self._commits.git.resolve(f"{last}^{{commit}}") if last else ""
-        has_worked = was_merged and self._pool.repository.is_merged(last, tips)
-        return bool(has_worked or self._branches.committed_here(line.path, own.head)) and self.is_merged(
-            line, own
-        )
+        was_merged = self._exists(last) and self._pool.repository.is_merged(last, tips)
+        has_worked = was_merged or self._branches.committed_here(line.path, own.head)
+        return has_worked and self.is_merged(line, own)
+
+    def _exists(self, commit: str) -> bool:
+        return bool(commit and self._commits.git.resolve(f"{commit}^{{commit}}"))
 
     def noted(self, line: Line, own: Own) -> Line:
         """The line with what `own` shows. Its own commits stay its own while the base has them."""
@@ -215,7 +221,7 @@ class Lineage:
 
 
 def line_of(event: Event) -> Line:
-    lease = LeaseRecord("", "", "", branch=event.branch, own_commit=event.head, heard=event.number)
+    lease = LeaseRecord("", "", "", branch=event.branch, own_commit=event.own_commit, heard=event.number)
     return Line(event.base, lease._replace(begins=list(event.begins), given=event.given))
 
 
@@ -225,7 +231,9 @@ def record_end(pool: SlotPool, line: Line, fate: Fate, head: str, base_tip: str 
     if not (lease.branch and head):
         return
     pushed = branches.tips(lease.branch, pool.remote).remote
-    event = Event(fate, lease.branch, line.base, head, lease.begins, lease.given, pushed, base_tip, onto)
+    own_commit = lease.own_commit if fate == Fate.RETURNED else head
+    event = Event(fate, lease.branch, line.base, head, lease.begins, lease.given, own_commit)
+    event = event._replace(pushed=pushed, base_tip=base_tip, onto=onto)
     journal.add(pool.store, event)
     if fate != Fate.RETURNED:
         move_children(pool, lease.branch)
@@ -253,6 +261,6 @@ def stored(record: Record, line: Line) -> Record:
 
 
 def _edge(commits: dict[str, list[str]]) -> list[str]:
-    return list(
-        dict.fromkeys(each for parents in commits.values() for each in parents if each not in commits)
-    )
+    """Their parents that are not among them."""
+    parents = dict.fromkeys(each for parents in commits.values() for each in parents)
+    return [each for each in parents if each not in commits]

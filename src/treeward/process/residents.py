@@ -21,7 +21,12 @@ def worker_mark() -> dict[str, str]:
 
 def worker_settings() -> list[str]:
     """The mark for git's command line, where a program may hide its environment."""
-    return [_WORKER_SETTING + _own_stamp(os.getpid())] if table.PORTABLE else []
+    return [worker_setting()] if table.PORTABLE else []
+
+
+def worker_setting() -> str:
+    """Unlike the variable, this is not passed on to a daemon that one of git's hooks starts."""
+    return _WORKER_SETTING + _own_stamp(os.getpid())
 
 
 @cache
@@ -35,15 +40,17 @@ def stamp(pid: int, start: int) -> str:
 
 
 def workers_of(mark: str) -> list[Process]:
-    pids = (pid for pid in table.pids() if _mark_of(pid) == mark)
+    pids = (pid for pid in table.pids() if mark in (_mark_of(pid), _mark_in_arguments(pid)))
     found = [process for pid in pids if (process := table.read_if_possible(pid))]
-    return table.with_descendants(found, table.snapshot()) if found and table.PORTABLE else found
+    return table.with_descendants(found, table.snapshot()) if found else found
 
 
 def _mark_of(pid: int) -> str | None:
     mark = table.variable(pid, WORKER)
-    if mark or not table.PORTABLE:
-        return mark
+    return mark if mark or not table.PORTABLE else _mark_in_arguments(pid)
+
+
+def _mark_in_arguments(pid: int) -> str | None:
     settings = (word for flag, word in pairwise(table.arguments(pid)) if flag == "-c")
     return next((each.partition("=")[2] for each in settings if each.startswith(_WORKER_SETTING)), None)
 

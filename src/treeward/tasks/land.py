@@ -3,6 +3,7 @@
 A landing that fails, or is killed, leaves the task and the base as they were. `pool/landing.py` sees to that.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from treeward import text
@@ -131,8 +132,8 @@ class _Landing:
                 return self._land(commits, seen, work)
         except BaseException as error:
             runner.abandon_all()
-            if undo and self._is_as_it_was():
-                undo()
+            if self._is_as_it_was():
+                self._take_back(undo)
             if self._stepped and isinstance(error, NotLanded):
                 self._restore_steps()
             raise
@@ -145,6 +146,12 @@ class _Landing:
         return bool(
             now and now.lease and not now.intent and (now.lease == self._task.lease or not now.lease.landed)
         )
+
+    def _take_back(self, undo_commit: Callable[[], None] | None) -> None:
+        if undo_commit:
+            undo_commit()
+        if self._options.base and self._task.slot.require() != self._task.record:
+            self._task.slot.write(self._task.record)
 
     def _land(self, commits: Commits, seen: Inspection, work: Work) -> Landed:
         pool, base, options, line = self._pool, self._base, self._options, self._line

@@ -42,12 +42,14 @@ def end_merged_tasks(pool: SlotPool, among: Container[str | None] | None = None)
     ]
     if not waiting:
         return False
+    from treeward.pool.lineage import Lineage
     from treeward.pool.release.merged import end_if_merged
 
-    ended = False
+    ended, history = False, Lineage(pool)
     for slot in waiting:
         with _attending(pool, slot) as locked, suppress(VcsError):  # `status` says what is wrong with it
-            ended |= locked and end_if_merged(pool, slot, slot.require())
+            if locked and end_if_merged(pool, slot, slot.require(), history):
+                ended, history = True, Lineage(pool)
     return ended
 
 

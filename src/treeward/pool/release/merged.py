@@ -12,13 +12,13 @@ from treeward.pool.slot import Slot
 from treeward.vcs import branches as vcs_branches
 
 
-def end_if_merged(pool: SlotPool, slot: Slot, record: Record) -> bool:
+def end_if_merged(pool: SlotPool, slot: Slot, record: Record, history: Lineage | None = None) -> bool:
     """Under the slot's lock. Whether the task has ended."""
     lease = record.lease
     if not (lease and lease.task) or record.intent or holders.living(lease):
         return False
     pool.repository.checkout(record.path, record.worktree_id)  # raises if the slot is damaged
-    history, head = Lineage(pool), vcs_branches.of(pool.repository).head_of(record.path)
+    history, head = history or Lineage(pool), vcs_branches.of(pool.repository).head_of(record.path)
     line = history.followed(Line.of(record))
     state = " ".join([head, *history.tips(line.base).commits])
     if not head or (state == lease.checked and line == Line.of(record)):  # a stale note only puts it off

@@ -121,7 +121,9 @@ class Remotes:
     def learn_default_branch(self, remote: str, timeout: float) -> None:
         """Only a clone notes the remote's default branch, and since git 2.48 a fetch."""
         ref = f"refs/remotes/{remote}/HEAD"
-        if not (os.path.exists(f"{self.store}/{ref}") or self._git.resolve(ref)):
+        if os.path.exists(f"{self.store}/{ref}") or not self.fetches_every_branch(remote):
+            return
+        if not self._git.resolve(ref):
             with suppress(VcsError):  # the remote may have none
                 self._git.run(
                     "remote", "set-head", "--auto", "--", remote, foreign=True, **self.limits(timeout)

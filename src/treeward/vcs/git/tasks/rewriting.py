@@ -113,12 +113,12 @@ def as_the_user(
     Only if it `may_prompt` does it share our terminal, and with that our Ctrl-C.
     """
     # git must outlive us, and a repair must find it. A pipe to us would kill it, and a foreign call has none.
-    marked = {"GIT_REFLOG_ACTION": history.LANDING_MESSAGE, **residents.worker_mark(), **(variables or {})}
-    settings = [*settings, *residents.worker_settings()]
+    logged = {"GIT_REFLOG_ACTION": history.LANDING_MESSAGE, **(variables or {})}
+    settings = [*settings, residents.worker_setting()]
     call = git.start(
         *arguments,
         settings=settings,
-        variables=marked,
+        variables=logged,
         hooks=True,
         foreign=True,
         terminal=may_prompt and has_terminal(),
