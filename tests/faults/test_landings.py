@@ -265,7 +265,7 @@ class History:
         if landed.pushed:
             assert git(self.app, "rev-parse", "main^{tree}") == oracle.tree(onto)
             oracle.stand_on("main")
-            oracle.git(*landed.undo[0][3:])
+            oracle.git(*landed.undo[-1][3:])
             return oracle.move("main", "HEAD")
         assert git(self.app, "rev-parse", name) == oracle.tip(name)
         oracle.move("main", onto)

@@ -201,6 +201,47 @@ def test_a_push_that_the_base_could_not_follow_is_reported(repo, path):
     assert (subjects(repo.parent / "origin.git")[0], subjects(repo)[0]) == ("Change b", "Later")
 
 
+def test_a_remote_may_be_a_relative_path(repo, path):
+    git(repo, "remote", "set-url", "origin", "../origin.git")
+    assert "took along 1 earlier commit" in treeward("land", "x", "--push").stderr
+    assert remote_tip(repo) == git(repo, "rev-parse", "main")
+
+
+@pytest.mark.parametrize("cloned", [False, True])
+def test_a_push_does_not_publish_again_what_a_force_push_took_off(repo, monkeypatch, cloned):
+    land(repo, {"secret": "x"})
+    monkeypatch.chdir(place := clone(repo, "other") if cloned else repo)
+    path = start("x", committing("a"))
+    git(repo.parent / "origin.git", "update-ref", "refs/heads/main", "main~")
+    assert "a force-push has taken off" in refused(place, path, "x", "--push")
+
+
+def test_the_undo_moves_the_base_and_not_what_is_checked_out_by_then(repo, path):
+    said = treeward("land", "x").stderr
+    git(repo, "switch", "-qc", "mine")
+    mine = commit(repo, {"mine": "x"})
+    undo(said)
+    assert (subjects(repo), git(repo, "rev-parse", "mine")) == (["Later"], mine)
+
+
+@pytest.mark.parametrize("ended", [False, True])
+def test_the_undo_of_a_landing_on_a_task_touches_no_other(repo, path, ended):
+    start("child", committing("c"), "--base", "x")
+    said = treeward("land", "child").stderr
+    if ended:
+        treeward("land", "x")
+        assert start("next", committing("d")) == path
+    before = git(path, "rev-parse", "HEAD" if ended else "HEAD~")
+    run("sh", "-c", said.rpartition("To undo: ")[2], status=int(ended))
+    assert git(path, "rev-parse", "HEAD") == before
+
+
+def test_a_push_can_be_undone_where_no_checkout_has_the_base(repo, path):
+    git(repo, "switch", "-qc", "elsewhere")
+    undo(treeward("land", "x", "--push").stderr)
+    assert git(repo, "diff", "main", "elsewhere") == ""
+
+
 def test_commits_that_the_base_gains_from_the_remote_are_reported(repo):
     land(clone(repo, "other"), {"theirs": "x"})
     start("x", committing("a"))
@@ -218,6 +259,14 @@ def pinned(repo):
 @pytest.mark.parametrize("flags", [[], ["--push"], ["--dry-run"]])
 def test_a_submodule_commit_that_nobody_can_fetch_does_not_land(repo, pinned, flags):
     assert "points the submodule lib at" in refused(repo, pinned, "x", *flags)
+
+
+def test_a_submodule_that_has_not_followed_its_pin_is_not_moved_back(repo, pinned):
+    git(pinned / "lib", "push", "-q", "origin", "HEAD:main")
+    git(pinned / "lib", "checkout", "-q", "HEAD~")
+    run(*advice(refused(repo, pinned, "x", "-m", "Rest"), "git "), cwd=pinned)
+    treeward("land", "x", "-m", "Rest")
+    assert subjects(repo) == ["Pin", "pin"]
 
 
 @pytest.mark.parametrize("to", ["origin HEAD:refs/heads/topic", "URL HEAD:refs/tags/only"])

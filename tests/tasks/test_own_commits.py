@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import commit, git, run, treeward, write
-from tests.support.pool import advice, configure, land, rescues
+from tests.support.pool import advice, configure, configure_user, land, rescues
 from tests.tasks.support import Running, committing, refused, start, subjects, tasks, undo
 from tests.vcs.git.support import clone
 
@@ -186,6 +186,64 @@ def test_an_old_commit_of_the_base_is_no_proof_of_a_merge(repo):
     assert list(tasks()) == ["b"]
 
 
+def test_a_parent_cannot_be_put_on_its_child(repo):
+    start("a", committing("a"))
+    child = start("b", committing("b"), "--base", "a")
+    assert "stacked on this task" in treeward("land", "a", "--base", "b", status=1).stderr
+    start("b", "true", "--base", "main")
+    assert "built on this task" in treeward("run", "a", "--base", "b", "--", "true", status=1).stderr
+    git(child, "rebase", "-q", "--onto", "main", "a")
+    treeward("land", "a", "--base", "b")
+    treeward("land", "b")
+    assert subjects(repo) == ["Change a", "Change b"]
+
+
+def test_a_child_waits_for_a_local_base_that_lacks_its_parent(repo):
+    start("a", committing("a"))
+    path = start("b", committing("b"), "--base", "a")
+    commit(repo, {"ours": "x"}, "Ours")
+    squash_merge(repo, "a")
+    git(repo, "fetch", "-q")
+    run(*advice(refused(repo, path, "b"), "git "))
+    treeward("land", "b")
+    assert subjects(repo) == ["Change b", "Ours", "Merged a"]
+
+
+def test_a_child_that_has_merged_its_parents_squash_shows_only_its_own_work(repo):
+    start("a", committing("a"))
+    path = start("b", committing("b"), "--base", "a")
+    start("a", committing("a", "again"))
+    treeward("land", "a", "--squash")
+    git(path, "merge", "-q", "--no-edit", "-X", "theirs", "main")
+    assert treeward("diff", "b", "--name-only").stdout == "b\n"
+
+
+def test_a_conflict_with_the_parent_is_listed_once(repo):
+    start("a")
+    start("b", committing("README", "b"), "--base", "a")
+    start("a", committing("README", "a"))
+    assert tasks()["b"]["conflicts"] == [{"with": "a", "paths": ["README"]}]
+
+
+def test_a_new_task_does_not_take_the_place_of_a_base_that_is_gone(repo):
+    git(repo, "branch", "a")
+    start("b", committing("b"), "--base", "a")
+    git(repo, "branch", "-D", "a")
+    run(*advice(treeward("run", "a", "--", "true", status=1).stderr.replace("BRANCH", "main")))
+    start("a")
+    assert tasks()["b"]["base"] == "main"
+
+
+def test_the_advice_for_a_failed_check_rebases_only_the_tasks_own_commits(repo, home):
+    start("a", committing("a"))
+    said = treeward("land", "a").stderr
+    path = start("b", committing("b"))
+    undo(said)
+    configure_user(home, '[hooks]\npre_land = ["false"]')
+    run(*refused(repo, path, "b").split("`")[1].split(), cwd=path)
+    assert subjects(repo, "b") == ["Change b"]
+
+
 def test_a_child_leaves_what_its_parent_has_replaced(repo):
     parent = start("a", committing("a"))
     child = start("b", committing("b"), "--base", "a")
@@ -347,8 +405,7 @@ def test_a_task_that_needs_the_remotes_commits_waits_for_a_base_that_has_diverge
     commit(repo, {"ours": "x"}, "Ours")
     path = start("x", committing("README"))
     assert tasks()["x"]["conflicts"] == [{"with": "main", "paths": ["README"]}]
-    assert "Pull that into your main" in refused(repo, path, "x")
-    git(repo, "pull", "-q", "--rebase", "origin", "main")
+    run(*advice(refused(repo, path, "x"), "git "))
     treeward("land", "x")
     assert subjects(repo) == ["Change README", "Ours", "Theirs"]
 

@@ -107,6 +107,14 @@ class Lineage:
                 self._merged_parents[branch] = parent
         return self._merged_parents[branch]
 
+    def task_on(self, branch: str) -> Line | None:
+        return next((self.followed(line) for line in self._every_line if line.lease.branch == branch), None)
+
+    def received(self, branch: str) -> list[str]:
+        """The commits that tasks have landed on the branch."""
+        children = (each for each in self._done_on[branch] if each.onto)
+        return [commit for each in children for commit in self._commits.between([each.onto], [each.base_tip])]
+
     @cached_property
     def _every_line(self) -> list[Line]:
         live = [record for _, record in self._pool.slots() if record and record.lease and record.lease.task]
@@ -175,12 +183,10 @@ class Lineage:
     def _made_by(self, line: Line) -> set[str]:
         """After a landing has been undone, the base has had the task's own commits too."""
         lease = line.lease
-        noted = (
-            self._commits.between([*lease.begins, lease.given], [lease.own_commit]) if lease.begins else []
-        )
-        for child in self._done_on[lease.branch]:
-            noted += self._commits.between([child.onto], [child.base_tip]) if child.onto else []
-        return self._branches.made(line.path, lease.branch).union(noted)
+        made = self._branches.made(line.path, lease.branch).union(self.received(lease.branch))
+        if lease.begins:
+            made.update(self._commits.between([*lease.begins, lease.given], [lease.own_commit]))
+        return made
 
     def has_worked(self, line: Line, own: Own) -> bool:
         """Whether it has commits beyond those that it was started with."""

@@ -33,10 +33,45 @@ def change(pool: SlotPool, task: Task | Parked, base: str) -> Task | Parked:
 
 
 def changed(pool: SlotPool, line: Line, head: str, base: str) -> Line:
-    line = Lineage(pool).note(line, head)
+    history = Lineage(pool)
+    line = history.note(line, head)
     if base == line.base:
         return line
     if base == line.lease.branch:
         raise TreewardError(f"{text.printable(base)} is the task's own branch, so it cannot be its base")
+    _require_not_built_on(history, line, head, base)
     lease = line.lease._replace(on_default=False, heard=journal.latest(pool.store), checked="")
     return line._replace(base=pool.base(base).name, lease=lease)
+
+
+def _require_not_built_on(history: Lineage, line: Line, head: str, base: str) -> None:
+    """The task would count as merged there, and the other would then land without its commits."""
+    if not (other := history.task_on(base)):
+        return
+    name, branch = text.printable(base), line.lease.branch
+    above: Line | None = other
+    passed = {branch}
+    while above and above.lease.branch not in passed:
+        passed.add(above.lease.branch)
+        if above.base == branch:
+            raise TreewardError(f"{name} is stacked on this task, so it cannot be its base")
+        above = history.task_on(above.base)
+    theirs = history.own(other, history.base(base).onto)
+    if set(theirs.left_out).intersection(history.own(line, head).commits):
+        begin, onto = theirs.begins[0][:12], text.printable(other.base)
+        raise TreewardError(
+            f"{name} is built on this task's commits, so it cannot be its base. "
+            f"First rebase only its own commits, which follow {begin}, onto {onto}"
+        )
+
+
+def require_no_orphans(pool: SlotPool, name: str) -> None:
+    """A task whose base is gone would take a new branch of that name for it."""
+    for task in tasks.every(pool):
+        line = tasks.line_of(task)
+        if line.base == name and Lineage(pool).followed(line).base == name:
+            another = text.command("treeward", "run", task.name, "--base", "BRANCH", "--", "true")
+            raise TreewardError(
+                f"{text.printable(name)} was the base of {text.printable(task.name)}. "
+                f"Choose another name, or first give that task another base: {another}"
+            )

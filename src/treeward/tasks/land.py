@@ -53,6 +53,7 @@ class Landed(NamedTuple):
     pushed_to: str = ""  # the remote's branch
     pulled: int = 0  # the remote's commits that the local base has gained too
     left_out: int = 0  # commits below the task's own, which the base lacks and did not get
+    also_pushed: int = 0  # earlier commits of the local base
 
 
 class _BaseMoved(Exception):
@@ -102,6 +103,7 @@ class _Landing:
         self._style = options.style or Style(pool.config.land_style)
         self._has_committed = False
         self._stepped = False
+        self._unpushed: list[str] = []  # the base's own commits, which a push takes along
         self._left_behind = 0  # commits on the task's branch that its checkout has gone away from
 
     def run(self) -> Landed:
@@ -112,9 +114,7 @@ class _Landing:
         readiness.require_no_parked_work_on(pool, base)
         seen, work = self._work()
         self._note_commits_left_behind(work)
-        if base.diverged:
-            if options.push:
-                raise NotLanded(f"{listing.divergence(pool, base)} Bring them together before you push")
+        if base.diverged and not options.push:
             pool.notify(listing.divergence(pool, base))
         try:
             undo = (
@@ -170,14 +170,19 @@ class _Landing:
                 return self._report(commits, own, plan, "", count)
             record = lineage.stored(self._task.record, self._history.noted(line, own))
             trial = landing.begin(pool, self._task.slot, record, work, base.onto)
-            record, result = self._carry_out(trial, planner, plan, seen)
+            record, result = self._carry_out(trial, planner, plan, seen, own)
         except TakenBack as found:
             raise refusals.taken_back(base, found) from None
         except Conflict as found:
             would_do = self._style != Style.SQUASH and not planner.whole().conflicts
             uncommitted = self._has_committed or bool(work.paths)
             raise refusals.conflict(
-                pool, base, own, found.paths, uncommitted=uncommitted, squash_would_do=would_do
+                pool,
+                base,
+                own,
+                planner.conflicts(self._style) or found.paths,
+                uncommitted=uncommitted,
+                squash_would_do=would_do,
             ) from None
         landed = self._report(commits, own, plan, result, len(commits.between([base.onto], [result])))
         return self._end(record, work, landed)
@@ -195,10 +200,9 @@ class _Landing:
             raise NotLanded(f"it has unresolved conflicts in {names}", tuple(unmerged), fix)
         if not seen.head or seen.branch == self._base.name:
             raise NotLanded("it is not on a branch of its own")
-        # Under jj, a workspace may be in the middle of its task's commits.
-        tip = self._branches.tips(seen.branch, "").local if seen.branch else ""
-        if tip not in ("", seen.head) and not self._pool.repository.commits_ahead(seen.head, tip):
-            raise NotLanded("its bookmark has commits after its working copy", fix=f"Run jj new {tip[:12]}.")
+        self._require_up_with_its_branch(seen)
+        if self._pool.flavor == "git":
+            readiness.require_no_stale_submodule(seen)
         paths = [*seen.changed, *seen.untracked]
         if seen.operation and not paths:
             fix = "Abandon the empty working-copy change, or finish it."
@@ -210,10 +214,22 @@ class _Landing:
             readiness.require_no_new_repository(self._path, work, seen.untracked)
         return seen, work._replace(paths=work.paths or paths)
 
+    def _require_up_with_its_branch(self, seen: Inspection) -> None:
+        """A jj workspace may be in the middle of its commits, or a child may have landed on its bookmark."""
+        tip = self._branches.tips(seen.branch, "").local if seen.branch else ""
+        if tip in ("", seen.head):
+            return
+        lacking = Commits(self._branches, self._path).between([seen.head], [tip])
+        is_behind = not self._pool.repository.commits_ahead(seen.head, tip)
+        if is_behind or set(lacking).intersection(self._history.received(seen.branch)):
+            catch_up = text.command(*self._branches.catch_up_command(seen, seen.branch))
+            reason = f"its bookmark has {text.count(len(lacking), 'commit')} that its working copy lacks"
+            raise NotLanded(reason, fix=f"Take that in with: {catch_up}")
+
     def _note_commits_left_behind(self, work: Work) -> None:
         branch, repository = self._task.lease.branch, self._pool.repository
-        tip = self._branches.tips(branch, "").local if branch not in ("", work.branch) else ""
-        if tip and not repository.is_merged(tip, self._base.tips.commits):
+        tip = self._branches.tips(branch, "").local if branch else ""
+        if tip not in ("", work.head) and not repository.is_merged(tip, self._base.tips.commits):
             self._left_behind = repository.commits_ahead(tip, work.head)
         if self._left_behind:
             self._pool.notify(
@@ -229,6 +245,10 @@ class _Landing:
 
     def _require_fit(self, commits: Commits, committed: Own, own: Own) -> None:
         pool, base, push = self._pool, self._base, self._options.push
+        readiness.require_bases_together(pool, self._line, base, own, push=push)
+        if push and base.tips.remote:
+            self._unpushed = commits.between([base.tips.remote], [base.onto])
+            readiness.require_nothing_withdrawn(pool, commits, base, self._unpushed)
         squash = self._style == Style.SQUASH
         if problem := self._branches.unfit(committed, base.name, base.tips, squash=squash, push=push):
             raise NotLanded(problem)
@@ -236,7 +256,7 @@ class _Landing:
         readiness.require_usable_content(pool, commits, self._path, base, own, push=push)
 
     def _carry_out(
-        self, trial: landing.Trial, planner: Planner, plan: Plan | None, seen: Inspection
+        self, trial: landing.Trial, planner: Planner, plan: Plan | None, seen: Inspection, own: Own
     ) -> tuple[Record, str]:
         """With no plan, the base has the work already. Returns the task's record and the base's commit."""
         checks = hooks.commands(self._pool, "pre_land")
@@ -245,7 +265,7 @@ class _Landing:
             result = self._rewrite(trial, planner, plan, seen)
             if checks:
                 readiness.require_room(self._pool, self._base, result)  # nobody should wait for that news
-                self._check(trial, checks, result)
+                self._check(trial, checks, result, own)
             self._move_base(result)
         except (NotLanded, OnlyPushed, Conflict, _BaseMoved):
             trial.conclude(landed=False, after_checks=may_have_written)
@@ -261,7 +281,7 @@ class _Landing:
             trial.check_out(result := plan.own.head if plan else self._base.onto)
             return result
         message, base = self._options.message, self._base.name
-        if plan.style == Style.MERGE and (self._has_committed or not message):
+        if plan.style == Style.MERGE and not message:
             into = "" if base in ("main", "master") else f" into {base}"
             message = f"Merge branch '{self._task.lease.branch or self._task.name}'{into}"
         written = planner.written() if seen.ignored else set()
@@ -272,15 +292,16 @@ class _Landing:
         finally:
             self._pass_on_what_hooks_said()
 
-    def _check(self, trial: landing.Trial, checks: list[str], result: str) -> None:
+    def _check(self, trial: landing.Trial, checks: list[str], result: str, own: Own) -> None:
+        rebase = f"Rebase {refusals.rebase_words(self._pool, self._base, own)}"
         self._stepped = bool(self._pool.config.steps)
         if self._stepped:
-            self._run_steps(trial)
+            self._run_steps(trial, rebase)
         for check in checks:
             try:
                 hooks.run([trial.tagged(check)], "pre_land", self._task.slot, self._task.record)
             except hooks.Failed as failure:
-                fix = f"Rebase onto {self._base.name}, and make this check pass: {check}"
+                fix = f"{rebase}, and make this check pass: {check}"
                 reason = f"a check failed with status {failure.status}: {text.printable(check)}"
                 raise NotLanded(reason, fix=fix) from None
         seen = self._checkout.inspect(exclusive=False)
@@ -289,14 +310,14 @@ class _Landing:
             fix = f"Run these checks and commit what they change: {'; '.join(checks)}"
             raise NotLanded(f"the checks changed {names}", tuple(seen.changed), fix)
 
-    def _run_steps(self, trial: landing.Trial) -> None:
+    def _run_steps(self, trial: landing.Trial, rebase: str) -> None:
         """The base may have brought a new lock file, and the checks must not pass on the old packages."""
         from treeward.pool.steps import running
 
         try:
             running.update_leased(self._pool, self._task.slot, self._task.record, trial.tagged)
         except hooks.Failed as failure:
-            fix = f"Rebase onto {self._base.name}, and make this command pass: {failure.command}"
+            fix = f"{rebase}, and make this command pass: {failure.command}"
             raise NotLanded(str(failure), fix=fix) from None
 
     def _restore_steps(self) -> None:
@@ -353,6 +374,7 @@ class _Landing:
             else "",
             pulled=len(commits.between([previous], [base.onto])) if previous != base.onto else 0,
             left_out=len(own.left_out),
+            also_pushed=len(self._unpushed),
         )
 
     def _end(self, record: Record, work: Work, landed: Landed) -> Landed:
@@ -364,12 +386,15 @@ class _Landing:
             if living
             else merged.end(pool, slot, record, policy.LANDED)
         )
+        parent = self._history.task_on(base.name)
+        task = parent.lease.task if parent else ""
         if landed.pushed:
             span = (base.onto[:12], landed.commit[:12], Style(landed.style))
-            undo = self._branches.revert_commands(base.name, *span) if landed.commits else []
+            undo = self._branches.revert_commands(base.name, *span, task) if landed.commits else []
         else:
             # The undoing must not move a branch that is in use, nor one off commits that did not land.
-            spare = f"{name}-{work.head[:7]}"
-            branch = spare if kept else (work.branch or spare) if self._left_behind else lease.branch or name
-            undo = self._branches.undo_commands(base.name, landed.previous[:12], branch, work.head[:12])
+            branch = work.branch if self._left_behind else lease.branch or name
+            if kept or not branch or (self._left_behind and branch == self._task.lease.branch):
+                branch = f"{name}-{work.head[:7]}"
+            undo = self._branches.undo_commands(base.name, landed.previous[:12], branch, work.head[:12], task)
         return landed._replace(kept=kept, undo=tuple(map(tuple, undo)))

@@ -71,10 +71,6 @@ def divergence(pool: SlotPool, base: Base) -> str:
     return f"{name} and {remote}/{name} have diverged. Tasks are compared with your {name}, and land on it."
 
 
-def line_of(task: Task | Parked) -> Line:
-    return Line.of(task if isinstance(task, Parked) else task.record)
-
-
 def with_snapshot(own: Own, snapshot: str) -> Own:
     """As they would be once the uncommitted work is committed."""
     if snapshot == own.head:
@@ -117,9 +113,10 @@ def survey(pool: SlotPool, chosen: Iterable[Task | Parked] | None = None) -> lis
         clashes = threads.each(lambda pair: _clash(commits, seen[pair[0]], seen[pair[1]]), pairs, count)
         conflicts = [list(each.status.conflicts) for each in seen]
         for (one, other), paths in zip(pairs, clashes, strict=True):
-            if paths:
-                conflicts[one].append(Conflict(seen[other].status.name, paths))
-                conflicts[other].append(Conflict(seen[one].status.name, paths))
+            for own, rival in ((conflicts[one], seen[other]), (conflicts[other], seen[one])):
+                # A child's conflict with its parent may be there already, as one with its base.
+                if paths and all(each.other != rival.status.name for each in own):
+                    own.append(Conflict(rival.status.name, paths))
     listed = [each.status._replace(conflicts=tuple(own)) for each, own in zip(seen, conflicts, strict=True)]
     return sorted(listed, key=lambda each: (_ORDER.index(each.state), each.name))
 
@@ -139,7 +136,7 @@ def _facts(pool: SlotPool, task: Task | Parked, scan: Scan) -> TaskStatus:
 
 def _follow(history: Lineage, task: Task | Parked) -> Line | TreewardError:
     try:
-        line = history.followed(line_of(task))
+        line = history.followed(tasks.line_of(task))
         history.prepare(line.base)
     except TreewardError as error:
         return error
@@ -162,7 +159,7 @@ def _look(
         try:
             root, work = work_of(pool, task)
             snapshot, own = commits.snapshot(root, work, largest=_LARGEST), history.own(line, work.head)
-            added, removed, paths, files = commits.compare(commits.fork(own.begins), snapshot)
+            added, removed, paths, files = commits.compare(commits.fork(own), snapshot)
             clashing = _conflicts_with_base(pool, commits, history, line, own, snapshot)
             break
         except (TreewardError, OSError) as error:
@@ -228,8 +225,8 @@ def diff(pool: SlotPool, task: Task | Parked, options: Sequence[str], *, capture
     root, work = work_of(pool, task)
     with git_commits.scratch(branches, place) as commits:
         history = Lineage(pool)
-        line = history.followed(line_of(task))
+        line = history.followed(tasks.line_of(task))
         if history.base(line.base).diverged:
             pool.notify(divergence(pool, history.base(line.base)))
-        fork = commits.fork(history.own(line, work.head).begins)
+        fork = commits.fork(history.own(line, work.head))
         return commits.diff(fork, commits.snapshot(root, work), options, capture=capture)

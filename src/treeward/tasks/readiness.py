@@ -10,14 +10,17 @@ from treeward.pool.pool import SlotPool
 from treeward.pool.release import processes
 from treeward.pool.rescue import parked
 from treeward.process.residents import Scan
+from treeward.tasks import refusals
 from treeward.tasks import task as tasks
 from treeward.tasks.refusals import NotLanded
 from treeward.tasks.task import Task
 from treeward.vcs import branches as vcs_branches
 from treeward.vcs.branches import Own, Work
 from treeward.vcs.git.remotes import Remotes
+from treeward.vcs.git.rescue import history
 from treeward.vcs.git.tasks import vetting
 from treeward.vcs.git.tasks.commits import Commits
+from treeward.vcs.protocol import Inspection
 from treeward.vcs.sharing import settings
 
 
@@ -51,6 +54,35 @@ def require_no_new_repository(root: str, work: Work, untracked: list[str]) -> No
         raise _another_repository(found)
 
 
+def require_no_stale_submodule(seen: Inspection) -> None:
+    if stale := vetting.stale_submodules(seen):
+        names, update = text.some(stale, 10), text.command("git", "submodule", "update", "--", *stale)
+        fix = f"Unless you mean to move {names} back, and so git add it, run: {update}"
+        raise NotLanded(
+            f"its submodule {names} is behind the commit that is pinned for it", tuple(stale), fix
+        )
+
+
+def require_bases_together(pool: SlotPool, line: Line, base: Base, own: Own, *, push: bool) -> None:
+    """On a base that has diverged, a task lands without the remote's commits, unless it was put on them."""
+    was_put_there = own.left_out and (line.lease.given or not line.lease.on_default)
+    if base.diverged and (push or was_put_there):
+        name, remote = text.printable(base.name), text.printable(pool.remote)
+        need = "a push needs" if push else "it is built on"
+        reason = f"{name} and {remote}/{name} have diverged, and {need} commits that your {name} lacks"
+        raise NotLanded(reason, advice=refusals.pull_advice(pool, base))
+
+
+def require_nothing_withdrawn(pool: SlotPool, commits: Commits, base: Base, unpushed: list[str]) -> None:
+    """A push must not publish again what a force-push has taken off the remote."""
+    past = history.past_with_first(commits.git, f"refs/remotes/{pool.remote}/{base.name}") if unpushed else []
+    withdrawn = set(commits.between([base.tips.remote], past)) if past else set()
+    if found := [commit[:10] for commit in unpushed if commit in withdrawn]:
+        name = text.printable(base.name)
+        reason = f"your {name} has {text.some(found)}, which a force-push has taken off the remote"
+        raise NotLanded(reason, advice=f"Take that off your {name} too, or else push it yourself.")
+
+
 def _another_repository(paths: list[str]) -> NotLanded:
     names = text.some(paths, 10)
     fix = f"Move out or ignore the repository in {names}, or make it a submodule."
@@ -62,7 +94,7 @@ def require_usable_content(
 ) -> None:
     """What lands must work in other checkouts too."""
     git, branches = commits.git, vcs_branches.of(pool.repository)
-    entries = vetting.changed_entries(git, commits.fork(own.begins), own.head)
+    entries = vetting.changed_entries(git, commits.fork(own), own.head)
     if links := vetting.links_into_checkouts(git, root, entries):
         path, target = next(iter(links.items()))
         reason = f"it would commit {text.printable(path)}, a link to {text.short_path(target)}"
@@ -98,12 +130,12 @@ def _unfetchable(owner: str, pin: vetting.Pin) -> str:
 
 
 def require_all_that_was_pushed(
-    pool: SlotPool, commits: Commits, history: Lineage, line: Line, own: Own
+    pool: SlotPool, commits: Commits, lineage: Lineage, line: Line, own: Own
 ) -> None:
     """Somebody else's commits on the task's remote branch would be left out with no word."""
-    branches, branch, base = vcs_branches.of(pool.repository), line.lease.branch, history.base(line.base)
+    branches, branch, base = vcs_branches.of(pool.repository), line.lease.branch, lineage.base(line.base)
     for name, tip, is_followed in branches.published(branch, pool.remote) if branch else []:
-        earlier = [each.pushed for each in history.events if each.branch == branch and each.is_done]
+        earlier = [each.pushed for each in lineage.events if each.branch == branch and each.is_done]
         beyond_base = commits.between([*base.tips, *own.begins, *earlier], [tip])
         if not beyond_base or commits.contains([own.head], tip):
             continue

@@ -63,21 +63,28 @@ def taken_back(base: Base, found: TakenBack) -> NotLanded:
     return NotLanded(reason, tuple(found.paths), fix, flags=("--squash",), purpose="To land all of it again")
 
 
+def pull_advice(pool: SlotPool, base: Base) -> str:
+    pull = vcs_branches.of(pool.repository).pull_command(base.name, pool.remote)
+    return f"Bring them together first, on {text.printable(base.name)}: {text.command(*pull)}"
+
+
+def rebase_words(pool: SlotPool, base: Base, own: Own) -> str:
+    """What follows "Rebase" in advice. A plain rebase would make others' commits the task's own."""
+    branches = vcs_branches.of(pool.repository)
+    onto = base.name if base.onto == base.tips.local else branches.remote_name(base.name, pool.remote)
+    if not own.left_out:
+        return f"onto {onto}"
+    begin = next((each for each in own.begins if each in own.left_out), own.begins[0])
+    return f"only the task's own commits with `{text.command(*branches.rebase_command(onto, begin[:12]))}`"
+
+
 def conflict(
     pool: SlotPool, base: Base, own: Own, paths: list[str], *, uncommitted: bool, squash_would_do: bool
 ) -> NotLanded:
-    branches, names = vcs_branches.of(pool.repository), text.some(paths, 10)
-    upstream = branches.remote_name(base.name, pool.remote)
-    onto = base.name if base.onto == base.tips.local else upstream
-    rebase = "Commit the work, rebase" if uncommitted else "Rebase"
-    fix, advice = f"{rebase} onto {onto}, and resolve the conflicts in {names}.", ""
-    if own.left_out and base.diverged:
-        # The conflict may be with what the task has from the remote, which a rebase would copy to the base.
-        theirs, yours = text.printable(upstream), text.printable(base.name)
-        fix, advice = "", f"It is built on {theirs}. Pull that into your {yours}, and land again."
-    elif own.left_out:
-        command = text.command(*branches.rebase_command(onto, own.begins[0][:12]))
-        fix = f"{rebase} only the task's own commits with `{command}`, and resolve the conflicts in {names}."
+    names, rebase = text.some(paths, 10), "Commit the work, rebase" if uncommitted else "Rebase"
+    fix, advice = f"{rebase} {rebase_words(pool, base, own)}, and resolve the conflicts in {names}.", ""
+    if own.left_out and base.diverged:  # the conflict may be only with what the task has from the remote
+        fix, advice = "", pull_advice(pool, base)
     return NotLanded(
         f"it conflicts with {text.printable(base.name)} in {names}",
         tuple(paths),

@@ -125,6 +125,8 @@ def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened
         raise TreewardError(
             f"the branch {text.printable(name)} exists. Leave out {flag}, or choose a new name"
         )
+    if not (found.commits or start.revision):
+        bases.require_no_orphans(pool, name)
     commit, copied = _resolve(pool, start) if start.revision else "", 0
     if start.with_changes:
         source = layout.root_of(files.real_path(start.place))
@@ -173,7 +175,7 @@ def _drop_merged_branch(pool: SlotPool, name: str, commit: str) -> None:
     require_free_branch(pool, name)
     vcs_branches.of(pool.repository).delete(name, commit)
     pool.notify(
-        f"The earlier branch {text.printable(name)}, at {commit[:10]}, has been merged, so it is replaced."
+        f"The earlier branch {text.printable(name)}, at {commit[:10]}, has been merged, and is deleted."
     )
 
 
@@ -253,6 +255,8 @@ def rename(pool: SlotPool, task: Task | Parked, name: str) -> None:
         if name not in (task.name, task.lease.branch) and pool.repository.find_branch(name, pool.remote):
             raise TreewardError(f"the branch {text.printable(name)} exists; choose another name")
         _require_no_clash(pool, name, task.name)
+        if name != task.lease.branch:
+            bases.require_no_orphans(pool, name)
         if isinstance(task, Parked):
             task._replace(lease=_renamed(pool, task.lease, task.name, name, "")).write()
             if (saved := task.entry.read()).branch == task.name:

@@ -8,6 +8,7 @@ from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.pool import activity, holders
 from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING, Activity
+from treeward.pool.lineage import Line
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record, seconds_since
 from treeward.pool.recovery import recover
@@ -67,6 +68,10 @@ def _subagent_has_left(slot: Slot, lease: LeaseRecord) -> bool:
     return bool(seen) and all(
         each.subagent and each.state == STOPPED and tuple(each.process) == lease.process for each in seen
     )
+
+
+def line_of(task: Task | Parked) -> Line:
+    return Line.of(task if isinstance(task, Parked) else task.record)
 
 
 def every(pool: SlotPool) -> list[Task | Parked]:

@@ -171,7 +171,13 @@ class Branches(Protocol):
     def rebase_command(self, onto: str, begin: str) -> list[str]:
         """What the user would run to rebase only the commits after `begin`."""
 
-    def merge_command(self, name: str) -> list[str]: ...
+    def merge_command(self, name: str) -> list[str]:
+        """What the user would run in a checkout to take in that branch's commits, and lose no work."""
+
+    def pull_command(self, name: str, remote: str) -> list[str]: ...
+
+    def catch_up_command(self, seen: Inspection, branch: str) -> list[str]:
+        """What takes a checkout to its branch, if that has moved on without it."""
 
     def differing(self, one: str, other: str) -> list[str]:
         """The paths that differ between two commits."""
@@ -215,10 +221,13 @@ class Branches(Protocol):
     def pushed(self) -> None:
         """Take note of a push, once the local base has followed."""
 
-    def undo_commands(self, base: str, old: str, branch: str, head: str) -> list[list[str]]:
-        """The commands that put `base` back at `old`, and bring back `branch` at `head`."""
+    def undo_commands(self, base: str, old: str, branch: str, head: str, task: str) -> list[list[str]]:
+        """The commands that put `base` back at `old`, and bring back `branch` at `head`.
 
-    def revert_commands(self, base: str, old: str, new: str, style: Style) -> list[list[str]]:
+        `task` is the one whose branch the base is, or "".
+        """
+
+    def revert_commands(self, base: str, old: str, new: str, style: Style, task: str) -> list[list[str]]:
         """The commands that add commits to `base` which take back those from `old` to `new`."""
 
 

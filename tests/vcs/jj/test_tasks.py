@@ -8,7 +8,7 @@ from tests.faults.invariants import SOAK
 from tests.faults.test_crashes import interruptions
 from tests.support import commit as git_commit
 from tests.support import git, run, treeward, write
-from tests.support.pool import configure_user, land, rescued_files, rescues, statuses
+from tests.support.pool import advice, configure_user, land, rescued_files, rescues, statuses
 from tests.tasks.support import start, tasks
 from tests.tasks.test_interrupted_landing import kill_landing
 from tests.vcs.jj.support import commit, contents, jj, log, operations, snapshot
@@ -188,6 +188,18 @@ def test_a_child_is_not_disturbed_and_lands_only_its_own_commits(app):
     assert_tidy(app)
 
 
+@pytest.mark.parametrize("more", ["true", "echo more > more", committing("more")])
+def test_a_parent_does_not_land_without_the_child_that_landed_on_it(repo, more):
+    start("a", committing("a"))
+    start("b", committing("b"), "--base", "a")
+    treeward("land", "b")
+    path = start("a", more)
+    run(*advice(refused(repo, path, "a", "-m", "Rest"), "jj "), cwd=path)
+    treeward("land", "a", "-m", "Rest")
+    landed = jj(repo, "file", "list", "-r", "main", "a", "b", "more").split()
+    assert landed == (["a", "b"] if more == "true" else ["a", "b", "more"])
+
+
 @pytest.mark.parametrize("style", ["--rebase", "--squash", "--merge"])
 def test_a_landing_that_was_undone_does_not_come_back_with_another_task(repo, style):
     start("a", committing("a"))
@@ -246,7 +258,7 @@ def test_a_push_and_its_undoing(app, upstream):
         ("echo b > b", [], "uncommitted work"),
         ("echo b > b; jj new", [], "no description"),
         (f"{committing('a')}; jj describe -m Next", [], "changes no file"),
-        (f"{committing('a')}; {committing('b')}; jj bookmark set x -r @-; jj edit x-", [], "commits after"),
+        (f"{committing('a')}; {committing('b')}; jj bookmark set x -r @-; jj edit x-", [], "with: jj new x"),
         (CONFLICTED, ["-m", "x"], "unresolved conflicts in README"),
         (f"{CONFLICTED}; jj commit -m Mine", [], "unresolved conflicts in README"),
         ("echo b > b; jj commit -m private", ["--push"], "git.private-commits"),

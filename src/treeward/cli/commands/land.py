@@ -86,6 +86,11 @@ def _landed(landed: Landed, options: Options, asked_style: str) -> str:
         lines.append(
             f"Your {base} {gets} {text.count(landed.pulled, 'commit')} that had been fetched for it."
         )
+    if landed.also_pushed:
+        takes = "would take" if options.dry_run else "took"
+        lines.append(
+            f"The push {takes} along {text.count(landed.also_pushed, 'earlier commit')} of your {base}."
+        )
     if landed.style != asked_style:
         lines.append("It takes a merge commit, since a rebase would lose what one of its own merges holds.")
     if landed.left_out and landed.commits:

@@ -15,8 +15,6 @@ from treeward.vcs.git.merging import Change, Merge
 
 MAX_COMMITS = 500  # of the base, among those that touch the same files
 MAX_PATHS = 500
-# Where both sides changed the same lines, this keeps the base's. What else changes was missing from the base.
-_BASE_WINS = ("merge.default=treeward", "merge.treeward.driver=git merge-file --ours %A %O %B")
 
 
 class Standing(Enum):
@@ -81,7 +79,8 @@ class Proof:
         if not self._holds_each_ending(states[last]):
             return Standing.MISSING
         later = [*states[last + 1 :][:MAX_COMMITS], tip_tree]
-        merges = self._merges([(self._starts, tree) for tree in later], *_BASE_WINS)
+        # Lines that the base has edited again stay its own. What a merge still changes was taken back.
+        merges = self._merges([(self._starts, tree) for tree in later], *merging.FIRST_WINS)
         for tree, merge in zip(later, merges, strict=True):
             if set(merging.differing(self._git, tree, merge.tree)).difference(merge.conflicts):
                 return Standing.TAKEN_BACK

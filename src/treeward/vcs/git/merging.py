@@ -10,6 +10,8 @@ from treeward.errors import VcsError
 from treeward.vcs.git.command import Git, joined
 
 NOWHERE = "refs/treeward/scratch"
+# Where both sides of a merge changed the same lines, this keeps the first's.
+FIRST_WINS = ("merge.default=treeward", "merge.treeward.driver=git merge-file --ours %A %O %B")
 EVERY_CHANGE = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
 
 
@@ -59,10 +61,10 @@ def paths_of_each(git: Git, commits: Sequence[str]) -> dict[str, set[str]]:
 
 
 def joint(git: Git, commits: Sequence[str]) -> str:
-    """One commit with the content of them all, for showing and counting what came after them."""
+    """One commit with the content of them all, to compare later work with. In a conflict the first wins."""
     result = commits[0]
     for other in commits[1:]:
-        tree = merge_each(git, [(result, other)])[0].tree
+        tree = merge_each(git, [(result, other)], FIRST_WINS)[0].tree
         result = git.commit_tree(tree, "treeward: probe", result, other)
     return result
 

@@ -157,7 +157,7 @@ class JjBranches:
         # git would take one side of a conflict, and jj's notes about it, for the commit's files.
         landing = (each for each in found if each.commit == own.head or not squash)
         if conflicts := sorted({path for each in landing for path in each.conflicts}):
-            return f"it has unresolved conflicts in {text.some(conflicts, 10)}"
+            return f"it has unresolved conflicts in {text.some(conflicts, 10)}; see `jj status` there"
         if not squash and (nameless := [each.commit[:10] for each in found if not each.described]):
             return f"it has commits with no description: {text.some(nameless)}"
         private = os.fsdecode(jj.setting("git.private-commits").output()).strip() if push else ""
@@ -185,6 +185,13 @@ class JjBranches:
 
     def merge_command(self, name: str) -> list[str]:
         return ["jj", "rebase", "--onto", name]
+
+    def pull_command(self, name: str, remote: str) -> list[str]:
+        return ["jj", "rebase", "-b", name, "--onto", self.remote_name(name, remote)]
+
+    def catch_up_command(self, seen: Inspection, branch: str) -> list[str]:
+        is_editing = seen.detail.current.commit == seen.head  # one of the bookmark's own commits
+        return ["jj", "new", branch] if is_editing else self.merge_command(branch)
 
     def differing(self, one: str, other: str) -> list[str]:
         return list(disk.differences(self._store.git, one, other))
@@ -240,11 +247,11 @@ class JjBranches:
         if self._store.may_import():  # else the user's next jj command takes it in
             self._store.writer.record("git", "import")
 
-    def undo_commands(self, base: str, old: str, branch: str, head: str) -> list[list[str]]:
+    def undo_commands(self, base: str, old: str, branch: str, head: str, task: str) -> list[list[str]]:
         move = ["jj", "-R", self._store.main, "bookmark", "set", "--allow-backwards"]
         return [[*move, "-r", old, base], [*move, "-r", head, branch]]
 
-    def revert_commands(self, base: str, old: str, new: str, style: Style) -> list[list[str]]:
+    def revert_commands(self, base: str, old: str, new: str, style: Style, task: str) -> list[list[str]]:
         jj, reverts = ["jj", "-R", self._store.main], f'heads({new}+:: & subject(glob:"Revert *"))'
         return [
             [*jj, "revert", "-r", f"{old}..{new}", "--onto", base],

@@ -42,6 +42,12 @@ def past(git: Git, refs: Iterable[str]) -> list[str]:
     return git.lines("rev-list", "--walk-reflogs", "--max-count=5000", "--ignore-missing", *refs, "--")
 
 
+def past_with_first(git: Git, ref: str) -> list[str]:
+    """Also where the ref was before its log began, as a clone leaves a remote's branch."""
+    logged = past(git, [ref])
+    return [*logged, git.line("rev-parse", "--quiet", "--verify", f"{ref}@{{{len(logged)}}}", ok=(0, 1, 128))]
+
+
 def is_log_empty(tree: Tree) -> bool:
     """Every reset empties the log, so checking this saves most returns a git call."""
     return files.read_bytes(f"{tree.git_dir}/logs/HEAD") == b""

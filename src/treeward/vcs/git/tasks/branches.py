@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import durable, layout, litter, markers, trees
-from treeward.vcs.branches import Destination, Own, Plan, Style, Tips, Work
+from treeward.vcs.branches import Destination, Own, Plan, Refused, Style, Tips, Work
 from treeward.vcs.git import merging, resetting
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import Remotes
@@ -165,7 +165,10 @@ class GitBranches:
             )
             left_out = [f":(exclude,glob)**/{name}" for name in litter.NAMES if has_litter]
             left_out += (f":(exclude,literal){name}" for name in _unchanged_twins(_tree(path)))
-            git.run("add", "--all", "--", ".", *left_out)
+            adding = git.start("add", "--all", "--", ".", *left_out, ok=range(256))
+            adding.output()
+            if adding.status:
+                raise Refused(f"git add failed: {adding.errors}")
             commit = ("commit", "--quiet", "--message", message)
             self.said += rewriting.as_the_user(Git(path), *commit, variables={"GIT_REFLOG_ACTION": "commit"})
         except BaseException:
@@ -206,6 +209,12 @@ class GitBranches:
 
     def merge_command(self, name: str) -> list[str]:
         return ["git", "merge", "--no-edit", name]
+
+    def pull_command(self, name: str, remote: str) -> list[str]:
+        return ["git", "pull", "--rebase", remote, name]
+
+    def catch_up_command(self, seen: Inspection, branch: str) -> list[str]:
+        return ["git", "rebase", branch]
 
     def differing(self, one: str, other: str) -> list[str]:
         return merging.differing(self._git, one, other)
@@ -302,23 +311,34 @@ class GitBranches:
         return pushing.destination(self._git, base, remote)
 
     def push(self, path: str, to: Destination, commit: str, timeout: float) -> None:
-        self.said += pushing.push(
-            Git(path), to, commit, timeout, Remotes(self._git, self.git_dir).limits(timeout)
+        git = Git(
+            path, settings=pushing.anchored(self._git, to.remote, self._repository.root or self.git_dir)
         )
+        self.said += pushing.push(git, to, commit, timeout, Remotes(self._git, self.git_dir).limits(timeout))
 
     def pushed(self) -> None:
         """git has moved the remote-tracking ref."""
 
-    def undo_commands(self, base: str, old: str, branch: str, head: str) -> list[list[str]]:
-        path = self.checkout_of(base)
-        git = ["git", "-C", path or self._repository.root or self.git_dir]
-        back = [*git, "reset", "--keep", old] if path else [*git, "branch", "--force", base, old]
-        return [back, [*git, "branch", "--force", branch, head]]
+    def undo_commands(self, base: str, old: str, branch: str, head: str, task: str) -> list[list[str]]:
+        move = ["git", "-C", self._repository.root or self.git_dir, "branch", "--force"]
+        back = self._on_base(base, task, "reset", "--keep", old) or [[*move, base, old]]
+        return [*back, [*move, branch, head]]
 
-    def revert_commands(self, base: str, old: str, new: str, style: Style) -> list[list[str]]:
-        path = self.checkout_of(base)
+    def revert_commands(self, base: str, old: str, new: str, style: Style, task: str) -> list[list[str]]:
         revert = ["revert", "--no-edit", *(["-m", "1", new] if style == Style.MERGE else [f"{old}..{new}"])]
-        return [["git", "-C", path, *revert]] if path else [["git", "switch", base], ["git", *revert]]
+        name = f"revert-{new[:7]}"
+        in_a_task = [
+            ["treeward", "run", name, "--base", base, "--", "git", *revert],
+            ["treeward", "land", name],
+        ]
+        return self._on_base(base, task, *revert) or in_a_task
+
+    def _on_base(self, base: str, task: str, *arguments: str) -> list[list[str]]:
+        """By the time that these are run, the checkout may be on another branch, or be another task's."""
+        if not (path := self.checkout_of(base)):
+            return []
+        git = ["treeward", "exec", task, "--", "git"] if task else ["git", "-C", path]
+        return [[*git, "switch", "--quiet", base], [*git, *arguments]]
 
 
 @contextmanager

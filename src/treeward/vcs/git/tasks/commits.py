@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from treeward.vcs import markers, trees
-from treeward.vcs.branches import Branches, Tips, Work
+from treeward.vcs.branches import Branches, Own, Tips, Work
 from treeward.vcs.git import merging
 from treeward.vcs.git.command import Git, joined, split
 from treeward.vcs.git.merging import NOWHERE, quoted
@@ -85,9 +85,9 @@ class Commits:
             return tips.remote, False
         return tips.local, not self.contains([tips.local], tips.remote)
 
-    def fork(self, begins: Sequence[str]) -> str:
+    def fork(self, own: Own) -> str:
         """The one commit to compare work with, which may begin at several."""
-        return merging.joint(self.git, begins)
+        return merging.joint(self.git, sorted(own.begins, key=lambda each: each in own.left_out))
 
     def compare(self, fork: str, snapshot: str) -> Comparison:
         numstat = ("diff-tree", "-r", "-z", "--numstat", "--find-renames", fork, snapshot)

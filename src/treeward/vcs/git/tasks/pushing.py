@@ -1,5 +1,6 @@
 """Pushing the base, with git's own push, from the task's worktree, to where git would push it."""
 
+import os
 from typing import Any
 
 from treeward import text
@@ -26,6 +27,14 @@ def destination(git: Git, branch: str, usual_remote: str) -> Destination:
     ref = mapped or (followed if to_upstream and remote == followed_remote else "") or ref
     was_there = (remote, ref) == (followed_remote, followed) or git.resolve(f"refs/remotes/{remote}/{branch}")
     return Destination(remote, ref, bool(was_there))
+
+
+def anchored(git: Git, remote: str, root: str) -> list[str]:
+    """Settings by which a URL that is a path relative to `root` leads to the same place from anywhere."""
+    keys = (f"remote.{remote}.url", f"remote.{remote}.pushurl")
+    urls = (url for key in keys for url in git.fields("config", "-z", "--get-all", key, ok=(0, 1)))
+    relative = (url for url in urls if not os.path.isabs(url) and os.path.exists(f"{root}/{url}"))
+    return [f"url.{root}/{url}.insteadOf={url}" for url in relative]
 
 
 def push(git: Git, to: Destination, commit: str, timeout: float, limits: dict[str, Any]) -> list[str]:

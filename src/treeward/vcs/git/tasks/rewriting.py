@@ -79,7 +79,7 @@ class Rewrite:
                 raise Conflict(merge.conflicts)
             work = git.commit_tree(merge.tree, "The task's own commits", onto)
         self._run("reset", "--quiet", "--keep", onto)
-        self._run(*_MERGE, "--squash", "--ff", work)
+        as_the_user(self._git, *_MERGE, "--squash", "--ff", work)  # what it prints reads like a failure
         if git.succeeds("diff-index", "--cached", "--quiet", "--ignore-submodules=none", "HEAD", "--"):
             return
         commits = [commit for commit, parents in own.commits.items() if len(parents) < 2] or [own.head]

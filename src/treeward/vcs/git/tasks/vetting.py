@@ -12,6 +12,7 @@ from treeward.vcs.git import merging
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.remotes import FETCH
 from treeward.vcs.git.state.tree import GITLINK
+from treeward.vcs.protocol import Inspection
 
 _LINK = "120000"
 
@@ -52,6 +53,21 @@ def links_into_checkouts(git: Git, root: str, entries: list[Entry]) -> dict[str,
             checkouts = [each for each in layout.worktrees_of(root) if each != root or inner[0] == "/"]
             if any(files.within(place, each) for place in places for each in checkouts):
                 found[entry.path] = target
+    return found
+
+
+def stale_submodules(seen: Inspection) -> list[str]:
+    """Those whose checkouts have not followed their pins, as after a rebase. `-m` would move those back."""
+    found = []
+    for change in seen.detail.changes:
+        inner = seen.detail.submodules.get(change.path)
+        pin = change.entries[0].split()[1] if inner and change.entries else ""
+        if pin and pin != inner.head and change.staged == ".":
+            git = inner.detail.tree.git
+            if not git.resolve(f"{pin}^{{commit}}") or git.succeeds(
+                "merge-base", "--is-ancestor", inner.head, pin
+            ):
+                found.append(change.path)
     return found
 
 
