@@ -1,6 +1,7 @@
 """The limits of tasks."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from bench.measure import Row, ratio, run, seconds
@@ -66,7 +67,7 @@ def landing_uncommitted(tool: Tool) -> Row:
 
 def landing_many(tool: Tool) -> Row:
     lands, baselines = [], []
-    for number in range(5):
+    for number in range(8):
         script = f"""
             for n in $(seq 0 299); do
                 echo {number} >> part0/module$((n / 25))/file$n.py; git commit -qam $n
@@ -78,10 +79,12 @@ def landing_many(tool: Tool) -> Row:
         )
         run("git", "-C", plain, "reset", "-q", "--hard", "many")
         move_base(tool)
-        settle(path, plain)
-        baselines.append(seconds(lambda plain=plain: run("git", "-C", plain, "rebase", "-q", "main")))
-        settle()  # so that the landing makes commits of its own, a second later
-        lands.append(seconds(lambda: tool("land", "many")))
+        rebase = partial(run, "git", "-C", plain, "rebase", "-q", "main")
+        turns = [(baselines, rebase), (lands, partial(tool, "land", "many"))]
+        # Whichever comes second finds the other's trees written, and a filesystem that has just been busy.
+        for taken, action in reversed(turns) if number % 2 else turns:
+            settle(path, plain)
+            taken.append(seconds(action))
     return ratio("land of 300 commits, 1,700 files", lands, baselines, "git rebase", 1.5)
 
 

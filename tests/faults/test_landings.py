@@ -232,7 +232,9 @@ class History:
         task = oracle.hand_over(name, base)
         del self.listed[name]
         self.undone.pop(name, None)
-        self.undoing = (name, task, landed, onto) if base == "main" and landed.commits else None
+        self.undoing = (
+            (name, task, landed, onto) if base == "main" and landed.commits and landed.undo else None
+        )
         return True
 
     def check_refusal(self, name, base, style, reason, own):

@@ -236,6 +236,14 @@ def test_the_undo_of_a_landing_on_a_task_touches_no_other(repo, path, ended):
     assert git(path, "rev-parse", "HEAD") == before
 
 
+def test_a_push_with_an_empty_commit_can_be_undone(repo, path):
+    git(path, "commit", "-q", "--allow-empty", "-m", "Empty")
+    undo(treeward("land", "x", "--push").stderr)
+    assert git(repo, "diff", "main", "main~5") == ""
+    start("y", "git commit -q --allow-empty -m Empty")
+    assert "To undo" not in treeward("land", "y", "--push", "--merge").stderr
+
+
 def test_a_push_can_be_undone_where_no_checkout_has_the_base(repo, path):
     git(repo, "switch", "-qc", "elsewhere")
     undo(treeward("land", "x", "--push").stderr)

@@ -390,7 +390,8 @@ class _Landing:
         task = parent.lease.task if parent else ""
         if landed.pushed:
             span = (base.onto[:12], landed.commit[:12], Style(landed.style))
-            undo = self._branches.revert_commands(base.name, *span, task) if landed.commits else []
+            has_changed = self._branches.differing(base.onto, landed.commit)
+            undo = self._branches.revert_commands(base.name, *span, task) if has_changed else []
         else:
             # The undoing must not move a branch that is in use, nor one off commits that did not land.
             branch = work.branch if self._left_behind else lease.branch or name

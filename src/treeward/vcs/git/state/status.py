@@ -90,9 +90,9 @@ def of_files(tree: Tree, paths: Collection[str] = ()) -> Report:
     return parse(tree.git.run("--no-optional-locks", "--literal-pathspecs", *arguments, "--", *few))
 
 
-def hidden_edits(tree: Tree, paths: Collection[str]) -> set[str]:
+def hidden_edits(tree: Tree, index: bytes, paths: Collection[str]) -> set[str]:
     """The edits among `paths` that `git status` does not show, since a flag in the index hides them."""
-    flagged = _flagged(tree, tree.git.run(*INDEX_FLAGS), staged_form=False)
+    flagged = _flagged(tree, index, staged_form=False)
     flagged = {path: letter for path, letter in flagged.items() if path in paths}
     changes = _changes_with_flags_cleared(tree, flagged, "none") if flagged else []
     return {change.path for change in changes if change.path in flagged}

@@ -282,8 +282,9 @@ class GitBranches:
         git = self._git.writing_to(objects) if objects else self._git
         fields = git.fields("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
         letters = dict(zip(fields[1::2], fields[::2], strict=True))
+        flags = tree.git.start(*status.INDEX_FLAGS)
         edited = letters.keys() & _work(tree, status.of_files(tree, letters)).paths
-        edited |= status.hidden_edits(tree, letters)
+        edited |= status.hidden_edits(tree, flags.output(), letters)
         # git would overwrite an ignored file without a word.
         arriving = (name for name, letter in letters.items() if letter == "A")
         blocking = (name for name in trees.in_the_way(path, arriving) if letters.get(name) != "D")
@@ -325,7 +326,13 @@ class GitBranches:
         return [*back, [*move, branch, head]]
 
     def revert_commands(self, base: str, old: str, new: str, style: Style, task: str) -> list[list[str]]:
-        revert = ["revert", "--no-edit", *(["-m", "1", new] if style == Style.MERGE else [f"{old}..{new}"])]
+        span = [f"{old}..{new}"]
+        changing = self._git.lines("rev-list", "--abbrev-commit", *span, "--", ":/")
+        if style == Style.MERGE:
+            span = ["-m", "1", new]
+        elif len(changing) < self._repository.commits_ahead(new, old):  # git would stop at an empty one
+            span = changing
+        revert = ["revert", "--no-edit", *span]
         name = f"revert-{new[:7]}"
         in_a_task = [
             ["treeward", "run", name, "--base", base, "--", "git", *revert],

@@ -30,7 +30,9 @@ class Rewrite:
 
     def __init__(self, tree: Tree, plan: Plan, branch: str, said: list[str]) -> None:
         self._tree, self._plan, self._said = tree, plan, said
-        self._git = Git(tree.path, settings=["core.logAllRefUpdates=true", f"branch.{branch}.mergeOptions="])
+        # The index holds no work now, so it is enough to sync it at the end.
+        settings = ["core.fsync=committed,reference", "core.logAllRefUpdates=true"]
+        self._git = Git(tree.path, settings=[*settings, f"branch.{branch}.mergeOptions="])
 
     def run(self, message: str) -> str:
         plan = self._plan
