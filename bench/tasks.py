@@ -1,5 +1,6 @@
 """The limits of tasks."""
 
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -65,25 +66,26 @@ def landing_uncommitted(tool: Tool) -> Row:
     return ratio("land -m with a rebase, 50,000 files", lands, baselines, "the same by hand", 2)
 
 
+def many_commits(first: int) -> str:
+    """A script. Each side changes files of its own, or the second rebase would find its trees written."""
+    return f"""
+        for n in $(seq {first} {first + 299}); do
+            echo more >> part0/module$((n / 25))/file$n.py; git commit -qam $n
+        done; pwd
+    """
+
+
 def landing_many(tool: Tool) -> Row:
     lands, baselines = [], []
-    for number in range(8):
-        script = f"""
-            for n in $(seq 0 299); do
-                echo {number} >> part0/module$((n / 25))/file$n.py; git commit -qam $n
-            done
-        """
-        path, plain = (
-            tool("run", "many", "--no-fetch", "--", "sh", "-ec", f"{script} pwd"),
-            by_hand(tool, f"many{number}"),
-        )
-        run("git", "-C", plain, "reset", "-q", "--hard", "many")
+    for number in range(5):
+        run("sh", "-ec", "git push -q origin main; git gc -q", cwd=tool.repository)  # as in the first round
+        path = tool("run", "many", "--no-fetch", "--", "sh", "-ec", many_commits(0))
+        run("sh", "-ec", many_commits(300), cwd=(plain := by_hand(tool, f"many{number}")))
         move_base(tool)
         rebase = partial(run, "git", "-C", plain, "rebase", "-q", "main")
-        turns = [(baselines, rebase), (lands, partial(tool, "land", "many"))]
-        # Whichever comes second finds the other's trees written, and a filesystem that has just been busy.
-        for taken, action in reversed(turns) if number % 2 else turns:
+        for taken, action in ((baselines, rebase), (lands, partial(tool, "land", "many"))):
             settle(path, plain)
+            time.sleep(5)  # ext4 is slow to make a file while many have just been deleted
             taken.append(seconds(action))
     return ratio("land of 300 commits, 1,700 files", lands, baselines, "git rebase", 1.5)
 

@@ -90,6 +90,24 @@ def test_uncommitted_work_needs_a_message(repo, folder):
     assert subjects(repo) == ["MESSAGE", "Change a"] and not (repo / folder / ".DS_Store").exists()
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        "echo edited > cache/tracked; echo x > cache/ignored; echo x > 'new *'; rm README",
+        "git rm -q --cached cache/tracked; git mv README moved; echo x > intended; git add -N intended",
+        "rm README; mkdir README; echo x > README/a.log",
+        "rm -r src; ln -s cache src",
+        "echo x > gone; git add gone; rm gone; echo x > new",
+    ],
+)
+def test_a_message_commits_what_git_add_would(repo, work):
+    commit(repo, {"cache/tracked": "x"})
+    start("x", work)
+    expected = start("plain", f"{work}; git add --all")
+    treeward("land", "x", "-m", "Work")
+    assert git(repo, "rev-parse", "main^{tree}") == git(expected, "write-tree")
+
+
 def test_gits_own_commit_hook_can_refuse(repo):
     path = start("x", "echo b > b")
     script(repo / ".git/hooks/pre-commit", "echo no >&2; exit 1")

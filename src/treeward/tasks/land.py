@@ -6,7 +6,7 @@ A landing that fails, or is killed, leaves the task and the base as they were. `
 from collections.abc import Callable
 from typing import NamedTuple
 
-from treeward import text
+from treeward import text, threads
 from treeward.errors import TreewardError, VcsError
 from treeward.pool import holders, hooks, landing, lineage
 from treeward.pool.acquire import fetching
@@ -20,7 +20,7 @@ from treeward.tasks import task as tasks
 from treeward.tasks.refusals import NotLanded, OnlyPushed
 from treeward.tasks.task import Task
 from treeward.vcs import branches as vcs_branches
-from treeward.vcs import runner
+from treeward.vcs import durable, runner
 from treeward.vcs.branches import Conflict, Own, Plan, Refused, Style, Work
 from treeward.vcs.git.tasks import commits as git_commits
 from treeward.vcs.git.tasks.commits import Commits
@@ -155,6 +155,8 @@ class _Landing:
 
     def _land(self, commits: Commits, seen: Inspection, work: Work) -> Landed:
         pool, base, options, line = self._pool, self._base, self._options, self._line
+        # The task's commits must be on disk before the landing begins, and looking at them takes as long.
+        syncing = None if options.dry_run else threads.Job(lambda: durable.settle(self._branches.git_dir))
         committed = self._history.own(line, work.head)
         own = listing.with_snapshot(committed, commits.snapshot(self._path, work))
         is_merged = not work.paths and self._history.is_merged(line, own)
@@ -169,23 +171,25 @@ class _Landing:
                 readiness.require_room(pool, base, tree, commits.objects)
                 return self._report(commits, own, plan, "", count)
             record = lineage.stored(self._task.record, self._history.noted(line, own))
+            if syncing:
+                syncing.result()
             trial = landing.begin(pool, self._task.slot, record, work, base.onto)
             record, result = self._carry_out(trial, planner, plan, seen, own)
         except TakenBack as found:
             raise refusals.taken_back(base, found) from None
         except Conflict as found:
-            would_do = self._style != Style.SQUASH and not planner.whole().conflicts
-            uncommitted = self._has_committed or bool(work.paths)
-            raise refusals.conflict(
-                pool,
-                base,
-                own,
-                planner.conflicts(self._style) or found.paths,
-                uncommitted=uncommitted,
-                squash_would_do=would_do,
+            raise self._conflict(
+                planner, own, found, uncommitted=self._has_committed or bool(work.paths)
             ) from None
         landed = self._report(commits, own, plan, result, len(commits.between([base.onto], [result])))
         return self._end(record, work, landed)
+
+    def _conflict(self, planner: Planner, own: Own, found: Conflict, *, uncommitted: bool) -> NotLanded:
+        paths = planner.conflicts(self._style) or found.paths  # as `list` names them
+        would_do = self._style != Style.SQUASH and not planner.whole().conflicts
+        return refusals.conflict(
+            self._pool, self._base, own, paths, uncommitted=uncommitted, squash_would_do=would_do
+        )
 
     def _work(self, seen: Inspection | None = None) -> tuple[Inspection, Work]:
         """This looks harder than a listing does, since the slot is about to change."""

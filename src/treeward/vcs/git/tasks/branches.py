@@ -159,13 +159,7 @@ class GitBranches:
 
         durable.settle(self.git_dir)
         try:
-            # git tries each pattern on every file, so litter is named only if there may be some.
-            has_litter = any(map(litter.is_litter, seen.ignored)) or any(
-                each[-1] == "/" for each in seen.untracked
-            )
-            left_out = [f":(exclude,glob)**/{name}" for name in litter.NAMES if has_litter]
-            left_out += (f":(exclude,literal){name}" for name in _unchanged_twins(_tree(path)))
-            adding = git.start("add", "--all", "--", ".", *left_out, ok=range(256))
+            adding = git.start("add", "--all", *_to_add(_tree(path), seen), ok=range(256))
             adding.output()
             if adding.status:
                 raise Refused(f"git add failed: {adding.errors}")
@@ -356,6 +350,20 @@ def _uninterrupted() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _to_add(tree: Tree, seen: Inspection) -> list[str]:
+    """The arguments by which `git add` takes all of the work. Naming a few files spares it a walk."""
+    names = [*(each.path for each in seen.detail.changes if each.unstaged != "."), *seen.untracked]
+    are_files = all(
+        trees.occupant(tree.path, each) in (None, each) and not os.path.isdir(f"{tree.path}/{each}")
+        for each in names
+    )
+    if 0 < len(names) <= status.FEW_PATHS and are_files and tree.heeds_case:
+        # None is an ignored file, but a tracked one may lie in an ignored folder.
+        return ["--force", "--", *(f":(literal){each}" for each in names)]
+    left_out = [f":(exclude,glob)**/{name}" for name in litter.NAMES]
+    return ["--", ".", *left_out, *(f":(exclude,literal){name}" for name in _unchanged_twins(tree))]
 
 
 def _unchanged_twins(tree: Tree) -> set[str]:

@@ -81,9 +81,8 @@ class Commits:
         """The commit that work would land on, and whether the local base and the remote's have diverged."""
         if len(tips.commits) < 2:
             return tips.commits[0], False
-        if self.contains([tips.remote], tips.local):
-            return tips.remote, False
-        return tips.local, not self.contains([tips.local], tips.remote)
+        shared = self.git.line("merge-base", *tips, ok=(0, 1))
+        return (tips.remote, False) if shared == tips.local else (tips.local, shared != tips.remote)
 
     def fork(self, own: Own) -> str:
         """The one commit to compare work with, which may begin at several."""
