@@ -40,10 +40,10 @@ def test_a_slot_with_no_record_can_be_returned(repo):
 
 def test_a_newer_record_is_refused_by_name_and_left_alone(repo):
     path = get()
-    newer = json.dumps({**json.loads(record_file(path).read_text()), "version": 3})
+    newer = json.dumps({**json.loads(record_file(path).read_text()), "version": 4})
     record_file(path).write_text(newer)
-    assert "format version 3" in treeward("return", "--force", path, status=1).stderr
-    assert "format version 3" in treeward("status").stdout
+    assert "format version 4" in treeward("return", "--force", path, status=1).stderr
+    assert "format version 4" in treeward("status").stdout
     assert get() != path
     assert record_file(path).read_text() == newer
 

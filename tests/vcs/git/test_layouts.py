@@ -93,6 +93,8 @@ def test_the_default_branch_when_origin_head_is_stale_or_absent(repo):
     assert_clean(get(), newest)
     git(repo, "remote", "set-head", "origin", "--delete")
     git(repo, "switch", "-qc", "develop")
+    assert get_json()["base_branch"] == "main"
+    git(repo, "remote", "remove", "origin")
     assert get_json()["base_branch"] == "develop"
     git(repo, "switch", "-q", "--detach")
     assert get_json()["base_branch"] == "main"
