@@ -9,11 +9,11 @@ from tests.support.pool import advice, configure, configure_user, land, rescues
 from tests.tasks.support import Running, committing, refused, start, subjects, tasks, undo
 from tests.vcs.git.support import clone
 
-BLOCK = "-\n-\n-\nenabled: {}\n-\n-\n-\n"
+BLOCK = "[{}]\n1\n2\n3\nenabled: {}\n4\n5\n6\n"  # a patch shows three lines on each side
 
 
 def flags(*on):
-    return {"flags": "".join(BLOCK.format(str(number in on).lower()) for number in range(3))}
+    return {"flags": "".join(BLOCK.format(number, str(number in on).lower()) for number in range(3))}
 
 
 def squash_merge(repo, branch, *, delete=False):
@@ -184,6 +184,16 @@ def test_an_old_commit_of_the_base_is_no_proof_of_a_merge(repo):
     start("b", committing("README", "one"))  # as origin/main still has it
     undo(said)
     assert list(tasks()) == ["b"]
+
+
+def test_a_local_base_that_is_behind_is_no_proof_of_a_merge(repo):
+    start("x", committing("a"))
+    git(repo, "merge", "-q", "--squash", "x")
+    land(repo, {"later": "x"})
+    git(other := clone(repo, "other"), "revert", "--no-edit", "HEAD")
+    git(other, "push", "-q")
+    git(repo, "fetch", "-q")
+    assert list(tasks()) == ["x"]
 
 
 def test_a_parent_cannot_be_put_on_its_child(repo):
