@@ -81,6 +81,21 @@ def test_a_flag_outranks_the_setting(repo, path):
     assert subjects(repo) == ["Change b", "Change a", "Later"]
 
 
+@pytest.mark.parametrize("style", STYLES)
+def test_a_file_that_git_wrongly_calls_modified_does_not_stop_the_landing(repo, style):
+    commit(repo, {"dos.txt": "one\r\n"})
+    write(repo, {".gitattributes": "*.txt text\n"})
+    git(repo, "add", ".gitattributes")
+    git(repo, "commit", "-qm", "Attributes")
+    path = start("x", f"{committing('a')}; touch -t 200001010000 dos.txt")
+    commit(repo, {"later": "x"})
+    assert git(path, "status", "--porcelain") == " M dos.txt"
+    hook(repo, "pre-push", "exit 1")
+    assert "push was refused" in refused(repo, path, "x", style, "--push")
+    treeward("land", "x", style)
+    assert git(repo, "diff", "--name-only", "main~", "main") == "a"
+
+
 def test_notes_and_encodings_are_kept(repo, path):
     git(repo, "config", "notes.rewriteRef", "refs/notes/commits")
     git(repo, "config", "i18n.commitEncoding", "ISO-8859-1")

@@ -73,7 +73,7 @@ class Trial:
         blocking = [each for each in blocking if any(files.within(each, other) for other in ignored)]
         if blocking := self._checkout.untracked_among(blocking):
             self._displaced.add(self._checkout, seen, blocking)
-        result = branches.rewrite(path, branch, plan, message, push=push)
+        result = branches.rewrite(path, seen, branch, plan, message, push=push)
         self.check_out(result)
         self._put_back()
         return result

@@ -159,7 +159,9 @@ class Branches(Protocol):
     def unfit(self, own: Own, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
         """Why the commits must not land on `base` as they are, or ""."""
 
-    def rewrite(self, path: str, branch: str, plan: Plan, message: str, *, push: bool) -> str:
+    def rewrite(
+        self, path: str, seen: Inspection, branch: str, plan: Plan, message: str, *, push: bool
+    ) -> str:
         """Make the commit that is to land. The checkout and its `branch` may go there. Raises Conflict."""
 
     def was_rewriting(self, path: str) -> bool:

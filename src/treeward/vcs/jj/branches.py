@@ -169,7 +169,9 @@ class JjBranches:
             return f"jj has not seen git's latest move of {text.printable(base)}; run `jj status` in {where}"
         return ""
 
-    def rewrite(self, path: str, branch: str, plan: Plan, message: str, *, push: bool) -> str:
+    def rewrite(
+        self, path: str, seen: Inspection, branch: str, plan: Plan, message: str, *, push: bool
+    ) -> str:
         signed = push and self._store.jj(path).setting("git.sign-on-push").output().strip() == b"true"
         with draft.of(self._store, path) as aside:
             return aside.rewrite(plan, message, signed=signed)

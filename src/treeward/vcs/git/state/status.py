@@ -53,6 +53,7 @@ class Detail(NamedTuple):
     submodules: dict[str, Inspection]
     leftovers: list[str]  # relative to the tree's git directory
     blind_spots: BlindSpots | None = None  # if they were looked for during the walk
+    misreported: Sequence[str] = ()  # git calls these modified, for a twin or an attribute, and they are not
 
     @property
     def index_is_heads(self) -> bool:
@@ -150,6 +151,7 @@ def interpret(
     head, branch, changes, untracked, ignored = parse(report)
     if flagged:
         changes = _changes_with_flags_cleared(tree, flagged, "dirty" if has_submodules else "none")
+    reported = {change.path for change in changes}
     changes = without_twins(tree, changes)
     if suspects := [change.path for change in changes if change.only_content]:
         untouched = _as_checked_out(tree.git, tree.path, suspects)
@@ -158,6 +160,7 @@ def interpret(
     residue = tree.residue()
 
     changed = [change.path for change in changes]
+    misreported = sorted(reported.difference(changed))
     untracked, ignored = litter.count_as_ignored(tree.path, [*untracked, *strays], ignored)
     operation = next((name for file, name in OPERATIONS.items() if file in residue), "")
     locks = _locks(tree)
@@ -172,7 +175,7 @@ def interpret(
         leftovers += inner.leftovers
     pristine = not (changed or untracked or flagged or residue or branch)
     pristine = pristine and all(inner.pristine for inner in submodules.values())
-    detail = Detail(tree, changes, flagged, residue, submodules, own_leftovers)
+    detail = Detail(tree, changes, flagged, residue, submodules, own_leftovers, misreported=misreported)
     return Inspection(
         head, branch, changed, untracked, operation, locks, pristine, detail, ignored, leftovers
     )

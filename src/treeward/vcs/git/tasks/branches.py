@@ -185,9 +185,12 @@ class GitBranches:
     def unfit(self, own: Own, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
         return ""
 
-    def rewrite(self, path: str, branch: str, plan: Plan, message: str, *, push: bool) -> str:
+    def rewrite(
+        self, path: str, seen: Inspection, branch: str, plan: Plan, message: str, *, push: bool
+    ) -> str:
         tree = _tree(path)
-        result = rewriting.Rewrite(tree, plan, branch, self.said).run(message)
+        with rewriting.overlooking(tree, seen.detail.misreported):
+            result = rewriting.Rewrite(tree, plan, branch, self.said).run(message)
         if tree.has_submodules():
             _follow_pins(path)
         return result

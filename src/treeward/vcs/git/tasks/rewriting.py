@@ -3,15 +3,15 @@
 import os
 import shlex
 import tempfile
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from treeward.errors import VcsError
 from treeward.process import residents
 from treeward.vcs import durable
 from treeward.vcs.branches import Conflict, Plan, Refused, Style
 from treeward.vcs.git import merging, resetting
-from treeward.vcs.git.command import Git
+from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.rescue import history
 from treeward.vcs.git.state.tree import SPARSE_PENDING, Tree
 from treeward.vcs.runner import abandon_all, has_terminal
@@ -101,6 +101,19 @@ class Rewrite:
 
     def _run(self, *arguments: str, settings: Iterable[str] = (), **variables: str) -> None:
         self._said += as_the_user(self._git, *arguments, settings=settings, variables=variables)
+
+
+@contextmanager
+def overlooking(tree: Tree, paths: Sequence[str]) -> Iterator[None]:
+    """git will not rebase while it takes a file for modified, and no checkout makes these look unchanged."""
+    if paths:
+        tree.git.run("update-index", "--assume-unchanged", "-z", "--stdin", stdin=joined(paths))
+    try:
+        yield
+    finally:
+        if paths and (left := set(paths).intersection(tree.git.fields("ls-files", "-z"))):
+            with suppress(VcsError):  # a git that was killed has left its lock
+                tree.git.run("update-index", "--no-assume-unchanged", "-z", "--stdin", stdin=joined(left))
 
 
 def as_the_user(
