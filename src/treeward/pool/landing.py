@@ -136,9 +136,13 @@ class Trial:
         seen = self._look()
         if not self._branches.was_rewriting(path):
             if seen.head != self._own:
-                self._say(
-                    f"was worked on during its landing, so it stays as it is. It was at {self._own[:10]}"
-                )
+                was = self._own[:10]
+                self._say(f"was worked on during its landing, so it stays as it is. It was at {was}")
+            elif (seen.changed or seen.untracked) and not seen.operation and self._pool.flavor == "git":
+                # A power cut may have kept the files that git wrote, and lost its note of that.
+                self._result = onto
+                self._go(seen, self._own, tidy=False)
+                self._result = self._own
             return
         self._result = onto if seen.head == self._own else seen.head
         if seen.operation or self._result == onto or seen.branch != self._intent.branch:

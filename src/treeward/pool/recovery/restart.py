@@ -65,6 +65,9 @@ def _mend_checkout(pool: SlotPool, record: Record) -> int:
 
     private, count = markers.git_dir_of(record.path), 0
     if (intent := record.intent) and intent.stage == REWRITING:
+        locks = (f"{record.store}/refs/heads/{intent.branch}.lock", f"{private}/HEAD.lock")
+        with suppress(VcsError):  # as below
+            processes.clear_abandoned(record, list(filter(os.path.lexists, locks)))
         soundness.after_rebase(record.store, private, intent.branch, intent.commit, intent.onto)
     for flaw in soundness.of_registration(record.store, private, record.start or "HEAD"):
         if flaw.mend:
