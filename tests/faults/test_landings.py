@@ -17,7 +17,7 @@ from tests.support import make_repo
 from tests.support.pool import land
 
 STEPS = 12
-SEEDS = [range(first, first + 25) for first in range(0, 5000, 25)] if SOAK else [range(4), range(4, 8)]
+SEEDS = [range(first, first + 25) for first in range(0, 5000, 25)] if SOAK else [range(4), [4, 5, 1093, 3277]]
 NAMES = ("a", "b", "c", "d")
 FILES = ("flags", "flags", "flags", "more")
 BLOCK = "-\n-\n-\nenabled: {}\n-\n-\n-\n"  # so that the patches of different changes are the same
@@ -367,7 +367,7 @@ def histories(home, monkeypatch):
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("seeds", SEEDS, ids=lambda seeds: f"from-{seeds.start}")
+@pytest.mark.parametrize("seeds", SEEDS, ids=lambda seeds: f"from-{seeds[0]}")
 def test_tasks_land_and_end_as_git_says(histories, seeds, record_property):
     for seed in seeds:
         histories(seed)

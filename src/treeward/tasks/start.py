@@ -141,6 +141,7 @@ def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened
     if head and pool.repository.commits_ahead(head, base.commit):
         # An existing branch's commits are the task's own, as far as they were when it last was a task.
         earlier = [each for each in history.events if each.head and head in (each.head, each.pushed)]
+        earlier = [each for each in earlier if each.branch == name] or earlier
         last = lineage.line_of(earlier[-1]).lease if earlier and earlier[-1].base == base.name else task
         task = task._replace(own_commit=head, begins=last.begins, given=last.given)
     if found.local != tips.local:
