@@ -162,7 +162,7 @@ class Lineage:
     def _dropped_from(self, base: Base) -> set[str]:
         """The commits that it once had, and those that tasks had before they landed on it in another form."""
         if base.name not in self._dropped:
-            past = self._branches.past(base.name, self._pool.remote)
+            past = self._commits.past(base.name, self._pool.remote)
             past += (commit for each in self._done_on[base.name] for commit in (each.head, each.base_tip))
             past = list(set(past).difference(base.tips))
             self._dropped[base.name] = set(self._commits.between(base.tips, past) if past else ())

@@ -111,9 +111,6 @@ class Branches(Protocol):
     def had(self, path: str, branch: str, own: Own) -> list[str]:
         """The commits that the task is known to have had, some of which it may since have replaced."""
 
-    def past(self, name: str, remote: str) -> list[str]:
-        """The commits at which the branch is known to have been, here or on the remote."""
-
     def new_name(self, name: str, seconds: float) -> str:
         """What the user has renamed the branch to within that time, or ""."""
 

@@ -69,6 +69,12 @@ def joint(git: Git, commits: Sequence[str]) -> str:
     return result
 
 
+def apply(git: Git, starts: Sequence[str], head: str, onto: str) -> Merge:
+    """The commit `onto` with what was done between `starts` and `head`."""
+    end, tree = trees_of(git, [head, onto])
+    return apply_each(git, [Change(starts, end, tree)])[0]
+
+
 def apply_each(git: Git, changes: Sequence[Change], settings: Sequence[str] = ()) -> list[Merge]:
     # git 2.39 cannot be told a merge's base, so each side gets a stand-in whose parent is that base.
     sides = [(change.starts, tree) for change in changes for tree in (change.onto, change.end)]

@@ -8,7 +8,6 @@ from treeward.errors import TreewardError, VcsError
 from treeward.vcs import litter, markers, trees
 from treeward.vcs.branches import Destination, Own, Plan, Style, Tips, Work
 from treeward.vcs.git.remotes import Remotes
-from treeward.vcs.git.rescue import history
 from treeward.vcs.jj import bookmarks, changes, disk, draft, rescue, status, workspace
 from treeward.vcs.jj.command import commits, quoted
 from treeward.vcs.jj.status import Detail
@@ -59,11 +58,6 @@ class JjBranches:
     def had(self, path: str, branch: str, own: Own) -> list[str]:
         evolog = ("evolog", "--no-graph", "-r", commits(own.commits), "-T", 'commit.commit_id() ++ "\\n"')
         return self._store.reader.run(*evolog).decode().split()
-
-    def past(self, name: str, remote: str) -> list[str]:
-        """Only a colocated repository has these logs. When jj drops commits, it rebases the tasks itself."""
-        refs = (f"refs/heads/{name}", f"refs/remotes/{remote}/{name}")
-        return history.past(self._store.git, refs)
 
     def new_name(self, name: str, seconds: float) -> str:
         return ""

@@ -84,10 +84,6 @@ class GitBranches:
         of_branch = history.log(self._git, ref) if branch and self._git.resolve(ref) else []
         return [*of_branch, *(history.log(_tree(path).git, "HEAD") if path else [])]
 
-    def past(self, name: str, remote: str) -> list[str]:
-        refs = (f"refs/heads/{name}", f"refs/remotes/{remote}/{name}")
-        return history.past(self._git, refs)
-
     def new_name(self, name: str, seconds: float) -> str:
         said = f"Branch: renamed refs/heads/{name} to refs/heads/"
         search = ("--walk-reflogs", "--fixed-strings", f"--grep-reflog={said}", "--branches")

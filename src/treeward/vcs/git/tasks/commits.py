@@ -13,6 +13,7 @@ from treeward.vcs.git import merging
 from treeward.vcs.git.command import Git, joined, split
 from treeward.vcs.git.merging import NOWHERE, quoted
 from treeward.vcs.git.remotes import FETCH, Remotes, await_remote
+from treeward.vcs.git.rescue import history
 
 
 class Comparison(NamedTuple):
@@ -73,6 +74,10 @@ class Commits:
         """The commits that `heads` have and `outside` lacks. One that git has since pruned is passed over."""
         revisions = [*filter(None, heads), *(f"^{each}" for each in outside if each)]
         return self.git.lines("rev-list", "--ignore-missing", "--stdin", stdin=joined(revisions, "\n"))
+
+    def past(self, name: str, remote: str) -> list[str]:
+        """Where the branch has been, here or on the remote. Under jj, only a colocated repository knows."""
+        return history.past(self.git, (f"refs/heads/{name}", f"refs/remotes/{remote}/{name}"))
 
     def is_pushed(self, commit: str) -> bool:
         return self.contains(["--remotes"], commit)

@@ -1,6 +1,7 @@
 """How a task's own commits are to land, and what would come of it. `list` and `land` both ask here."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from treeward import text
@@ -34,7 +35,6 @@ class Planner:
 
     def __init__(self, git: Git, own: Own, onto: str) -> None:
         self._git, self._own, self._onto = git, own, onto
-        self._paths: dict[str, set[str]] = {}
 
     def plan(self, style: Style) -> Plan:
         """Raises TakenBack, or a Conflict that it has come upon. `forecast` finds every conflict."""
@@ -58,7 +58,7 @@ class Planner:
         """The paths that would stop a landing."""
         try:
             plan = self.plan(style)
-            if plan.picks is None or len(plan.picks) < len(self._own.commits) or self._at_risk():
+            if plan.picks is None or len(plan.picks) < len(self._own.commits) or self._at_risk:
                 self.forecast(plan)
         except (Conflict, TakenBack) as refusal:
             return refusal.paths
@@ -80,18 +80,17 @@ class Planner:
         """The base with all of the work, merged in one step."""
         if not self._own.left_out:
             return merging.merge_each(self._git, [(self._onto, self._own.head)])[0]
-        end, onto = merging.trees_of(self._git, [self._own.head, self._onto])
-        return merging.apply_each(self._git, [Change(self._own.begins, end, onto)])[0]
+        return merging.apply(self._git, self._own.begins, self._own.head, self._onto)
 
     def written(self) -> set[str]:
         """Every path that git may write or delete in the task's checkout as it carries out a plan."""
         return set(merging.differing(self._git, self._own.head, self._onto)).union(
-            *self._paths_of_each().values()
+            *self._paths_of_each.values()
         )
 
+    @cached_property
     def _paths_of_each(self) -> dict[str, set[str]]:
-        self._paths = self._paths or merging.paths_of_each(self._git, list(self._own.commits))
-        return self._paths
+        return merging.paths_of_each(self._git, list(self._own.commits))
 
     def _require_no_loss(self, plan: Plan) -> None:
         replayed, (tree, conflicts) = self.forecast(plan).tree, self.whole()
@@ -114,7 +113,7 @@ class Planner:
             and Proof(self._git, own.begins, picks[leading - 1], self._onto).is_merged()
         ):
             picks = picks[leading:]
-        kept, touched, paths = [], set[str](), self._paths_of_each()
+        kept, touched, paths = [], set[str](), self._paths_of_each
         for commit in picks:
             # The base's content proves nothing of a file that an earlier pick is about to change.
             if (
@@ -132,6 +131,7 @@ class Planner:
             touched |= paths[commit]
         return kept
 
+    @cached_property
     def _at_risk(self) -> set[str]:
         """The commits that touch a file which the base has changed, or a folder that it may have moved."""
         diff = ("diff-tree", *merging.EVERY_CHANGE, "--name-status")
@@ -141,14 +141,14 @@ class Planner:
         as_files, as_folders = changed | _folders(changed), changed | _folders(gone)
         return {
             commit
-            for commit, paths in self._paths_of_each().items()
+            for commit, paths in self._paths_of_each.items()
             if paths & as_files or _folders(paths) & as_folders
         }
 
     def _replay(self, picks: list[str]) -> Forecast:
         """As `git rebase` goes, commit by commit, except that those at no risk are taken together."""
-        parents, paths, runs = self._own.commits, self._paths_of_each(), list[list[str]]()
-        at_risk = self._at_risk() if len(picks) == len(parents) else set(picks)
+        parents, paths, runs = self._own.commits, self._paths_of_each, list[list[str]]()
+        at_risk = self._at_risk if len(picks) == len(parents) else set(picks)
         for commit in picks:
             if runs and at_risk.isdisjoint([commit, runs[-1][-1]]):
                 runs[-1].append(commit)

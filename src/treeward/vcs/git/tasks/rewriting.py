@@ -75,8 +75,7 @@ class Rewrite:
         own, onto, git = self._plan.own, self._plan.onto, self._tree.git
         work = own.head
         if own.left_out:  # git merges whole branches, so it is given one that has only the task's work
-            end, tree = merging.trees_of(git, [own.head, onto])
-            (merge,) = merging.apply_each(git, [merging.Change(own.begins, end, tree)])
+            merge = merging.apply(git, own.begins, own.head, onto)
             if merge.conflicts:
                 raise Conflict(merge.conflicts)
             work = git.commit_tree(merge.tree, "The task's own commits", onto)
