@@ -8,7 +8,7 @@ from treeward import files, text
 from treeward.errors import TreewardError
 
 FILE_NAMES = ("treeward.toml", "treehouse.toml")
-HOOKS = ("post_create", "pre_return", "pre_destroy", "pre_land")
+HOOKS = ("post_create", "task_start", "task_end", "pre_return", "pre_destroy", "pre_land")
 MAX_FILE_SIZE = 1 << 20
 
 Hooks = dict[str, list[str]]
@@ -18,6 +18,7 @@ class Step(NamedTuple):
     run: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...] | None = None  # None if they are not named, and empty if there are none
+    shared: bool | None = None  # whether its outputs are the same in every slot; None if it does not say
 
 
 class Config(NamedTuple):
@@ -149,18 +150,22 @@ def load(repo_root: str | None) -> Config:
 def _step(table: dict[str, Any], where: str) -> Step:
     for key in table.keys() - Step._fields:
         advice = (
-            "move it above the first [[prepare]]" if key in _KINDS else "it takes run, inputs and outputs"
+            "move it above the first [[prepare]]"
+            if key in _KINDS
+            else "it takes run, inputs, outputs and shared"
         )
         raise TreewardError(f"{where} has the unknown key {text.printable(key)}; {advice}")
     if not _TEXT.accepts(table.get("run")) or not table["run"].strip():
         raise TreewardError(f'{where}: run must be a command, such as "npm ci"')
     inputs = _patterns(table.get("inputs"), f"{where}: inputs", "package-lock.json")
+    if not isinstance(shared := table.get("shared"), bool | None):
+        raise TreewardError(f"{where}: shared must be true or false")
     if "outputs" not in table:
-        return Step(table["run"], inputs)
+        return Step(table["run"], inputs, shared=shared)
     outputs = _patterns(table["outputs"], f"{where}: outputs", "node_modules")
     if any(not pattern.strip("*/") for pattern in outputs):
         raise TreewardError(f"{where}: outputs must name what the step makes, and not the whole checkout")
-    return Step(table["run"], inputs, outputs)
+    return Step(table["run"], inputs, outputs, shared)
 
 
 def _patterns(value: Any, where: str, example: str) -> tuple[str, ...]:

@@ -59,6 +59,8 @@ def run(
         from treeward.pool import environment
 
         variables = environment.for_slot(slot, record, new=new)
+        if hook == "prepare":  # what a step makes is the slot's, and stays for later tasks
+            variables |= {"TREEWARD_TASK": "", "TREEWARD_TASK_ID": ""}
         for key, value in (git_settings or {}).items():
             count = int(variables.get("GIT_CONFIG_COUNT") or 0)
             variables |= {f"GIT_CONFIG_KEY_{count}": key, f"GIT_CONFIG_VALUE_{count}": value}
@@ -81,11 +83,18 @@ def run_reporting_failures(pool: SlotPool, hook: str, slot: Slot, record: Record
     return bool(lines)
 
 
-def run_pre_return(pool: SlotPool, slot: Slot, record: Record) -> bool:
+def run_pre_return(pool: SlotPool, slot: Slot, record: Record, *, parks: bool) -> bool:
     """Whether anything ran. A record with an intent has had its hook run, or its lease never began."""
-    return (
-        bool(record.lease) and not record.intent and run_reporting_failures(pool, "pre_return", slot, record)
-    )
+    if not record.lease or record.intent:
+        return False
+    if not (parks and pool.config.has_hook("pre_return")):
+        return run_reporting_failures(pool, "pre_return", slot, record)
+    from treeward.pool.rescue import originals
+    from treeward.pool.rescue.save import Rescuer
+
+    checkout = pool.repository.checkout(record.path, record.worktree_id)
+    with originals.kept(Rescuer(pool, slot, record, "pre_return"), checkout, "the pre_return hook"):
+        return run_reporting_failures(pool, "pre_return", slot, record)
 
 
 def _trust_file(pool: SlotPool) -> str:
@@ -94,8 +103,12 @@ def _trust_file(pool: SlotPool) -> str:
 
 
 def _trusted_text(pool: SlotPool) -> dict[str, object]:
-    # With no steps there is no such key, as in the trust that was stored before there were any.
-    listed = json.loads(json.dumps([step._asdict() for step in pool.config.repo_steps]))
+    # What the config leaves out has no key, as in the trust that was stored before there was such a setting.
+    tables = [step._asdict() for step in pool.config.repo_steps]
+    said = [
+        {key: value for key, value in each.items() if (key, value) != ("shared", None)} for each in tables
+    ]
+    listed = json.loads(json.dumps(said))
     return {"store": pool.store, "hooks": pool.config.repo_hooks, **({"prepare": listed} if listed else {})}
 
 

@@ -6,6 +6,8 @@ All of this runs under the slot's lock.
 
 import os
 import shlex
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from treeward import files, text
 from treeward.errors import TreewardError
@@ -15,7 +17,7 @@ from treeward.pool.lineage import Line
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LANDING, REWRITING, Intent, LeaseRecord, Record
 from treeward.pool.release import processes
-from treeward.pool.rescue import store
+from treeward.pool.rescue import store, times
 from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import Slot
 from treeward.process import table, tags
@@ -26,6 +28,9 @@ from treeward.vcs import branches as vcs_branches
 from treeward.vcs import durable, trees
 from treeward.vcs.branches import Branches, Plan, Work
 from treeward.vcs.protocol import Inspection, Salvage
+
+if TYPE_CHECKING:
+    from treeward.pool.checking import Checking
 
 
 def begin(pool: SlotPool, slot: Slot, record: Record, work: Work, onto: str) -> "Trial":
@@ -55,6 +60,13 @@ class Trial:
         self._tag = f"{record.lease.id}-land"
         self._branches = vcs_branches.of(pool.repository)
         self._checkout = pool.repository.checkout(record.path, record.worktree_id)
+
+    @cached_property
+    def checking(self) -> "Checking":
+        from treeward.pool.checking import Checking
+
+        rescuer = Rescuer(self._pool, self._slot, self._record, "land")
+        return Checking(rescuer, self._checkout, self._displaced.entry.id)
 
     def tagged(self, check: str) -> str:
         """The check's command line, marked so that its processes can be told from the task's others."""
@@ -111,6 +123,8 @@ class Trial:
             self._branches.abandon(self._own if landed or rebased else self._result)
         if not self._put_back():
             self._displaced.announce()
+        if self._pool.config.has_hook("pre_land"):
+            self.checking.conclude(landed=landed)
         if landed:
             lease = lease._replace(task=holders.task_name(lease), branch=branch or lease.branch, landed=True)
             line = Line(self._record.base, lease)
@@ -176,9 +190,16 @@ class Trial:
     def _put_back(self) -> bool:
         """Whether no ignored file is displaced any longer."""
         entry = self._displaced.entry
-        if entry.exists() and entry.put_back(self._checkout.path):
+        if not entry.exists():
+            return True
+        root, paths = self._checkout.path, entry.read().paths
+        away = times.of_files(entry.files, paths)
+        is_whole = entry.put_back(root)
+        # The checks may have built something from the file that stood there meanwhile.
+        times.renew(root, {path: away[path] for path in away if not trees.exists(entry.files, path)}, [])
+        if is_whole:
             store.drop_all([store.Rescue(entry, entry.read())])
-        return not entry.exists()
+        return is_whole
 
     def _say(self, words: str) -> None:
         self._pool.notify(f"The task {text.printable(holders.task_name(self._lease))} {words}.")
@@ -246,7 +267,7 @@ class Trial:
         if rescuer and strangers:
             rescuer.add(checkout, seen, strangers)
         else:
-            Rescuer(self._pool, self._slot, self._record, "land").set_aside(checkout, strangers)
+            Rescuer(self._pool, self._slot, self._record, "land").rescue(checkout, strangers)
         trees.remove_files(checkout.path, checkout.untracked_among(committed))
         seen = checkout.inspect(exclusive=True) if strangers or committed else seen
         self._branches.move(checkout, seen, salvage, commit)

@@ -275,6 +275,8 @@ def make_slots(pool: SlotPool, count: int, request: Request) -> Iterator[LeasedS
 def prune(pool: SlotPool, *, act: bool, orphans: bool, keep_warm: bool) -> "list[Outcome]":
     from treeward.pool.release import prune
 
+    if act:
+        store.expire(pool.rescues)
     with without_helpers([pool] if act else []):
         return prune.prune(pool, act=act, orphans=orphans, keep_warm=keep_warm)
 
@@ -304,11 +306,11 @@ def _rescue_stores(root: str | None, notify: Notify) -> list[str]:
     return [f"{home}/rescue" for home in (root_home(root, notify), pools_home("", None))]
 
 
-def rescues(root: str | None, notify: Notify) -> list[store.Rescue]:
+def rescues(root: str | None, notify: Notify, *, set_aside: bool = False) -> list[store.Rescue]:
     """Every rescue that can be read, oldest first. Parked tasks are not among them."""
     found = []
     for entry in store.entries(_rescue_stores(root, notify)):
-        if parked.is_parked(entry):
+        if parked.is_parked(entry) or (entry.is_set_aside and not set_aside):
             continue
         try:
             found.append(store.Rescue(entry, entry.read()))

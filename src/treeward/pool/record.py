@@ -23,6 +23,8 @@ REWRITING = "rewriting"  # git is rebasing, squashing or merging: go back to the
 LANDING = "landing"  # the result is checked out for the checks: as above, unless the base has it
 _STAGES = (SAVING, CREATING, RESETTING, PREPARING, REMOVING, REWRITING, LANDING)
 
+STARTING, ENDED = "starting", "ended"
+
 
 class Unreadable(TreewardError):
     pass
@@ -62,6 +64,14 @@ class LeaseRecord(NamedTuple):
     own_commit: str = ""  # the last of its own that it had; during a landing, the commit that is to land
     checked: str = ""  # its commit and the base's, when it was last found not to be merged
     landed: bool = False  # `land` has merged it, so its branch is deleted when it ends
+    project: str = ""  # its Compose project, unless that is the slot's
+    life: str = ""  # STARTING until its task_start hook has succeeded, and ENDED once task_end has run
+    made: dict[str, str] = {}  # noqa: RUF012 - the ignored paths that task_start wrote, with their digests
+
+    @property
+    def task_id(self) -> str:
+        """Short enough to go in the name of a database."""
+        return self.id[:12] if self.task else ""
 
     @property
     def processes(self) -> list[Identity]:
@@ -96,6 +106,7 @@ class Record(NamedTuple):
     recovery_backup: str = ""
     reclaimed: str = ""  # the id of the last lease, if that ended with its holder's death
     previous: str = ""  # the id of the last lease that has ended here
+    project: str = ""  # the Compose project of its leases, if a task has taken the first one along
     outdated: bool = False  # its checkout is as release 0.1.0 left it, and has yet to be upgraded
 
     @property
@@ -225,9 +236,8 @@ def _check(record: Record) -> None:
     if lease := record.lease:
         lists = (lease.spare, lease.asked_by, lease.begins)
         names = all(isinstance(each, list) and all(isinstance(name, str) for name in each) for each in lists)
-        if (
-            not names or not isinstance(lease.declared, list) or not lease.id or ":" in lease.id
-        ):  # the id is also a tag
+        typed = names and isinstance(lease.declared, list) and isinstance(lease.made, dict)
+        if not typed or not lease.id or ":" in lease.id:  # the id is also a tag
             raise ValueError("lease")
     # These paths are deleted from, so they must lead nowhere unexpected.
     steps = {step for path in record.seeds for step in path.split("/")}

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from contextlib import suppress
 from functools import cache, cached_property
 from itertools import pairwise
 
@@ -168,6 +169,20 @@ def _is_pipe(descriptor: int) -> bool:
         return stat.S_ISFIFO(os.fstat(descriptor).st_mode)
     except OSError:
         return False
+
+
+def being_written(found: dict[str, os.stat_result]) -> set[str]:
+    """Those of the files that some process has open for writing, even one that is in a container."""
+    paths = {(each.st_dev, each.st_ino): path for path, each in found.items()}
+    names = {os.path.basename(path) for path in found}
+    written = set()
+    for pid in table.pids() if found else ():
+        # Only a file of the same name is looked at, since another may be on a mount that hangs.
+        for target in filter(lambda path: os.path.basename(path) in names, table.written_files(pid)):
+            with suppress(OSError):
+                seen = os.stat(target if table.PORTABLE else f"/proc/{pid}/root{target}")
+                written.add(paths.get((seen.st_dev, seen.st_ino), ""))
+    return written - {""}
 
 
 def have_open(path: str) -> list[Process]:

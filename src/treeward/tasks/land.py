@@ -102,7 +102,7 @@ class _Landing:
         self._base = self._history.base(self._line.base)
         self._style = options.style or Style(pool.config.land_style)
         self._has_committed = False
-        self._stepped = False
+        self._checked: landing.Trial | None = None
         self._unpushed: list[str] = []  # the base's own commits, which a push takes along
         self._left_behind = 0  # commits on the task's branch that its checkout has gone away from
 
@@ -130,12 +130,12 @@ class _Landing:
                 seen, work = self._work(self._branches.after_commit(self._path, seen))
             with git_commits.scratch(self._branches, self._path) as commits:
                 return self._land(commits, seen, work)
-        except BaseException as error:
+        except BaseException:
             runner.abandon_all()
             if self._is_as_it_was():
                 self._take_back(undo)
-            if self._stepped and isinstance(error, NotLanded):
-                self._restore_steps()
+                if self._checked:
+                    self._checked.checking.run_steps_again()
             raise
         finally:
             self._pass_on_what_hooks_said()
@@ -298,9 +298,14 @@ class _Landing:
 
     def _check(self, trial: landing.Trial, checks: list[str], result: str, own: Own) -> None:
         rebase = f"Rebase {refusals.rebase_words(self._pool, self._base, own)}"
-        self._stepped = bool(self._pool.config.steps)
-        if self._stepped:
-            self._run_steps(trial, rebase)
+        self._checked = trial
+        trial.checking.begin()
+        try:  # the base may have brought a new lock file, and the checks must not pass on the old packages
+            trial.checking.run_steps(trial.tagged)
+        except hooks.Failed as failure:
+            raise NotLanded(
+                str(failure), fix=f"{rebase}, and make this command pass: {failure.command}"
+            ) from None
         for check in checks:
             try:
                 hooks.run([trial.tagged(check)], "pre_land", self._task.slot, self._task.record)
@@ -313,25 +318,6 @@ class _Landing:
             names = text.some(seen.changed, 10) or "HEAD"
             fix = f"Run these checks and commit what they change: {'; '.join(checks)}"
             raise NotLanded(f"the checks changed {names}", tuple(seen.changed), fix)
-
-    def _run_steps(self, trial: landing.Trial, rebase: str) -> None:
-        """The base may have brought a new lock file, and the checks must not pass on the old packages."""
-        from treeward.pool.steps import running
-
-        try:
-            running.update_leased(self._pool, self._task.slot, self._task.record, trial.tagged)
-        except hooks.Failed as failure:
-            fix = f"{rebase}, and make this command pass: {failure.command}"
-            raise NotLanded(str(failure), fix=fix) from None
-
-    def _restore_steps(self) -> None:
-        """The task has its own lock files again, so it needs its own packages."""
-        from treeward.pool.steps import running
-
-        try:
-            running.update_leased(self._pool, self._task.slot, self._task.slot.require())
-        except TreewardError as error:
-            self._pool.notify(f"The task's worktree is not fully set up: {error}")
 
     def _move_base(self, result: str) -> None:
         """The push comes first, so that one which is refused changes nothing."""

@@ -4,16 +4,20 @@ import os
 
 from treeward import files, text
 from treeward.errors import TreewardError, WorkKept
-from treeward.pool import activity, holders, lineage
+from treeward.pool import activity, holders, hooks, lineage
 from treeward.pool.acquire.prepare import require_free_branch
 from treeward.pool.acquire.request import LeasedSlot, Request
+from treeward.pool.environment import compose
 from treeward.pool.lineage import Line, Lineage
 from treeward.pool.pool import SlotPool
+from treeward.pool.record import ENDED
 from treeward.pool.release import policy
-from treeward.pool.release.end_lease import end_locked
+from treeward.pool.release.end_lease import Condition, end_lease, end_locked
 from treeward.pool.rescue import store
 from treeward.pool.rescue.parked import Parked
 from treeward.pool.rescue.restore import restore
+from treeward.pool.slot import Slot
+from treeward.pool.taking import ahead_of_helper
 from treeward.tasks import task as tasks
 from treeward.tasks.task import Task
 from treeward.vcs import branches as vcs_branches
@@ -55,10 +59,11 @@ def head_of(pool: SlotPool, parked: Parked) -> str:
     return tip if follows else parked.head
 
 
-def unpark(pool: SlotPool, parked: Parked, request: Request) -> LeasedSlot:
+def unpark(pool: SlotPool, parked: Parked, request: Request, *, on_branch: bool = True) -> LeasedSlot:
     """The task gets its old slot if that is free, and its old lease in any case."""
     branch, old = parked.lease.branch, parked.slot
-    require_free_branch(pool, branch)
+    if on_branch:
+        require_free_branch(pool, branch)
     moved = vcs_branches.of(pool.repository).has_left(pool.repository.find_branch(branch, ""), parked.head)
     head = head_of(pool, parked)
     at_tip = head != parked.head
@@ -66,7 +71,7 @@ def unpark(pool: SlotPool, parked: Parked, request: Request) -> LeasedSlot:
     untouched = bool(last and last.previous == parked.lease.id)
 
     def finish(slot_directory: str, checkout: Checkout) -> None:
-        if at_tip or not moved or pool.flavor == "jj":
+        if on_branch and (at_tip or not moved or pool.flavor == "jj"):
             checkout.switch(branch)
         for name in files.names_in(activity.directory(parked.entry.directory)):
             source, place = activity.directory(parked.entry.directory), activity.directory(slot_directory)
@@ -74,12 +79,13 @@ def unpark(pool: SlotPool, parked: Parked, request: Request) -> LeasedSlot:
 
     history = Lineage(pool)
     line = history.note(Line.of(parked), head)
-    lease = line.lease._replace(continues=False, checked="")
+    project = parked.lease.project or compose.first_of(Slot(old), parked.store)
+    lease = line.lease._replace(continues=False, checked="", project=project)
     request = request._replace(known_base=Base(line.base, history.base(line.base).onto))
     request = request._replace(holder=lease.holder, task=lease, prefer=os.path.basename(old), resume=False)
     leased = restore(pool, parked.entry, request, commit=head if at_tip else "", finish=finish)
     parked.end()
-    if moved and not at_tip and (pool.flavor == "jj" or parked.entry.read().branch == branch):
+    if on_branch and moved and not at_tip and (pool.flavor == "jj" or parked.entry.read().branch == branch):
         place = "the commit that it had," if pool.flavor == "jj" else "a detached HEAD at"
         pool.notify(
             f"The branch {text.printable(branch)} has moved since the task was parked, so its files are back "
@@ -91,9 +97,7 @@ def unpark(pool: SlotPool, parked: Parked, request: Request) -> LeasedSlot:
     if continues and not lease.continues:
         with leased.slot.lock():
             lease = leased.lease._replace(continues=True)
-            leased = leased._replace(
-                record=leased.slot.write(leased.slot.require()._replace(lease=lease)), lease=lease
-            )
+            leased = leased.now(leased.slot.write(leased.slot.require()._replace(lease=lease)))
     return leased
 
 
@@ -110,6 +114,13 @@ def end_parked(pool: SlotPool, parked: Parked, *, force: bool) -> None:
             f"{text.printable(parked.name)} is parked with uncommitted work: {text.some(parked.changed)}.\n"
             f"To end it and keep that as a rescue: {advice}"
         )
+    if hooks.commands(pool, "task_end") and parked.lease.life != ENDED:
+        # The hook needs the task's own files. In the main checkout, it would clean up after the user.
+        leased = ahead_of_helper(
+            pool, Request(fetch=False), lambda asked: unpark(pool, parked, asked, on_branch=False)
+        )
+        end_lease(pool, leased.slot, policy.FORCE, Condition(leased.lease.id))
+        return
     lineage.record_return(pool, Line.of(parked), head_of(pool, parked))
     parked.end()
     pool.notify(

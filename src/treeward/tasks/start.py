@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from treeward import files, text
 from treeward.errors import TreewardError, VcsError
-from treeward.pool import holders, hooks, journal, lineage
-from treeward.pool.acquire import ahead
+from treeward.pool import holders, hooks, journal, lineage, task_hooks
+from treeward.pool.acquire import ahead, fetching
 from treeward.pool.acquire.choose import acquire
 from treeward.pool.acquire.prepare import require_free_branch
 from treeward.pool.acquire.request import LeasedSlot, Request
@@ -16,16 +16,16 @@ from treeward.pool.lineage import Lineage
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.recovery import recover
-from treeward.pool.release import processes
+from treeward.pool.release import policy, processes
+from treeward.pool.release.end_lease import end_locked
 from treeward.pool.rescue.parked import Parked
-from treeward.tasks import bases, park
+from treeward.tasks import bases, changes, park
 from treeward.tasks import task as tasks
 from treeward.tasks.task import Task
 from treeward.vcs import branches as vcs_branches
 from treeward.vcs import layout, trees
 from treeward.vcs.branches import Tips
 from treeward.vcs.git.tasks.commits import Commits
-from treeward.vcs.protocol import Checkout
 
 MAX_NAME = 200
 NEW, TAKEN, CONTINUED, UNPARKED = "new", "taken", "continued", "unparked"
@@ -61,27 +61,56 @@ def open_task(pool: SlotPool, name: str, request: Request, start: Start) -> Open
         recover.sweep(pool)
         found = tasks.find(pool, name)
         if found is None:
-            return _create(pool, name, request, start)
+            opened = _create(pool, name, request, start)
+            return opened._replace(leased=_start_new(pool, opened.leased, held=start.with_changes))
         _require_same_start(found, request, start)
         if request.base:
             found = bases.change(pool, found, request.base)
         if isinstance(found, Parked):
-            return Opened(park.unpark(pool, found, request), UNPARKED)
+            leased = park.unpark(pool, found, request)
+            with leased.slot.lock():
+                return Opened(_catch_up(pool, leased, steps=False), UNPARKED)
         with found.slot.lock():
-            leased = _go_on(pool, tasks.reread(found), request)
-            _run_new_steps(pool, leased)
-            return Opened(leased, CONTINUED)
+            return Opened(_catch_up(pool, _go_on(pool, tasks.reread(found), request), steps=True), CONTINUED)
 
 
-def _run_new_steps(pool: SlotPool, leased: LeasedSlot) -> None:
-    """A first task is often started before the steps have been written or trusted."""
-    if pool.config.steps and not hooks.has_untrusted_steps(pool):
-        from treeward.pool.steps import running
-
+def _start_new(pool: SlotPool, leased: LeasedSlot, *, held: bool) -> LeasedSlot:
+    """If the hook fails, the task stays, so that what the hook did make is not forgotten."""
+    if not leased.lease.life:
+        return leased
+    with leased.slot.lock():
         try:
-            running.update_leased(pool, leased.slot, leased.record, only_first=True)
-        except TreewardError as error:
-            pool.notify(f"The task's worktree is not fully set up: {error}")
+            return leased.now(task_hooks.start(pool, leased.slot, leased.slot.require(), held=held))
+        except hooks.Failed as error:
+            end_locked(pool, leased.slot, leased.slot.require(), policy.DONE)
+            give_up = text.command("treeward", "return", leased.lease.task)
+            raise TreewardError(
+                f"{error}\nThe hook runs again when you go on with the task. To give the task up: {give_up}"
+            ) from None
+
+
+def _catch_up(pool: SlotPool, leased: LeasedSlot, *, steps: bool) -> LeasedSlot:
+    """A first task is often started before the steps and hooks have been trusted."""
+    try:
+        if steps and pool.config.steps and not hooks.has_untrusted_steps(pool):
+            _run_first_steps(pool, leased)
+        task_hooks.start(pool, leased.slot, leased.slot.require(), held=True)
+    except TreewardError as error:
+        pool.notify(f"The task's worktree is not fully set up: {error}")
+    return leased.now(leased.slot.require())
+
+
+def _run_first_steps(pool: SlotPool, leased: LeasedSlot) -> None:
+    from treeward.pool.rescue import originals
+    from treeward.pool.rescue.save import Rescuer
+    from treeward.pool.steps.running import Update
+
+    slot, record = leased.slot, leased.record
+    checkout = pool.repository.checkout(record.path, record.worktree_id)
+    update = Update(pool, slot, checkout, hooks.steps(pool))
+    if update.is_first_set_up():
+        with originals.kept(Rescuer(pool, slot, record, "a step"), checkout, "the steps"):
+            update.run_for_holder(record)
 
 
 def _check_name(pool: SlotPool, name: str) -> None:
@@ -113,7 +142,7 @@ def _require_same_start(task: Task | Parked, request: Request, start: Start) -> 
 def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened:
     branches = vcs_branches.of(pool.repository)
     if request.fetch:
-        request = ahead.fetch(pool, request)
+        request = ahead.fetch(pool, request, fetching.fetch_or_go_on)
     base = request.known_base or pool.base(request.base)
     if name == base.name:
         raise TreewardError(f"{text.printable(name)} is the base, which tasks land on; choose another name")
@@ -133,10 +162,7 @@ def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened
         if source is None:
             raise TreewardError("--with-changes needs a checkout to copy from")
         commit, _, paths = branches.work_in(source)
-        request, copied = (
-            request._replace(fill=lambda _, __, checkout: _copy(source, paths, checkout)),
-            len(paths),
-        )
+        request, copied = request._replace(fill=changes.copy_of(pool, source, paths)), len(paths)
     task, head = LeaseRecord("", "", "", task=name, given=commit), next(iter(tips.commits), "")
     if head and pool.repository.commits_ahead(head, base.commit):
         # An existing branch's commits are the task's own, as far as they were when it last was a task.
@@ -199,15 +225,6 @@ def _resolve(pool: SlotPool, start: Start) -> str:
         ) from None
     branches.introduce(commit)
     return commit
-
-
-def _copy(source: str, paths: list[str], checkout: Checkout) -> None:
-    files = [path for path in paths if trees.exists(source, path) and not trees.is_directory(source, path)]
-    gone = [path for path in paths if path not in files and not trees.is_directory(checkout.path, path)]
-    trees.remove_files(checkout.path, [*gone, *trees.in_the_way(checkout.path, files)])
-    for path in files:
-        os.makedirs(os.path.dirname(f"{checkout.path}/{path}"), exist_ok=True)
-        trees.copy(f"{source}/{path}", f"{checkout.path}/{path}")
 
 
 def _go_on(pool: SlotPool, task: Task, request: Request) -> LeasedSlot:

@@ -102,6 +102,9 @@ class Branches(Protocol):
     def work_from(self, path: str, seen: Inspection) -> Work:
         """`work_in`, which need not look again at what has just been inspected."""
 
+    def copy_submodule(self, source: str, checkout: str, path: str) -> list[str]:
+        """Check a submodule out at the commit that `source` has. Returns what is uncommitted in it there."""
+
     def committed_here(self, path: str, head: str) -> bool:
         """Whether `head` contains a commit that is known to have been made in this checkout."""
 

@@ -1,6 +1,6 @@
 """What the pool needs from a version control system. A call that cannot answer raises VcsError."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -103,6 +103,9 @@ class Checkout(Protocol):
 
         If it changed few files, and has checked those, it returns the checkout as it now stands.
         """
+
+    def revert(self, inspection: Inspection, paths: Collection[str]) -> None:
+        """Give these changed files their committed content again."""
 
     def copy_leftovers(self, inspection: Inspection, directory: str) -> None: ...
 

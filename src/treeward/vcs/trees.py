@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from threading import Event
 
@@ -50,6 +50,48 @@ def leaves(root: str, path: str) -> Iterator[str]:
             yield path
 
 
+def walk(
+    root: str,
+    paths: Iterable[str],
+    passed_over: Callable[[str], bool] = lambda path: False,
+    *,
+    files_only: bool = False,
+) -> Iterator[tuple[str, os.stat_result]]:
+    """All that is at or below `paths` and can be read, in a fixed order."""
+    level = [
+        (path, os.lstat(f"{root}/{path}")) for path in sorted(paths) if os.path.lexists(f"{root}/{path}")
+    ]
+    directories: list[str] = []
+    while True:
+        for path, found in level:
+            if stat.S_ISDIR(found.st_mode):
+                directories.append(path)
+                if files_only:
+                    continue
+            yield path, found
+        if not directories:
+            return
+        level = [entry for entry in _entries(root, directories.pop()) if not passed_over(entry[0])]
+
+
+def _entries(root: str, directory: str) -> list[tuple[str, os.stat_result]]:
+    # Through a descriptor, the kernel does not resolve the whole path again for each file.
+    try:
+        descriptor = os.open(f"{root}/{directory}", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return []
+    found = []
+    try:
+        for name in sorted(os.listdir(descriptor)):
+            try:  # noqa: SIM105 - contextlib would slow a walk of 100,000 files
+                found.append((f"{directory}/{name}", os.lstat(name, dir_fd=descriptor)))
+            except (FileNotFoundError, PermissionError):
+                pass
+    finally:
+        os.close(descriptor)
+    return found
+
+
 def in_the_way(root: str, paths: Iterable[str]) -> list[str]:
     """The files that writing all of `paths` would replace."""
     occupants = {found for path in paths if (found := occupant(root, path))}
@@ -60,6 +102,12 @@ def outermost(paths: Iterable[str]) -> list[str]:
     """The paths, sorted, without trailing slashes and without those that lie inside another."""
     unique = {path.rstrip("/") for path in paths}
     return sorted(path for path in unique if unique.isdisjoint(parents(path)))
+
+
+def among(paths: Iterable[str], tops: Iterable[str]) -> Iterator[str]:
+    """The paths that are at or below one of `tops`."""
+    wanted = set(tops)
+    return (path for path in paths if path in wanted or not wanted.isdisjoint(parents(path)))
 
 
 def cover(untracked: Iterable[str], each_file: Iterable[str], ignored: Iterable[str]) -> list[str]:
@@ -192,6 +240,19 @@ def copy(source: str, destination: str, unreadable: list[str] | None = None) -> 
     elif not files.clone(source, destination):
         shutil.copyfile(source, destination)
     shutil.copystat(source, destination, follow_symlinks=False)
+
+
+def is_same(one: str, other: str) -> bool:
+    """Whether two files or links have the same mode and content."""
+    import filecmp
+
+    mode = os.lstat(one).st_mode
+    if mode != os.lstat(other).st_mode:
+        return False
+    if stat.S_ISLNK(mode):
+        return os.readlink(one) == os.readlink(other)
+    filecmp.clear_cache()
+    return stat.S_ISREG(mode) and filecmp.cmp(one, other, shallow=False)
 
 
 def _is_readable(path: str) -> bool:

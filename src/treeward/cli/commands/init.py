@@ -38,14 +38,25 @@ keep_ready = 1
 # spare = ["colima"]
 
 # These run in the slot, once you have allowed them with `treeward trust`.
-# [hooks]
-# post_create = ["docker compose up -d"]
-# pre_return = ["docker compose down"]
-# pre_destroy = []
+{hooks}
+# post_create = ["cp .env.example .env"]
+# task_start = ["createdb app_$TREEWARD_TASK_ID"]
 # pre_land = ["npm test"]
 
 # A step runs before a worktree is handed out, if its inputs or outputs have changed since it last ran there.
 """
+NO_HOOKS = """\
+# [hooks]
+# pre_return = []
+# task_end = ["dropdb app_$TREEWARD_TASK_ID"]"""
+# With -p, Compose goes by its own labels, and spares a volume that the file shares with others.
+_COMPOSE = '[ -z "$TREEWARD_COMPOSE_NAME" ] || docker compose -p "$TREEWARD_COMPOSE_NAME"'
+COMPOSE_HOOKS = f"""\
+[hooks]
+# Each task has a Compose project. It is stopped at parking, and removed with its volumes when the task ends.
+pre_return = ['{_COMPOSE} stop']
+task_end = ['{_COMPOSE} down --volumes']"""
+COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
 EXAMPLE = """\
 # [[prepare]]
 # run = "npm ci"
@@ -65,6 +76,7 @@ def run(arguments: argparse.Namespace) -> int:
     paths = [os.path.join(root, name) for name in config.FILE_NAMES]
     pool = target.here(arguments)
     steps = operations.suggested_steps(pool)
+    has_compose = any(os.path.isfile(f"{root}/{name}") for name in COMPOSE_FILES)
     # A new treeward.toml would silently hide the settings in treehouse's file.
     if existing := next(filter(os.path.lexists, paths), None):
         problem = f"{text.short_path(existing)} already exists, and treeward reads it"
@@ -73,21 +85,30 @@ def run(arguments: argparse.Namespace) -> int:
             problem += (
                 ". To have slots install from the lock files, add those steps to it, and run: treeward trust"
             )
+        if has_compose and not pool.config.has_hook("task_end"):
+            output.report(COMPOSE_HOOKS)
+            problem += (
+                ". To have each task's containers end with it, add those hooks, and run: treeward trust"
+            )
         raise TreewardError(problem)
-    path, template = paths[0], TEMPLATE
+    path, template = paths[0], TEMPLATE.format(hooks=COMPOSE_HOOKS if has_compose else NO_HOOKS)
     if treehouse.is_command():  # its clients expect no slot that they did not ask for
-        path, template = paths[1], TEMPLATE.replace("\nkeep_ready", "\n# keep_ready")
+        path, template = paths[1], template.replace("\nkeep_ready", "\n# keep_ready")
     content = (template + ("\n".join(map(_table, steps)) or EXAMPLE)).encode(errors="replace")
     with open(path, "xb") as file:
         file.write(content)
     output.say(f"Created {text.short_path(path)}")
     if steps:
         output.say("\n".join(f"prepare: {text.printable(step.run)}" for step in steps))
-        output.say("To let these steps set up each slot: treeward trust")
+    if has_compose:
+        output.say("hooks: stop a task's containers at parking, and remove them and their volumes at its end")
+    if steps or has_compose:
+        output.say("To let these commands run in each slot: treeward trust")
     return 0
 
 
 def _table(step: config.Step) -> str:
     # JSON's strings and lists are TOML's too.
-    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in step._asdict().items())
+    given = ((key, value) for key, value in step._asdict().items() if value is not None)
+    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in given)
     return f"[[prepare]]\n{''.join(lines)}"

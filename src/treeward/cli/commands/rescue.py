@@ -1,4 +1,4 @@
-"""List, show, restore or drop the work that was saved before a reset or a removal. Nothing expires."""
+"""List, show, restore or drop the work that was saved before a reset or a removal."""
 
 import argparse
 import re
@@ -20,7 +20,7 @@ _PAST = (
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(action=_list, json=False)
+    parser.set_defaults(action=_list, json=False, all=False)
     parser.epilog = _PAST
     target.add_root(parser)
     actions = parser.add_subparsers(title="actions", metavar="ACTION")
@@ -35,6 +35,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         each[name].set_defaults(action=action)
         each[name].add_argument("--json", action="store_true", help="print JSON")
         target.add_root(each[name])
+    for name in ("list", "drop"):
+        each[name].add_argument("--all", action="store_true", help="also the output that was set aside")
     each["show"].add_argument("id", metavar="ID")
     each["restore"].add_argument("id", metavar="ID")
     options.add_holder(each["restore"])
@@ -72,6 +74,7 @@ def _facts(entry: Entry, manifest: Manifest) -> dict[str, object]:
         "branch": manifest.branch,
         "directory": entry.directory,
         "unreadable": unreadable,
+        "set_aside": entry.is_set_aside,
     }
 
 
@@ -81,11 +84,12 @@ def _row(entry: Entry, manifest: Manifest) -> str:
     byte_count, unreadable = entry.measure()
     size, age = text.size(byte_count), text.age(seconds_since(manifest.time))
     closed = f"; not yours to read: {text.some(list(map(text.short_path, unreadable)))}" if unreadable else ""
-    return f"{entry.id}  {age:>3} ago  {size:>9}  {where}{holder}: {entry.summary(manifest)}{closed}"
+    what = f"set aside: {text.some(manifest.paths)}" if entry.is_set_aside else entry.summary(manifest)
+    return f"{entry.id}  {age:>3} ago  {size:>9}  {where}{holder}: {what}{closed}"
 
 
 def _list(arguments: argparse.Namespace) -> None:
-    found = operations.rescues(arguments.root, output.say)
+    found = operations.rescues(arguments.root, output.say, set_aside=arguments.all)
     if arguments.json:
         output.emit_json([_facts(*each) for each in found])
         return
@@ -125,7 +129,7 @@ def _drop(arguments: argparse.Namespace) -> None:
     if arguments.ids:
         chosen = operations.find_rescues(arguments.ids, arguments.root, output.say)
     else:
-        found = operations.rescues(arguments.root, output.say)
+        found = operations.rescues(arguments.root, output.say, set_aside=arguments.all)
         chosen = [each for each in found if seconds_since(each.manifest.time) >= arguments.older_than]
     facts = [_facts(*each) for each in chosen if arguments.json]
     rows = [_row(*each) for each in chosen if not arguments.json]

@@ -5,6 +5,7 @@ The result can spare only a hand-out that resets nothing. It is taken without th
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from treeward.errors import TreewardError
@@ -18,7 +19,9 @@ from treeward.vcs.protocol import Base, Inspection, Monitored
 _FRESH = 3.0  # seconds
 
 
-def fetch(pool: SlotPool, request: Request) -> Request:
+def fetch(
+    pool: SlotPool, request: Request, fetcher: Callable[[SlotPool], None] = fetching.fetch_or_advise
+) -> Request:
     """Fetch, and return the request with what was seen meanwhile."""
     idle = (each for each in pool.slots() if each[1] and not (each[1].lease or each[1].intent))
     slot, record = next(idle, (None, None)) if pool.remote else (None, None)
@@ -30,7 +33,7 @@ def fetch(pool: SlotPool, request: Request) -> Request:
                 checkout = pool.repository.checkout(record.path, record.worktree_id)
                 if isinstance(checkout, Monitored) and slot.peek() == record:
                     finish = stack.enter_context(checkout.looking_ahead())
-        fetching.fetch_or_advise(pool)
+        fetcher(pool)
         base = pool.base(request.base)
         request = request._replace(known_base=base)
         with suppress(TreewardError, OSError):

@@ -171,7 +171,7 @@ def _reuse(
         inspection = inspection._replace(pristine=False)
     record = verdict.record
     found = sorting.sort(pool, verdict.slot, record, checkout, inspection, deep=False)
-    left = found.work or found.disposable or found.undone or inspection.leftovers or record.seeds
+    left = found.holders or found.disposable or found.undone or inspection.leftovers or record.seeds
     needs_reset = left or not inspection.pristine or inspection.head != start.commit
     if needs_reset and inspection.recalled:
         verdict = _judge_idle(pool, verdict.slot, record, Scan(), start.base.name)

@@ -45,6 +45,13 @@ def fetch_or_advise(pool: SlotPool) -> None:
         raise TreewardError(f"{error}\nTo go on with what was last fetched, pass --no-fetch.") from None
 
 
+def fetch_or_go_on(pool: SlotPool) -> None:
+    try:
+        fetch(pool)
+    except FetchFailed as error:
+        pool.notify(f"{error}\nStarting from what was last fetched.")
+
+
 def _failure(pool: SlotPool, cause: str) -> FetchFailed:
     return FetchFailed(f"fetch failed from {text.printable(pool.remote)}: {cause}")
 

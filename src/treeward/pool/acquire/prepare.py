@@ -1,7 +1,8 @@
 """Setting a slot up for its new holder."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from treeward import text
@@ -16,6 +17,7 @@ from treeward.vcs import runner, trees
 from treeward.vcs.protocol import Base, Checkout
 
 if TYPE_CHECKING:
+    from treeward.pool.rescue.filling import Filling
     from treeward.pool.steps.running import Update
 
 
@@ -43,6 +45,10 @@ def hand_out(
             from treeward.pool import journal
 
             lease = lease._replace(heard=journal.latest(pool.store))
+        if lease.task:
+            from treeward.pool import task_hooks
+
+            lease = task_hooks.for_new_task(pool, lease)
     record = record._replace(
         lease=lease,
         repo=pool.repo or "",
@@ -65,12 +71,18 @@ def hand_out(
             checkout.remember_set_up(None)
         record = _prepare(pool, request, start, slot, record, checkout, created)
         checkout.protect()
-        ready = not hooks.has_untrusted(pool, "post_create")
+        # The hook may have left out a file of its own, on finding the holder's there.
+        ready = not (
+            hooks.has_untrusted(pool, "post_create") or (request.fill and request.fill.has_ignored_files)
+        )
         record = slot.write(record._replace(intent=None, ready=ready))
     except BaseException:
         from treeward.pool.recovery.repair import repair
 
         runner.abandon_all()
+        if request.fill:
+            with suppress(TreewardError, OSError):
+                request.fill.clear()
         with suppress(TreewardError, OSError):  # else the intent stays, for the next command
             repair(pool, slot, slot.require())
         raise
@@ -112,10 +124,10 @@ def _prepare(
     if seeds:
         from treeward.pool.rescue.save import Rescuer
 
-        Rescuer(pool, slot, record, "seeding").set_aside(checkout, seeding.displaced(record, seeds))
+        Rescuer(pool, slot, record, "seeding").rescue(checkout, seeding.displaced(record, seeds))
         record = slot.write(record._replace(seeds={path: [] for path in seeds}))
     if request.fill:  # before the seeds, so that a restored file wins over a seed of the same name
-        request.fill(slot, record, checkout)
+        request.fill.begin(slot, record, checkout)
         seeds = [path for path in seeds if trees.occupant(record.path, path) in (None, path)]
     if seeds:
         record = slot.write(record._replace(seeds=seeding.plant(record, seeds)))
@@ -125,16 +137,18 @@ def _prepare(
             if pool.repository.find_branch(request.branch, "") not in ("", start.commit):
                 raise TreewardError(f"branch {request.branch!r} has just moved; try again")
             checkout.switch(request.branch)
-    announces = created or bool(request.branch)
-    restored = sorting.ignored_work(pool, slot, record, checkout) if request.fill else []
+    restored = sorting.holders_files(pool, slot, record, checkout) if request.fill else []
     settings = _sparing_submodules(checkout) if request.fill else {}
-    warning = checkout.run_post_checkout(start.commit, settings) if announces else None
+    warning = checkout.run_post_checkout(start.commit, settings) if created or request.branch else None
     if warning:
         pool.notify(warning)
-    stepped = update is not None and _run_steps(pool, update, record, held=bool(request.fill))
-    hooks.run(post_create, "post_create", slot, record, new=not record.ready, git_settings=settings)
-    if update and post_create:
-        update.accept_results()
+    if request.fill:
+        stepped = _set_up_around(request.fill, pool, slot, record, update, post_create, settings)
+    else:
+        stepped = update is not None and update.run(record, held=False)
+        hooks.run(post_create, "post_create", slot, record, new=not record.ready)
+        if update and post_create:
+            update.accept_results()
     if not (post_create or stepped) and warning is None:
         return record
     # What the hooks have made or changed is part of the slot, and none of its holder's work.
@@ -157,12 +171,37 @@ def _sparing_submodules(checkout: Checkout) -> dict[str, str]:
     return submodules.holding_still(checkout.path, checkout.inspect(exclusive=False).changed)
 
 
-def _run_steps(pool: SlotPool, update: "Update", record: Record, *, held: bool) -> bool:
-    try:
-        return update.run(record, held=held)
-    except TreewardError as error:
-        if not held:
-            raise
-        # Unfinished work may well break an install, and its owner must be able to get at it.
-        pool.notify(f"{error}\nThe slot has your work in it, but is not fully set up.")
-        return True
+def _set_up_around(
+    fill: "Filling",
+    pool: SlotPool,
+    slot: Slot,
+    record: Record,
+    update: "Update | None",
+    post_create: list[str],
+    settings: dict[str, str],
+) -> bool:
+    """Run the steps and hooks in a slot that has work in it. Whether any step was due."""
+
+    @contextmanager
+    def tolerated() -> Iterator[None]:
+        try:
+            yield
+        except TreewardError as error:
+            # Unfinished work may well break the set-up, and its owner must be able to get at it.
+            pool.notify(f"{error}\nThe slot has your work in it, but is not fully set up.")
+        fill.mend()
+
+    fill.mend()  # git's own hook has run
+    stepped = bool(update and update.is_due())
+    with tolerated():
+        if update:
+            update.run(record, held=True)
+    changed = fill.change_outputs()
+    with tolerated():
+        for line in post_create:
+            hooks.run([line], "post_create", slot, record, new=not record.ready, git_settings=settings)
+            fill.mend()
+    if update and post_create and not changed:
+        update.accept_results()
+    fill.finish()
+    return stepped

@@ -2,8 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from treeward.errors import TreewardError
 from treeward.pool import holders
@@ -11,7 +10,10 @@ from treeward.pool import record as records
 from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.slot import Slot
 from treeward.process.identity import Identity
-from treeward.vcs.protocol import Base, Checkout, Inspection
+from treeward.vcs.protocol import Base, Inspection
+
+if TYPE_CHECKING:
+    from treeward.pool.rescue.filling import Filling
 
 MAX_LABEL = 1000
 
@@ -43,7 +45,7 @@ class Request(NamedTuple):
     task: LeaseRecord | None = None  # for a task: the lease to build on, whose id is kept if it has one
     fresh: bool = False  # without the caches of earlier holders
     commit: str = ""  # to start from, in place of the base's
-    fill: Callable[[Slot, Record, Checkout], None] | None = None  # puts work into the clean checkout
+    fill: "Filling | None" = None  # puts work into the clean checkout
     early: EarlyLook | None = None  # at an idle slot, during the fetch
     known_base: Base | None = None  # `base`, if it has just been looked up
 
@@ -78,3 +80,6 @@ class LeasedSlot(NamedTuple):
     lease: LeaseRecord
     new: bool = False
     resumed: bool = False
+
+    def now(self, record: Record) -> "LeasedSlot":
+        return self._replace(record=record, lease=record.lease or self.lease)

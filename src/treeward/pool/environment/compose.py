@@ -1,4 +1,4 @@
-"""A Docker Compose project for each slot. Compose names one after its folder, which all slots share."""
+"""A Docker Compose project for each task and slot. Compose would name them all after one folder."""
 
 import os
 import re
@@ -21,9 +21,30 @@ def named(inherited: dict[str, str], slot: Slot, record: Record) -> dict[str, st
     # The variable would outrank it. But a name that the main checkout has too would make them one project.
     if written and ("TREEWARD_" in written or not record.repo or written != _in_dotenv(record.repo)):
         return result
-    stem = re.sub(r"[^a-z0-9]+", "-", repository_name(record.store).lower())[:32].strip("-") or "slot"
-    name = f"{stem}-{slot.name}-{zlib.crc32(os.fsencode(slot.pool_directory)):08x}"
+    name = project(slot, record)
     return {**result, VARIABLE: name, OURS: name}
+
+
+def project(slot: Slot, record: Record) -> str:
+    """A task that began as a plain lease, or under release 0.2.0, has its first slot's."""
+    return (record.lease and record.lease.project) or record.project or first_of(slot, record.store)
+
+
+def first_of(slot: Slot, store: str) -> str:
+    return called(store, f"{slot.name}-{zlib.crc32(os.fsencode(slot.pool_directory)):08x}")
+
+
+def called(store: str, ending: str) -> str:
+    stem = re.sub(r"[^a-z0-9]+", "-", repository_name(store).lower())[:32].strip("-") or "slot"
+    return f"{stem}-{ending}"
+
+
+def given_to_task(slot: Slot, record: Record) -> Record:
+    """For when a task leaves its slot. If it has the slot's project, that goes with it."""
+    if not (record.lease and record.lease.task) or record.lease.project:
+        return record
+    lease = record.lease._replace(project=project(slot, record))
+    return record._replace(lease=lease, project=called(record.store, f"{slot.name}-{os.urandom(4).hex()}"))
 
 
 def _in_dotenv(checkout: str) -> str:

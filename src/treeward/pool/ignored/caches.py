@@ -1,8 +1,10 @@
-"""Which ignored files are caches: output that a tool makes again, and that keeps the next build warm.
+"""Which ignored files a tool has made: caches, which keep the next build warm, and output.
 
-A cache stays in its slot and is deleted with it, so each needs evidence. Its size is none.
+A cache stays in its slot and is deleted with it, so each needs evidence. Its size is none, and a common name
+makes it only output, which leaves with its holder.
 """
 
+import glob
 import os
 import stat
 from collections.abc import Iterable, Sequence
@@ -14,11 +16,12 @@ from treeward.vcs import trees
 
 
 class Evidence(NamedTuple):
-    """Names are separated by spaces, and may have a `*` at one end."""
+    """Names are separated by spaces, and may have a `*` at one end. A directory's ends in a slash."""
 
     names: str
     beside: str = ""  # one of these must be next to it; % stands for its name less the last extension
     below: str = ""  # one of these must be in a directory that holds it
+    holds: str = ""  # one of these globs must match in it
 
 
 _NODE = "package.json"
@@ -28,54 +31,96 @@ _GRADLE = "build.gradle build.gradle.kts settings.gradle settings.gradle.kts"
 _COMPILERS = f"{_MAKE} {_PYTHON} go.mod Cargo.toml binding.gyp"
 
 # A directory that holds one of these files is a cache, whatever it is called.
-MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt", "meson-private", "conda-meta")
+MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt", "meson-private", "conda-meta", ".rustc_info.json")
 
-EVIDENCE = (
+CACHES = (
     # Names that only a tool uses.
-    Evidence("*.o *.lo *.gch *.pch *.gcno *.gcda *.dSYM *.pyc *.pyo *.class *.tsbuildinfo *.egg-info .cache"),
-    Evidence("node_modules .pnpm-store .pnp.cjs .pnp.loader.mjs .pnp.js .npm .eslintcache .stylelintcache"),
-    Evidence(".yarn/cache .yarn/unplugged .yarn/install-state.gz .yarn/build-state.yml .husky/_ .nyc_output"),
-    Evidence(".next .nuxt .svelte-kit .astro .angular .turbo .parcel-cache .vite .docusaurus .swc .nx"),
-    Evidence("__pycache__ __pypackages__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .eggs"),
-    Evidence(".coverage .coverage.* htmlcov .gradle .kotlin .dart_tool .stack-work .zig-cache .ccache"),
-    Evidence("CMakeFiles CMakeCache.txt cmake_install.cmake CTestTestfile.cmake compile_commands.json"),
-    Evidence(".ninja_deps .ninja_log autom4te.cache config.status .deps .libs .dirstamp"),
-    # Common names, beside the manifest of the tool that uses them.
-    Evidence("dist build out coverage .output storybook-static next-env.d.ts", beside=_NODE),
-    Evidence("build dist coverage.xml", beside=_PYTHON),
-    Evidence("target", beside="Cargo.toml pom.xml build.sbt"),
-    Evidence("build", beside=_GRADLE),
-    Evidence("build obj cmake-build-*", beside=_MAKE),
-    Evidence("vendor", beside="go.mod composer.json"),
-    Evidence("vendor/bundle tmp/cache", beside="Gemfile"),
-    Evidence("_build deps", beside="mix.exs"),
-    Evidence(".build", beside="Package.swift"),
-    Evidence("Makefile build.ninja Testing _deps", beside="CMakeCache.txt"),
-    Evidence("Makefile config.h", beside="Makefile.in config.h.in"),
-    Evidence("config.log libtool stamp-h1", beside="config.status"),
+    Evidence("*.o *.lo *.gch *.pch *.gcno *.gcda *.dSYM/ *.pyc *.pyo *.class *.egg-info/"),
+    Evidence("node_modules/ .pnpm-store/ .pnp.cjs .pnp.loader.mjs .pnp.js .npm/"),
+    Evidence(".yarn/cache/ .yarn/unplugged/ .yarn/install-state.gz .yarn/build-state.yml .husky/_/"),
+    Evidence(".eslintcache .stylelintcache .nyc_output/ .next/ .nuxt/ .svelte-kit/ .astro/ .angular/"),
+    Evidence(".turbo/ .parcel-cache/ .vite/ .docusaurus/ .swc/ .nx/"),
+    Evidence("__pycache__/ __pypackages__/ .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/"),
+    Evidence(".tox/ .nox/ .eggs/ .coverage .coverage.* htmlcov/"),
+    Evidence(".gradle/ .kotlin/ .dart_tool/ .stack-work/ .zig-cache/ .ccache/"),
+    Evidence("CMakeFiles/ CMakeCache.txt cmake_install.cmake CTestTestfile.cmake compile_commands.json"),
+    Evidence(".ninja_deps .ninja_log autom4te.cache/ .deps/ .libs/ .dirstamp"),
+    # By these, Maven and sbt know which classes have lost their source.
+    Evidence("maven-status/ inc_compile*", below="pom.xml build.sbt"),
+    # Common names, with proof of what wrote them.
+    Evidence("vendor/", beside="go.mod composer.json", holds="modules.txt composer/installed.json"),
+    Evidence("vendor/bundle/", beside="Gemfile"),
+    Evidence("_build/ deps/", beside="mix.exs", holds="*/lib/*/.mix */mix.exs */rebar.config"),
+    Evidence(".build/", beside="Package.swift", holds="workspace-state.json"),
+    Evidence("Makefile build.ninja Testing/ _deps/", beside="CMakeCache.txt"),
     Evidence("*.d", beside="%.o %.c %.cc %.cpp %"),
     Evidence("*.a *.la *.so *.dylib", below=_COMPILERS),
 )
+OUTPUT = (
+    Evidence("dist/ build/ out/ coverage/ .output/ storybook-static/ next-env.d.ts", beside=_NODE),
+    Evidence("build/ dist/ coverage.xml", beside=_PYTHON),
+    Evidence("target/", beside="Cargo.toml pom.xml build.sbt"),
+    Evidence("build/", beside=_GRADLE),
+    Evidence("build/ obj/ cmake-build-*/", beside=_MAKE),
+    Evidence(".cache/", beside=f"{_NODE} {_COMPILERS} {_GRADLE}"),
+    Evidence("vendor/", beside="go.mod composer.json"),
+    Evidence("tmp/cache/", beside="Gemfile"),
+    Evidence("_build/ deps/", beside="mix.exs"),
+    Evidence(".build/", beside="Package.swift"),
+    Evidence("Makefile config.h", beside="Makefile.in config.h.in"),
+    Evidence("config.status"),
+    Evidence("config.log libtool", beside="config.status"),
+    Evidence("stamp-h1", beside="config.h.in"),
+)
+# A stamp tells its tool that some output is up to date, so it must never outlast that output.
+_STAMP_ENDINGS = (".tsbuildinfo", "/tsbuildinfo", "/tsbuildinfo.json")
+_STAMP_FOLDERS = ("node_modules/.tmp", "node_modules/.cache")  # where templates put them
 # A compiled program has no telling name, so it is known by its first bytes: ELF, or Mach-O.
 _PROGRAM_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _PLACEHOLDERS = {".gitignore", ".gitkeep", ".keep"}
 
 
 class _Matcher(NamedTuple):
-    """One row of the table, in the form that is quickest to try on thousands of object files."""
+    """One row of a table, in the form that is quickest to try on thousands of object files."""
 
     row: Evidence
     endings: tuple[str, ...]
     beginnings: tuple[str, ...]
 
     @classmethod
-    def of(cls, row: Evidence) -> "_Matcher":
-        names = row.names.split()
+    def of(cls, row: Evidence, *, directories: bool) -> "_Matcher":
+        names = [name.rstrip("/") for name in row.names.split() if name.endswith("/") == directories]
         endings = (name[1:] if name[0] == "*" else f"/{name}" for name in names if name[-1] != "*")
         return cls(row, tuple(endings), tuple(name[:-1] for name in names if name[-1] == "*"))
 
 
-_MATCHERS = list(map(_Matcher.of, EVIDENCE))
+def _matchers(table: tuple[Evidence, ...]) -> dict[bool, list[_Matcher]]:
+    return {kind: [_Matcher.of(row, directories=kind) for row in table] for kind in (False, True)}
+
+
+_CACHE_MATCHERS, _OUTPUT_MATCHERS = _matchers(CACHES), _matchers(OUTPUT)
+
+
+def is_stamp(path: str) -> bool:
+    return f"/{path}".endswith(_STAMP_ENDINGS)
+
+
+def stamps_within(root: str, caches: Iterable[str]) -> list[str]:
+    """The stamps that are kept among packages, though what they vouch for is elsewhere."""
+    places = (
+        cache + folder.removeprefix("node_modules") if cache.endswith("node_modules") else cache
+        for cache in caches
+        for folder in _STAMP_FOLDERS
+        if cache.endswith(("node_modules", folder))
+    )
+    found = (
+        f"{place}/{name}"
+        for place in places
+        if trees.is_directory(root, place)
+        for pattern in ("*tsbuildinfo*", "*/*tsbuildinfo*")
+        for name in glob.glob(pattern, root_dir=f"{root}/{place}", include_hidden=True)
+    )
+    return [path for path in found if is_stamp(path) and trees.exists(root, path)]
 
 
 class Caches:
@@ -86,19 +131,34 @@ class Caches:
         self._patterns = patterns
         self._ignored = set(ignored)
         self._enclosing: dict[str, bool] = {}
+        self._enclosing_output: dict[str, bool] = {}
 
     def is_cache(self, path: str) -> bool:
-        return self._is_named(path) or self._is_configured(path) or self._shows_it(path)
+        mode = os.lstat(f"{self._root}/{path}").st_mode
+        named = self._is_named(path, _CACHE_MATCHERS[stat.S_ISDIR(mode)])
+        return named or self._is_configured(path) or self._shows_it(path, mode)
+
+    def is_output(self, path: str) -> bool:
+        is_directory = files.is_directory(f"{self._root}/{path}")
+        return self._is_named(path, _OUTPUT_MATCHERS[is_directory]) or (is_stamp(path) and not is_directory)
 
     def is_inside_one(self, path: str) -> bool:
         """git lists the contents of a directory that ignores itself, as a virtualenv does, one by one."""
         for parent in trees.parents(path):
             if parent not in self._enclosing:
-                # A tracked directory that happens to be called `build` is no cache.
                 self._enclosing[parent] = self._is_configured(parent) or (
                     self.is_cache(parent) and self._is_all_ignored(parent)
                 )
             if self._enclosing[parent]:
+                return True
+        return False
+
+    def is_inside_output(self, path: str) -> bool:
+        for parent in trees.parents(path):
+            if parent not in self._enclosing_output:
+                # A tracked directory that happens to be called `build` is no output.
+                self._enclosing_output[parent] = self.is_output(parent) and self._is_all_ignored(parent)
+            if self._enclosing_output[parent]:
                 return True
         return False
 
@@ -110,9 +170,9 @@ class Caches:
             for path in (f"{directory}/{name}" for name in names)
         )
 
-    def _is_named(self, path: str) -> bool:
+    def _is_named(self, path: str, matchers: list[_Matcher]) -> bool:
         rooted, name = f"/{path}", path.rpartition("/")[2]
-        for row, endings, beginnings in _MATCHERS:
+        for row, endings, beginnings in matchers:
             if not (rooted.endswith(endings) or name.startswith(beginnings)):
                 continue
             if not (row.beside or row.below):
@@ -120,9 +180,13 @@ class Caches:
             whole = (ending for ending in endings if ending[0] == "/" and rooted.endswith(ending))
             directory = rooted.removesuffix(next(whole, f"/{name}"))
             manifests = row.beside.replace("%", name.rpartition(".")[0].replace(" ", "\0"))
-            if self._has(directory, manifests) or self._is_below(path, row.below):
+            is_placed = self._has(directory, manifests) or self._is_below(path, row.below)
+            if is_placed and (not row.holds or self._holds(path, row.holds)):
                 return True
         return False
+
+    def _holds(self, directory: str, patterns: str) -> bool:
+        return any(glob.glob(each, root_dir=f"{self._root}/{directory}") for each in patterns.split())
 
     def _has(self, directory: str, names: str) -> bool:
         places = (f"{self._root}/{directory}/{name}".replace("\0", " ") for name in names.split())
@@ -131,8 +195,7 @@ class Caches:
     def _is_below(self, path: str, names: str) -> bool:
         return any(self._has(directory, names) for directory in ("", *trees.parents(path)))
 
-    def _shows_it(self, path: str) -> bool:
-        mode = os.lstat(f"{self._root}/{path}").st_mode
+    def _shows_it(self, path: str, mode: int) -> bool:
         if stat.S_ISDIR(mode):
             return self._has(path, " ".join(MARKERS))
         if not (stat.S_ISREG(mode) and mode & stat.S_IXUSR and self._is_below(path, _COMPILERS)):

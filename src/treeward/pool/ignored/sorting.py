@@ -1,14 +1,15 @@
-"""Sorting a slot's ignored files by kind: what stays for the next holder, and what goes to the rescue."""
+"""Sorting a slot's ignored files by kind: what stays for the next holder, and what leaves with this one."""
 
 import json
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 from treeward import files, mounts
 from treeward.pool.ignored import seeding
-from treeward.pool.ignored.caches import Caches
+from treeward.pool.ignored.caches import Caches, is_stamp, stamps_within
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.slot import RECORD, Slot
@@ -20,10 +21,17 @@ Inventory = dict[str, list[int]]  # files, with their signatures
 
 class Ignored(NamedTuple):
     work: list[str]  # the holder's, so it goes to the rescue
+    output: list[str]  # probably what the holder built, so it is set aside
     caches: list[str]
     prepared: list[str]  # files that a hook made and nobody has changed
     disposable: list[str]  # litter, and seeds as they were copied
     undone: bool  # something that a hook made is changed or gone, so the hook has to make it again
+    installed: Sequence[str] = ()  # the part of `output` that lies in steps' outputs
+    uninstalled: Sequence[str] = ()  # and what the holder has deleted there
+
+    @property
+    def holders(self) -> list[str]:
+        return trees.outermost([*self.work, *self.output])
 
 
 def sort(
@@ -36,48 +44,80 @@ def sort(
     deep: bool = True,
 ) -> Ignored:
     """`deep` also looks where git does not, which is needless in a slot that nobody has held since."""
-    paths = [path.rstrip("/") for path in inspection.ignored]
+    root, paths = checkout.path, [path.rstrip("/") for path in inspection.ignored]
     paths += checkout.unlisted_paths(inspection) if deep else []
     inventory = _read_inventory(slot)
     intact, edited = seeding.sort_out(record, checkout)
     outputs = (f"/{pattern}" for step in pool.config.steps for pattern in step.outputs or ())
-    caches = Caches(checkout.path, [*pool.config.caches, *outputs], paths)
-    sorter = _Sorter(checkout.path, caches, inventory or {}, intact)
-    sorter.fixed = set(mounts.inside(checkout.path)) if paths else set()
-    work = sorter.work_among(paths)
-    if work and (needed := set(checkout.dependents()) - {""}):
+    sorter = _Sorter(root, Caches(root, [*pool.config.caches, *outputs], paths), inventory or {}, intact)
+    sorter.fixed = set(mounts.inside(root)) if paths else set()
+    found = sorter.sort(paths)
+    if (found[_Kind.WORK] or found[_Kind.OUTPUT]) and (needed := set(checkout.dependents()) - {""}):
         sorter.fixed |= needed
-        work = sorter.work_among(paths)
-    work = trees.outermost([*work, *edited])
-    prepared = sorter.found[_PREPARED]
+        found = sorter.sort(paths)
+    work, output, prepared = (
+        trees.outermost([*found[_Kind.WORK], *edited]),
+        found[_Kind.OUTPUT],
+        found[_Kind.PREPARED],
+    )
     # A slot from before inventories were kept cannot say what its hooks made.
-    unknown = inventory is None and bool(work) and pool.config.has_hook("post_create")
+    unknown = inventory is None and bool(work or output) and pool.config.has_hook("post_create")
     undone = unknown or len(prepared) < len(inventory or ())
-    return Ignored(work, sorter.found[_CACHE], prepared, [*intact, *sorter.found[_LITTER]], undone)
+    if undone:
+        output += filter(is_stamp, prepared)
+        prepared = [path for path in prepared if not is_stamp(path)]
+    return Ignored(work, output, found[_Kind.CACHE], prepared, [*intact, *found[_Kind.LITTER]], undone)
 
 
-def ignored_work(pool: SlotPool, slot: Slot, record: Record, checkout: Checkout) -> list[str]:
+def sort_fully(
+    pool: SlotPool, slot: Slot, record: Record, checkout: Checkout, inspection: Inspection
+) -> Ignored:
+    """`sort`, which also looks through the steps' outputs for what the holder has changed."""
+    found = sort(pool, slot, record, checkout, inspection)
+    if not pool.config.steps:
+        return found
+    from treeward.pool.steps import changes
+
+    changed, deleted = changes.find(pool, slot, record, checkout, inspection)
+    return found._replace(
+        work=trees.outermost([*found.work, *repositories_in(record.path, changed)]),
+        output=trees.outermost([*found.output, *changed]),
+        installed=changed,
+        uninstalled=deleted,
+    )
+
+
+def holders_files(pool: SlotPool, slot: Slot, record: Record, checkout: Checkout) -> list[str]:
     """Each ignored file that is the holder's own."""
-    work = sort(pool, slot, record, checkout, checkout.inspect(exclusive=True)).work
-    return [leaf for path in work for leaf in trees.leaves(record.path, path)]
+    paths = sort(pool, slot, record, checkout, checkout.inspect(exclusive=True)).holders
+    return [leaf for path in paths for leaf in trees.leaves(record.path, path)]
+
+
+def repositories_in(root: str, paths: Iterable[str]) -> list[str]:
+    """Wherever a repository is, it may hold commits that exist nowhere else."""
+    found = []
+    for path in filter(lambda path: files.is_directory(f"{root}/{path}"), paths):
+        for directory, inner, names in os.walk(f"{root}/{path}"):
+            if markers.is_repository([*inner, *names]):
+                found.append(os.path.relpath(directory, root))
+                inner.clear()
+    return found
 
 
 def without_caches(root: str, sorted_: Ignored) -> Ignored:
-    """For when the caches go too. A repository inside one may hold commits that exist nowhere else."""
-    work = list(sorted_.work)
-    for cache in filter(lambda path: files.is_directory(f"{root}/{path}"), sorted_.caches):
-        for directory, inner, names in os.walk(f"{root}/{cache}"):
-            if markers.is_repository([*inner, *names]):
-                work.append(os.path.relpath(directory, root))
-                inner.clear()
-    return sorted_._replace(work=trees.outermost(work), undone=True)
+    """For when the caches go too."""
+    work = trees.outermost([*sorted_.work, *repositories_in(root, sorted_.caches)])
+    return sorted_._replace(work=work, undone=True)
 
 
 def remember_prepared(slot: Slot, root: str, after: Ignored, before: Iterable[str]) -> None:
-    """Record what the hooks have just made: all that would be work, less the files from `before`."""
-    made = {leaf for path in after.work for leaf in trees.leaves(root, path)}.difference(before)
-    inventory = seeding.signatures(root, [*after.prepared, *made])
-    if inventory != _read_inventory(slot):
+    """Record what the hooks have just made: all that would be the holder's, less the files from `before`."""
+    earlier, own = _read_inventory(slot), set(before)
+    made = {leaf for path in after.holders for leaf in trees.leaves(root, path)} - own
+    # A hook's file that the holder has changed stays listed, so that the hook is told to make it again.
+    changed: Inventory = {path: [] for path in own.intersection(earlier or ())}
+    inventory = changed | seeding.signatures(root, [*after.prepared, *made])
+    if inventory != earlier:
         files.replace_file(_inventory_file(slot), json.dumps(inventory).encode())
 
 
@@ -93,57 +133,73 @@ def _read_inventory(slot: Slot) -> Inventory | None:
     return inventory if isinstance(inventory, dict) else None
 
 
-_CACHE, _PREPARED, _LITTER, _FIXED = range(4)
+class _Kind(Enum):
+    WORK = auto()
+    OUTPUT = auto()
+    CACHE = auto()
+    PREPARED = auto()
+    LITTER = auto()
+    FIXED = auto()
 
 
 class _Sorter:
     def __init__(self, root: str, caches: Caches, inventory: Inventory, seeds: list[str]) -> None:
         self.fixed: set[str] = set()  # mount points, and what the clone's hooks or settings name
-        self.found: list[list[str]] = []  # the paths of each kind that is not work
         self._root = root
         self._caches = caches
         self._inventory = inventory
         self._seeds = set(seeds)
 
-    def work_among(self, paths: list[str]) -> list[str]:
-        self.found = [[], [], [], []]
-        work = []
+    def sort(self, paths: list[str]) -> dict[_Kind, list[str]]:
+        found: dict[_Kind, list[str]] = {kind: [] for kind in _Kind}
         for path in paths:
             if self._caches.is_inside_one(path) and not path.endswith("/.git"):
-                self.found[_CACHE].append(path)
-            else:
-                work += self._work_in(path)
-        return work
+                found[_Kind.CACHE].append(path)
+                continue
+            in_output = self._caches.is_inside_output(path) and not path.endswith("/.git")
+            for kind, part in self._parts(path, in_output):
+                found[kind].append(part)
+        for path in stamps_within(self._root, found[_Kind.CACHE]):
+            if not self._is_fixed(path):
+                found[_Kind.PREPARED if self._is_prepared(path) else _Kind.OUTPUT].append(path)
+        return found
 
-    def _work_in(self, path: str) -> list[str]:
+    def _parts(self, path: str, in_output: bool) -> list[tuple[_Kind, str]]:
         place = f"{self._root}/{path}"
         try:
-            kind = self._kind(path)
-            mode = os.lstat(place).st_mode if kind is None else 0
+            if kind := self._kind(path):
+                return [(kind, path)]
+            mode = os.lstat(place).st_mode
             names = os.listdir(place) if stat.S_ISDIR(mode) else []
         except FileNotFoundError:
             return []
         except PermissionError:  # another user's, such as a database's volume
-            return [path]
-        if kind is not None:
-            self.found[kind].append(path)
-        if not stat.S_ISDIR(mode):  # a socket or a pipe holds nothing
-            return [path] if stat.S_ISREG(mode) or stat.S_ISLNK(mode) else []
-        before = list(map(len, self.found))
-        work = [each for name in names for each in self._work_in(f"{path}/{name}")]
-        grew = [kind for kind, count in enumerate(before) if len(self.found[kind]) > count]
-        staying = _FIXED in grew or (set(grew) - {_LITTER} and not markers.is_repository(names))
-        if staying or not work:
-            return work
-        for kind, count in enumerate(before):  # it moves whole, with its empty directories
-            del self.found[kind][count:]
-        return [path]
+            return [(_Kind.WORK, path)]
+        is_repository = markers.is_repository(names)
+        is_output = (in_output or self._caches.is_output(path)) and not is_repository
+        if stat.S_ISREG(mode) or stat.S_ISLNK(mode):  # a socket or a pipe holds nothing
+            return [(_Kind.OUTPUT if is_output else _Kind.WORK, path)]
+        parts = [part for name in names for part in self._parts(f"{path}/{name}", is_output)]
+        kinds = {kind for kind, _ in parts} - {_Kind.LITTER}
+        # A folder moves whole, with its empty directories, unless something in it has another way to go.
+        if kinds == {_Kind.OUTPUT}:
+            return [(_Kind.OUTPUT, path)]
+        carried = set(_Kind) - {_Kind.FIXED} if is_repository else {_Kind.WORK, _Kind.OUTPUT}
+        return [(_Kind.WORK, path)] if _Kind.WORK in kinds and kinds <= carried and not is_output else parts
 
-    def _kind(self, path: str) -> int | None:
-        if path in self._seeds or (self.fixed and not self.fixed.isdisjoint([path, *trees.parents(path)])):
-            return _FIXED
+    def _kind(self, path: str) -> _Kind | None:
+        if self._is_fixed(path):
+            return _Kind.FIXED
         if self._caches.is_cache(path):
-            return _CACHE
-        if path in self._inventory and self._inventory[path] == seeding.signature(f"{self._root}/{path}"):
-            return _PREPARED
-        return _LITTER if litter.is_litter(path) and os.path.isfile(f"{self._root}/{path}") else None
+            return _Kind.CACHE
+        if self._is_prepared(path):
+            return _Kind.PREPARED
+        return _Kind.LITTER if litter.is_litter(path) and os.path.isfile(f"{self._root}/{path}") else None
+
+    def _is_fixed(self, path: str) -> bool:
+        return path in self._seeds or bool(
+            self.fixed and self.fixed.intersection([path, *trees.parents(path)])
+        )
+
+    def _is_prepared(self, path: str) -> bool:
+        return path in self._inventory and self._inventory[path] == seeding.signature(f"{self._root}/{path}")

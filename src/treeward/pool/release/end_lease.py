@@ -27,6 +27,7 @@ from treeward.pool.release.policy import (
 )
 from treeward.pool.release.remove import Removal
 from treeward.pool.release.reset import Reset
+from treeward.pool.rescue import store
 from treeward.pool.slot import Slot
 from treeward.pool.verdict import IN_USE, MISSING, Verdict
 from treeward.process.identity import Identity
@@ -112,6 +113,7 @@ def end_locked(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> Ob
         _let_task_wait(pool, slot, record, record.lease, ending)
         return {TASK: f"it is the task {text.printable(record.lease.task)}"}
     verdict, objections = _settle(pool, slot, record, ending)
+    record = verdict.record
     if objections:
         if record.lease and record.lease.supervised and ending.others == KEEP:  # its reaper is done
             finished = ending == DONE and list(objections) != [IN_USE]
@@ -120,6 +122,10 @@ def end_locked(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> Ob
         return objections
     if record.lease and record.lease.task and ending not in (PARK, LANDED, MERGED) and verdict.inspection:
         _record_return(pool, record, verdict.inspection.head)
+    if record.lease and record.lease.task:
+        from treeward.pool.environment import compose
+
+        verdict = verdict._replace(record=(record := compose.given_to_task(slot, record)))
     if ending.name == REMOVAL or MISSING in verdict.obstacles:
         Removal(pool, slot, record._replace(intent=None), ending.name).run(verdict)
     elif verdict.processes and ending.others == KEEP:
@@ -128,6 +134,7 @@ def end_locked(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> Ob
         pool.notify(f"Spared {processes.names(verdict.processes)}. The slot is in use until they leave it.")
     else:
         _reset(pool, verdict, ending)
+    store.expire(pool.rescues)
     return objections
 
 
@@ -157,7 +164,14 @@ def _settle(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> tuple
         )
         ended = holder_left and processes.end(pool, record, processes.OWN)
         return _settle(pool, slot, record, ending) if ended else (verdict, objections)
-    hooked = verdict.checkout is not None and hooks.run_pre_return(pool, slot, record)
+    hooked = False
+    if record.lease and record.lease.task and ending != PARK and not record.intent:
+        from treeward.pool import task_hooks
+
+        record = task_hooks.end(pool, slot, record, has_checkout=verdict.checkout is not None)
+        hooked = record != verdict.record
+    if verdict.checkout:
+        hooked |= hooks.run_pre_return(pool, slot, record, parks=ending == PARK)
     if verdict.checkout and ending.name == REMOVAL:
         hooked |= hooks.run_reporting_failures(pool, "pre_destroy", slot, record)
     if processes.end(pool, record, ending.reach) or hooked:

@@ -32,7 +32,8 @@ class Removal(Rescuer):
         found = sorting.without_caches(checkout.path, self.sort_ignored(checkout, inspection))
         checkout.keep_commits(inspection, [self.record.base_commit, *salvage.commits])
         salvage = salvage._replace(paths=trees.outermost([*salvage.paths, *found.work]))
-        self.leave_behind(self.save(checkout, inspection, salvage))
+        self.leave_behind(self.save(checkout, inspection, salvage, found))
+        self.set_aside(found.output)
         self._delete()
 
     def _remove_unseen(self, *, proved: bool) -> None:

@@ -50,16 +50,18 @@ class Reset(Rescuer):
             self.record = self.record._replace(ready=False)
         # A parked task's rescue is dropped when it comes back, so that is no lasting home for commits.
         safe = [before.base_commit, "" if in_place else target, *(() if self.parks else salvage.commits)]
-        untouched = not (self.parks or worth_saving(salvage) or found.disposable or inspection.leftovers)
+        leaving = worth_saving(salvage) or found.output or found.disposable or inspection.leftovers
+        untouched = not (self.parks or leaving)
         if inspection.pristine and inspection.head == target and untouched:
             checkout.keep_commits(inspection, safe)
             checkout.reset(inspection, salvage, target)
         else:
             mounts.require_none(before.path, [*found.disposable, *_mounts_in_reach(checkout, inspection)])
             checkout.keep_commits(inspection, safe)
-            foreign = self.save(checkout, inspection, salvage)
+            foreign = self.save(checkout, inspection, salvage, found)
             self.intend(RESETTING, commit=target)
             self.leave_behind(foreign)
+            self.set_aside(found.output)
             trees.remove_files(before.path, found.disposable)
             trees.remove_empty_parents(before.path, salvage.paths)
             try:
@@ -88,7 +90,8 @@ class Reset(Rescuer):
         self.record = self.slot.write(self.record._replace(ready=False))
         if found.work:
             self.entry = store.new_entry(self.pool.rescues)
-            self.set_aside(checkout, found.work)
+            self.rescue(checkout, found.work)
+        self.set_aside(found.output)
         # Half of a cache would pass for a whole one, so each leaves in one step.
         aside = f"{self.record.trash}-caches"
         os.makedirs(aside, exist_ok=True)
@@ -104,8 +107,11 @@ class Reset(Rescuer):
         inspection = known or checkout.inspect(exclusive=True)
         for _ in range(_SWEEPS):
             # The ignore rules that hid a file, or the manifest that made it a cache, may just have gone.
-            found = self.sort_ignored(checkout, inspection, deep=False)
+            found = self.carried(
+                sorting.sort(self.pool, self.slot, self.record, checkout, inspection, deep=False)
+            )
             trees.remove_files(checkout.path, found.disposable)
+            self.set_aside(found.output)
             if not (inspection.untracked or found.work):
                 break
             self.ignored_work += found.work

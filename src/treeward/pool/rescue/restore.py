@@ -1,6 +1,5 @@
 """Putting a rescue back, into a slot of its own."""
 
-import os
 from collections.abc import Callable
 
 from treeward import text
@@ -8,11 +7,9 @@ from treeward.errors import TreewardError, VcsError
 from treeward.pool.acquire.choose import acquire
 from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import Record
-from treeward.pool.rescue.save import Rescuer
+from treeward.pool.rescue.filling import Filling, Put
 from treeward.pool.rescue.store import Entry
 from treeward.pool.slot import Slot
-from treeward.vcs import durable, trees
 from treeward.vcs.protocol import Checkout
 
 
@@ -42,24 +39,7 @@ def restore(
     except TreewardError:
         base = ""
 
-    unreadable: list[str] = []
-
-    def fill(slot: Slot, record: Record, checkout: Checkout) -> None:
-        def put(paths: list[str]) -> None:
-            paths = [path for path in paths if trees.exists(entry.files, path)]
-            # The slot is warm, so an ignored file of an earlier holder may be in the way.
-            ignored = checkout.untracked_among(trees.in_the_way(checkout.path, paths))
-            Rescuer(pool, slot, record, "restore").set_aside(checkout, ignored)
-            trees.open_way(checkout.path, paths)
-            for path in paths:
-                if occupant := trees.occupant(checkout.path, path):
-                    trees.remove(f"{checkout.path}/{occupant}")
-                os.makedirs(os.path.dirname(f"{checkout.path}/{path}"), exist_ok=True)
-                trees.copy(f"{entry.files}/{path}", f"{checkout.path}/{path}", unreadable)
-            # The entry may be dropped next, and then these are the only copies.
-            copies = (each for path in paths for each in durable.unwritten(f"{checkout.path}/{path}"))
-            durable.sync_all([*copies, *durable.directories_to(checkout.path, paths)])
-
+    def arrange(slot: Slot, checkout: Checkout, put: Put) -> None:
         if manifest.state and not commit:
             checkout.restore(manifest.state, entry.directory, manifest.paths, put)
         else:
@@ -68,10 +48,14 @@ def restore(
         if finish:
             finish(slot.directory, checkout)
 
+    notes = entry.notes()
+    if entry.is_set_aside:  # it may have files of installed packages, which a step would replace
+        notes = notes._replace(installed=manifest.paths)
+    fill = Filling(pool, entry.files, arrange, notes, manifest.path)
     leased = acquire(
         pool, request._replace(fetch=False, base=base, commit=commit or head, branch=branch, fill=fill)
     )
-    for path in unreadable:
+    for path in fill.unreadable:
         place = leased.record.path + path.removeprefix(entry.files)
         copy = text.command("sudo", "cp", "-a", path, place)
         pool.notify(

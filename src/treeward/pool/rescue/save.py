@@ -12,7 +12,7 @@ from treeward.pool.ignored.sorting import Ignored
 from treeward.pool.pool import SlotPool, pools_home
 from treeward.pool.record import SAVING, Intent, LeaseRecord, Record
 from treeward.pool.rescue import parked, store
-from treeward.pool.rescue.store import Entry, Manifest
+from treeward.pool.rescue.store import Entry, Manifest, Notes
 from treeward.pool.slot import Slot
 from treeward.vcs import trees
 from treeward.vcs.protocol import Checkout, Inspection, Salvage
@@ -31,23 +31,60 @@ class Rescuer:
         self.reason = reason
         self.parks = parks
         self.entry = store.new_entry(pool.rescues, parked.SUFFIX if parks else "")
+        self.aside = store.new_entry(pool.rescues, store.SET_ASIDE)
         self.ignored_work: list[str] = []
 
-    def set_aside(self, checkout: Checkout, paths: list[str]) -> None:
+    def rescue(self, checkout: Checkout, paths: list[str]) -> None:
         """Rescue ignored files that something else is about to replace."""
         if paths:
             self.add(checkout, checkout.inspect(exclusive=True), paths)
             self.announce()
 
-    def sort_ignored(self, checkout: Checkout, inspection: Inspection, *, deep: bool = True) -> Ignored:
-        return sorting.sort(self.pool, self.slot, self.record, checkout, inspection, deep=deep)
+    def set_aside(self, paths: list[str]) -> None:
+        """Move files to a rescue that expires, and of which nothing is said."""
+        root = self.record.path
+        if paths := [path for path in paths if trees.exists(root, path)]:
+            foreign = trees.foreign_folders(root, paths)
+            self.move_to(self.aside, sorted(set(paths).difference(trees.among(paths, foreign))))
+            self.leave_behind(foreign)
+
+    def move_to(self, entry: Entry, paths: list[str]) -> None:
+        """Into an entry that has only files, which takes no call to git."""
+        if paths:
+            self.name_in(entry, paths)
+            entry.take(self.record.path, paths, content=False)
+            trees.remove_empty_parents(self.record.path, paths)
+
+    def name_in(self, entry: Entry, paths: list[str]) -> None:
+        named = trees.outermost([*(entry.read().paths if entry.exists() else ()), *paths])
+        entry.write(self._manifest(None, Salvage(named, [], 0, 0, None)))
+
+    def sort_ignored(self, checkout: Checkout, inspection: Inspection) -> Ignored:
+        """For when the holder leaves. A parked task takes its output along, so for it that is work."""
+        found = sorting.sort_fully(self.pool, self.slot, self.record, checkout, inspection)
+        lease = self.record.lease
+        if lease and lease.made and not self.parks:
+            from treeward.pool import task_hooks
+
+            made = task_hooks.unchanged_among(self.record, found.work)
+            found = found._replace(work=sorted(set(found.work) - set(made)), output=[*found.output, *made])
+        return self.carried(found)
+
+    def carried(self, found: Ignored) -> Ignored:
+        return found._replace(work=found.holders, output=[]) if self.parks else found
 
     def intend(self, stage: str, **details: str) -> None:
         earlier = self.record.intent or Intent(stage, None, rescue=self.entry.id)
         latest = self.entry.id if self.entry.exists() else earlier.rescue
         self.record = self.slot.intend(self.record, stage, rescue=latest, branch=earlier.branch, **details)
 
-    def save(self, checkout: Checkout | None, inspection: Inspection | None, salvage: Salvage) -> list[str]:
+    def save(
+        self,
+        checkout: Checkout | None,
+        inspection: Inspection | None,
+        salvage: Salvage,
+        found: Ignored | None = None,
+    ) -> list[str]:
         """Returns the folders that could not be moved, since they belong to another user."""
         foreign = trees.foreign_folders(self.record.path, salvage.paths)
         movable = [path for path in salvage.paths if not any(files.within(path, each) for each in foreign)]
@@ -64,6 +101,8 @@ class Rescuer:
                 checkout.preserve(salvage, self.entry.id, self.entry.directory)
             elif checkout:
                 checkout.save_unread(f"{self.entry.directory}/registration")
+            if inspection and found and (found.work or (self.parks and found.uninstalled)):
+                self._write_notes(inspection, found)
             self.entry.take(self.record.path, salvage.paths)
             if self.parks and inspection and self.record.lease:
                 self._park(self.record.lease, inspection)
@@ -77,15 +116,22 @@ class Rescuer:
             ) from None
         return foreign
 
+    def _write_notes(self, inspection: Inspection, found: Ignored) -> None:
+        from treeward.pool.rescue import times
+
+        newer = times.newer_than(self.record.path, found.work, inspection.ignored)
+        in_outputs = (list(found.installed), list(found.uninstalled)) if self.parks else ([], [])
+        self.entry.write_notes(Notes(*in_outputs, newer))
+
     def _park(self, lease: LeaseRecord, inspection: Inspection) -> None:
         record, saved, agents = self.record, self.entry.files, activity.directory(self.slot.directory)
         for name in files.names_in(agents):
             trees.duplicate(
                 f"{agents}/{name}", f"{activity.directory(self.entry.directory)}/{name}", link=False
             )
-        ignored = tuple(inspection.ignored)
-        new = (leaf for path in inspection.untracked for leaf in trees.leaves(saved, path.rstrip("/")))
-        changed = [*inspection.changed, *(leaf for leaf in new if not leaf.startswith(ignored))]
+        new = [leaf for path in inspection.untracked for leaf in trees.leaves(saved, path.rstrip("/"))]
+        ignored = set(trees.among(new, (path.rstrip("/") for path in inspection.ignored)))
+        changed = [*inspection.changed, *(leaf for leaf in new if leaf not in ignored)]
         parked.Parked(
             entry=self.entry,
             lease=lease,

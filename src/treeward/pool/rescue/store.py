@@ -17,6 +17,9 @@ from treeward.vcs.protocol import NoRepository
 
 VERSION = 1
 MANIFEST = "rescue.json"
+NOTES = "notes.json"
+SET_ASIDE = "-aside"  # ends the id of a rescue that nobody has to tend, so that finding them reads no other
+DAYS_SET_ASIDE = 14
 
 
 class Manifest(NamedTuple):
@@ -42,12 +45,24 @@ class Manifest(NamedTuple):
         return repository_name(self.store)
 
 
+class Notes(NamedTuple):
+    """What it takes to give ignored files back as they were. An entry need not have any."""
+
+    installed: list[str] = []  # noqa: RUF012 - the paths that lie in steps' outputs
+    uninstalled: list[str] = []  # noqa: RUF012 - and those that were deleted there
+    newer: dict[str, int] = {}  # noqa: RUF012 - times of the files that are not saved, if an ignored one is older
+
+
 class Entry(NamedTuple):
     directory: str
 
     @property
     def id(self) -> str:
         return os.path.basename(self.directory)
+
+    @property
+    def is_set_aside(self) -> bool:
+        return self.directory.endswith(SET_ASIDE)
 
     @property
     def files(self) -> str:
@@ -94,8 +109,23 @@ class Entry(NamedTuple):
         store = os.path.dirname(self.directory)
         durable.sync_all([store, os.path.dirname(store)])
 
-    def take(self, checkout: str, paths: list[str]) -> None:
-        """Move files in, durably. The manifest must name them already, so that a crash can be undone."""
+    def notes(self) -> Notes:
+        source = f"{self.directory}/{NOTES}"
+        content = files.read_bytes(source)
+        try:
+            return Notes(**records.versioned(content, source, VERSION)) if content else Notes()
+        except TypeError:
+            raise records.Unreadable(f"{text.short_path(source)} is unreadable") from None
+
+    def write_notes(self, notes: Notes) -> None:
+        content = json.dumps({"version": VERSION, **notes._asdict()}).encode()
+        files.replace_file(f"{self.directory}/{NOTES}", content, 0o600)
+
+    def take(self, checkout: str, paths: list[str], *, content: bool = True) -> None:
+        """Move files in, durably. The manifest must name them already, so that a crash can be undone.
+
+        Without `content`, what is in them is left to reach the disk when it would have anyway.
+        """
         if not paths:
             return
         mounts.require_none(checkout, paths)
@@ -103,7 +133,8 @@ class Entry(NamedTuple):
         trees.open_way(self.files, paths)
         present = [path for path in paths if trees.exists(checkout, path)]
         # Their holder may have written them a moment ago, and a rename says nothing about content.
-        durable.sync_all(each for path in present for each in durable.unwritten(f"{checkout}/{path}"))
+        if content:
+            durable.sync_all(each for path in present for each in durable.unwritten(f"{checkout}/{path}"))
         places = {self.directory}
         for path in present:
             _move(f"{checkout}/{path}", f"{self.files}/{path}", places, keep_both=True)
@@ -143,11 +174,22 @@ def drop_all(chosen: list[Rescue]) -> list[Entry]:
     """Delete the entries and their pins. Returns those that left files behind."""
     pinned: dict[tuple[str, str], list[str]] = {}
     for entry, manifest in chosen:
-        pinned.setdefault((manifest.flavor, manifest.store), []).append(entry.id)
+        if not entry.is_set_aside:
+            pinned.setdefault((manifest.flavor, manifest.store), []).append(entry.id)
     for (flavor, store), ids in pinned.items():
         with suppress(NoRepository):
             vcs.reopen(flavor, store, None).unpin(*ids)
     return [entry for entry, _ in chosen if not entry.delete()]
+
+
+def expire(store: str) -> None:
+    """Delete what has been set aside for long enough. It never fails its caller."""
+    for name in sorted(name for name in files.names_in(store) if name.endswith(SET_ASIDE)):
+        entry = Entry(f"{store}/{name}")
+        with suppress(TreewardError, OSError):
+            if records.seconds_since(entry.read().time) < DAYS_SET_ASIDE * 86400:
+                return  # ids are in order of age
+            entry.delete()
 
 
 def new_entry(store: str, suffix: str = "") -> Entry:

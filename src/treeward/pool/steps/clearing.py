@@ -2,16 +2,29 @@
 
 import os
 
-from treeward import files, mounts, text
-from treeward.errors import TreewardError
-from treeward.pool.ignored import sorting
+from treeward import files, mounts
+from treeward.config import Step
+from treeward.pool.ignored.caches import Caches
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.release.remove import empty_trash
-from treeward.pool.rescue.save import Rescuer
-from treeward.pool.slot import Slot
+from treeward.pool.steps import patterns
+from treeward.pool.steps.stamps import Stamp
 from treeward.vcs import trees
-from treeward.vcs.protocol import Checkout
+from treeward.vcs.protocol import Inspection
+
+
+def ignored_paths(inspection: Inspection) -> list[str]:
+    return [path.rstrip("/") for path in inspection.ignored]
+
+
+def own_paths(step: Step, stamp: Stamp | None, root: str, ignored: list[str], caches: Caches) -> list[str]:
+    """What the step replaces: its outputs or, if it names none, the caches among what it wrote."""
+    if step.outputs is not None or stamp is None:
+        return patterns.expand(root, step.outputs or ())
+    made = stamp.made if stamp.inputs else [path for path in ignored if path not in stamp.before]
+    present = (path for path in made if trees.exists(root, path))
+    return [path for path in present if caches.is_inside_one(path) or caches.is_cache(path)]
 
 
 def removable(
@@ -47,20 +60,6 @@ def is_all_its_own(root: str, outputs: list[str], ignored: list[str], others: li
 
     shared = any(files.within(other, path) for path in outputs for other in others)
     return bool(outputs) and not shared and all(map(is_ignored, outputs))
-
-
-def save_repositories(
-    pool: SlotPool, slot: Slot, record: Record, checkout: Checkout, going: list[str], *, held: bool
-) -> None:
-    """A repository among the outputs may hold commits that exist nowhere else."""
-    found = sorting.without_caches(record.path, sorting.Ignored([], going, [], [], False)).work
-    if found and held:
-        raise TreewardError(
-            f"a step must replace its outputs, and there is a repository among them: {text.some(found)}. "
-            "Move it elsewhere or delete it."
-        )
-    if found:
-        Rescuer(pool, slot, record, "a step").set_aside(checkout, found)
 
 
 def staging(record: Record) -> str:

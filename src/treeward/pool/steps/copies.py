@@ -14,7 +14,7 @@ from treeward.errors import TreewardError
 from treeward.pool import record as records
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
-from treeward.pool.steps import clearing, digests
+from treeward.pool.steps import clearing, digests, lockfiles
 from treeward.vcs import trees
 
 VERSION = 1
@@ -40,11 +40,12 @@ class Copies:
         self._pool, self._record, self._root = pool, record, record.path
         self._home = directory_of(pool)
         self._copy = f"{self._home}/{digests.of_step(step)}-{inputs}"
-        self._is_general = "TREEWARD_" not in step.run  # else its result may be for one slot or port
+        # Any other command may write its slot's port into what it makes.
+        self._is_general = lockfiles.is_installer(step.run) if step.shared is None else step.shared
 
     def give(self, replacing: list[str] | None = None) -> bool:
         """Clone the copy into the slot. False if there is no sound one, or something is in its way."""
-        if not os.path.isdir(self._copy):
+        if not (self._is_general and os.path.isdir(self._copy)):
             return False
         aside = f"{clearing.staging(self._record)}/{os.urandom(8).hex()}"
         try:

@@ -81,4 +81,4 @@ def _is_ready(pool: SlotPool, slot: Slot, record: Record) -> bool:
         return False
     if not record.ready and not hooks.has_untrusted(pool, "post_create"):
         return False
-    return not any(map(Stamps(slot, record.path).why_due, hooks.steps(pool)))
+    return not any(map(Stamps(slot.directory, record.path).why_due, hooks.steps(pool)))

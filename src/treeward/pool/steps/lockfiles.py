@@ -30,6 +30,8 @@ _NODE_COMMANDS = {
     "yarn": "yarn install --frozen-lockfile",
     "bun": "bun install --frozen-lockfile --backend=copyfile",
 }
+_BERRY_COMMAND = "yarn install --immutable"
+_BUNDLER = "BUNDLE_FROZEN=true bundle install"
 _UV = "uv sync --locked --link-mode=copy"
 # Poetry would install into any virtualenv that is active, or else into one that we cannot watch.
 _POETRY = "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_IN_PROJECT=true poetry install"
@@ -37,6 +39,12 @@ _NODE_SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", "pnpm-works
 _NODE_EXTRAS = (*_NODE_SETTINGS, "patches", ".yarn/patches", ".nvmrc", ".node-version")
 _BERRY = (".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz")
 _NOT_PROJECTS = ("node_modules", "vendor", "third_party", "test", "tests", "testdata", "example", "examples")
+
+
+def is_installer(command: str) -> bool:
+    """Whether it is one that `init` writes, and so installs the same packages in every slot."""
+    plain = re.sub(r"^cd (?:[\w@%+=:,./-]+|'[^']*') && ", "", command)
+    return plain in (*_NODE_COMMANDS.values(), _BERRY_COMMAND, _BUNDLER)
 
 
 def find(pool: SlotPool) -> list[str]:
@@ -69,7 +77,9 @@ def suggest(pool: SlotPool) -> list[Step]:
 def _moved(step: Step, directory: str) -> Step:
     if not directory:
         return step
-    inputs, outputs = (tuple(f"{directory}/{path}" for path in each or ()) for each in step[1:])
+    inputs, outputs = (
+        tuple(f"{directory}/{path}" for path in each or ()) for each in (step.inputs, step.outputs)
+    )
     return Step(f"cd {shlex.quote(f'./{directory}')} && {step.run}", inputs, outputs)
 
 
@@ -89,7 +99,7 @@ def _steps_in(root: str, names: list[str]) -> Iterator[Step]:
         yield Step("go mod download", ("go.sum", "go.mod"), ())
     if "Gemfile.lock" in names:
         inputs = ("Gemfile.lock", "Gemfile", *patterns.expand(root, [".ruby-version"]))
-        yield Step("BUNDLE_FROZEN=true bundle install", inputs, ("vendor/bundle",))
+        yield Step(_BUNDLER, inputs, ("vendor/bundle",))
 
 
 def _node(root: str, names: list[str]) -> Step:
@@ -105,7 +115,7 @@ def _node(root: str, names: list[str]) -> Step:
     inputs += tuple(patterns.expand(root, _NODE_EXTRAS))
     outputs = ("node_modules", *(f"{member}/node_modules" for member in members))
     if lock == "yarn.lock" and re.search(r"(?m)^__metadata:", _text(f"{root}/{lock}")):
-        return Step("yarn install --immutable", inputs, (*outputs, *_BERRY))
+        return Step(_BERRY_COMMAND, inputs, (*outputs, *_BERRY))
     return Step(_NODE_COMMANDS[_NODE[lock]], inputs, outputs)
 
 

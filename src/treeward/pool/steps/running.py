@@ -2,37 +2,25 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from treeward import files, text
 from treeward.config import Step
 from treeward.pool import hooks
 from treeward.pool.ignored import seeding, sorting
-from treeward.pool.ignored.caches import Caches
+from treeward.pool.ignored.caches import Caches, is_stamp, stamps_within
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
+from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import Slot
-from treeward.pool.steps import clearing, digests, patterns, submodules
+from treeward.pool.steps import changes, clearing, digests, patterns, submodules
+from treeward.pool.steps.clearing import ignored_paths
 from treeward.pool.steps.stamps import Stamp, Stamps
 from treeward.vcs import trees
 from treeward.vcs.protocol import Checkout, Inspection
 
-
-def update_leased(
-    pool: SlotPool, slot: Slot, record: Record, wrap: Callable[[str], str] = str, *, only_first: bool = False
-) -> None:
-    """Run the steps that are due in a slot that has a holder. `wrap` may change each command line.
-
-    With `only_first`, they run only if that replaces nothing that the holder has installed.
-    """
-    checkout = pool.repository.checkout(record.path, record.worktree_id)
-    update = Update(pool, slot, checkout, hooks.steps(pool))
-    if (only_first and not update.is_first_set_up()) or not update.is_due():
-        return
-    holders_own = sorting.ignored_work(pool, slot, record, checkout)
-    update.run(record, held=True, wrap=wrap)
-    found = sorting.sort(pool, slot, record, checkout, checkout.inspect(exclusive=False))
-    sorting.remember_prepared(slot, record.path, found, holders_own)
+# Is given the next step, the paths that will be cleared for it, and others that it may write in.
+Saver = Callable[[Step, list[str], list[str]], None]
 
 
 class Update:
@@ -42,9 +30,11 @@ class Update:
         self._pool, self._slot, self._checkout, self._root = pool, slot, checkout, checkout.path
         self._steps = steps
         self._fresh = fresh
-        self._stamps = Stamps(slot, checkout.path)
+        self._stamps = Stamps(slot.directory, checkout.path)
         self._reasons: dict[Step, str] = {}  # true until a step runs
         self._standing: list[Step] = []
+        self._wrap: Callable[[str], str] = str
+        self._save: Saver | None = None
 
     def is_due(self) -> bool:
         return any(map(self._why_due, self._steps))
@@ -61,40 +51,76 @@ class Update:
             self._reasons[step] = "a fresh slot was asked for" if self._fresh else self._stamps.why_due(step)
         return self._reasons[step]
 
-    def run(self, record: Record, *, held: bool, wrap: Callable[[str], str] = str) -> bool:
+    def run(self, record: Record, *, held: bool) -> bool:
         """Whether any was due. `held` says that the checkout has somebody's work in it."""
         self._stamps.keep_only(self._steps)
+        if self.is_due() and not self._save:
+            self._set_changes_aside(record)
         ran = False
         for step in self._steps:
             # With no outputs named, it may have written in those that an earlier step has just replaced.
             follows = "an earlier step ran" if ran and step.outputs is None else ""
-            if reason := self._why_due(step) or follows:
+            reason = self._why_due(step) or follows
+            self._standing.append(step)
+            if reason:
                 self._reasons.clear()
-                self._renew(step, record, reason, held, wrap)
-                self._standing.append(step)
+                try:
+                    self._renew(step, record, reason, held)
+                except hooks.Failed:  # what it has left is no holder's either
+                    self.accept_results()
+                    raise
                 self.accept_results()
                 ran = True
-            else:
-                self._standing.append(step)
+            elif not self._stamps.has_listing(step):
+                self._stamps.accept(step)
         return ran
+
+    def run_for_holder(
+        self,
+        record: Record,
+        wrap: Callable[[str], str] = str,
+        save: Saver | None = None,
+        again: Sequence[Step] = (),
+    ) -> None:
+        """In a slot that has a holder. `wrap` may change each command line. With `again`, only those run."""
+        self._wrap, self._save = wrap, save
+        own = sorting.holders_files(self._pool, self._slot, record, self._checkout)
+        try:
+            for step in again:
+                self._renew(step, record, "the task has its own files again", held=True)
+                self._stamps.accept(step)
+            if not again:
+                self.run(record, held=True)
+        finally:
+            inspection = self._checkout.inspect(exclusive=False)
+            found = sorting.sort(self._pool, self._slot, record, self._checkout, inspection)
+            sorting.remember_prepared(self._slot, self._root, found, own)
+
+    def _set_changes_aside(self, record: Record) -> None:
+        """The end of a lease does this too, but somebody may have been here since."""
+        inspection = self._checkout.inspect(exclusive=False)
+        written = changes.find(self._pool, self._slot, record, self._checkout, inspection).written
+        rescuer = Rescuer(self._pool, self._slot, record, "a step")
+        rescuer.rescue(self._checkout, sorting.repositories_in(self._root, written))
+        rescuer.set_aside(written)
 
     def accept_results(self) -> None:
         """What a later step or a hook writes in a step's outputs is part of the set-up, and no damage."""
         for step in self._standing:
-            if stamp := self._stamps.get(step):
-                self._stamps.put(step, stamp._replace(result=self._stamps.result_now(step)))
+            self._stamps.accept(step)
         # This waits for the filesystem's clock to tick, so that a holder's first write changes a time.
         os.utime(self._root)
         seeding.signatures(self._root, ["."])
 
-    def _renew(self, step: Step, record: Record, reason: str, held: bool, wrap: Callable[[str], str]) -> None:
+    def _renew(self, step: Step, record: Record, reason: str, held: bool) -> None:
         from treeward.pool.steps.copies import Copies
 
         root, shown = self._root, text.printable(step.run)
-        earlier = [path for each in self._standing for path in self._stamps.result_paths(each)]
-        self._clear(step, record, earlier, held)
+        standing = (each for each in self._standing if each != step)
+        earlier = [path for each in standing for path in self._stamps.result_paths(each)]
+        self._clear(step, record, earlier)
         before = self._checkout.inspect(exclusive=False)
-        self._stamps.put(step, Stamp("", "", [], [], _ignored(before)))
+        self._stamps.put(step, Stamp("", "", [], [], ignored_paths(before)))
         inputs = digests.of_inputs(root, step)
         copies = Copies(self._pool, record, step, inputs)
         if not self._fresh and copies.give():
@@ -109,7 +135,12 @@ class Update:
         settings = submodules.holding_still(root, before.changed) if held else {}
         try:
             hooks.run(
-                [wrap(step.run)], "prepare", self._slot, record, new=not record.ready, git_settings=settings
+                [self._wrap(step.run)],
+                "prepare",
+                self._slot,
+                record,
+                new=not record.ready,
+                git_settings=settings,
             )
         except hooks.Failed as failure:
             raise hooks.Failed("prepare", step.run, failure.status) from None
@@ -126,7 +157,7 @@ class Update:
         # A clone stands in for the whole step, so the outputs must be all that it made.
         if not (held or made or stray) and inputs_now == inputs:
             outputs = patterns.expand(root, step.outputs or ())
-            if clearing.is_all_its_own(root, outputs, _ignored(after), [*earlier, *record.seeds]):
+            if clearing.is_all_its_own(root, outputs, ignored_paths(after), [*earlier, *record.seeds]):
                 copies.keep(trees.outermost(outputs), replace=self._fresh)
         if settings and ".gitmodules" in step.inputs:
             inputs_now = "partial"  # matches no digest, so the next holder gets the whole step
@@ -134,19 +165,20 @@ class Update:
         watched = self._to_watch(step, made, after)
         self._stamps.put(step, Stamp(inputs_now, "", watched, made if step.outputs is None else [], []))
 
-    def _clear(self, step: Step, record: Record, earlier: list[str], held: bool) -> None:
+    def _clear(self, step: Step, record: Record, earlier: list[str]) -> None:
         """Installers trust what they find, so a step starts from nothing."""
-        stamp, ignored = self._stamps.get(step), _ignored(self._checkout.inspect(exclusive=False))
-        if step.outputs is not None:
-            own = patterns.expand(self._root, step.outputs)
-        elif stamp:
-            own = stamp.made if stamp.inputs else [path for path in ignored if path not in stamp.before]
-            own = self._caches([path for path in own if trees.exists(self._root, path)], ignored)
-        else:
-            own = []
-        going = clearing.removable(self._root, own, ignored, earlier, list(record.seeds))
-        if not (stamp and stamp.result == self._stamps.result_now(step)):
-            clearing.save_repositories(self._pool, self._slot, record, self._checkout, going, held=held)
+        root, stamp = self._root, self._stamps.get(step)
+        ignored = ignored_paths(self._checkout.inspect(exclusive=False))
+        own = clearing.own_paths(step, stamp, root, ignored, Caches(root, self._pool.config.caches, ignored))
+        going = clearing.removable(root, own, ignored, earlier, list(record.seeds))
+        if step.outputs != ():  # a stamp would tell a compiler that what we remove is still there
+            stamps = [*filter(is_stamp, ignored), *stamps_within(root, ignored)]
+            going = trees.outermost([*going, *(path for path in stamps if path not in record.seeds)])
+        if self._save:
+            self._save(step, going, list(trees.among(earlier, own)))
+        elif not self._stamps.is_intact(step):
+            rescuer = Rescuer(self._pool, self._slot, record, "a step")
+            rescuer.rescue(self._checkout, sorting.repositories_in(root, going))
         if stamp and stamp.inputs:
             self._stamps.put(step, stamp._replace(result=""))
         clearing.remove(self._pool, record, going)
@@ -154,7 +186,7 @@ class Update:
     def _others(self, step: Step, inspection: Inspection) -> dict[str, str]:
         """A digest for each ignored path that is not among the step's outputs."""
         outputs = patterns.expand(self._root, step.outputs or ())
-        paths = (path for path in _ignored(inspection) if not digests.is_scratch(path))
+        paths = (path for path in ignored_paths(inspection) if not digests.is_scratch(path))
         return {
             path: digests.of_outputs(self._root, [path])
             for path in paths
@@ -162,7 +194,7 @@ class Update:
         }
 
     def _to_watch(self, step: Step, made: list[str], after: Inspection) -> list[str]:
-        ignored = _ignored(after)
+        ignored = ignored_paths(after)
         if step.outputs is None:
             # A step that wrote nothing may have found its work done, in any of the caches.
             return made or self._caches([path for path in ignored if not digests.is_scratch(path)], ignored)
@@ -174,7 +206,3 @@ class Update:
     def _caches(self, paths: list[str], ignored: list[str]) -> list[str]:
         caches = Caches(self._root, self._pool.config.caches, ignored)
         return [path for path in paths if caches.is_inside_one(path) or caches.is_cache(path)]
-
-
-def _ignored(inspection: Inspection) -> list[str]:
-    return [path.rstrip("/") for path in inspection.ignored]

@@ -1,13 +1,16 @@
 """What each step last did in a slot. A stamp that is lost or unreadable only makes its step run again."""
 
 import json
+import os
+from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 from treeward import files
 from treeward.config import Step
 from treeward.errors import TreewardError
 from treeward.pool import record as records
-from treeward.pool.slot import RECORD, Slot
+from treeward.pool.slot import RECORD
 from treeward.pool.steps import digests, patterns
 from treeward.vcs import trees
 
@@ -23,8 +26,9 @@ class Stamp(NamedTuple):
 
 
 class Stamps:
-    def __init__(self, slot: Slot, root: str) -> None:
-        self._file = f"{slot.directory}/{RECORD}.steps"
+    def __init__(self, directory: str, root: str) -> None:
+        """`directory` is the slot's, or one that keeps stamps while their steps' outputs are away."""
+        self._file = f"{directory}/{RECORD}.steps"
         self._root = root
         try:
             stored = records.versioned(files.read_bytes(self._file) or b"", self._file, VERSION)
@@ -48,6 +52,40 @@ class Stamps:
         if gone := self._stamps.keys() - map(digests.of_step, steps):
             self._stamps = {key: each for key, each in self._stamps.items() if key not in gone}
             self._write()
+            for key in gone:
+                files.remove_file(f"{self._file}-{key}")
+
+    def accept(self, step: Step) -> None:
+        """Take the step's result as it now stands. The listing will tell a holder's changes from it."""
+        if stamp := self.get(step):
+            listed = digests.listing(self._root, self.result_paths(step))
+            result = digests.of_listing(listed)
+            if result != stamp.result or not self.has_listing(step):
+                # It needs no sync, since it counts only if it has the stamp's digest.
+                with suppress(OSError), open(self._listing_file(step), "wb") as file:
+                    file.write(os.fsencode("\0".join(chain.from_iterable(listed.items()))))
+            self.put(step, stamp._replace(result=result))
+
+    def has_listing(self, step: Step) -> bool:
+        return os.path.exists(self._listing_file(step))
+
+    def listing(self, step: Step) -> digests.Listing:
+        """What the step's result was. Empty if that is not known."""
+        stamp, fields = (
+            self.get(step),
+            os.fsdecode(files.read_bytes(self._listing_file(step)) or b"").split("\0"),
+        )
+        listed = dict(zip(fields[::2], fields[1::2], strict=False))
+        return listed if stamp and stamp.result == digests.of_listing(listed) else {}
+
+    def _listing_file(self, step: Step) -> str:
+        return f"{self._file}-{digests.of_step(step)}"
+
+    def take(self, other: "Stamps", step: Step) -> None:
+        """Have the other's stamp for the step, if it has one."""
+        if stamp := other.get(step):
+            files.replace_file(self._listing_file(step), files.read_bytes(other._listing_file(step)) or b"")
+            self.put(step, stamp)
 
     def _write(self) -> None:
         steps = {key: each._asdict() for key, each in self._stamps.items()}
@@ -59,8 +97,10 @@ class Stamps:
         outputs = patterns.expand(self._root, step.outputs or ())
         return trees.outermost([*outputs, *(stamp.watched if stamp else ())])
 
-    def result_now(self, step: Step) -> str:
-        return digests.of_outputs(self._root, self.result_paths(step))
+    def is_intact(self, step: Step) -> bool:
+        """Whether its result is as the step left it."""
+        stamp = self.get(step)
+        return bool(stamp and stamp.result == digests.of_outputs(self._root, self.result_paths(step)))
 
     def why_due(self, step: Step) -> str:
         """Why the step must run, or "" if it need not."""
@@ -71,4 +111,4 @@ class Stamps:
             return "it did not finish last time"
         if stamp.inputs != digests.of_inputs(self._root, step):
             return "its inputs have changed"
-        return "" if stamp.result == self.result_now(step) else "its outputs have changed"
+        return "" if self.is_intact(step) else "its outputs have changed"

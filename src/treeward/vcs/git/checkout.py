@@ -1,7 +1,7 @@
 """A slot's git worktree."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import durable, trees
 from treeward.vcs.git import sparse
-from treeward.vcs.git.command import Git
+from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.state import metadata, status
 from treeward.vcs.git.state.tree import BlindSpots, Tree
@@ -139,6 +139,15 @@ class GitCheckout:
             if watched := status.watch(self._tree, start=False, strict=True):
                 watched.recall()  # now, so that the next holder does not wait for it
         return None if touched is None else status.after_reset(inspection, [*touched, *salvage.paths], target)
+
+    def revert(self, inspection: Inspection, paths: Collection[str]) -> None:
+        detail: status.Detail = inspection.detail
+        if own := [change.path for change in detail.changes if change.path in paths]:
+            restore = ("restore", "--source=HEAD", "--staged", "--worktree")
+            from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
+            detail.tree.git.run("--literal-pathspecs", *restore, *from_stdin, stdin=joined(own))
+        for place, inner in detail.submodules.items():
+            self.revert(inner, {path for path in inner.changed if f"{place}/{path}" in paths})
 
     def keep_commits(self, inspection: Inspection, safe: list[str]) -> None:
         from treeward.vcs.git.rescue import history

@@ -2,13 +2,17 @@
 
 import os
 from collections.abc import Container
+from contextlib import suppress
 from typing import NamedTuple
 
 from treeward import files
+from treeward.errors import VcsError
 from treeward.vcs import durable, markers, trees
 from treeward.vcs.git.command import Git
+from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.rescue import history
 from treeward.vcs.git.rescue.saved_state import PINS, Part
+from treeward.vcs.git.state import status
 from treeward.vcs.git.state.tree import GITLINK, Tree
 
 _ASIDE = "treeward-aside"  # a repository is built or deleted here, so git never sees half of one
@@ -33,6 +37,15 @@ def pin(tree: Tree, commit: str | None, path: str) -> str:
         return ""
     words = tree.git.line("--literal-pathspecs", "ls-tree", "-z", commit, "--", path).split(maxsplit=3)
     return words[2] if words[:1] == [GITLINK] else ""
+
+
+def clone(outer: Tree, path: str, remotes: Remotes) -> Tree | None:
+    """Check the submodule out at its pin. None if it cannot be fetched."""
+    # `--init` would write to the shared config.
+    update = ("--literal-pathspecs", "submodule", "update", "--quiet", "--checkout", "--", path)
+    with suppress(VcsError):
+        Git(outer.path).run(*update, settings=["submodule.active=."], foreign=True, **remotes.limits())
+    return status.submodule(outer, path)
 
 
 def with_private_refs(part: Part, known: str, made_here: Container[str]) -> Part:

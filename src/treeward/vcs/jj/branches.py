@@ -49,6 +49,9 @@ class JjBranches:
         )
         return Work(seen.head, seen.branch, list(dict.fromkeys([*seen.changed, *new])))
 
+    def copy_submodule(self, source: str, checkout: str, path: str) -> list[str]:
+        return []  # jj leaves submodules alone
+
     def committed_here(self, path: str, head: str) -> bool:
         return False  # jj does not record where a commit was made
 

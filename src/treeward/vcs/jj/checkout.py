@@ -1,11 +1,12 @@
 """A slot's jj workspace."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from treeward import files
 from treeward.vcs import trees
+from treeward.vcs.git.command import joined
 from treeward.vcs.git.state.status import ignored_among
 from treeward.vcs.jj import bookmarks, changes, disk, rescue, status, workspace
 from treeward.vcs.jj.changes import NAMED, Change
@@ -98,6 +99,11 @@ class JjCheckout:
             self._jj.record("workspace", "update-stale", touch=True)
             self._jj.record("abandon", "--retain-bookmarks", f"({commits([target])} | {NAMED})..@")
         self._jj.update_files()
+
+    def revert(self, inspection: Inspection, paths: Collection[str]) -> None:
+        committed = disk.entries(self._store.git, inspection.head).files.intersection(paths)
+        with disk.view(self.path, self._store.git_dir, inspection.head) as view:
+            view.git.run("checkout-index", "--force", "-z", "--stdin", stdin=joined(committed))
 
     def _remove_outgoing(self, on_disk: Change, target: str) -> None:
         """Once jj has forgotten the files, it would leave these behind as untracked."""

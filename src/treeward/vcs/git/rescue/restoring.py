@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
 
 from treeward import files
 from treeward.errors import VcsError
@@ -69,7 +68,7 @@ class Restoration:
         path = part.path.removeprefix(f"{part.outer}/") if part.outer else part.path
         tree = status.submodule(outer, path)
         if not part.copy:
-            return tree or self._clone(outer, path)
+            return tree or submodules.clone(outer, path, self._remotes)
         if tree:
             self._bring(part, tree.git_dir)
         else:
@@ -88,15 +87,6 @@ class Restoration:
             tree.git.update_refs([f"update refs/heads/{part.branch} {part.head}"])
             tree.git.run("symbolic-ref", "HEAD", f"refs/heads/{part.branch}")
         return tree
-
-    def _clone(self, outer: Tree, path: str) -> Tree | None:
-        # `--init` would write to the shared config.
-        update = ("--literal-pathspecs", "submodule", "update", "--quiet", "--checkout", "--", path)
-        with suppress(VcsError):
-            Git(outer.path).run(
-                *update, settings=["submodule.active=."], foreign=True, **self._remotes.limits()
-            )
-        return status.submodule(outer, path)
 
     def _bring(self, part: Part, git_dir: str) -> None:
         """Give the repository at `git_dir` the part's commits, branches and stashes."""

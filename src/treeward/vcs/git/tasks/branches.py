@@ -11,9 +11,9 @@ from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import durable, layout, litter, markers, trees
 from treeward.vcs.branches import Destination, Own, Plan, Refused, Style, Tips, Work
-from treeward.vcs.git import merging, resetting
+from treeward.vcs.git import merging, resetting, submodules
 from treeward.vcs.git.command import Git, joined
-from treeward.vcs.git.remotes import Remotes
+from treeward.vcs.git.remotes import FETCH, FROM_DISK, Remotes
 from treeward.vcs.git.rescue import history
 from treeward.vcs.git.state import status, twins
 from treeward.vcs.git.state.tree import OPERATIONS, Tree
@@ -65,6 +65,22 @@ class GitBranches:
         if seen.detail.submodules or any(each.endswith("/") for each in seen.untracked):
             return self.work_in(path)
         return Work(seen.head, seen.branch, list(dict.fromkeys([*seen.changed, *seen.untracked])))
+
+    def copy_submodule(self, source: str, checkout: str, path: str) -> list[str]:
+        outer = next(
+            (each for each in reversed(list(trees.parents(path))) if trees.exists(checkout, f"{each}/.git")),
+            "",
+        )
+        tree, name = _tree(f"{checkout}/{outer}".rstrip("/")), path.removeprefix(f"{outer}/")
+        inner = status.submodule(tree, name) or submodules.clone(tree, name, Remotes(self._git, self.git_dir))
+        if inner is None:
+            raise VcsError(
+                f"cannot check out the submodule {text.printable(path)}, to copy your changes in it"
+            )
+        work = self.work_in(f"{source}/{path}")
+        inner.git.run(*FETCH, "--no-tags", "--update-shallow", f"{source}/{path}", "HEAD", settings=FROM_DISK)
+        inner.git.run("checkout", "--quiet", "--no-overwrite-ignore", "--detach", work.head, "--")
+        return work.paths
 
     def committed_here(self, path: str, head: str) -> bool:
         made = {commit for commit, message in self._logs(path, "") if _MAKING.match(message)}
