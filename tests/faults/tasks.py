@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from tests.faults.invariants import assert_in_order
+from tests.faults.invariants import assert_in_order, assert_nothing_lost
 from tests.support import commit, git, treeward, write
 from tests.support.pool import configure_user, rescues, snapshot, statuses
 from tests.tasks.support import start
@@ -70,6 +70,48 @@ def land_failing(repo, home):
     return landing(repo, home, "false", {})
 
 
+SET_UP = """
+[hooks]
+post_create = ["echo hook > .env"]
+pre_return = ["rm -f a.log"]
+pre_land = ["echo check > .env; rm -r a.log; false"]
+[[prepare]]
+run = "mkdir -p cache/node_modules; cp src/app.py cache/node_modules/dep"
+inputs = ["src/app.py"]
+outputs = ["cache/node_modules"]
+"""
+IGNORED = {".env": "work: env\n", "a.log": "work: ignored\n", "cache/node_modules/dep": "work: patch\n"}
+
+
+def land_over_ignored_files(repo, home):
+    configure_user(home, SET_UP)
+    write(path := start("x"), IGNORED)
+    commit(path, {"committed": "work: commit\n"})
+    commit(repo, {"src/app.py": "moved\n"})
+
+    def verify():
+        assert [each["name"] for each in repaired(repo, home)] == ["x"]
+        assert_nothing_lost(repo, home, IGNORED.values())
+        assert {name: (path / name).read_text() for name in IGNORED} in (
+            IGNORED,
+            {**IGNORED, ".env": "check\n"},
+        )
+
+    return ["land", "x"], verify
+
+
+def park_over_hooks(repo, home):
+    configure_user(home, SET_UP)
+    write(start("x"), IGNORED)
+
+    def verify():
+        assert [each["name"] for each in repaired(repo, home)] == ["x"]
+        path = start("x", "true", "--no-fetch")
+        assert {name: (path / name).read_text() for name in IGNORED} == IGNORED
+
+    return ["park", "x"], verify
+
+
 def park(repo, home):
     path = start("x")
     commit(path, {"committed": "work: commit\n"})
@@ -94,6 +136,12 @@ def unpark(repo, home):
     return ["run", "x", "--no-fetch", "--", "true"], verify
 
 
+def unpark_over_hooks(repo, home):
+    command, verify = park_over_hooks(repo, home)
+    treeward(*command)
+    return ["run", "x", "--no-fetch", "--", "true"], verify
+
+
 def start_named(repo, home):
     write(repo, OWNERS)
 
@@ -113,7 +161,10 @@ SCENARIOS = [
     land_squashed,
     land_merged,
     land_failing,
+    land_over_ignored_files,
     park,
     unpark,
+    park_over_hooks,
+    unpark_over_hooks,
     start_named,
 ]

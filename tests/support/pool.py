@@ -28,8 +28,8 @@ def status_of(path, **options):
     return found
 
 
-def rescues(**options):
-    return json.loads(treeward("rescue", "list", "--json", **options).stdout)
+def rescues(*flags, **options):
+    return json.loads(treeward("rescue", "list", "--json", *flags, **options).stdout)
 
 
 def restore_latest():
@@ -39,7 +39,15 @@ def restore_latest():
 
 def rescued_files():
     """The content of every regular file in the rescue, by its path in the slot."""
-    roots = [Path(each["directory"], "files") for each in rescues()]
+    return _files_of(rescues())
+
+
+def files_set_aside():
+    return _files_of(each for each in rescues("--all") if each["set_aside"])
+
+
+def _files_of(entries):
+    roots = [Path(each["directory"], "files") for each in entries]
     return {
         str(path.relative_to(root)): path.read_text(errors="replace")
         for root in roots

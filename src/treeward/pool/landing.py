@@ -123,7 +123,7 @@ class Trial:
             self._branches.abandon(self._own if landed or rebased else self._result)
         if not self._put_back():
             self._displaced.announce()
-        if self._pool.config.has_hook("pre_land"):
+        if intent.stage == LANDING:
             self.checking.conclude(landed=landed)
         if landed:
             lease = lease._replace(task=holders.task_name(lease), branch=branch or lease.branch, landed=True)

@@ -21,7 +21,10 @@ PREPARING = "preparing"  # being set up for a holder who never got it: as above
 REMOVING = "removing"  # all is saved: finish the removal
 REWRITING = "rewriting"  # git is rebasing, squashing or merging: go back to the intent's commit and branch
 LANDING = "landing"  # the result is checked out for the checks: as above, unless the base has it
-_STAGES = (SAVING, CREATING, RESETTING, PREPARING, REMOVING, REWRITING, LANDING)
+KEEPING = (
+    "keeping"  # a hook runs among a task's files, of which the rescue has copies: put back what is missing
+)
+_STAGES = (KEEPING, SAVING, CREATING, RESETTING, PREPARING, REMOVING, REWRITING, LANDING)
 
 STARTING, ENDED = "starting", "ended"
 

@@ -13,6 +13,7 @@ from tests.support.pool import (
     build_cache,
     configure,
     configure_user,
+    files_set_aside,
     get,
     get_json,
     land,
@@ -81,15 +82,28 @@ CACHES = [
     ("", ".yarn/cache/a.zip .yarn/install-state.gz .pnp.cjs"),
     ("", "anything/pyvenv.cfg anything/lib/site.py"),
     ("", "anything/CMakeCache.txt anything/app"),
-    ("web/package.json", "web/dist/app.js web/.next/x"),
-    ("pyproject.toml", "build/lib/a.py dist/a.whl app.egg-info/PKG-INFO .coverage"),
-    ("Cargo.toml", "target/debug/app"),
-    ("pom.xml", "target/app.jar"),
-    ("app/build.gradle.kts", "app/build/libs/app.jar .gradle/8/x"),
+    ("web/package.json", "web/.next/x"),
+    ("pyproject.toml", "build/temp/a.o app.egg-info/PKG-INFO .coverage"),
+    ("Cargo.toml", "target/.rustc_info.json target/debug/app"),
+    ("pom.xml", "target/classes/A.class target/maven-status/createdFiles.lst"),
+    ("app/build.gradle.kts", ".gradle/8/x"),
     ("go.mod", "vendor/modules.txt"),
     ("Makefile", "lib/libapp.a src/a.o src/a.d"),
 ]
+OUTPUT = [
+    ("web/package.json", "web/dist/.env web/out/results.csv web/.cache/token web/coverage/index.html"),
+    ("package.json", "tsconfig.tsbuildinfo"),
+    ("pyproject.toml", "build/lib/a.py dist/a.whl"),
+    ("Cargo.toml", "target/notes"),
+    ("app/build.gradle.kts", "app/build/libs/app.jar"),
+    ("go.mod", "vendor/bought.go"),
+    ("config.h.in", "config.h config.status stamp-h1"),
+]
 NOT_CACHES = [
+    ("", ".cache/token"),
+    (".envrc", ".envrc.d/secrets.sh"),
+    ("package.json", "out"),
+    ("", "photos.class/first.jpg"),
     ("", "dist/report.pdf"),
     ("", "target/list.csv"),
     ("package.json", "docs/build/notes.txt"),
@@ -102,16 +116,18 @@ NOT_CACHES = [
 
 @pytest.mark.parametrize("rules", ["directories", "files"])
 def test_caches_are_known_by_evidence(repo, rules):
-    tracked, staying, going = {}, [], []
-    for number, (manifests, paths) in enumerate([*CACHES, *NOT_CACHES]):
+    tracked, staying, aside, going = {}, [], [], []
+    tables = ((CACHES, staying), (OUTPUT, aside), (NOT_CACHES, going))
+    for number, (manifests, paths, kind) in enumerate((*row, kind) for rows, kind in tables for row in rows):
         tracked |= {f"p{number}/{name}": "" for name in [*manifests.split(), "README"]}
-        (staying if number < len(CACHES) else going).extend(f"p{number}/{path}" for path in paths.split())
+        kind.extend(f"p{number}/{path}" for path in paths.split())
     land(repo, tracked)
-    patterns = [*staying, *going] if rules == "files" else ["/p*/*", "!/p*/README"]
-    write(repo, {".git/info/exclude": "\n".join(patterns)})
-    write(path := get(), dict.fromkeys([*staying, *going], "x"))
+    every = [*staying, *aside, *going]
+    write(repo, {".git/info/exclude": "\n".join(every if rules == "files" else ["/p*/*", "!/p*/README"])})
+    write(path := get(), dict.fromkeys(every, "x"))
     treeward("return", path)
-    assert (in_slot(path), sorted(rescued_files())) == (sorted(staying), sorted(going))
+    found = (in_slot(path), files_set_aside(), rescued_files())
+    assert list(map(sorted, found)) == list(map(sorted, (staying, aside, going)))
 
 
 def test_a_compiled_program_is_a_cache_only_where_something_builds(repo):
@@ -141,7 +157,7 @@ def test_output_whose_manifest_leaves_with_the_task_leaves_too(repo):
     ignore(repo, "dist/")
     write(path := get(), {"new/package.json": "{}", "new/dist/app.js": "built"})
     treeward("return", "--force", path)
-    assert in_slot(path) == [] and len(rescues()) == 1 and "new/dist/app.js" in rescued_files()
+    assert in_slot(path) == [] and len(rescues()) == 1 and "new/dist/app.js" in files_set_aside()
 
 
 def test_a_repository_in_a_tracked_folder_does_not_reach_the_next_holder(repo):

@@ -9,9 +9,10 @@ from tests.support.pool import configure, land
 INSTALL = "mkdir -p node_modules/dep && cp -n lock node_modules/dep/index.js"
 
 
-def step(run=INSTALL, outputs=("node_modules",), inputs=("lock",)):
+def step(run=INSTALL, outputs=("node_modules",), inputs=("lock",), shared=False):
     counted = json.dumps(f"echo >> ~/runs; {run}")
     named = "" if outputs is None else f"outputs = {json.dumps(outputs)}\n"
+    named += "shared = true\n" if shared else ""
     return f"[[prepare]]\nrun = {counted}\ninputs = {json.dumps(inputs)}\n{named}"
 
 

@@ -1,13 +1,16 @@
 import os
 import shutil
+from functools import partial
 
 import pytest
 
 from tests.faults.disks import private_mounts
-from tests.pool.steps.support import INSTALL, installed, runs, set_up, step
-from tests.support import require, run, treeward, write
+from tests.pool.steps import support
+from tests.pool.steps.support import INSTALL, installed, runs, set_up
+from tests.support import require, run, script, treeward, write
 from tests.support.pool import get, land
 
+step = partial(support.step, shared=True)
 SOUND = {"dep/index.js": "one"}
 BOTH = pytest.mark.parametrize("disk", ["xfs", "btrfs"], indirect=True)
 
@@ -71,7 +74,6 @@ def test_slots_that_were_made_side_by_side_end_up_sharing(repo, disk):
         "pwd > node_modules/shim",
         'ln -s "$PWD/src" node_modules/link',
         "touch node_modules/pyvenv.cfg",
-        "echo $TREEWARD_PORT > node_modules/port",
         "touch beside.log",
     ],
 )
@@ -79,6 +81,17 @@ def test_outputs_that_would_not_do_in_another_slot_are_not_kept(repo, disk, tie)
     set_up(repo, step(f"{INSTALL}; {tie}"))
     get()
     assert runs() == 1 and copies(disk) == []
+
+
+@pytest.mark.parametrize(("command", "count"), [("sh setup.sh", 2), ("npm ci", 1), ("cd ./src && npm ci", 1)])
+def test_only_outputs_that_are_known_to_be_the_same_in_every_slot_are_shared(
+    repo, home, disk, monkeypatch, command, count
+):
+    making = "echo >> ~/runs; cd $TREEWARD_DIR; mkdir node_modules; echo $TREEWARD_PORT > node_modules/port"
+    land(repo, {"setup.sh": making})
+    monkeypatch.setenv("PATH", f"{script(home / 'bin/npm', making).parent}:{os.environ['PATH']}")
+    set_up(repo, f'[[prepare]]\nrun = "{command}"\ninputs = ["lock"]\noutputs = ["node_modules"]')
+    assert len({installed(get())["port"] for _ in range(2)}) == runs() == count
 
 
 def test_a_copy_that_is_cut_short_is_replaced(repo, disk):

@@ -53,7 +53,7 @@ def test_a_step_runs_again_only_for_new_inputs_or_damaged_outputs(repo, outputs)
     treeward("return", path)
     land(repo, {"lock": "two"})
     assert installed(get()) == {"dep/index.js": "two"}
-    assert (runs(), rescues()) == (5, [])
+    assert (runs(), rescues()) == (4, [])  # an added package leaves with its holder
 
 
 @EITHER

@@ -13,6 +13,7 @@ from treeward.pool import verdict as verdicts
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import (
     CREATING,
+    KEEPING,
     LANDING,
     PREPARING,
     REMOVING,
@@ -41,6 +42,13 @@ def repair(pool: SlotPool, slot: Slot, record: Record, *, leave_reset: bool = Fa
     _stop_orphans(intent)
     if intent.stage == SAVING:
         save.undo_saving(pool, record, Entry(f"{pool.rescues}/{intent.rescue or 'none'}"))
+        return slot.write(record._replace(intent=None))
+    if intent.stage == KEEPING:
+        from treeward.pool.rescue import originals
+
+        originals.recover(
+            Entry(f"{pool.rescues}/{intent.rescue}"), save.Rescuer(pool, slot, record, "a hook")
+        )
         return slot.write(record._replace(intent=None))
     if intent.stage == REMOVING:
         remove.finish_removal(pool, slot, record)

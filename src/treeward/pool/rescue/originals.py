@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from treeward import text
 from treeward.pool.ignored import seeding, sorting
 from treeward.pool.ignored.caches import is_stamp
+from treeward.pool.record import KEEPING
 from treeward.pool.rescue import store, times
 from treeward.pool.rescue.save import Rescuer
 from treeward.pool.rescue.store import Entry
@@ -62,9 +63,10 @@ class Originals:
 
     def put_back(self) -> list[str]:
         """Returns what was written again."""
-        now = self._look({*self._tops, *(top + each for top in self._tops for each in _COMPANIONS)})
+        watched = {*self._tops, *(top + each for top in self._tops for each in _COMPANIONS)}
+        now = self._look(watched)
         damaged = [path for path, was in self._noted.items() if self._differs(path, was, now.get(path))]
-        damaged += (top for top in self._tops if top in now and top not in self._noted)
+        damaged += (top for top in watched if top in now and top not in self._noted)
         if not damaged:
             return []
         units = set(map(self._unit, damaged))
@@ -208,6 +210,7 @@ def kept(rescuer: Rescuer, checkout: Checkout, culprit: str, besides: Iterable[s
     entry = store.new_entry(rescuer.pool.rescues)
     originals = Originals(rescuer, checkout, entry.files, culprit)
     originals.note(paths)
+    rescuer.slot.intend(rescuer.record, KEEPING, rescue=entry.id)
     copy_into(entry, rescuer, paths)
     try:
         yield
@@ -215,3 +218,4 @@ def kept(rescuer: Rescuer, checkout: Checkout, culprit: str, besides: Iterable[s
         originals.put_back()
         originals.take_back_the_rest(before)
         entry.delete()
+        rescuer.slot.write(rescuer.record)

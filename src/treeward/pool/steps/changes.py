@@ -44,7 +44,8 @@ def find(pool: SlotPool, slot: Slot, record: Record, checkout: Checkout, inspect
         gone = trees.outermost(then.keys() - now.keys())
         if step.outputs is None:  # it may watch caches that are not its own
             gone = list(trees.among(gone, stamp.made if stamp else []))
-        deleted += gone
+        # An output that is gone altogether is better made again, as a clean-up hook expects.
+        deleted += (path for path in gone if path.rpartition("/")[0] in then)
         suspects = [path for path in now if path not in known and now[path]]
         touched = {each for path in (*suspects, *gone) for each in (*trees.parents(path), path)}
         for path in clearing.removable(root, own, ignored, [], staying):
