@@ -31,7 +31,8 @@ post_create = ["echo example > .env", "echo port >> seeded.log", "{BUILD}"]
 task_start = ["echo started >> data.db"]
 task_end = ["echo $TREEWARD_TASK_ID >> ~/ended"]
 pre_return = ["[ ! -e ~/parking ] || rm -rf .cache data.log"]
-pre_land = ["{BUILD}; echo test > dev.db; echo test > .env; rm -rf out; cmp lock node_modules/dep/index.js", "false"]
+pre_land = ["{BUILD}", "echo test | tee dev.db .env; rm -rf out",
+  "cmp lock node_modules/dep/index.js", "false"]
 [[prepare]]
 run = "git submodule update --init --quiet"
 inputs = [".gitmodules"]

@@ -39,6 +39,7 @@ RUIN = (
     "echo empty > data.log/more; echo hook > node_modules/dep/index.js; touch notes.log-wal"
 )
 RUIN_TRACKED = "echo hook > a; echo hook > README; echo hook > new; touch src/app.py stray"
+WAIT = "import signal; signal.pause()"
 OWN = {
     ".env": "mine",
     "notes.log": "mine",
@@ -195,7 +196,7 @@ def test_the_packages_of_what_has_landed_stay_for_the_next_task(repo):
 def test_an_interrupted_check_gives_the_task_its_own_packages_back(repo, home, spawn, how):
     project(
         repo,
-        f"pre_land = ['{RUIN}; echo $$ > ~/check; exec {sys.executable} -c \"import signal; signal.pause()\"']",
+        f"pre_land = ['{RUIN}; echo $$ > ~/check; exec {sys.executable} -c \"{WAIT}\"']",
     )
     path = at_work()
     before = snapshot(path)
@@ -213,7 +214,8 @@ def test_an_interrupted_check_gives_the_task_its_own_packages_back(repo, home, s
         assert ".env" in said and rescued_files()[".env"] == rescued_files()["data.log/rows"] == "mine"
 
 
-BUILD = "app.o: app.c config.h\n\tcat app.c config.h > app.o\ndist/app: app.o notes\n\tmkdir -p dist; cat $^ > $@\n"
+BUILD = "app.o: app.c config.h\n\tcat app.c config.h > app.o\n"
+BUILD += "dist/app: app.o notes\n\tmkdir -p dist; cat $^ > $@\n"
 
 
 @pytest.fixture

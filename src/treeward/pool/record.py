@@ -117,6 +117,11 @@ class Record(NamedTuple):
         """The name that the checkout takes while it is being deleted."""
         return f"{os.path.dirname(self.path)}/.removing-{self.worktree_id}"
 
+    @property
+    def staging(self) -> str:
+        """For caches on their way in or out. It is beside the checkout, so that a rename reaches it."""
+        return f"{self.trash}-caches"
+
 
 def now() -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

@@ -1,4 +1,4 @@
-"""Real builds, with no network. The next lease builds its own sources, on the last one's objects and packages."""
+"""Real builds, with no network. The next lease builds its own sources, on warm objects and packages."""
 
 import json
 import os
@@ -55,7 +55,7 @@ PYTHON = {
     "test_app.py": "def test():\n    import app\n",
 }
 PYTEST = f"{sys.executable} -m pytest -q -p no:treeward test_app.py"
-ZIP = "mkdir -p build/lib dist && cp app.py util.py build/lib && python -m zipapp build/lib -m app:util.__dir__ -o dist/a"
+ZIP = "mkdir -p build dist; cp app.py util.py build; python -m zipapp build -m app:util.__dir__ -o dist/a"
 
 
 def node(tool, install):
@@ -113,7 +113,8 @@ PROJECTS = {
     "cargo": Project(
         "cargo cc",
         {
-            "Cargo.toml": '[package]\nname = "app"\nversion = "1.0.0"\nedition = "2021"\n[dependencies]\nutil.path = "util"\n',
+            "Cargo.toml": '[package]\nname = "app"\nversion = "1.0.0"\nedition = "2021"\n'
+            '[dependencies]\nutil.path = "util"\n',
             "src/main.rs": 'fn main() { println!("{}", ANSWER + util::ZERO); }',
             "util/Cargo.toml": '[package]\nname = "util"\nversion = "1.0.0"\n',
             "util/src/lib.rs": "pub const ZERO: i32 = 0;",

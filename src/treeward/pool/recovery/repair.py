@@ -40,6 +40,7 @@ def repair(pool: SlotPool, slot: Slot, record: Record, *, leave_reset: bool = Fa
     if intent is None:
         return record
     _stop_orphans(intent)
+    remove.empty_trash(pool, record.staging)
     if intent.stage == SAVING:
         save.undo_saving(pool, record, Entry(f"{pool.rescues}/{intent.rescue or 'none'}"))
         return slot.write(record._replace(intent=None))

@@ -108,7 +108,7 @@ def discard_unborn(pool: SlotPool, slot: Slot, record: Record) -> None:
 
 
 def finish_removal(pool: SlotPool, slot: Slot, record: Record) -> None:
-    for trash in (record.trash, f"{record.trash}-caches"):
+    for trash in (record.trash, record.staging):
         empty_trash(pool, trash)
     with suppress(NoRepository), pool.lock():
         pool.repository.unregister(record.path, record.worktree_id)

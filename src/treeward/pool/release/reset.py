@@ -93,7 +93,7 @@ class Reset(Rescuer):
             self.rescue(checkout, found.work)
         self.set_aside(found.output)
         # Half of a cache would pass for a whole one, so each leaves in one step.
-        aside = f"{self.record.trash}-caches"
+        aside = self.record.staging
         os.makedirs(aside, exist_ok=True)
         for path in filter(lambda path: trees.exists(checkout.path, path), going):
             try:

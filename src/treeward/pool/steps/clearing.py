@@ -62,15 +62,10 @@ def is_all_its_own(root: str, outputs: list[str], ignored: list[str], others: li
     return bool(outputs) and not shared and all(map(is_ignored, outputs))
 
 
-def staging(record: Record) -> str:
-    """Beside the checkout, so that a rename reaches it. It is deleted with the slot."""
-    return f"{record.trash}-caches"
-
-
 def remove(pool: SlotPool, record: Record, going: list[str]) -> None:
     """Half of an output could pass for a whole one, so each leaves in one step."""
     mounts.require_none(record.path, going)
-    aside = staging(record)
+    aside = record.staging
     os.makedirs(aside, exist_ok=True)
     for path in filter(lambda path: trees.exists(record.path, path), going):
         trees.open_way(record.path, [f"{path}/."])

@@ -14,7 +14,7 @@ from treeward.errors import TreewardError
 from treeward.pool import record as records
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
-from treeward.pool.steps import clearing, digests, lockfiles
+from treeward.pool.steps import digests, lockfiles
 from treeward.vcs import trees
 
 VERSION = 1
@@ -47,7 +47,7 @@ class Copies:
         """Clone the copy into the slot. False if there is no sound one, or something is in its way."""
         if not (self._is_general and os.path.isdir(self._copy)):
             return False
-        aside = f"{clearing.staging(self._record)}/{os.urandom(8).hex()}"
+        aside = f"{self._record.staging}/{os.urandom(8).hex()}"
         try:
             paths = self._fetch(aside)
             if paths is None or (replacing and paths != replacing):
@@ -57,7 +57,7 @@ class Copies:
             self._move_in(aside, paths)
         finally:
             with suppress(OSError):
-                trees.remove(clearing.staging(self._record))
+                trees.remove(self._record.staging)
         return True
 
     def _fetch(self, aside: str) -> list[str] | None:
