@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.support import require, require_pid_namespace, run, treeward, write
-from tests.support.pool import Holder, get, rescues, snapshot, start_ready, status_of, statuses
+from tests.support.pool import Holder, advice, get, rescues, snapshot, start_ready, status_of, statuses
 
 FULL_DISK = """
 mkdir -p "$HOME/.treeward" && mount -t tmpfs -o size=1m none "$HOME/.treeward" || exit 9
@@ -77,6 +77,11 @@ def test_an_unprivileged_user_beside_other_users_processes(repo, spawn):
     run(*nobody, "run", "--", "sh", "-c", "sleep 100 & touch note.log")
     assert json.loads(run(*nobody, "status", "--json").stdout)[0]["status"] == "available"
     assert roots.poll() is None
+
+    run(*nobody, "run", "x", "--", "true")
+    write(lease["path"], {"data.log/by a container": "x"})
+    run(*advice(run(*nobody, "park", "x", status=3).stderr, "sudo ")[1:])
+    run(*nobody, "park", "x")
 
     write(lease["path"], {"cache/by a container": "x", "cache/CACHEDIR.TAG": ""})
     assert "not yours to delete" in run(*nobody, "prune", "--yes").stderr

@@ -108,6 +108,15 @@ def test_a_hook_does_not_overwrite_work_that_comes_another_way(repo, home, way):
     assert (path / "README").read_text() == "mine"
 
 
+def test_what_a_hook_built_from_a_tasks_work_does_not_reach_the_next(repo):
+    project(repo, "post_create = ['[ -e dist ] || { mkdir dist; cp README dist; }']")
+    start("x", "echo mine > README; rm -r dist")
+    treeward("park", "x")
+    assert (start("x") / "dist/README").read_text() == "mine\n"
+    treeward("return", "--force", "x")
+    assert (get() / "dist/README").read_text() == "one\n"
+
+
 def test_a_hook_that_fails_does_not_keep_a_task_parked(repo, home):
     start("x", "echo mine > .env")
     treeward("park", "x")

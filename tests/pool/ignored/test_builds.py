@@ -104,7 +104,8 @@ PROJECTS = {
         "",
         PYTHON,
         ".venv __pycache__ build dist",
-        f"[ -d .venv ] || {sys.executable} -m venv --without-pip .venv; {PYTEST}; {ZIP}; .venv/bin/python dist/a",
+        f"[ -d .venv ] || {sys.executable} -m venv --without-pip .venv; {PYTEST}; "
+        f"{ZIP}; .venv/bin/python dist/a",
         "__pycache__/util.*",
     ),
     "uv": Project(

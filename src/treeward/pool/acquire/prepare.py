@@ -71,10 +71,8 @@ def hand_out(
             checkout.remember_set_up(None)
         record = _prepare(pool, request, start, slot, record, checkout, created)
         checkout.protect()
-        # The hook may have left out a file of its own, on finding the holder's there.
-        ready = not (
-            hooks.has_untrusted(pool, "post_create") or (request.fill and request.fill.has_ignored_files)
-        )
+        # Among somebody's work, the hook may have built on that, or left out a file that it found there.
+        ready = not (request.fill or hooks.has_untrusted(pool, "post_create"))
         record = slot.write(record._replace(intent=None, ready=ready))
     except BaseException:
         from treeward.pool.recovery.repair import repair
@@ -155,9 +153,10 @@ def _prepare(
     copied = (path for path, signature in record.seeds.items() if signature)
     record = record._replace(seeds={**record.seeds, **seeding.signatures(record.path, copied)})
     inspection = checkout.inspect(exclusive=True)
-    sorting.remember_prepared(
-        slot, record.path, sorting.sort(pool, slot, record, checkout, inspection), restored
-    )
+    found = sorting.sort(pool, slot, record, checkout, inspection)
+    if request.fill:  # what was built from somebody's work must leave with them
+        restored += (leaf for path in found.output for leaf in trees.leaves(record.path, path))
+    sorting.remember_prepared(slot, record.path, found, restored)
     if not request.fill:
         checkout.remember_set_up(inspection)
     return record

@@ -74,10 +74,6 @@ class Filling:
         copies = (each for path in paths for each in durable.unwritten(f"{root}/{path}"))
         durable.sync_all([*copies, *durable.directories_to(root, paths)])
 
-    @property
-    def has_ignored_files(self) -> bool:
-        return any(trees.among(self._written, (path.rstrip("/") for path in self._before.ignored)))
-
     def change_outputs(self) -> bool:
         """Once the steps have run, make the holder's changes to their outputs again. Whether it had any."""
         root, notes = self._root, self._notes

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from treeward import text
+from treeward.errors import TreewardError
 from treeward.pool.ignored import seeding, sorting
 from treeward.pool.ignored.caches import is_stamp
 from treeward.pool.record import KEEPING
@@ -169,6 +170,11 @@ def copy_into(entry: Entry, rescuer: Rescuer, paths: list[str]) -> None:
             (path for path in paths if not trees.exists(entry.files, path)),
         )
         os.rename(filling.directory, entry.directory)
+    except OSError as error:
+        raise TreewardError(
+            f"cannot keep a copy of {text.some(paths)} while commands run there: {text.failure(error)}. "
+            "Make room, or add what can be made again to `caches` in treeward.toml."
+        ) from None
     finally:
         if filling != entry:
             filling.delete()

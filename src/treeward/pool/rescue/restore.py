@@ -8,7 +8,7 @@ from treeward.pool.acquire.choose import acquire
 from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.pool import SlotPool
 from treeward.pool.rescue.filling import Filling, Put
-from treeward.pool.rescue.store import Entry
+from treeward.pool.rescue.store import Entry, Notes
 from treeward.pool.slot import Slot
 from treeward.vcs.protocol import Checkout
 
@@ -48,10 +48,10 @@ def restore(
         if finish:
             finish(slot.directory, checkout)
 
-    notes = entry.notes()
     if entry.is_set_aside:  # it may have files of installed packages, which a step would replace
-        notes = notes._replace(installed=manifest.paths)
-    fill = Filling(pool, entry.files, arrange, notes, manifest.path)
+        fill = Filling(pool, entry.files, arrange, Notes(installed=manifest.paths))
+    else:
+        fill = Filling(pool, entry.files, arrange, entry.notes(), manifest.path)
     leased = acquire(
         pool, request._replace(fetch=False, base=base, commit=commit or head, branch=branch, fill=fill)
     )

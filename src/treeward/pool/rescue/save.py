@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 
 from treeward import files, text
-from treeward.errors import TreewardError
+from treeward.errors import TreewardError, WorkKept
 from treeward.pool import activity
 from treeward.pool import record as records
 from treeward.pool.ignored import sorting
@@ -87,6 +87,14 @@ class Rescuer:
     ) -> list[str]:
         """Returns the folders that could not be moved, since they belong to another user."""
         foreign = trees.foreign_folders(self.record.path, salvage.paths)
+        if foreign and self.parks:
+            take = text.command(
+                "sudo", "chown", "-R", str(os.geteuid()), *(f"{self.record.path}/{each}" for each in foreign)
+            )
+            raise WorkKept(
+                f"not parked: {text.some(foreign)} is another user's, so it could not come back.\n"
+                f"To make it yours: {take}"
+            )
         movable = [path for path in salvage.paths if not any(files.within(path, each) for each in foreign)]
         salvage = salvage._replace(paths=movable)
         if not (self.parks or worth_saving(salvage) or (inspection.leftovers if inspection else checkout)):
