@@ -88,10 +88,15 @@ class Oracle:
         if not self.history(head, "--not", base):
             return True
         now = self.merged_tree(base, head, others)
-        if now:
+        if now and not self.is_misaligned(base, now):
             return now == self.tree(base)
         earlier = self.history("--first-parent", base)
         return any(self.merged_tree(each, head, others) == self.tree(each) for each in earlier)
+
+    def is_misaligned(self, base, tree):
+        """No step adds or removes a line. git's merge does, when it takes one block for another."""
+        rows = map(str.split, self.git("diff", "--numstat", base, tree).splitlines())
+        return any(added != removed for added, removed, _ in rows)
 
     def rebases(self, name, base):
         """Each commit that a rebase may give, or None for a conflict. It may drop what the base has got."""

@@ -142,12 +142,11 @@ class History:
     def edit(self, name, path):
         file, block = self.random.choice(FILES), self.random.randrange(3)
         lines = Path(path, file).read_text().splitlines(keepends=True)
-        old = lines[block * 7 + 3]
+        flags = [number for number, line in enumerate(lines) if line != "-\n"]  # a merge may have dropped one
+        old = lines[at := flags[block % len(flags)]]
         values = ("true", "true", "true", "false", "maybe")
-        lines[block * 7 + 3] = self.random.choice(
-            [new for each in values if (new := f"enabled: {each}\n") != old]
-        )
-        self.say("commit in", name, file, block, lines[block * 7 + 3].strip())
+        lines[at] = self.random.choice([new for each in values if (new := f"enabled: {each}\n") != old])
+        self.say("commit in", name, file, block, lines[at].strip())
 
         def change(place):
             Path(place, file).write_text("".join(lines))
