@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.agents.test_every_host import Task
-from tests.agents.test_real_hosts import finish
+from tests.agents.test_real_hosts import PLAN, finish
 from tests.guard.host import StandIn
 from tests.support import git, make_repo, treeward, write
 from tests.support.model import tool, write_file
@@ -109,6 +109,40 @@ def test_trust_is_carried_only_after_setup_and_is_withdrawn(repo, home):
     assert pool_rule(home)
     treeward("setup", "gemini", "--remove")
     assert (home / TRUST).read_text() == mine and os.listdir(home / ".gemini") == ["trustedFolders.json"]
+
+
+def beside_the_checkout(repo, home, rules):
+    write(repo, {"treeward.toml": 'worktree_path = "{repo_parent}/{repo}-{slot}"\n'})
+    treeward("setup", "gemini")
+    write(home, {TRUST: json.dumps(rules)})
+    return treeward("get", "--lease").stdout.strip()
+
+
+def test_gemini_trusts_a_slot_outside_the_pool_and_nothing_around_it(agents, repo, home):
+    slot = beside_the_checkout(repo, home, mine := {str(repo): "TRUST_FOLDER"})
+    assert json.loads((home / TRUST).read_text()) == {**mine, f"{slot}/_": "TRUST_PARENT"}
+    assert "plan mode" in finish(agents, "gemini", write_file("a"), cwd=slot, env=PLAN)[0]
+    stranger = make_repo(repo.parent / "downloaded", origin=None)
+    assert "trust" in agents.headless("gemini", "hello", cwd=stranger).wait(55).stderr
+
+
+def test_the_trust_in_such_a_slot_yields_to_the_user_and_ends_with_the_slot(repo, home):
+    mine = {str(repo): "TRUST_FOLDER", f"{repo}-1": "DO_NOT_TRUST"}
+    beside_the_checkout(repo, home, mine)
+    assert json.loads((home / TRUST).read_text()) == mine
+    second = treeward("get", "--lease").stdout.strip()
+    assert f"{second}/_" in json.loads((home / TRUST).read_text())
+    treeward("destroy", "--yes", "--include-leased", second)
+    assert json.loads((home / TRUST).read_text()) == mine
+
+
+@pytest.mark.parametrize("command", [["get", "--lease"], ["setup", "gemini"]])
+def test_a_rule_of_ours_that_covers_more_than_slots_is_withdrawn(repo, home, command):
+    (home / "code/_").mkdir(parents=True)
+    mine = {f"{home}/code/_": "TRUST_PARENT"}
+    write(home, {TRUST: json.dumps({f"{home}/_": "TRUST_PARENT", "//_": "TRUST_PARENT", **mine})})
+    assert "trusted all of ~" in treeward(*command).stderr
+    assert json.loads((home / TRUST).read_text()) == mine
 
 
 def test_a_damaged_trust_file_costs_no_lease(repo, home):

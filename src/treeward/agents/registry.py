@@ -8,7 +8,8 @@ install.py   `FLAGS`; `set_up(remove, **flags)`, which yields messages; and `sta
              Its docstring is the help.
 turns.py     what the events say about a task. With `resume_last`, it has `newest_conversation(directory)`,
              with `resume_moved`, `goes_back(transcript)`, and with `brought`, `bring(session, directory)`.
-launch.py    with `prepares`: `prepare(checkout, main, command)`, which returns a notice or ""
+launch.py    with `prepares`: `prepare(checkout, main, command)`, which returns a notice or "", and with
+             `tidies`, `tidy()`, which returns the same once slots have been removed.
 
 Every hook loads this file, so it imports none of them until asked.
 """
@@ -51,6 +52,7 @@ class HostSpec(SimpleNamespace):
     other_variables: tuple[str, ...] = ()
     # Whether a slot needs preparing for it, given whether it is the command that is about to start there.
     prepares: "Callable[[bool], bool] | None" = None
+    tidies: bool = False  # what was prepared lies outside the slot, so it must be taken back
 
     def load(self, module: str) -> "Any":
         name = f"treeward.agents.{self.package}.{module}"
@@ -118,6 +120,7 @@ HOSTS = {
         prompt_flag=("--prompt",),  # its terminal UI sends a prompt before it has loaded the history
         other_variables=("GEMINI_CLI",),
         prepares=lambda _: "GEMINI_CLI_HOME" in os.environ or os.path.isdir(os.path.expanduser("~/.gemini")),
+        tidies=True,
     ),
     "copilot": HostSpec(
         title="Copilot CLI",
@@ -146,5 +149,17 @@ def prepare_slot(checkout: str, main: str, command: list[str] | None = None) -> 
                 notice = host.load("launch").prepare(checkout, main, command or [])
             except (TreewardError, OSError) as error:
                 notice = f"This slot could not be made ready for {host.title}: {error}"
+            if notice:
+                yield notice
+
+
+def forget_removed_slots() -> "Iterator[str]":
+    """Take back what `prepare_slot` did for slots that are gone. Yields notices, and never fails."""
+    for host in HOSTS.values():
+        if host.tidies and host.prepares and host.prepares(False):
+            try:
+                notice = host.load("launch").tidy()
+            except (TreewardError, OSError) as error:
+                notice = f"{host.title}'s settings may still name a removed slot: {error}"
             if notice:
                 yield notice

@@ -22,6 +22,8 @@ def set_up(remove: bool, project: bool) -> Iterator[str]:
         if not project:
             launch.withdraw_trust()
         return
+    if notice := launch.tidy():
+        yield notice
     _require_hooks_on(settings)
     command_files.require_room()
     if (yield from install.add(settings, _hooks(project), "BeforeTool", "run_shell_command")):

@@ -1,39 +1,80 @@
-"""Carries the trust that the user gave a main checkout over to its pool. Without it Gemini runs no hook."""
+"""Carries the trust that the user gave a main checkout over to its slots. Without it Gemini runs no hook."""
 
 import contextlib
 import os
 import time
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from treeward import files, text
 from treeward.agents import gemini
 from treeward.agents.hooks.json_file import JsonFile
 from treeward.errors import TreewardError
+from treeward.pool.slot import recorded, slot_at
 
-# Our rule trusts the parent of POOL/_. That tells it from the user's rules, and since Gemini obeys the rule
-# with the longest path, the user's answer about one slot wins.
+# Our rule trusts the parent of FOLDER/_, where FOLDER is a pool, or the checkout of a slot that lies outside
+# its pool. That tells it from the user's rules.
 _MARK, _OURS = "_", "TRUST_PARENT"
 _DISTRUST = "DO_NOT_TRUST"
 _PATIENCE = 2.0
 
 
+class _Rule(NamedTuple):
+    length: int  # Gemini obeys the rule with the longest path
+    folder: str
+    trusts: bool
+
+
 def prepare(checkout: str, main: str, command: list[str]) -> str:
+    return "\n".join(filter(None, [tidy(), _carry_over(checkout, main)]))
+
+
+def _carry_over(checkout: str, main: str) -> str:
     settings = (f"{gemini.directory()}/settings.json", f"{checkout}/.gemini/settings.json")
-    if not (main and any(b" hook gemini" in (files.read_bytes(path) or b"") for path in settings)):
+    hooked = any(b" hook gemini" in (files.read_bytes(path) or b"") for path in settings)
+    if not (main and hooked and (slot := slot_at(checkout))):
         return ""
-    pool = os.path.dirname(os.path.dirname(checkout))
-    key = f"{pool}/{_MARK}"
-    if _wanted(pool, main) == _read().values.get(key):
+    folder = slot.pool_directory if files.within(checkout, slot.directory) else checkout
+    key = f"{folder}/{_MARK}"
+    if _wanted(folder, main) == _read().values.get(key):
         return ""
     with _locked():
-        _read().set(key, wanted := _wanted(pool, main))
+        _read().set(key, wanted := _wanted(folder, main))
+    what = "this slot" if folder == checkout else "this repository's slots"
     if wanted:
-        return f"Gemini CLI now trusts this repository's slots, since you trust {text.short_path(main)}"
-    return f"Gemini CLI no longer trusts this repository's slots on account of {text.short_path(main)}"
+        return f"Gemini CLI now trusts {what}, since you trust {text.short_path(main)}"
+    return f"Gemini CLI no longer trusts {what} on account of {text.short_path(main)}"
 
 
 def withdraw_trust() -> None:
-    if keys := [key for key, level in _read().values.items() if _is_ours(key, level)]:
+    _withdraw(_our_keys())
+
+
+def stray_trust() -> list[str]:
+    """The folders that a rule of ours trusts, though they are neither a pool nor a slot."""
+    return [each for each in map(os.path.dirname, _our_keys()) if not _is_pool_or_slot(each)]
+
+
+def tidy() -> str:
+    """Withdraw stray trust. Returns a notice if that takes it from a folder with files in it."""
+    strays = stray_trust()
+    _withdraw([key for key in _our_keys() if os.path.dirname(key) in strays])
+    existing = ", ".join(text.short_path(each) for each in strays if files.names_in(each))
+    return existing and f"Took out treeward's rule by which Gemini CLI trusted all of {existing}"
+
+
+def is_distrusted(path: str) -> bool:
+    rule = _deciding(path, _rules(_read().values))
+    return bool(rule and not rule.trusts)
+
+
+def _is_pool_or_slot(folder: str) -> bool:
+    record = (slot := slot_at(folder)) and slot.peek()
+    return bool(record and record.path == folder) or bool(recorded(folder))
+
+
+def _withdraw(keys: list[str]) -> None:
+    if keys:
         with _locked():
             for key in keys:
                 _read().set(key, None)
@@ -47,23 +88,37 @@ def _read() -> JsonFile:
     return JsonFile(_path(), comments=True)
 
 
+def _our_keys() -> list[str]:
+    return [key for key, level in _read().values.items() if _is_ours(key, level)]
+
+
 def _is_ours(key: str, level: object) -> bool:
-    return (os.path.basename(key), level) == (_MARK, _OURS)
+    """Gemini writes such a rule too, if it is started in a folder of that name."""
+    marked = (os.path.basename(key), level) == (_MARK, _OURS)
+    return marked and (not os.path.isdir(key) or _is_pool_or_slot(os.path.dirname(key)))
 
 
-def _wanted(pool: str, main: str) -> str | None:
-    """Our rule, if the user trusts all of the main checkout and has not distrusted the pool as a whole."""
-    rules = [
-        (files.real_path(os.path.dirname(key) if level == _OURS else key), len(key), level)
-        for key, level in _read().values.items()
-        if not _is_ours(key, level) and os.path.isabs(key)
+def _rules(levels: dict[str, object]) -> list[_Rule]:
+    return [
+        _Rule(len(key), files.real_path(os.path.dirname(key) if level == _OURS else key), level != _DISTRUST)
+        for key, level in levels.items()
+        if os.path.isabs(key) and level in ("TRUST_FOLDER", _OURS, _DISTRUST)
     ]
-    covering = [(length, level) for folder, length, level in rules if files.within(main, folder)]
-    if max(covering, key=lambda each: each[0], default=(0, ""))[1] not in ("TRUST_FOLDER", _OURS):
+
+
+def _deciding(path: str, rules: list[_Rule]) -> _Rule | None:
+    covering = (rule for rule in rules if files.within(path, rule.folder))
+    return max(covering, key=lambda rule: rule.length, default=None)
+
+
+def _wanted(folder: str, main: str) -> str | None:
+    """Our rule, if the user trusts all of the main checkout, and has not distrusted `folder` or its parent."""
+    rules = _rules({key: level for key, level in _read().values.items() if not _is_ours(key, level)})
+    if not ((deciding := _deciding(main, rules)) and deciding.trusts):
         return None
-    distrusted = [folder for folder, _, level in rules if level == _DISTRUST]
-    partly = any(files.within(each, main) and not files.within(each, pool) for each in distrusted)
-    return None if partly or {pool, os.path.dirname(pool)} & set(distrusted) else _OURS
+    distrusted = [rule.folder for rule in rules if not rule.trusts]
+    partly = any(files.within(each, main) and not files.within(each, folder) for each in distrusted)
+    return None if partly or {folder, os.path.dirname(folder)} & set(distrusted) else _OURS
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import argparse
 
 from treeward import text
 from treeward.cli import output, target
-from treeward.cli.render import removals
+from treeward.cli.render import lease, removals
 from treeward.errors import TreewardError
 from treeward.interop import treehouse
 from treeward.pool import operations, verdict
@@ -54,6 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
     allowed = frozenset(kind for flag in given for kind in _FLAGS[flag])
     targets = _whole_pool(arguments) if arguments.all else [target.slot(arguments, arguments.target)]
     outcomes = operations.destroy(targets, allowed, act=arguments.yes)
+    if arguments.yes:
+        lease.tidy_after_removal()
     if arguments.json:
         output.emit_json([removals.as_json(outcome, arguments.yes) for outcome in outcomes])
     else:

@@ -4,7 +4,7 @@ import argparse
 
 from treeward import text
 from treeward.cli import output, target
-from treeward.cli.render import removals
+from treeward.cli.render import lease, removals
 from treeward.errors import TreewardError
 from treeward.interop import treehouse
 from treeward.pool import operations, verdict
@@ -47,6 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
     options = {"act": arguments.yes, "orphans": arguments.prune_orphans, "keep_warm": arguments.keep_warm}
     pools = target.pools(arguments)
     outcomes = [each for pool in pools for each in operations.prune(pool, **options)]
+    if arguments.yes:
+        lease.tidy_after_removal()
     copies = 0 if arguments.keep_warm else sum(operations.prune_copies(p, act=arguments.yes) for p in pools)
     if arguments.json:
         output.emit_json([removals.as_json(outcome, arguments.yes) for outcome in outcomes])

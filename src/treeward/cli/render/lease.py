@@ -19,6 +19,11 @@ def prepare_for_hosts(leased: LeasedSlot, command: list[str] | None = None) -> N
         output.say(notice)
 
 
+def tidy_after_removal() -> None:
+    for notice in registry.forget_removed_slots():
+        output.say(notice)
+
+
 def hand_over(leased: LeasedSlot, as_json: bool) -> None:
     record, lease = leased.record, leased.lease
     prepare_for_hosts(leased)
