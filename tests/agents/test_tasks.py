@@ -24,8 +24,6 @@ _FLAGS = {
     "claude-code": ["--allowedTools=Bash,Write", "--permission-mode=default"],
     "codex": [],
 }
-# Codex's daemon takes seconds to start, so only the tests that are about it use it.
-_ALONE = {"pi": [], "claude-code": [], "codex": ["--no-daemon"]}
 _QUIT = {"pi": "/quit", "claude-code": "/exit", "codex": "/quit"}
 
 
@@ -35,7 +33,6 @@ class Desk:
     def __init__(self, agents, host, *setup, hooks=True):
         self.agents, self.host, self.program = agents, host, registry.HOSTS[host].program
         words = shlex.join(map(str, [*program(host), *_FLAGS[host]]))
-        words += "" if hooks else "".join(f" {flag}" for flag in _ALONE[host])
         script(agents.home / "bin" / self.program, f'exec {words} "$@"')
         agents.environment["PATH"] = f"{agents.home}/bin:{agents.environment['PATH']}"
         config = agents.home / ".codex/config.toml"
@@ -131,7 +128,7 @@ def test_land_refuses_a_working_agent_but_not_the_caller_or_an_idle_one(agents, 
     desk, hold = Desk(agents, host), Hold()
     steps = (shell(committing("a")), hold, shell("treeward diff && treeward land"), shell(committing("b")))
     turn = agents.model.script(*steps)
-    desk.open("x", *_ALONE[host], turn.prompt)
+    desk.open("x", turn.prompt)
     hold.wait()
     assert desk.task("x")["state"] == "working" and refuses_to_land(desk, "x")
     hold.release()
@@ -230,7 +227,7 @@ def test_a_codex_subagent_keeps_its_task_working_and_is_not_resumed(agents):
 def test_a_conversation_that_codexs_daemon_still_has_follows_its_task(agents):
     desk, first = Desk(agents, "codex"), agents.model.script()
     agents.interactive("codex")  # so that the daemon does not stand in the slot
-    terminal = desk.open("x", first.prompt)
+    terminal = agents.terminal("treeward", "run", "x", "--", "env", "codex", first.prompt)
     terminal.wait_for(first.last_words)
     terminal.type("/quit")
     terminal.wait_for("Next: treeward")

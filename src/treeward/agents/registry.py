@@ -10,6 +10,8 @@ turns.py     what the events say about a task. With `resume_last`, it has `newes
              with `resume_moved`, `goes_back(transcript)`, and with `brought`, `bring(session, directory)`.
 launch.py    with `prepares`: `prepare(checkout, main, command)`, which returns a notice or "", and with
              `tidies`, `tidy()`, which returns the same once slots have been removed.
+daemon.py    with `has_daemon`: `kept_apart(command, environment)`, the command that gives the agent that
+             environment and not the daemon's
 
 Every hook loads this file, so it imports none of them until asked.
 """
@@ -45,7 +47,7 @@ class HostSpec(SimpleNamespace):
     resume_last: tuple[str, ...] = ()
     brought: bool = False  # a conversation must be brought to another directory before it is taken up there
     prompt_flag: tuple[str, ...] = ()  # what goes before a prompt for that conversation
-    alone: tuple[str, ...] = ()  # those that keep a conversation out of the host's daemon
+    has_daemon: bool = False  # which serves all terminals, with the environment of the first
     # Variables that the host sets in the model's shell: its session's id, its own pid, and any others.
     session_variables: tuple[str, ...] = ()
     pid_variables: tuple[str, ...] = ()
@@ -70,6 +72,7 @@ HOSTS = {
         resume=("--resume", "{session}"),
         resume_moved=("--resume", "{session}", "--fork-session"),
         resume_last=("--continue",),
+        has_daemon=True,
         session_variables=("CLAUDE_CODE_SESSION_ID",),
         pid_variables=("CLAUDE_PID",),
         # Not CLAUDECODE, which the editor extensions set in the user's own terminals too.
@@ -81,7 +84,7 @@ HOSTS = {
         tested="0.177.4",
         package="codex",
         resume=("resume", "{session}", "-C", "{directory}"),
-        alone=("--no-daemon",),
+        has_daemon=True,
         resume_last=("resume", "--last"),
         session_variables=("CODEX_SESSION_ID", "CODEX_THREAD_ID"),
         prepares=lambda starting: starting,
@@ -138,6 +141,12 @@ def host_of(command: list[str]) -> str:
     """The host that a command line starts, or ""."""
     program = command[0].rpartition("/")[2]
     return next((name for name, host in HOSTS.items() if host.program == program), "")
+
+
+def kept_apart(command: list[str], environment: dict[str, str]) -> list[str]:
+    """The command line by which an agent gets a slot's `environment`, whatever daemon is running."""
+    host = HOSTS.get(host_of(command))
+    return host.load("daemon").kept_apart(command, environment) if host and host.has_daemon else command
 
 
 def prepare_slot(checkout: str, main: str, command: list[str] | None = None) -> "Iterator[str]":

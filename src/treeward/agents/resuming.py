@@ -24,7 +24,7 @@ def arguments(conversation: Conversation) -> list[str]:
             "{transcript}": conversation.transcript,
             "{directory}": conversation.directory,
         }
-        return [*(values.get(word, word) for word in words), *(() if conversation.shared else host.alone)]
+        return [values.get(word, word) for word in words]
     if conversation.continues and host.resume_last and not _newest_is_an_earlier_tasks(host, conversation):
         return list(host.resume_last)
     return []

@@ -40,7 +40,6 @@ class Conversation(NamedTuple):
     transcript: str = ""
     directory: str = ""  # where to take it up
     moved: bool = False  # it was held in another directory
-    shared: bool = False  # under its host's daemon
     since: float = 0  # when the task began, in seconds since 1970
 
 
@@ -129,7 +128,7 @@ def conversation(task: Task | Parked) -> Conversation:
     if last := next((each for each in reversed(saved) if each.host == host), None):
         here = files.within(last.directory, root) and os.path.isdir(last.directory)
         directory = last.directory if here else start
-        return Conversation(host, last.session, False, last.transcript, directory, not here, last.shared)
+        return Conversation(host, last.session, False, last.transcript, directory, not here)
     # If its hooks ran and saw no conversation, the directory's newest is some other task's.
     continues = lease.continues and host == lease.agent and all(each.host != host for each in seen)
     return Conversation(host, "", continues, directory=start, since=time.time() - seconds_since(lease.since))

@@ -62,6 +62,10 @@ def answer(event: events.Event) -> dict[str, object] | str | None:
         if event.fields.get("source") in ("clear", "resume", "fork"):
             _end_predecessors(link)
         _watch_for_leaks(event, event.cwd, pid)
+        if _is_in_background():
+            from treeward.agents.claude_code import daemon
+
+            daemon.correct_shell(event.cwd)
         return link.tell()
     elif event.name == "SessionEnd":
         link.end(replaced=event.optional("reason") in ("clear", "resume"))

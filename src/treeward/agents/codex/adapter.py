@@ -25,7 +25,7 @@ def answer(event: events.Event) -> dict[str, object] | None:
     follows = planner.session if planner and planner.is_replaced else ""
     link = events.Link(event, HOST, pid, lambda: {**_opening(event, pid), "follows": follows})
     if event.name == "PreToolUse":
-        _check(event, link)
+        _check(event, link, pid)
     elif event.name in ("SessionStart", "UserPromptSubmit"):
         if moved:
             link.end()  # the next keeper takes up the saved state in the new slot
@@ -49,7 +49,7 @@ def _planner(event: events.Event, pid: int) -> "Planner | None":
     if source == "compact" or event.fields.get("transcript_path", "") is None:
         return None  # the same session, or a thread that the user never sees
     try:
-        found = terminals.arrive(event.string("session_id"), event.cwd, pid, is_daemon=_is_daemon(pid))
+        found = terminals.arrive(event.string("session_id"), event.cwd, pid, is_daemon=is_daemon(pid))
     except OSError:
         return None  # the keeper says so if the guard's directory cannot be written
     return found if source in ("startup", "clear") else None
@@ -64,16 +64,18 @@ def _report(event: events.Event) -> bool:
             return False
         from treeward.agents.codex import turns
 
-        return turns.report(event, slot, HOST, events.ancestor_agent(), _is_daemon)
+        return turns.report(event, slot, HOST, events.ancestor_agent(), is_daemon)
     except Exception:
         return False
 
 
-def _check(event: events.Event, link: events.Link) -> None:
+def _check(event: events.Event, link: events.Link, pid: int) -> None:
     if event.fields.get("tool_target_is_remote") is True:
         return  # its paths are on another machine
     tool = event.string("tool_name")
     if tool == "Bash":
+        if os.environ.get("TREEWARD_LEASE_ID") and is_daemon(pid):
+            _require_own_environment(event)
         link.check_command(event.argument("command"))
     elif tool == "apply_patch":
         link.check_writes(patches.targets(event.argument("command"), event.cwd), event.cwd, None, False)
@@ -81,11 +83,20 @@ def _check(event: events.Event, link: events.Link) -> None:
         link.check_tool(tool, event.fields.get("tool_input"), event.cwd)
 
 
+def _require_own_environment(event: events.Event) -> None:
+    """A reader does no harm with another task's variables."""
+    from treeward.agents.codex import daemon
+    from treeward.guard import shell
+
+    if shell.classify(event.argument("command"), event.cwd).effect != shell.READS:
+        daemon.require_own_environment(os.getcwd())  # the hook runs in the session's directory
+
+
 def switched_off() -> bool:
-    return events.switched_off() and not _is_daemon(events.ancestor_agent())
+    return events.switched_off() and not is_daemon(events.ancestor_agent())
 
 
-def _is_daemon(pid: int) -> bool:
+def is_daemon(pid: int) -> bool:
     """Whether this Codex serves many terminals."""
     from treeward.process import table
 
@@ -119,4 +130,4 @@ def _opening(event: events.Event, pid: int) -> dict[str, object]:
         "own_files": [f"{glob.escape(files.real_path(f'{directory()}/memories'))}/*"],
         "sandboxed": is_sandboxed(table.arguments(pid)),
     }
-    return {"host": host, "unset": events.borrowed_variables() if _is_daemon(pid) else []}
+    return {"host": host, "unset": events.borrowed_variables() if is_daemon(pid) else []}

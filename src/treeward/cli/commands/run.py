@@ -82,6 +82,7 @@ def _supervise(
 ) -> int:
     lease.prepare_for_hosts(leased, command)
     environment, spare = operations.environment(leased), operations.spared_names(pool, leased)
+    command = registry.kept_apart(command, environment)
     return reap.supervise(
         command, flags, slot=leased.record.path, directory=place, environment=environment, spare=spare
     )
