@@ -155,7 +155,7 @@ def test_geminis_settings_keep_their_comments(home, content):
 @pytest.mark.parametrize(
     ("host", "name", "content", "words"),
     [
-        ("gemini", ".gemini/settings.json", '{"hooksConfig": {"enabled": false}}', "hooks off"),
+        ("gemini", ".gemini/settings.json", '{"hooksConfig": {"enabled": false}}', "would never run"),
         ("copilot", ".copilot/settings.json", '{"disableAllHooks": true}', "would never run"),
         ("opencode", ".config/opencode/plugins/treeward.js", "mine", "not treeward's"),
     ],

@@ -6,6 +6,7 @@ adapter.py   for a host that calls `treeward hook`: `Event(fields)`, `answer(eve
              `switched_off()`. hooks/translated.py does most of that for a new host.
 install.py   `FLAGS`; `set_up(remove, **flags)`, which yields messages; and `status(project)`.
              Its docstring is the help.
+protection.py  for a host that calls `treeward hook`: `gap()`, why it would skip the hooks, and `sandbox()`
 turns.py     what the events say about a task. With `resume_last`, it has `newest_conversation(directory)`,
              with `resume_moved`, `goes_back(transcript)`, and with `brought`, `bring(session, directory)`.
 launch.py    with `prepares`: `prepare(checkout, main, command)`, which returns a notice or "", and with
@@ -26,6 +27,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
+
+    from treeward.agents.hooks.protection import Gap, Sandbox
 
 # What `status` says of an installation.
 MISSING = "missing"
@@ -60,6 +63,14 @@ class HostSpec(SimpleNamespace):
         name = f"treeward.agents.{self.package}.{module}"
         __import__(name)
         return sys.modules[name]
+
+    def gap(self) -> "Gap | None":
+        """Why the host would run unguarded in this directory, though the hooks were installed."""
+        return self.load("protection").gap() if self.hooked else None
+
+    def sandbox(self) -> "Sandbox | None":
+        """None if the host has no sandbox of its own."""
+        return self.load("protection").sandbox() if self.hooked else None
 
 
 HOSTS = {

@@ -1,4 +1,4 @@
-"""Checks of the hosts that are installed: whether each is connected, and whether its release was tested."""
+"""Checks of the installed hosts: whether each is guarded, is a tested release, and has its sandbox on."""
 
 import os
 import re
@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from treeward import text
 from treeward.agents import registry
+from treeward.agents.hooks.protection import Gap
 from treeward.doctor import NOTE, OK, WARNING, Check
 from treeward.errors import TreewardError
 from treeward.vcs import layout
@@ -32,14 +33,38 @@ def _check_one(name: str, host: registry.HostSpec, version: str | None) -> Itera
     """`version` is None if the program is not on PATH. An editor may still run it, and its hooks."""
     title = f"{host.title} {version or ''}".strip()
     connections = list(_connections(name, host, title))
-    if version is None:
-        yield from connections
+    if version is None and not connections:
         return
+    if (gap := _gap(host)) and (connections or not gap.pending):
+        unguarded = Check(name, WARNING, f"{title} is unguarded: {gap.reason}", gap.next_step)
+        connections = [*(each for each in connections if each.status != OK), unguarded]
     yield from connections or [Check(name, NOTE, f"{title} is not guarded", f"treeward setup {name}")]
+    yield _sandbox(host)
+    if version is None:
+        return
     if not version:
         yield Check(name, NOTE, f"`{host.program} --version` gave no version; {host.tested} was tested")
     elif _numbers(version) < _numbers(host.tested):
         yield Check(name, WARNING, f"{title} is older than {host.tested}, which was tested", "upgrade it")
+
+
+def _gap(host: registry.HostSpec) -> Gap | None:
+    try:
+        return host.gap()
+    except (TreewardError, OSError):
+        return None  # `_connections` reports a file that cannot be read
+
+
+def _sandbox(host: registry.HostSpec) -> Check:
+    """The guard sees only a command's text. A sandbox also stops what a script does."""
+    sandbox = host.sandbox()
+    if sandbox and sandbox.is_on:
+        return Check(
+            "sandbox", OK, f"{host.title}'s own is on, so it also stops scripts that write elsewhere"
+        )
+    found = f"{host.title}'s own is off" if sandbox else f"{host.title} has none"
+    detail = f"{found}, so a script that it runs can write outside its worktree"
+    return Check("sandbox", NOTE, detail, sandbox.to_turn_on if sandbox else "")
 
 
 def _connections(name: str, host: registry.HostSpec, title: str) -> Iterator[Check]:

@@ -33,7 +33,6 @@ def set_up(remove: bool, project: bool, worktrees: bool = False) -> Iterator[str
         yield install.remove(settings)
         command_files.remove()
         return
-    _require_hooks_on(settings)
     if worktrees and not all(map(settings.is_ours, settings.commands("WorktreeCreate"))):
         where = text.short_path(settings.path)
         raise TreewardError(f"{where} has a WorktreeCreate hook of its own. Remove it, or omit --worktrees.")
@@ -45,7 +44,6 @@ def set_up(remove: bool, project: bool, worktrees: bool = False) -> Iterator[str
 
 def status(project: bool) -> str:
     settings, command_files = _places(project)
-    _require_hooks_on(settings)
     return install.status(settings, _hooks(settings, project, worktrees=False), command_files)
 
 
@@ -63,9 +61,3 @@ def _hooks(settings: hook_settings.Settings, project: bool, worktrees: bool) -> 
     worktrees = worktrees or any(map(settings.is_ours, settings.commands("WorktreeCreate")))
     events = _EVENTS | (_WORKTREE_EVENTS if worktrees else {})
     return hook_settings.hooks(install.program(project), adapter.HOST, [adapter.MATCHER], events)
-
-
-def _require_hooks_on(settings: hook_settings.Settings) -> None:
-    if settings.values.get("disableAllHooks"):
-        where = text.short_path(settings.path)
-        raise TreewardError(f"{where} sets disableAllHooks, so the guard would never run. Unset it first.")

@@ -7,9 +7,7 @@ from treeward import text
 from treeward.agents import commands
 from treeward.agents.copilot import adapter
 from treeward.agents.hooks import hook_settings, install, own_files
-from treeward.agents.hooks.json_file import JsonFile
 from treeward.agents.hooks.translated import PREFIX
-from treeward.errors import TreewardError
 
 _HOST = adapter.Event.host
 _HOOK_FILE = "hooks/treeward.json"
@@ -31,7 +29,6 @@ def set_up(remove: bool, project: bool) -> Iterator[str]:
     if remove:
         yield install.remove_files(_files(project))
         return
-    _require_hooks_on()
     if (yield from install.add_files(_files(project), _hooks(project), "Bash")):
         yield "Restart Copilot CLI to use them."
     if project:
@@ -39,7 +36,6 @@ def set_up(remove: bool, project: bool) -> Iterator[str]:
 
 
 def status(project: bool) -> str:
-    _require_hooks_on()
     return install.status_of_files(_files(project))
 
 
@@ -60,12 +56,3 @@ def _files(project: bool) -> own_files.OwnFiles:
         contents[adapter.skill_file(name)] = _SKILL.format(name=name, command=each)
     directory = install.directory(".github" if project else "", adapter.directory())
     return own_files.OwnFiles(directory, contents, (own_files.UNANSWERED, f" hook {_HOST}"))
-
-
-def _require_hooks_on() -> None:
-    for name in ("settings.json", "config.json"):
-        if JsonFile(path := f"{adapter.directory()}/{name}", comments=True).values.get("disableAllHooks"):
-            where = text.short_path(path)
-            raise TreewardError(
-                f"{where} sets disableAllHooks, so the guard would never run. Unset it first."
-            )

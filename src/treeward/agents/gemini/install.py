@@ -3,12 +3,10 @@
 import json
 from collections.abc import Iterator
 
-from treeward import text
 from treeward.agents import commands, gemini
 from treeward.agents.gemini import adapter, launch
 from treeward.agents.hooks import hook_settings, install, own_files
 from treeward.agents.hooks.translated import PREFIX
-from treeward.errors import TreewardError
 
 _HOST = adapter.Event.host
 FLAGS = install.FLAGS
@@ -24,7 +22,6 @@ def set_up(remove: bool, project: bool) -> Iterator[str]:
         return
     if notice := launch.tidy():
         yield notice
-    _require_hooks_on(settings)
     command_files.require_room()
     if (yield from install.add(settings, _hooks(project), "BeforeTool", "run_shell_command")):
         yield "Restart Gemini CLI to use them."
@@ -37,7 +34,6 @@ def set_up(remove: bool, project: bool) -> Iterator[str]:
 
 def status(project: bool) -> str:
     settings, command_files = _places(project)
-    _require_hooks_on(settings)
     return install.status(settings, _hooks(project), command_files)
 
 
@@ -60,12 +56,3 @@ def _hooks(project: bool) -> hook_settings.Hooks:
         # Without a name, Gemini shows the whole command while it runs.
         group["hooks"][0] |= {"name": "treeward", "timeout": group["hooks"][0]["timeout"] * 1000}
     return {theirs: groups[ours] for theirs, ours in adapter.EVENTS.items()}
-
-
-def _require_hooks_on(settings: hook_settings.Settings) -> None:
-    switches = settings.values.get("hooksConfig")
-    if isinstance(switches, dict) and (
-        switches.get("enabled") is False or "treeward" in (switches.get("disabled") or ())
-    ):
-        where = text.short_path(settings.path)
-        raise TreewardError(f"hooksConfig in {where} turns the guard's hooks off. Turn them on first.")

@@ -6,8 +6,10 @@ With no target, it finds the agents that are installed, and offers to connect ea
 import argparse
 import shutil
 from collections.abc import Iterator
+from functools import partial
 
 from treeward import text
+from treeward.agents.hooks import protection
 from treeward.agents.registry import CURRENT, HOSTS, MISSING
 from treeward.cli import output
 from treeward.errors import TreewardError
@@ -27,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     for name, host in HOSTS.items():
         installer = host.load("install")
-        add(name, f"guard {host.title}'s writes", installer.__doc__, installer.set_up, installer.FLAGS)
+        add(name, f"guard {host.title}'s writes", installer.__doc__, partial(_connect, name), installer.FLAGS)
     add("treehouse", "add a treehouse command beside treeward", _treehouse.__doc__, _treehouse, {})
 
 
@@ -37,6 +39,13 @@ def run(arguments: argparse.Namespace) -> int:
     for message in arguments.set_up(**{flag: getattr(arguments, flag) for flag in arguments.flags}):
         output.say(message)
     return 0
+
+
+def _connect(name: str, *, remove: bool, **flags: bool) -> Iterator[str]:
+    host = HOSTS[name]
+    if not remove and (gap := host.gap()) and not gap.pending:
+        raise protection.refusal(host.title, gap)
+    yield from host.load("install").set_up(remove=remove, **flags)
 
 
 def _offer_all() -> int:
@@ -59,6 +68,8 @@ def _offer(name: str) -> None:
     host = HOSTS[name]
     installer = host.load("install")
     status = installer.status(False)
+    if (gap := host.gap()) and (status == CURRENT or not gap.pending):
+        raise protection.refusal(host.title, gap)
     if status == CURRENT:
         output.say(f"{host.title}: connected.")
     elif not output.interactive():
