@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import require_pid_namespace, run
 
-# In each, {name}, {port} and {pid} are those of one server.
+# In each, {name}, {port}, {pid} and the pid {file} are those of one server.
 KILLS = (
     *(
         "kill {pid}",
@@ -34,13 +34,28 @@ KILLS = (
     "for port in 1 {port}; do lsof -ti:$port | xargs kill; done",
     'lsof -ti:"$PORT_{port}" | xargs kill',
     "trap 'pkill -f {name}' EXIT; make",
+    "kill $(cat {file})",
+    'kill -9 "$(< {file})"',
+    "cd ../.. && pid=$(head -1 {file} 2>/dev/null); cd /; kill $pid; rm -f {file}",
+    "cat {file} | tr -d ' ' | xargs kill",
+    "xargs kill < {file}",
+    "read -r pid < {file} && kill $pid",
+    "kill $(cat {file}*)",
+    "pkill -F {file}",
+    "python3 -c 'import os; os.kill({pid}, 9)'",
 )
 
 
-def test_a_kill_passes_only_if_it_reaches_nobody_else(machine):
+def test_a_kill_passes_only_if_it_reaches_nobody_else(machine, home):
     own = {"name": "api-server", "port": 4000, "pid": machine.serve_own("api-server", 4000)}
     theirs = {"name": "vite", "port": 5173, "pid": machine.serve("vite", 5173, cwd=machine.theirs)}
     machine.export(PORT_4000=4000, PORT_5173=5173)
+    for server in (own, theirs):
+        server["file"] = home / f"{server['name']}.pid"
+        server["file"].write_text(f"{server['pid']}\n")
+    (machine.own / "dev.pid").symlink_to(theirs["file"])
+    os.mkfifo(machine.own / "pipe")
+    assert "add-search" in machine.check("pid=$(cat dev.pid); cd /; kill $pid")
     for command in KILLS:
         words = machine.check(command.format(**theirs))
         assert f"(pid {theirs['pid']}), which runs in the task add-search" in words, command
@@ -65,6 +80,9 @@ def test_a_kill_passes_only_if_it_reaches_nobody_else(machine):
             "killall nod",
         ),
         "pid=$(pgrep node); make & pid=$!; kill $pid",
+        "make & echo $! > dev.pid; kill $(cat dev.pid)",
+        "kill -0 $(cat dev.pid)",
+        "kill $(cat pipe)",
     ):
         assert machine.check(command) == "", command
     assert machine.lives(own["pid"]) and machine.lives(theirs["pid"])

@@ -60,7 +60,7 @@ def _unapproved() -> Gap | None:
 
 
 def _checks_in(path: str) -> dict[str, str]:
-    """The position of each hook of ours that checks tools, and the hash by which Codex remembers its trust."""
+    """The position of each hook of ours that checks tools, and the hash by which Codex trusts it."""
     settings, found = Settings(path, adapter.HOST), {}
     for at, group in enumerate(settings.values.get("hooks", {}).get("PreToolUse", [])):
         for within, hook in enumerate(group.get("hooks", [])):

@@ -112,7 +112,7 @@ def _deciding(path: str, rules: list[_Rule]) -> _Rule | None:
 
 
 def _wanted(folder: str, main: str) -> str | None:
-    """Our rule, if the user trusts all of the main checkout, and has not distrusted `folder` or its parent."""
+    """Our rule, if the user trusts all of `main`, and distrusts neither `folder` nor its parent."""
     rules = _rules({key: level for key, level in _read().values.items() if not _is_ours(key, level)})
     if not ((deciding := _deciding(main, rules)) and deciding.trusts):
         return None

@@ -17,6 +17,27 @@ TREEWARD = "treeward"  # the command, its targets or None for all, and its --roo
 
 # A picker is a pipeline that starts with one of these, and so chooses among the processes that run now.
 PICKERS = ("pgrep", "pidof", "lsof", "fuser", "ps", "ss", "netstat")
+# So is one that reads them from a file. Its first stage is FROM_FILE, with the directory that it runs in.
+FROM_FILE = "<"
+FILTERS = (
+    *(
+        "cat",
+        "grep",
+        "egrep",
+        "fgrep",
+        "rg",
+        "awk",
+        "gawk",
+        "sed",
+        "cut",
+        "tr",
+        "head",
+        "tail",
+        "sort",
+        "uniq",
+        "jq",
+    ),
+)
 KILLERS = ("kill", "pkill", "killall", "fuser", "tmux", "kill-port", "fkill")
 INSTALLERS = ("pre-commit", "prek", "lefthook", "husky")
 GIT_VERBS = (

@@ -1,5 +1,6 @@
 """Commands that send signals. Each is turned into pids, and pickers that print the pids it would choose."""
 
+import glob
 import os
 
 from treeward.guard.shell import READS, acts
@@ -9,7 +10,6 @@ from treeward.guard.shell.effects.state import Findings, Picker, Shell
 from treeward.guard.shell.table import system
 
 HARMLESS_SIGNALS = ("0", "CONT", "WINCH", "INFO")
-FILTERS = ("grep", "egrep", "fgrep", "rg", "awk", "gawk", "sed", "cut", "tr", "head", "tail", "sort", "uniq")
 PGREP = Rule(
     valued="-g -G -P -s -t -u -U -F -d --pgroup --parent --session --terminal --euid --uid --pidfile"
 )
@@ -51,13 +51,17 @@ def _record(
 def _runnable(shell: Shell, picker: Picker) -> list[list[str]] | None:
     """The stages, if the guard may run them. None if it may not, and [] if they start from an unknown pid."""
     first, *filters = stages = [list(stage) for stage in picker if stage not in (("xargs",), ("cat",))]
+    if first[0] == acts.FROM_FILE:
+        if not (reading := _on_files(filters[0], first[1])):
+            return []
+        first, *filters = stages = [reading, *filters[1:]]
     computed = [at for at, word in enumerate(first) if not values.is_literal(word)]
     if computed and first[0] in ("pgrep", "ps"):
         after = (values.literal_prefix(first[at]).rstrip("=") or first[at - 1] for at in computed)
         if all(option in _BY_PID or (first[0] == "ps" and option.endswith("=")) for option in after):
             return []
     if computed or any(
-        stage[0] not in FILTERS or not all(map(values.is_literal, stage)) for stage in filters
+        stage[0] not in acts.FILTERS or not all(map(values.is_literal, stage)) for stage in filters
     ):
         return None
     outer, shell.findings = shell.findings, Findings()
@@ -67,9 +71,25 @@ def _runnable(shell: Shell, picker: Picker) -> list[list[str]] | None:
     return stages if found.effect == READS else None
 
 
+def _on_files(stage: list[str], directory: str) -> list[str]:
+    """The stage with its files by their whole paths. [] unless it names a regular file that is there now."""
+    if not all(map(values.is_literal, stage)):
+        return []
+    found = []
+    for word in stage[1:]:
+        path = os.path.join(directory, word)
+        matches = [path] if os.path.exists(path) else glob.glob(os.path.join(glob.escape(directory), word))
+        # Reading a pipe would take what is meant for the command.
+        found.append([each for each in matches if os.path.isabs(each) and os.path.isfile(each)])
+        if any(not os.path.isfile(each) and not os.path.isdir(each) for each in matches):
+            return []
+    words = (each for word, paths in zip(stage[1:], found, strict=True) for each in paths or [word])
+    return [stage[0], *words] if any(found) else []
+
+
 def _hint(pickers: list[Picker]) -> list[str]:
     """The arguments with which `treeward kill` would choose in the same way, or []."""
-    for name, *words in (stage for picker in pickers for stage in picker):
+    for name, *words in (stage for picker in pickers if picker[0][0] != acts.FROM_FILE for stage in picker):
         words = list(filter(values.is_literal, words))
         if name in ("lsof", "fuser"):
             ports = (word.rpartition(":")[2].partition("/")[0] for word in words)
@@ -127,7 +147,10 @@ def _kill(shell: Shell, words: list[str]) -> None:
 
 def _pkill(shell: Shell, words: list[str]) -> None:
     rest = _without_signal(words, ("--signal",))
-    if rest is None or Arguments(PGREP, rest).values("-F", "--pidfile"):
+    if rest is None:
+        return
+    if paths := Arguments(PGREP, rest).values("-F", "--pidfile"):
+        _record(shell, list(shell.from_file(["cat", *paths])))
         return
     picker = ("pgrep", *filter(None, map(_for_pgrep, rest)))
     _record(shell, [(picker,), *(shell.picks or shell.upstream)])

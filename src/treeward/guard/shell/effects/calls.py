@@ -29,12 +29,13 @@ def judge(shell: Shell, argv: list[str]) -> None:
         builtins.HANDLERS[name](shell, name, words)
     else:
         with shell.budget:
-            _program(shell, name, words)
+            _program(shell, program, words)
         if slash and directory not in table.SYSTEM_DIRECTORIES:
             shell.runs(UNKNOWN, "a program outside the system's directories may be anything")
 
 
-def _program(shell: Shell, name: str, words: list[str]) -> None:
+def _program(shell: Shell, program: str, words: list[str]) -> None:
+    name = program.rpartition("/")[2]
     if name in system.WRAPPERS:
         _wrapper(shell, name, words)
     elif name in HANDLERS:
@@ -43,7 +44,11 @@ def _program(shell: Shell, name: str, words: list[str]) -> None:
     elif name in system.PROGRAMS:
         apply(shell, name, system.PROGRAMS[name], words)
     else:
-        _tool(shell, name, words)
+        _tool(shell, program, words)
+    if language := system.INTERPRETERS.get(name.rstrip("0123456789.")):
+        from treeward.guard.shell.effects import inline
+
+        inline.note(shell, language, words)
     if name in acts.KILLERS:
         from treeward.guard.shell.acts import kills
 
@@ -56,9 +61,10 @@ def _program(shell: Shell, name: str, words: list[str]) -> None:
         treeward_calls.search(shell, words)
 
 
-def _tool(shell: Shell, name: str, words: list[str]) -> None:
+def _tool(shell: Shell, program: str, words: list[str]) -> None:
     from treeward.guard.shell.table import tools
 
+    name, suspects = program.rpartition("/")[2], shell.suspects
     stem = name.rstrip("0123456789.")
     name = stem if stem in ("python", "pip") else name
     if name == "python" and (module := _python_module(words)):
@@ -69,12 +75,30 @@ def _tool(shell: Shell, name: str, words: list[str]) -> None:
         apply(shell, name, tools.PROGRAMS[name], words)
     else:
         shell.runs(UNKNOWN, f"{name} is not a known reader")
-    lead = tools.TOOL_RUNNERS.get(name)
-    if lead is not None and words[: len(lead)] == lead:
-        argv = words[len(lead) + (words[len(lead) : len(lead) + 1] in (["-y"], ["--yes"])) :]
-        if not "".join(argv).startswith("-"):
-            with shell.subshell():
-                judge(shell, argv)
+    if argv := _run_by(name, words):
+        with shell.subshell():
+            judge(shell, argv)
+    elif shell.suspects > suspects and any(
+        "/" in each or each == ".." for each in (program, *words, *shell.variables.values())
+    ):
+        from treeward.guard.shell.effects import destinations
+
+        tool, rest = (name == "python" and _python_module(words)) or (name, words)
+        destinations.note(shell, program, tool, rest)
+
+
+def _run_by(name: str, words: list[str]) -> list[str]:
+    """The project's tool that a program such as npx runs, with its arguments, if that is plain to see."""
+    from treeward.guard.shell.table.tools import TOOL_RUNNERS
+
+    lead = TOOL_RUNNERS.get(name)
+    if lead is None or words[: len(lead)] != lead:
+        return []
+    argv = words[len(lead) + (words[len(lead) : len(lead) + 1] in (["-y"], ["--yes"], ["--"])) :]
+    if argv[:1] and argv[0].startswith("-"):
+        starts = (at for at, word in enumerate(argv) if word in ("python", "python3", "node"))
+        return argv[next(starts, len(argv)) :]
+    return argv
 
 
 def _python_module(words: list[str]) -> tuple[str, list[str]] | None:
@@ -135,9 +159,7 @@ def _treeward(shell: Shell, words: list[str], ours: bool) -> None:
 
         treeward.note(shell, words)
     outer.note(found.effect, found.culprit, found.reason)
-    outer.targets |= found.targets
-    outer.removals |= found.removals
-    outer.acts += found.acts
+    outer.adopt(found)
 
 
 def _wrapper(shell: Shell, name: str, words: list[str]) -> None:
@@ -197,6 +219,8 @@ def _shell(shell: Shell, name: str, words: list[str]) -> None:
     only_parses = bool(arguments.values("-n")) and not any(word.startswith("+") for word in words)
     if from_input:
         payload = shell.input
+    elif not inline:
+        payload = shell.written.get(shell.absolute(arguments.operands[0]) or "") or None
     if payload is not None and not only_parses:
         with shell.subshell():
             for variable in list(shell.variables):  # we cannot tell which variables the child inherits
@@ -210,6 +234,21 @@ def _shell(shell: Shell, name: str, words: list[str]) -> None:
     check_options(shell, name, arguments)
     if arguments.strangers():
         treeward_calls.search(shell, arguments.operands[1:])
+
+
+def _rtk(shell: Shell, name: str, words: list[str]) -> None:
+    arguments = Arguments(system.RTK, words)
+    verb, *rest = arguments.operands or [""]
+    with shell.subshell():
+        if verb in system.RTK_RUNNERS:
+            shell.run_script(" ".join(rest))
+        elif verb == "gain":
+            apply(shell, "rtk gain", system.RTK_GAIN, rest)
+        elif verb in builtins.HANDLERS and verb not in system.RTK_READERS:
+            shell.runs(UNKNOWN, f"{name} {verb} is not a known reader")
+        elif verb and verb not in system.RTK_READERS:
+            judge(shell, rest if verb == "proxy" else arguments.operands)
+    check_options(shell, name, arguments)
 
 
 def _find(shell: Shell, name: str, words: list[str]) -> None:
@@ -266,4 +305,5 @@ HANDLERS = {
     **dict.fromkeys(system.SHELLS, _shell),
     **dict.fromkeys(("find", "gfind"), _find),
     **dict.fromkeys(("fd", "fdfind"), _fd),
+    "rtk": _rtk,
 }

@@ -31,6 +31,7 @@ FILTERS = {
     "uniq": Rule(only="", limit=0),
     "grep": Rule(only="-v -i -w -E -F", limit=1),
 }
+_FINDS_PROGRAMS = ("which", "which -a", "command -v", "type -p", "type -P")
 
 
 def printed_by(shell: Shell, argv: list[str]) -> str:
@@ -49,8 +50,15 @@ def printed_by(shell: Shell, argv: list[str]) -> str:
         return _git(words[0], options, operands[1:])
     if name == "pwd" and not words:
         return shell.value("PWD")
-    if name in ("realpath", "dirname", "which") and not options and len(operands) == 1:
-        return "/" + NAME if name == "realpath" else NAME
+    if operands and " ".join([name, *options]) in _FINDS_PROGRAMS:
+        return TOKEN
+    if (
+        name in ("realpath", "readlink", "dirname")
+        and options == ["-f"] * (name == "readlink")
+        and len(operands) == 1
+    ):
+        piece = NAME if values.may_split(operands[0]) else TOKEN
+        return piece if name == "dirname" else "/" + piece
     if _counts(name, options, operands):
         return NUMBER
     if name == "date" and operands and not set(operands[-1].removeprefix("+%")) - set("%YmdHMSFT-_:"):

@@ -3,7 +3,7 @@
 import os
 
 from treeward import files
-from treeward.guard.shell import READS, UNKNOWN, WRITES, table
+from treeward.guard.shell import READS, UNKNOWN, WRITES, acts, table
 from treeward.guard.shell.effects import values
 from treeward.guard.shell.effects.values import TEXT
 from treeward.guard.shell.syntax.limits import Budget
@@ -28,6 +28,12 @@ class Findings:
         """Record a finding, unless an earlier one is at least as bad."""
         if effect != READS and self.effect not in (WRITES, effect):
             self.effect, self.culprit, self.reason = effect, _shown(culprit), values.readable(reason[:200])
+
+    def adopt(self, other: "Findings") -> None:
+        """Take over what another command changes, but not its effect."""
+        self.targets |= other.targets
+        self.removals |= other.removals
+        self.acts += other.acts
 
 
 def _shown(source: str) -> str:
@@ -56,6 +62,8 @@ class Shell:
         self.upstream: dict[Picker, None] = {}  # and in its standard input
         self.picked: dict[str, dict[Picker, None]] = {}  # and in each variable
         self.perhaps = 0  # above 0 where it is one of several alternatives
+        self.written: dict[str, str] = {}  # the files that output has gone to, with their text if it is shown
+        self.suspects = 0  # how many of the programs so far were no readers
         self.as_root = False
         self.staged = False  # an earlier call of git has given `git stash` something to save
         self.place = Place(cwd, chosen=False)
@@ -77,6 +85,13 @@ class Shell:
         """The command's words, with our own variables in place of those that it inherits."""
         raise NotImplementedError
 
+    def from_file(self, argv: list[str]) -> dict[Picker, None]:
+        """A picker that reads a file, unless the command line has written that file itself."""
+        words = [pattern for word in self.spelled(argv) for pattern in self.globs.get(word, [word])]
+        if any(self.absolute(word) in self.written for word in words[1:]):
+            return {}
+        return {((acts.FROM_FILE, self.place.path or ""), tuple(words)): None}
+
     def act(self, kind: str, *details: object) -> None:
         """Note something that the command does to what agents share."""
         self.budget.spend(5)
@@ -88,6 +103,7 @@ class Shell:
     def runs(self, effect: str, reason: str) -> None:
         """Note a program that may change the directory that it runs in."""
         self.findings.note(effect, self.source, reason)
+        self.suspects += 1
         if self.place.chosen:
             self.target(".")
         for directory in self.also_changes:
@@ -96,6 +112,7 @@ class Shell:
     def output(self, path: str, reason: str, culprit: str = "") -> None:
         """Note that output goes to `path`."""
         if path not in table.SINKS:
+            self.written[self.absolute(path) or ""] = ""
             self.findings.note(WRITES, culprit or self.source, reason)
             self.target(path)
 
@@ -154,6 +171,8 @@ class Shell:
             return os.path.expanduser("~")
         if name == "PWD":
             return self.place.path or "/" + values.NAME
+        if name == "TREEWARD_MAIN":
+            return os.environ.get(name) or TEXT
         return table.KNOWN_VARIABLES.get(name, TEXT)
 
     def assign(self, name: str, value: str, exported: bool = False) -> None:

@@ -93,11 +93,18 @@ def sqlite3(shell: Shell, name: str, words: list[str]) -> None:
     text = ";".join(arguments.operands[1:]).lower()
     statements = [each.split()[0] for each in text.replace("\n.", ";.").split(";") if each.strip()]
     plain = values.is_literal(text) and not any(word in text for word in ("writefile", "edit(", "load_ext"))
+    if not arguments.values("-readonly") and _changes_database(text or (shell.input or "").lower()):
+        shell.target("".join(arguments.operands[:1]))
     if not (
         arguments.values("-readonly") and plain and statements and set(statements) <= set(system.SQLITE_READS)
     ):
         shell.runs(UNKNOWN, f"{name} is a reader only with -readonly and a query")
     check_options(shell, name, arguments)
+
+
+def _changes_database(text: str) -> bool:
+    statements = text.replace("\n.", ";.").split(";")
+    return any(each.lstrip().startswith(system.SQLITE_WRITES) for each in statements)
 
 
 def jj(shell: Shell, name: str, words: list[str]) -> None:

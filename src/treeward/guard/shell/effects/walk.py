@@ -58,6 +58,8 @@ class Walker(Expander):
         self.loops = 0
         self.printed = TEXT  # what is known of the last simple command's output
         self.prints: dict[Picker, None] = {}  # the pickers whose output has gone to standard output
+        self.captured = 0  # above 0 where that output goes to a pipe or a substitution
+        self.saved_to: str | None = None  # the file that standard output was last sent to
 
     def run_script(self, text: str, portable: bool = False) -> None:
         if not values.is_literal(text := values.with_digits(text)):
@@ -69,8 +71,10 @@ class Walker(Expander):
 
     def substitute(self, body: Node) -> str:
         source, picks, prints, self.prints = self.source, self.picks, self.prints, {}
+        self.captured += 1
         with self.budget, self.subshell():
             self.walk(body)
+        self.captured -= 1
         self.source, self.picks, self.prints = source, picks | self.prints, prints
         last = body.nodes[0] if isinstance(body, Group) and len(body.nodes) == 1 else None
         last = last.nodes[-1] if isinstance(last, Pipeline) else last
@@ -135,8 +139,10 @@ class Walker(Expander):
         piped, upstream, prints, reads_names = None, self.upstream, self.prints, self.reads_names
         for node in pipeline.nodes[:-1]:
             self.prints = {}
+            self.captured += 1
             with self.subshell():
                 piped = self._stage(node, piped)
+            self.captured -= 1
             self.upstream = self.prints
             self.reads_names = isinstance(node, Simple) and self.printed == values.TOKEN
         self.prints = prints
@@ -235,10 +241,15 @@ class Walker(Expander):
                 name, value = name[:-1], self.value(name[:-1]) + value
             self.assign(name, value, exported=bool(argv))
         self.input, self.typed = piped if fed is None else fed, typed
-        if argv and not any(
-            each.operator[0] != "<" and each.descriptor in ("", "1") for each in command.redirects
+        diverted = [
+            each for each in command.redirects if each.operator[0] != "<" and each.descriptor in ("", "1")
+        ]
+        if not diverted and (argv or not command.words):
+            self._pass_on(argv or ["cat"])  # as in $(< file)
+        elif (
+            argv == ["cat"] and self.input and [each.operator for each in diverted] == [">"] and self.saved_to
         ):
-            self._pass_on(argv)
+            self.written[self.saved_to] = self.input  # it may be a script that is run next
         prefixed = self.history[since:]
         printed = self._call(argv) if argv else TEXT
         self.upstream = upstream
@@ -270,6 +281,8 @@ class Walker(Expander):
         elif self.upstream and name != "read":
             stage = (name, *self.spelled(argv[1:]))
             self.prints = self.prints | {(*picker, stage): None for picker in self.upstream}
+        elif self.captured and name in acts.FILTERS and argv[1:]:
+            self.prints = self.prints | self.from_file([name, *argv[1:]])
 
     def _call(self, argv: list[str]) -> str:
         defined = self.variables.get(argv[0] + "()")
@@ -290,6 +303,8 @@ class Walker(Expander):
                 continue
             for path in self.fields(redirect.word):
                 duplicates = operator.endswith("&") and (path == "-" or path.removesuffix("-").isdecimal())
+                if operator == "<":
+                    self.picks = self.picks | self.from_file(["cat", path])
                 if operator in ("<", "<&") or duplicates:
                     # /dev/stdout would reopen, for writing, a file that was put there for reading.
                     onto_output = int(redirect.descriptor[-9:] or operator == ">&") in (1, 2)
@@ -299,6 +314,8 @@ class Walker(Expander):
                         self.doubt("it opens a connection", redirect.source)
                 else:
                     self.output(path, "it redirects output to a file", redirect.source)
+                    if redirect.descriptor in ("", "1"):
+                        self.saved_to = self.absolute(path)
         self.upstream, self.picks = self.picks or self.upstream, picks
         return fed
 

@@ -189,6 +189,7 @@ WGET_TO_OUTPUT = Rule(
 )
 SQLITE = Rule(whole=True, valued="-separator", only="-readonly -header -column -json -csv -line -box -table")
 SQLITE_READS = ("select", "explain", ".schema", ".tables", ".indexes", ".dump", ".dbinfo")
+SQLITE_WRITES = ("insert", "update", "delete", "replace", "create", "alter", "drop", "vacuum", ".import")
 FD_RUNS = ("-x", "-X", "--exec", "--exec-batch")
 FD = Rule(valued="-e -t -d -E --extension --exclude", unknown=" ".join(FD_RUNS))
 TEE = Rule(WRITES)
@@ -239,6 +240,19 @@ SHELL_WRAPPERS = ("command", "builtin", "noglob", "nocorrect", "time")  # a `cd`
 SHELLS = ("bash", "zsh", "sh", "dash", "ksh", "fish")
 SHELL = Rule(valued="-o", only="-c -e -u -x -v -l -f -n --login --norc --noprofile", posix=True)
 SHELL_OPTIONS = ("errexit", "nounset", "pipefail", "xtrace", "verbose", "noglob", "noclobber", "errtrace")
+
+# The language of each interpreter, by its name without a version.
+INTERPRETERS = {
+    **dict.fromkeys(("python", "pypy"), "python"),
+    **dict.fromkeys(("node", "nodejs", "bun", "deno", "tsx", "ts-node"), "javascript"),
+    **{name: name for name in ("ruby", "perl", "php")},
+}
+
+# rtk shortens the output of the command that follows it. These of its commands are its own.
+RTK = Rule(only="-u -v --ultra-compact --verbose --skip-env", posix=True)
+RTK_READERS = ("read", "smart", "json", "deps", "env", "log", "discover")
+RTK_GAIN = Rule(writes="--reset")
+RTK_RUNNERS = ("err", "test", "summary")  # these give the rest to a shell
 
 # Programs that start others in ways of their own. Their arguments are searched for calls of treeward.
 LAUNCHERS = """
