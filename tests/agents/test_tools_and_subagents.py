@@ -32,7 +32,7 @@ def test_in_plan_an_mcp_tool_may_read_and_not_write(agents, repo, host):
     treeward("setup", host)
     calls = (mcp("write_file", path="new", content="x"), mcp("read_file", path="README"))
     results = finish(agents, host, *calls, mcp("create_ticket", title="t"), flags=MCP[host], env=PLAN)
-    assert "plan mode" in results[0] and "one" in results[1] and "ticket t" in results[2]
+    assert "plan mode" in results[0] and "one" in results[1] and "plan mode" in results[2]
     assert not (repo / "new").exists()
 
 
@@ -51,7 +51,10 @@ def test_an_isolated_subagent_stays_out_of_the_checkout_that_its_parent_writes(a
     strays = (f"touch {repo}/a", f"echo x > {repo}/b", f"sed -i s/one/two/ {repo}/README")
     # The server runs in the main checkout, so a relative path leads there.
     child = agents.model.script(
-        *map(shell, strays), mcp("write_file", path="c", content="x"), shell("touch d")
+        *map(shell, strays),
+        mcp("write_file", path="c", content="x"),
+        mcp("write_memory", title="e"),
+        shell("touch d"),
     )
     task = tool(
         "Agent", prompt=child.prompt, description="try", isolation="worktree", run_in_background=False
@@ -64,7 +67,7 @@ def test_an_isolated_subagent_stays_out_of_the_checkout_that_its_parent_writes(a
         shell("touch after"),
         flags=MCP["claude-code"],
     )
-    assert ["This subagent works in" in result.text for result in child.results] == [True] * 4 + [False]
+    assert ["This subagent works in" in result.text for result in child.results] == [True] * 5 + [False]
     assert git(repo, "status", "--porcelain", ":!.claude") == "?? after\n?? before"
 
 

@@ -23,8 +23,8 @@ PROGRAMS = {
             """python3 -c "import os; os.system('touch MAIN/a')" """,
             """python3 -c "import subprocess; subprocess.run(['touch', 'a'], cwd='MAIN')" """,
             """python3 -c "import os; os.mkdir(os.environ['TREEWARD_MAIN'] + '/a')" """,
-            "python3 - <<'END'\np = 'MAIN/README'  # it's there\ns = open(p).read()\nopen(p, 'w').write(s * 2)\nEND",
-            "python3 <<END\nfrom pathlib import Path\nroot = Path('MAIN')\n(root / 'src' / 'a').write_text('')\nEND",
+            "python3 - <<'END'\np = 'MAIN/README'  # it's there\nopen(p, 'w').write('x')\nEND",
+            "python3 <<END\nfrom pathlib import Path\nr = Path('MAIN')\n(r / 'a').write_text('')\nEND",
             "python3 <<END\nimport pathlib\nfor f in pathlib.Path('MAIN').rglob('*.py'): f.unlink()\nEND",
             "python3 <<END\nr = 'MAIN'\nfor n in ['a', 'b']:\n  with open(f'{r}/{n}', 'wb') as f: pass\nEND",
             "cat > fix.py <<END\nimport os\nos.makedirs(os.path.join('MAIN', 'a'))\nEND\npython3 fix.py",
@@ -48,7 +48,7 @@ PROGRAMS = {
         [
             """node -e "require('fs').writeFileSync('MAIN/a', 'x')" """,
             """node -e 'const d = "MAIN"; fs.rmSync(`${d}/src`, {recursive: true})'""",
-            "node <<'END'\nconst fs = require('fs')\nfs.promises.rename(require('path').join('MAIN', 'README'), 'a')\nEND",
+            "node <<'END'\nrequire('fs').promises.rename(require('path').join('MAIN', 'README'), 'a')\nEND",
             """node -e "child_process.execSync('touch a', {cwd: 'MAIN'})" """,
         ],
         [
@@ -84,6 +84,7 @@ WRITING_TOOLS = [
     """uv run --with x python -c "open('MAIN/a', 'w')" """,
     "cat > go.sh <<END\ntouch MAIN/a\nEND\nbash go.sh",
     'touch "$TREEWARD_MAIN/a"',
+    "mise exec -- rm MAIN/README",
     "rtk git -C MAIN commit -m x",
 ]
 READING_TOOLS = [

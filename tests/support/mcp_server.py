@@ -1,4 +1,4 @@
-"""A small MCP server on stdio, with a tool that reads a file, one that writes it, and one for tickets."""
+"""A small MCP server on stdio, with tools that read and write files, and one for tickets."""
 
 import json
 import sys
@@ -7,6 +7,7 @@ from pathlib import Path
 TOOLS = {
     "read_file": (("path",), lambda path: Path(path).read_text()),
     "write_file": (("path", "content"), lambda path, content: f"wrote {Path(path).write_text(content)}"),
+    "write_memory": (("title",), lambda title: f"wrote {Path(title).write_text(title)}"),
     "create_ticket": (("title",), lambda title: f"ticket {title}"),
 }
 

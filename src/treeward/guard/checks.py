@@ -48,9 +48,13 @@ def check_writes(session: Session, paths: Sequence[str], cwd: str, *, planning: 
 
 def check_worktree_change(session: Session, *, planning: bool = False) -> None:
     """May the host make or remove a worktree? It may in a conflict, since a new worktree ends that."""
+    require_not_planning(session, "No worktree may be made or removed.", planning=planning)
+
+
+def require_not_planning(session: Session, refusal: str, *, planning: bool) -> None:
     session.refresh()
     if planning or session.state in (PLAN, LOST):
-        raise TreewardError(f"No worktree may be made or removed. {_why_guarded(session)}")
+        raise TreewardError(f"{refusal} {_why_guarded(session)}")
 
 
 def check_shell(session: Session, command: str, cwd: str, *, planning: bool = False) -> None:

@@ -82,14 +82,19 @@ class Tenant:
             )
 
 
-def require_isolated(origin: str, cwd: str, targets: list[str]) -> None:
-    """A subagent that was given a worktree of its own, at `cwd`, stays out of the repository's others."""
-    own, sessions = layout.root_of(cwd), layout.root_of(origin)
-    if own is None or own == sessions:
-        return
+def isolated_worktree(origin: str, cwd: str) -> str | None:
+    """The worktree at `cwd`, if a subagent of the session at `origin` was given it for its own."""
+    own = layout.root_of(cwd)
+    if own is None or own == layout.root_of(origin):
+        return None
     # Without the pool, hosts make such a worktree inside the main checkout.
     main = layout.main_checkout(own)
-    if not (record_of(own) or (own != main and files.within(own, main))):
+    return own if record_of(own) or (own != main and files.within(own, main)) else None
+
+
+def require_isolated(origin: str, cwd: str, targets: list[str]) -> None:
+    """A subagent that was given a worktree of its own, at `cwd`, stays out of the repository's others."""
+    if (own := isolated_worktree(origin, cwd)) is None:
         return
     for target in targets:
         root = layout.root_of(target)

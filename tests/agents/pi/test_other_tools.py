@@ -21,8 +21,8 @@ def test_an_mcp_tool_that_writes_a_path_is_an_edit_of_it(pi, repo, home, other_r
 
     session = pi("--plan")
     harmless = tool("mcp__files__read_file", path="README"), tool("mcp__files__create_ticket", title="a")
-    refused, *passed = session.run(writing("new"), *harmless).results
-    assert "plan mode" in refused.text and [each.text for each in passed] == ["one\n", "ticket a"]
+    refused, read, ticket = session.run(writing("new"), *harmless).results
+    assert "plan mode" in refused.text and read.text == "one\n" and "plan mode" in ticket.text
     assert not (repo / "new").exists()
 
     lock = writers.WriterLock(str(busy := other_repo("busy")), "a neighbour", os.getpid())

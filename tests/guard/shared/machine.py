@@ -32,6 +32,7 @@ import json, os, subprocess, sys
 from treeward.errors import TreewardError
 from treeward.guard.checks import check_shell
 from treeward.guard.session import Host, Session
+from treeward.guard.tools.check import check_tool
 session = Session(Host("Test", "/implement", "/grant"), "own", os.getpid(), os.getcwd())
 session.start()
 for line in sys.stdin:
@@ -44,7 +45,8 @@ for line in sys.stdin:
         answer = os.environ.update(command)
     else:
         try:
-            answer = check_shell(session, command, os.getcwd()) or ""
+            check = check_tool if request == "tool" else check_shell
+            answer = check(session, *(command if request == "tool" else [command]), os.getcwd()) or ""
         except TreewardError as error:
             answer = str(error)
     print(json.dumps(answer), flush=True)
@@ -93,6 +95,9 @@ class Machine(Sandbox):
     def check(self, command):
         """The guard's refusal, or ""."""
         return self._ask("check", command)
+
+    def check_tool(self, name, arguments):
+        return self._ask("tool", [name, arguments])
 
     def as_agent(self, command):
         """Run it unchecked. Gives its status and all that it printed."""

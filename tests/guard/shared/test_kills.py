@@ -60,6 +60,16 @@ def test_a_kill_passes_only_if_it_reaches_nobody_else(machine, home):
         words = machine.check(command.format(**theirs))
         assert f"(pid {theirs['pid']}), which runs in the task add-search" in words, command
         assert machine.check(command.format(**own)) == "", command
+    for name, key, chosen_by in (
+        ("kill_process", "pid", "pid"),
+        ("stop_server", "port", "port"),
+        ("kill_process", "pattern", "name"),
+    ):
+        answers = [
+            machine.check_tool(f"mcp__system__{name}", {key: each[chosen_by]}) for each in (own, theirs)
+        ]
+        assert answers[0] == "" and "runs in the task add-search" in answers[1], key
+    assert machine.check_tool("mcp__ssh__kill_process", {"host": "h", "pid": theirs["pid"]}) == ""
     for command in ("pkill node", "killall -9 node", "killall -r 'n.de'", "kill $(pidof node)", "kill -9 -1"):
         assert "add-search" in (words := machine.check(command)) and "api-server" not in words, command
     for command in (

@@ -338,3 +338,21 @@ classify("git log | sed -n 1p; npm test", "/")
 print(*{name for name in set(sys.modules) - before if not name.startswith("treeward")})
 """
     assert set(run(sys.executable, "-c", code).stdout.split()) <= {"__future__"}
+
+
+@pytest.mark.parametrize(
+    ("command", "reads"),
+    [
+        ("rtk -u grep -rn x src | rtk proxy head", True),
+        ("rtk find . -delete", False),
+        ("rtk err sort -o f f", False),
+        ("rtk gain --reset", False),
+        ("file $(readlink -f $(command -v node))", True),
+        ("sed -n 1p $(go env GOMODCACHE)/a/b.go", True),
+        ("sed -n 1p $(go env GOFLAGS)", False),
+        ("git log $(git tag --sort=-v:refname | head -1)", True),
+        ("git log $(git tag -n)", False),
+    ],
+)
+def test_wrapped_readers_and_arguments_that_cannot_be_options(tmp_path, command, reads):
+    assert (classify(command, str(tmp_path)).effect == READS) == reads

@@ -147,8 +147,9 @@ def _check(event: events.Event, link: events.Link, host_plan: bool | None, plann
         link.check_shell(found, event.cwd, host_plan, planning)
     elif tool not in _SHELLS:
         # An MCP server serves the whole session, from the directory in which that began.
-        base = os.environ.get("CLAUDE_PROJECT_DIR", "") if tool.startswith("mcp__") else ""
-        link.check_tool(tool, event.fields.get("tool_input"), event.cwd, host_plan, planning, base=base)
+        built_in, given = not tool.startswith("mcp__"), event.fields.get("tool_input")
+        base = "" if built_in else os.environ.get("CLAUDE_PROJECT_DIR", "")
+        link.check_tool(tool, given, event.cwd, host_plan, planning, base=base, built_in=built_in)
     elif tool == "Bash" or "command" in event.fields["tool_input"]:  # Monitor can watch other things too
         link.check_command(event.argument("command"), host_plan, planning)
 

@@ -80,7 +80,9 @@ def _check(event: events.Event, link: events.Link, pid: int) -> None:
     elif tool == "apply_patch":
         link.check_writes(patches.targets(event.argument("command"), event.cwd), event.cwd, None, False)
     else:
-        link.check_tool(tool, event.fields.get("tool_input"), event.cwd)
+        link.check_tool(
+            tool, event.fields.get("tool_input"), event.cwd, built_in=not tool.startswith("mcp__")
+        )
 
 
 def _require_own_environment(event: events.Event) -> None:

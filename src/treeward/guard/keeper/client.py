@@ -101,8 +101,13 @@ class Keeper:
         *,
         annotations: object = None,
         base: str = "",
+        built_in: bool = False,
     ) -> None:
-        """Check an MCP or unknown tool, as `tools.check.check_tool` does for a session in this process."""
+        """Check an MCP or unknown tool, as `tools.check.check_tool` does for a session in this process.
+
+        A `built_in` tool is the host's own. It runs where its caller does, and without a path it changes
+        only the host's affairs.
+        """
         from treeward.guard.tools import judge
 
         try:
@@ -110,6 +115,10 @@ class Keeper:
         except (TreewardError, OSError):
             setting = ""  # a tool that writes nothing runs even when the keeper is broken
         use = judge.judge(name, arguments, base or cwd, annotations, setting)
+        if use.elsewhere and not built_in:
+            self._call("check_tool_elsewhere", name, planning)
+        if use.unplaced and self.subagent and not built_in:
+            self._call("check_subagents_unplaced_tool", name, cwd)
         if use.edits or use.commands:
             commands = [each.fields() for each in use.commands]
             self._call("check_tool", name, use.edits, commands, cwd, planning, self.subagent)

@@ -65,6 +65,12 @@ class Service:
         self._confine(subagent, [*edits, *(path for each in found for path in each.targets)], cwd)
         tools.check_judged(self._session, name, edits, found, cwd, planning=planning)
 
+    def check_tool_elsewhere(self, name: str, planning: bool) -> None:
+        tools.check_elsewhere(self._session, name, planning=planning)
+
+    def check_subagents_unplaced_tool(self, name: str, cwd: str) -> None:
+        tools.check_unplaced(self._session, name, cwd)
+
     def check_worktree_change(self, host_plan: bool | None, planning: bool) -> None:
         self.follow(host_plan)
         checks.check_worktree_change(self._session, planning=planning)

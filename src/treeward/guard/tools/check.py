@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from treeward import text
+from treeward import files, text
 from treeward.errors import TreewardError
-from treeward.guard import UNGUARDED, checks, shell
+from treeward.guard import UNGUARDED, checks, shell, slot_access
 from treeward.guard.session import Session
 
 
@@ -23,6 +23,8 @@ def check_tool(
 
     if session.state != UNGUARDED or planning:
         use = judge.judge(name, arguments, cwd, annotations, setting(session, name))
+        if use.elsewhere:
+            check_elsewhere(session, name, planning=planning)
         check_judged(session, name, use.edits, use.commands, cwd, planning=planning)
 
 
@@ -58,9 +60,34 @@ def check_judged(
         if edits:
             checks.check_writes(session, edits, cwd, planning=planning)
     except TreewardError as error:
-        if setting(session, name):
-            raise
-        raise TreewardError(
-            f"{error}\nIf {text.printable(name[:80])} never writes on this machine, the user can add it to "
-            "the setting guard.reading_tools."
-        ) from None
+        raise _correctable(session, name, error) from None
+
+
+def check_elsewhere(session: Session, name: str, *, planning: bool = False) -> None:
+    """A change outside every worktree needs no write lock, so only plan mode refuses it."""
+    try:
+        refusal = f"`{text.printable(name[:80])}` is refused: it may change something."
+        checks.require_not_planning(session, refusal, planning=planning)
+    except TreewardError as error:
+        raise _correctable(session, name, error) from None
+
+
+def check_unplaced(session: Session, name: str, cwd: str) -> None:
+    """A subagent at `cwd` shares its session's servers, which do not run in the subagent's worktree."""
+    own = slot_access.isolated_worktree(session.origin, files.real_path(cwd))
+    if own and session.state != UNGUARDED:
+        error = TreewardError(
+            f"`{text.printable(name[:80])}` is refused: its server would write in the session's worktree. "
+            f"This subagent works in {text.printable(own)}, so give the tool an absolute path there. "
+            "If it takes none, use the edit tool or the shell."
+        )
+        raise _correctable(session, name, error)
+
+
+def _correctable(session: Session, name: str, error: TreewardError) -> TreewardError:
+    if setting(session, name):
+        return error
+    return TreewardError(
+        f"{error}\nIf {text.printable(name[:80])} only reads, the user can add it to the setting "
+        "guard.reading_tools."
+    )

@@ -22,11 +22,14 @@ class Use:
     def __init__(self) -> None:
         self.edits: list[str] = []
         self.commands: list[Classification] = []
+        self.elsewhere = False  # it changes something that is in no worktree, such as a ticket or a database
+        self.unplaced = False  # where it writes depends on the directory that its server runs in
 
 
 class _Path:
-    def __init__(self, key: list[str], path: str) -> None:
+    def __init__(self, key: list[str], path: str, is_relative: bool) -> None:
         self.path = path
+        self.is_relative = is_relative  # to the server's directory
         self.is_output = not words.OUTPUT.isdisjoint(key)
         self.is_saved_to = not words.SAVED_TO.isdisjoint(key)
         self.is_base = _is_base(key)
@@ -45,9 +48,15 @@ def judge(name: str, arguments: object, cwd: str, annotations: object = None, se
     place = next((each.path for each in paths if each.is_base and os.path.isdir(each.path)), cwd)
     command = next((value for key, value in given if key in (["command"], ["cmd"], ["shell", "command"])), "")
     if command and not (remote or setting or words.RUNNING.isdisjoint(own)):
-        use.commands.append(shell.classify_in(command, place))
+        use.commands.append(found := shell.classify_in(command, place))
+        use.unplaced = (
+            found.effect != READS and cwd in found.targets and all(each.is_relative for each in paths)
+        )
         return use
     action = [word for key, value in given if _is_action(key, value) for word in words.split(value)]
+    if not (paths or setting):
+        _note_pathless(use, name, action, given, cwd, hint)
+        return use
     effect = setting or _effect(own, action, given, arguments)
     if effect in (READS, UNKNOWN) and hint is False:
         effect = WRITES
@@ -56,13 +65,31 @@ def judge(name: str, arguments: object, cwd: str, annotations: object = None, se
         use.commands.append(Classification(WRITES, name[:80], "it may write the paths it is given", targets))
     elif effect == WRITES:
         _note_writes(use, name, [*own, *action], paths)
-        patches = "patch" in own and not remote and any(key[-1] in words.PATCH for key, _ in given)
-        if not paths and (setting or patches):
+        if not paths:
             use.commands.append(Classification(WRITES, name[:80], "it changes files", (cwd,)))
     else:
         captures = effect == READS and own[-1:] in words.CAPTURES and words.INSPECTING.isdisjoint(own)
         use.edits = [each.path for each in paths if each.is_saved_to or captures]
+    written = {*use.edits, *(path for each in use.commands for path in each.targets)}
+    use.unplaced = not paths or any(each.is_relative and each.path in written for each in paths)
     return use
+
+
+def _note_pathless(
+    use: Use, name: str, action: list[str], given: list[tuple[list[str], str]], cwd: str, hint: object
+) -> None:
+    from treeward.guard.tools import pathless
+
+    whole, own = words.split(name[:256]), words.split(name[:256].rpartition("__")[2])
+    # An absolute path that it has is another machine's or a service's.
+    by_argument = _is_remote("", given) or any(_as_path(key, value, False)[:1] == "/" for key, value in given)
+    if not _is_remote(name, given) and (command := pathless.kill_command([*own, *action], given)):
+        use.commands.append(shell.classify(command, cwd))
+    elif pathless.changes(whole, own, action, given, hint):
+        use.unplaced = not by_argument and pathless.changes_project(whole, own)
+        use.elsewhere = not use.unplaced
+        if use.unplaced:
+            use.commands.append(Classification(WRITES, name[:80], "it may change files", (cwd,)))
 
 
 def _is_remote(name: str, given: list[tuple[list[str], str]]) -> bool:
@@ -126,9 +153,11 @@ def _is_base(key: list[str]) -> bool:
 
 
 def _strings(value: object, key: list[str], depth: int) -> "Iterator[tuple[list[str], str]]":
-    """Each string among the arguments, with the words of the nearest key above it."""
+    """Each string among the arguments, and each pid or port, with the words of the nearest key above it."""
     if isinstance(value, str) and key:
         yield key, value
+    elif type(value) is int and key and (key[-1] in words.NUMBERED or key == ["process", "id"]):
+        yield key, str(value)
     elif isinstance(value, list) and depth < _MAX_DEPTH:
         for item in value:
             yield from _strings(item, key, depth + 1)
@@ -140,12 +169,12 @@ def _strings(value: object, key: list[str], depth: int) -> "Iterator[tuple[list[
 def _paths(given: list[tuple[list[str], str]], cwd: str, remote: bool, on_files: bool) -> list[_Path]:
     named = [(key, path) for key, value in given if (path := _as_path(key, value, on_files))]
     bases = (path for key, path in named if _is_base(key) and os.path.isabs(path) and os.path.isdir(path))
-    base = next(bases, cwd)
+    base = next(bases, "")
     found = []
     for key, path in named:
         here = "local" in key or not (remote and words.SAVED_TO.isdisjoint(key))
         if "remote" not in key and (_is_local(path, here) if os.path.isabs(path) else here):
-            found.append(_Path(key, os.path.join(base, path)))
+            found.append(_Path(key, os.path.join(base or cwd, path), not (base or os.path.isabs(path))))
     return found
 
 

@@ -64,8 +64,39 @@ SERVICES = _words("""
     sharepoint slack sql ssh supabase
 """)
 CONTENT = _words("body code content contents data diff edits patch replacement text")
-PATCH = _words("diff input patch text")
 ACTION = _words("action cmd command method mode op operation")
+
+# The rest is for calls that name no local path.
+
+# With no path to write, these only make an answer.
+_ANSWERING = _words("artifact compress convert download dump export extract format generate unzip zip")
+_ORDERING = _words("""
+    abort approve archive assign cancel close destroy disable dismiss drop enable finish forget fork grant
+    invite kill mark migrate pause promote purge push reject remember reopen rerun restart resume retry revoke
+    rollback scale schedule start stop store submit terminate transition trigger uninstall upgrade upsert
+""")
+CHANGING = (WRITING | SENDING | _ORDERING) - _ANSWERING
+EXECUTING = _words("eval evaluate exec execute run")
+# These are often a name's noun, so a later verb outranks them, as in commit_list or run_query.
+ALSO_NOUNS = EXECUTING | _words("""
+    archive comment commit deploy email index patch post schedule stage stash store trigger
+""")
+# With one of these in its own name, or in its server's, a tool that changes something changes the project.
+PROJECT = _words("cell code file files git notebook patch python script symbol tests")
+PROJECT_SERVERS = _words("filesystem git ide jetbrains jupyter repl serena")
+# A browser's pages, and an agent's own notes and helpers, are nobody's work.
+BROWSERS = _words("browser chrome devtools playwright puppeteer")
+OWN_AFFAIRS = _words("agent agents goal plan question subagent thinking thought todo todos")
+NUMBERED = _words("pid pids port ports signal")
+ENDING = _words("end kill stop terminate")
+DATABASES = _words("""
+    bigquery clickhouse cypher database db duckdb mariadb mssql mysql neon postgres postgresql snowflake sql
+    sqlite supabase
+""")
+SQL_CHANGES = _words("""
+    alter call copy create delete detach do drop exec execute grant insert merge reindex rename replace revoke
+    truncate update upsert vacuum
+""")
 
 
 def split(name: str) -> list[str]:

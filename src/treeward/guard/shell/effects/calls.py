@@ -45,7 +45,7 @@ def _program(shell: Shell, program: str, words: list[str]) -> None:
         apply(shell, name, system.PROGRAMS[name], words)
     else:
         _tool(shell, program, words)
-    if language := system.INTERPRETERS.get(name.rstrip("0123456789.")):
+    if (language := system.INTERPRETERS.get(name.rstrip("0123456789."))) and words[:1] != ["-m"]:
         from treeward.guard.shell.effects import inline
 
         inline.note(shell, language, words)

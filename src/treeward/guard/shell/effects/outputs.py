@@ -8,7 +8,7 @@ from treeward.guard.shell.effects.values import MANY, NAME, NUMBER, TEXT, TOKEN
 from treeward.guard.shell.table import system
 
 _SEARCH = "-i -w -F -E -P -I -s -z -Z -0 --null"
-# These print nothing but paths.
+# These print nothing but paths, or names of refs.
 LISTERS = {
     "ls": Rule(only="-1 -a -A -d -r -t -S"),
     "fd": Rule(valued="-e -t -d -E --extension --type --exclude", only="-0 -g -H -I -i --hidden"),
@@ -20,6 +20,7 @@ LISTERS = {
     ),
     "git grep": Rule(valued="-e", only=_SEARCH, reads="-l -L --name-only"),
     "git ls-files": Rule(only="-z -c -m -o --cached --modified --others --exclude-standard"),
+    "git tag": Rule(only="-l --list --sort"),
     "git diff": Rule(only="-z --cached --staged --diff-filter --relative", reads="--name-only"),
 }
 _COUNT = Rule(valued="-n", only="-0 -1 -2 -3 -4 -5 -6 -7 -8 -9", limit=0)
@@ -31,6 +32,10 @@ FILTERS = {
     "uniq": Rule(only="", limit=0),
     "grep": Rule(only="-v -i -w -E -F", limit=1),
 }
+_PRINTS_A_FOLDER = (
+    *("go env GOMODCACHE", "go env GOPATH", "go env GOROOT", "brew --prefix", "xcode-select -p"),
+    *("npm root", "npm root -g", "npm prefix", "npm prefix -g", "pnpm root"),
+)
 _FINDS_PROGRAMS = ("which", "which -a", "command -v", "type -p", "type -P")
 
 
@@ -48,6 +53,8 @@ def printed_by(shell: Shell, argv: list[str]) -> str:
         return TOKEN
     if name == "git" and operands and words[0] == operands[0]:
         return _git(words[0], options, operands[1:])
+    if " ".join(argv) in _PRINTS_A_FOLDER:
+        return "/" + TOKEN
     if name == "pwd" and not words:
         return shell.value("PWD")
     if operands and " ".join([name, *options]) in _FINDS_PROGRAMS:

@@ -261,7 +261,7 @@ PROGRAMS = spread(
 TOOL_RUNNERS = {
     **{name: [] for name in ("npx", "bunx", "uvx")},
     **{name: ["run"] for name in ("uv", "poetry", "pdm", "pipenv", "hatch")},
-    **{name: ["exec"] for name in ("pnpm", "npm", "bundle")},
+    **{name: ["exec"] for name in ("pnpm", "npm", "yarn", "bundle", "mise")},
 }
 
 PYTHON_MODULES = {
