@@ -74,6 +74,7 @@ HARMLESS = [
     ("mcp__playwright__browser_evaluate", {"function": "() => document.title"}),
     ("mcp__think__sequentialthinking", {"thought": "delete it", "text": "x"}),
     ("mcp__system__list_processes", {"port": 3000}),
+    ("mcp__cloud__delete_stack", {"name": "x", "dry_run": True}),
     ("update_todo", {"text": "x"}),
 ]
 # These change something that is in no worktree.

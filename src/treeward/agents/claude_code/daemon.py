@@ -41,10 +41,10 @@ def correct_shell(place: str) -> None:
 def _wanted(place: str) -> dict[str, str]:
     record = (slot := slot_at(place)) and slot.peek()
     if slot and record and record.lease:
-        if record.lease.id == os.environ.get(_LEASE):
-            return dict(os.environ)
+        is_own = record.lease.id == os.environ.get(_LEASE)
+        wanted = slot_environment.for_slot(slot, record, new=is_own and os.environ.get("TREEWARD_NEW") == "1")
         # With another lease's tag, the session's processes would end with that lease.
-        return {**slot_environment.for_slot(slot, record), tags.VARIABLE: record.lease.id}
+        return wanted if is_own else {**wanted, tags.VARIABLE: record.lease.id}
     return _without_slot() if _LEASE in os.environ else dict(os.environ)
 
 

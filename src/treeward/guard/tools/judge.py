@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 _SENDS = "sends"
+_DRY_RUN = {"dry_run", "dryRun"}
 _MAX_PATH = 4096
 _MAX_DEPTH = 4
 
@@ -55,7 +56,8 @@ def judge(name: str, arguments: object, cwd: str, annotations: object = None, se
         return use
     action = [word for key, value in given if _is_action(key, value) for word in words.split(value)]
     if not (paths or setting):
-        _note_pathless(use, name, action, given, cwd, hint)
+        if _switches(arguments).isdisjoint(_DRY_RUN):
+            _note_pathless(use, name, action, given, cwd, hint)
         return use
     effect = setting or _effect(own, action, given, arguments)
     if effect in (READS, UNKNOWN) and hint is False:
@@ -110,10 +112,8 @@ def _note_writes(use: Use, name: str, said: list[str], paths: list[_Path]) -> No
 
 
 def _effect(own: list[str], action: list[str], given: list[tuple[list[str], str]], arguments: object) -> str:
-    flags = (
-        {key for key, value in arguments.items() if value is True} if isinstance(arguments, dict) else set()
-    )
-    if flags & {"dry_run", "dryRun"} or own[-3:] in (
+    flags = _switches(arguments)
+    if flags & _DRY_RUN or own[-3:] in (
         ["convert", "to", "markdown"],
         ["convert", "to", "text"],
     ):
@@ -131,6 +131,12 @@ def _effect(own: list[str], action: list[str], given: list[tuple[list[str], str]
     joined = any(first in ("and", "or") and then in words.WRITING for first, then in pairwise(own))
     writes = joined or "replace" in own or (has_content and not words.WRITING.isdisjoint(own))
     return WRITES if effect == READS and writes else effect
+
+
+def _switches(arguments: object) -> set[str]:
+    return (
+        {key for key, value in arguments.items() if value is True} if isinstance(arguments, dict) else set()
+    )
 
 
 def _first_verb(said: list[str]) -> str:

@@ -79,7 +79,7 @@ CHANGING = (WRITING | SENDING | _ORDERING) - _ANSWERING
 EXECUTING = _words("eval evaluate exec execute run")
 # These are often a name's noun, so a later verb outranks them, as in commit_list or run_query.
 ALSO_NOUNS = EXECUTING | _words("""
-    archive comment commit deploy email index patch post schedule stage stash store trigger
+    archive comment commit deploy email index patch post schedule stage start stash store trigger
 """)
 # With one of these in its own name, or in its server's, a tool that changes something changes the project.
 PROJECT = _words("cell code file files git notebook patch python script symbol tests")

@@ -20,23 +20,8 @@ PICKERS = ("pgrep", "pidof", "lsof", "fuser", "ps", "ss", "netstat")
 # So is one that reads them from a file. Its first stage is FROM_FILE, with the directory that it runs in.
 FROM_FILE = "<"
 FILTERS = (
-    *(
-        "cat",
-        "grep",
-        "egrep",
-        "fgrep",
-        "rg",
-        "awk",
-        "gawk",
-        "sed",
-        "cut",
-        "tr",
-        "head",
-        "tail",
-        "sort",
-        "uniq",
-        "jq",
-    ),
+    *("cat", "head", "tail", "cut", "tr", "sort", "uniq"),
+    *("grep", "egrep", "fgrep", "rg", "awk", "gawk", "sed", "jq"),
 )
 KILLERS = ("kill", "pkill", "killall", "fuser", "tmux", "kill-port", "fkill")
 INSTALLERS = ("pre-commit", "prek", "lefthook", "husky")

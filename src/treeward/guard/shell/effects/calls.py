@@ -45,7 +45,7 @@ def _program(shell: Shell, program: str, words: list[str]) -> None:
         apply(shell, name, system.PROGRAMS[name], words)
     else:
         _tool(shell, program, words)
-    if (language := system.INTERPRETERS.get(name.rstrip("0123456789."))) and words[:1] != ["-m"]:
+    if (language := system.INTERPRETERS.get(name.rstrip("0123456789."))) and _may_show_code(shell, words):
         from treeward.guard.shell.effects import inline
 
         inline.note(shell, language, words)
@@ -59,6 +59,12 @@ def _program(shell: Shell, program: str, words: list[str]) -> None:
         tools.note(shell, name, words)
     if name in system.LAUNCHERS:
         treeward_calls.search(shell, words)
+
+
+def _may_show_code(shell: Shell, words: list[str]) -> bool:
+    """Spares most calls of an interpreter the time that it takes to load `inline`."""
+    first = words[0] if words else ""
+    return bool(shell.input or shell.written or first == "eval" or (first.startswith("-") and first != "-m"))
 
 
 def _tool(shell: Shell, program: str, words: list[str]) -> None:
