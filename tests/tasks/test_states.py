@@ -123,7 +123,7 @@ def test_what_was_stored_never_becomes_an_option(agent, repo, host, fields):
     [path] = Path(activity.directory(slot)).iterdir()
     path.write_text(json.dumps(json.loads(path.read_text()) | fields))
     (repo / "--export").touch()
-    assert resumed() == []
+    assert resumed() == (["--no-daemon"] if host == "codex" else [])
 
 
 @pytest.mark.parametrize("host", HOSTS)
