@@ -206,7 +206,8 @@ def test_two_codex_terminals_on_one_daemon_are_two_sessions(agents, repo, home):
 def test_a_run_spares_the_codex_daemon_that_it_started_and_other_sessions_keepers(agents, repo, home):
     treeward("setup", "codex")
     agents.trust(treeward("warm", "1").stdout.strip())
-    first = agents.terminal("treeward", "run", "--", *program("codex"), "-m", "gpt-6-sol")
+    # Behind `env`, Codex is not given --no-daemon.
+    first = agents.terminal("treeward", "run", "--", "env", *program("codex"), "-m", "gpt-6-sol")
     trust_hooks(first, home)
     second, hold = agents.interactive("codex"), Hold()
     daemon = the_process(agents, "--managed-daemon")
@@ -223,7 +224,7 @@ def test_a_run_spares_the_codex_daemon_that_it_started_and_other_sessions_keeper
 def test_a_run_ends_its_own_orphans_under_the_codex_daemon_and_no_other_terminals(agents, repo):
     agents.trust(treeward("warm", "1").stdout.strip())
     flags = ("-s", "danger-full-access")
-    first = agents.terminal("treeward", "run", "--", *program("codex"), "-m", "gpt-6-sol", *flags)
+    first = agents.terminal("treeward", "run", "--", "env", *program("codex"), "-m", "gpt-6-sol", *flags)
     first.wait_for("default \u00b7")
     orphans = []
     for terminal, seconds in ((first, "171"), (agents.interactive("codex", *flags), "172")):
