@@ -17,7 +17,7 @@ explain() { printf '\n# %s\n' "$1"; }
 show() { printf '$ %s\n' "$1"; eval "$1"; }
 
 explain 'Start three tasks. A line of shell stands in for each agent.'
-show "treeward run greet -- sh -c 'echo hello > NOTE; mkdir dist; echo costly > dist/cache'"
+show "treeward run greet -- sh -c 'echo hello > NOTE; mkdir node_modules; echo costly > node_modules/dep'"
 show "treeward run shout -- sh -c 'echo HELLO > NOTE; git add NOTE; git commit -qm Shout'"
 show "treeward run serve -- sh -c 'echo \$TREEWARD_PORT > PORT; sleep 300 &'"
 
@@ -29,8 +29,8 @@ explain 'Land one. Its rival is then refused, and left as it was.'
 show 'treeward land greet -m "Say hello"'
 show 'treeward land shout || true'
 
-explain 'The next task gets the freed worktree, with its build cache.'
-show 'treeward run next -- cat dist/cache'
+explain 'The next task gets the freed worktree, with its packages.'
+show 'treeward run next -- cat node_modules/dep'
 
 explain 'Put one task aside, and give another up. Its work is saved all the same.'
 show 'treeward park shout'
