@@ -135,6 +135,22 @@ def replace_file(path: str, content: bytes, mode: int = 0o644) -> None:
     sync(os.path.dirname(path) or ".")
 
 
+def link_or_copy(source: str, destination: str) -> None:
+    """Raises FileExistsError if the name is taken. Where there are hard links, the file appears whole."""
+    try:
+        os.link(source, destination)
+    except FileExistsError:
+        raise
+    except OSError:  # vboxsf and exFAT have none, and say so in different ways
+        with open(source, "rb") as reader, open(destination, "xb", buffering=0) as writer:
+            try:
+                writer.write(reader.read())
+                _flush(writer.fileno())
+            except BaseException:
+                remove_file(destination)
+                raise
+
+
 def sync(path: str, *, drive: bool = True) -> None:
     """Without `drive`, macOS leaves the data in the drive's cache, until a later call empties that."""
     descriptor = os.open(path, os.O_RDONLY)

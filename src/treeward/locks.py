@@ -40,6 +40,16 @@ def try_lock(path: str) -> Lock | None:
         os.close(descriptor)
 
 
+def is_held(path: str) -> bool:
+    """Whether somebody holds the lock. For an instant, asking stands in the way of taking it."""
+    with Lock(os.open(path, os.O_RDONLY)) as lock:
+        try:
+            fcntl.flock(lock.descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
 def wait_for_lock(path: str, timeout: float) -> Lock | None:
     """Like `try_lock`, but keep trying for `timeout` seconds."""
     deadline = time.monotonic() + timeout

@@ -77,6 +77,8 @@ def _stem(path: str, file: bool) -> str:
 if sys.platform == "linux":
 
     def _locked(lock_path: str) -> bool:
+        if not os.path.exists("/proc/locks"):  # /proc is mounted with subset=pid
+            return locks.is_held(lock_path)
         # Match the inode alone: on btrfs and overlayfs, stat and /proc/locks disagree about the device.
         inode = b":%d" % os.stat(lock_path).st_ino
         with open("/proc/locks", "rb") as table:

@@ -28,15 +28,23 @@ def reserved(pool: SlotPool, slot: Slot, wanted: int = 0) -> Iterator[int]:
         start = zlib.crc32(os.fsencode(pool.directory)) % len(BLOCKS)
         for port in (*([wanted] if wanted in BLOCKS else []), *BLOCKS[start:], *BLOCKS[:start]):
             claim = f"{directory}/from-{port}"  # not a bare number, which would read as a slot
-            if not os.path.islink(claim) or not _stands(claim, port):
+            if not _stands(claim, port):
                 files.remove_file(claim)
-                os.symlink(os.path.relpath(slot.record_file, directory), claim)
+                record = os.path.relpath(slot.record_file, directory)
+                try:
+                    os.symlink(record, claim)
+                except OSError:  # a filesystem without hard links often has no symlinks either
+                    files.replace_file(claim, os.fsencode(record))
                 yield port
                 return
     raise TreewardError(f"all {len(BLOCKS)} blocks of ports under this root are taken")
 
 
 def _stands(claim: str, port: int) -> bool:
+    if not os.path.islink(claim):
+        if not (named := files.read_bytes(claim)) or b"\0" in named:
+            return False
+        claim = os.path.join(os.path.dirname(claim), os.fsdecode(named))
     owner = Slot(os.path.dirname(files.real_path(claim)))
     record = owner.peek()
     return record.port == port if record else os.path.lexists(owner.record_file)

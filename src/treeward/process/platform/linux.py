@@ -20,7 +20,7 @@ def place() -> tuple[str, str, str]:
     machine = f"{(files.read_bytes('/etc/machine-id') or b'').decode().strip()}@{os.uname().nodename}"
     try:
         boot = _read("/proc/sys/kernel/random/boot_id").decode().strip()
-    except PermissionError:
+    except (PermissionError, FileNotFoundError):  # a sandbox, or a /proc that is mounted with subset=pid
         boot = ""
     # A time namespace shifts the start ticks that its members read.
     links = ("/proc/self/ns/pid", "/proc/self/ns/time")
@@ -186,9 +186,15 @@ def send(process: Process, signal: int) -> bool:
     try:
         if read(process.pid) != process:
             return False
-        if hasattr(_signal, "pidfd_send_signal"):
+        try:
             _signal.pidfd_send_signal(descriptor, signal)
-        else:  # Python builds made against old kernel headers
+        except ProcessLookupError:
+            return False
+        except (OSError, AttributeError):
+            # An old kernel or Python build lacks the call, gVisor takes no such descriptor, and a seccomp
+            # filter may answer EPERM. If the refusal was about the process, kill is refused too.
+            if read(process.pid) != process:
+                return False
             os.kill(process.pid, signal)
     except (ProcessLookupError, PermissionError, ProcessUnknown):
         return False

@@ -172,12 +172,12 @@ class GitCheckout:
             self.remember_set_up(inner)
 
     def protect(self) -> None:
-        # A link appears whole or not at all, and never replaces a lock of the user's.
+        # The lock never replaces one of the user's.
         reason = f"{self._tree.git_dir}/treeward-lock-reason"
         if not os.path.exists(reason):
             files.replace_file(reason, _LOCK_CONTENT)
         with suppress(FileExistsError):
-            os.link(reason, f"{self._tree.git_dir}/locked")
+            files.link_or_copy(reason, f"{self._tree.git_dir}/locked")
         # Else the holder's own git would start the daemon, as one of the lease's processes.
         unwatched = not os.path.lexists(f"{self._tree.git_dir}/{status.MONITOR_SOCKET}")
         if unwatched and (watched := status.watch(self._tree, start=True, strict=True)):
