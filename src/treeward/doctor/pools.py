@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from treeward import files, text
 from treeward.doctor import BROKEN, OK, WARNING, Check
@@ -13,6 +14,7 @@ from treeward.pool.pool import SlotPool, every_pool
 from treeward.pool.record import Record
 from treeward.pool.recovery import recover
 from treeward.pool.rescue import store
+from treeward.pool.slot import Slot
 from treeward.pool.status import ListedSlot
 from treeward.pool.steps import ready
 from treeward.process import identity
@@ -76,7 +78,7 @@ def _pool(pool: SlotPool) -> Iterator[Check]:
     troubles = [
         trouble._replace(detail=f"slot {name} of {place}: {trouble.detail}")
         for name, record in records.items()
-        if (trouble := _trouble(pool, record, listed.get(name)))
+        if (trouble := _trouble(pool, Slot(f"{pool.directory}/{name}"), record, listed.get(name)))
     ]
     yield Check("pool", WARNING if troubles else OK, f"{place}: {tally or 'empty'}")
     yield from troubles
@@ -85,14 +87,26 @@ def _pool(pool: SlotPool) -> Iterator[Check]:
         yield Check("keep_ready", WARNING, detail, text.command("cat", f"{pool.directory}/{ready.LOG}"))
 
 
-def _trouble(pool: SlotPool, record: Record | None, listed: ListedSlot | None) -> Check | None:
+def _was_interrupted(slot: Slot, record: Record) -> bool:
+    """A command holds the slot's lock for as long as its intent stands, in whichever PID namespace."""
+    actor = record.intent and record.intent.actor
+    if actor and (state := identity.liveness(actor)) != identity.UNKNOWN:
+        return state == identity.GONE
+    with suppress(OSError):  # a read-only pool
+        if lock := slot.try_lock():
+            with lock:
+                return slot.peek() == record
+    return False
+
+
+def _trouble(pool: SlotPool, slot: Slot, record: Record | None, listed: ListedSlot | None) -> Check | None:
     sweep = f"{text.command('cd', pool.repo or pool.store)} && treeward status"
     if listed and (listed.status.status == "damaged" or listed.status.branch_error):
         return Check("slot", BROKEN, listed.problem, str(listed.advice or sweep))
     if listed and listed.advice:
         return Check("slot", WARNING, listed.problem, str(listed.advice))
     if record and record.intent:
-        if record.intent.actor and identity.liveness(record.intent.actor) == identity.GONE:
+        if _was_interrupted(slot, record):
             return Check(
                 "slot", WARNING, "a command was interrupted here; the next one finishes its work", sweep
             )

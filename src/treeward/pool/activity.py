@@ -87,6 +87,12 @@ def note(slot: str, host: str, session: str, process: "Sequence[Any]", state: st
 
 def write(slot: str, name: str, activity: Activity) -> None:
     """It is not synced, which would slow every hook. A power cut can cost only the latest report."""
+    from treeward.process import identity
+
+    if activity.state != STOPPED and identity.is_in_container(activity.process):
+        from treeward.pool import lives
+
+        lives.keep(slot, activity.process)
     os.makedirs(directory(slot), exist_ok=True)
     path = f"{directory(slot)}/{name}.json"
     with open(draft := f"{path}.{os.getpid()}", "wb") as file:
@@ -122,6 +128,15 @@ def read(slot: str) -> list[Activity]:
     """Oldest first."""
     names = (each[:-5] for each in files.names_in(directory(slot)) if each.endswith(".json"))
     return sorted(filter(None, (read_one(slot, each) for each in names)), key=lambda each: each.time)
+
+
+def has_ended(slot: str, activity: Activity) -> bool:
+    """Whether its session has stopped, or its process is provably dead."""
+    from treeward.pool import lives
+    from treeward.process import identity
+
+    proofs = lives.directory(slot)
+    return activity.state == STOPPED or identity.liveness(activity.process, proofs) == identity.GONE
 
 
 def forget(slot: str) -> None:

@@ -28,9 +28,23 @@ def asking_sessions() -> list[str]:
     return sorted(filter(None, {*found, os.environ.get("PI_SESSION_ID")}))
 
 
+def with_proof(slot: str, lease: LeaseRecord) -> LeaseRecord:
+    """The lease, once its holder's death can be proved, if that is this process or an ancestor of it."""
+    from treeward.pool import lives
+
+    if holder := lease.process:
+        if lease.supervised and holder.pid == os.getpid() and holder == own():
+            lives.keep(slot, holder, by_itself=True)
+        elif identity.is_in_container(holder) and holder.pid in (
+            each.pid for each in table.lineage(os.getpid())
+        ):
+            lives.keep(slot, holder)
+    return lease._replace(proofs=lives.directory(slot))
+
+
 def living(lease: LeaseRecord) -> list[Identity]:
     """The holder processes that are not provably dead."""
-    return [each for each in lease.processes if identity.liveness(each) != identity.GONE]
+    return [each for each in lease.processes if identity.liveness(each, lease.proofs) != identity.GONE]
 
 
 def are_gone(lease: LeaseRecord | None) -> bool:

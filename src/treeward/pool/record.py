@@ -51,6 +51,7 @@ class LeaseRecord(NamedTuple):
     begins: list[str] = []  # noqa: RUF012 - its own commits follow these
     on_default: bool = False  # nobody named its base, so that is the default branch
     heard: int = 0  # the journal's last event when it got its base
+    proofs: str = ""  # the directory of the locks that prove its processes' deaths in any PID namespace
     # The rest is for tasks.
     task: str = ""  # its name. No sweep frees such a lease until the base has its commits.
     agent: str = ""  # the host that `run` last started there

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from treeward import files, locks, text
 from treeward.errors import TreewardError
-from treeward.pool import activity
+from treeward.pool import activity, holders
 from treeward.pool import record as records
 from treeward.pool.record import Intent, Record
 from treeward.process import identity
@@ -52,6 +52,8 @@ class Slot(NamedTuple):
 
     def write(self, record: Record) -> Record:
         """Only under the slot's lock."""
+        if record.lease and record.lease.process:
+            record = record._replace(lease=holders.with_proof(self.directory, record.lease))
         content = records.encode(record)
         # `git clean -x` deletes the records of a pool inside the repository, and leaves the checkouts.
         if record.repo and files.within(self.directory, record.repo) and (twin := twin_of(record.path)):

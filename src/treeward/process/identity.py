@@ -7,6 +7,7 @@ from treeward.errors import ProcessUnknown
 from treeward.process import table
 
 ALIVE, GONE, UNKNOWN = "alive", "gone", "unknown"
+_FIRST_NAMESPACE = "pid:[4026531836]"  # Linux gives it this fixed number
 
 
 class Identity(NamedTuple):
@@ -26,16 +27,19 @@ def identify(pid: int) -> Identity | None:
     return Identity(*place, pid, process.start) if process else None
 
 
-def liveness(identity: Sequence[Any]) -> str:
-    """ALIVE, GONE or UNKNOWN. Only GONE is proof of death."""
+def liveness(identity: Sequence[Any], proofs: str = "") -> str:
+    """ALIVE, GONE or UNKNOWN. Only GONE is proof of death. `proofs` is a directory that may hold its lock."""
     machine, boot, namespace, pid, start = identity
     try:
         our_machine, our_boot, our_namespace = table.place()
         same_boot, same_machine = _equal(boot, our_boot), _equal(machine, our_machine)
         if same_boot is False:
             return GONE if same_machine else UNKNOWN
-        if namespace != our_namespace or (not same_boot and same_machine is False):
+        if not same_boot and same_machine is False:
             return UNKNOWN
+        if namespace != our_namespace:
+            # Another machine may share the files and not the locks.
+            return _by_lock(identity, proofs) if proofs and (same_boot or same_machine) else UNKNOWN
         process = table.read(pid)
     except (ProcessUnknown, OSError):
         return UNKNOWN
@@ -43,6 +47,17 @@ def liveness(identity: Sequence[Any]) -> str:
         return ALIVE
     # On this machine it is gone, whether it ran in this boot or in another.
     return GONE if same_boot or same_machine else UNKNOWN
+
+
+def _by_lock(identity: Sequence[Any], directory: str) -> str:
+    from treeward.process import proofs
+
+    return GONE if proofs.shows_death(directory, identity) else UNKNOWN
+
+
+def is_in_container(identity: Sequence[Any]) -> bool:
+    """Whether its PID namespace can end while the machine runs on."""
+    return "pid:" in identity[2] and _FIRST_NAMESPACE not in identity[2]
 
 
 def _equal(theirs: str, ours: str) -> bool | None:

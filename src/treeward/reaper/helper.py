@@ -6,6 +6,7 @@ import sys
 from treeward.process import table
 from treeward.reaper import marks, signals
 
+WITNESS = "treeward.reaper.witness"
 _START = (
     "import os, sys; _, module, os.environ['TREEWARD_PROCESS_BACKEND'], path, *rest = sys.argv; "
     "sys.path += path.split(os.pathsep); __import__(module); sys.exit(sys.modules[module].main(*rest))"
@@ -24,6 +25,10 @@ def command(module: str, *arguments: object) -> list[str]:
 
 def is_one(arguments: list[str]) -> bool:
     return _START in arguments
+
+
+def is_witness(arguments: list[str]) -> bool:
+    return is_one(arguments) and WITNESS in arguments
 
 
 def detach() -> int:

@@ -58,7 +58,11 @@ def clear(
     spared: set[Process] = set()
 
     def targets(*, patient: bool = False) -> list[Process]:
-        found = find()
+        if found := find():
+            from treeward.reaper import helper
+
+            # A witness leaves with the process that it watches, which may be outside this run.
+            found = [process for process in found if not helper.is_witness(table.arguments(process.pid))]
         for process in found:
             if process not in seen:  # described now, since the dead have no command line
                 arguments, age = table.arguments(process.pid), table.age(process)

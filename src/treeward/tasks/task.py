@@ -136,12 +136,12 @@ def conversation(task: Task | Parked) -> Conversation:
 
 
 def living_agents(task: Task) -> list[Agent]:
-    return list(filter(None, map(_if_living, activity.read(task.slot.directory))))
+    place = task.slot.directory
+    seen = (each for each in activity.read(place) if not activity.has_ended(place, each))
+    return list(filter(None, map(_if_living, seen)))
 
 
 def _if_living(seen: Activity) -> Agent | None:
-    if seen.state == STOPPED or identity.liveness(seen.process) == identity.GONE:
-        return None
     now = seen.current_state()
     attended = not seen.terminals or any(identity.liveness(each) != identity.GONE for each in seen.terminals)
     if (not attended and now != WORKING) or (seen.subagent and now == IDLE):

@@ -11,7 +11,6 @@ from treeward.guard.session import Session
 from treeward.pool import holders
 from treeward.pool.record import Record, seconds_since
 from treeward.pool.slot import slot_at
-from treeward.process import identity
 from treeward.vcs import layout
 
 if TYPE_CHECKING:
@@ -73,10 +72,9 @@ def working_agents(record: Record) -> "list[Activity]":
     from treeward.pool import activity
 
     slot = slot_at(record.path)
-    seen = (
-        each for each in (activity.read(slot.directory) if slot else ()) if each.state != activity.STOPPED
-    )
-    return [each for each in seen if identity.liveness(each.process) != identity.GONE]
+    if slot is None:
+        return []
+    return [each for each in activity.read(slot.directory) if not activity.has_ended(slot.directory, each)]
 
 
 def describe(root: str) -> str:

@@ -163,7 +163,7 @@ def _worth_asking(pool: SlotPool, verdict: Verdict, scan: Scan) -> list[str]:
         found.append(f"a file there is open for writing in {processes.names(writing)}")
     if verdict.writer:
         found.append(verdicts.written_by(verdict.writer))
-    for holder in record.lease.processes if record.lease else ():
+    for holder in holders.living(record.lease) if record.lease else ():
         pid, state = holder.pid, identity.liveness(holder)
         if state == identity.UNKNOWN:
             found.append(f"its holder process {pid} cannot be seen from here, and may be alive")

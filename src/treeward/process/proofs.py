@@ -1,0 +1,75 @@
+"""Proof of a process's death that holds in any PID namespace: a kernel lock that lasted as long as it did.
+
+Each process has a file, which is locked before it appears. The file holds its own inode number, since a copy
+of it would be unlocked from the start. Any other content withdraws the proof.
+"""
+
+import fcntl
+import os
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from treeward import files
+
+_LONGEST = 64
+
+
+def name(identity: Sequence[Any]) -> str:
+    *place, pid, start = identity
+    return f"{pid}-{start}-{zlib.crc32(ascii(place).encode()):08x}"
+
+
+def is_kept(directory: str, identity: Sequence[Any]) -> bool:
+    return _look(f"{directory}/{name(identity)}") == (True, True)
+
+
+def shows_death(directory: str, identity: Sequence[Any]) -> bool:
+    return _look(f"{directory}/{name(identity)}") == (True, False)
+
+
+def _look(path: str) -> tuple[bool, bool]:
+    """Whether the proof stands, and whether its lock may be held."""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", buffering=0) as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                held = False
+            except BlockingIOError:
+                held = True
+            # Read last, because a proof is withdrawn before its lock is let go.
+            return file.read(_LONGEST) == _content(file.fileno()), held
+    except OSError:
+        return False, True
+
+
+def _content(descriptor: int) -> bytes:
+    return b"%d\n" % os.fstat(descriptor).st_ino
+
+
+def begin(directory: str, identity: Sequence[Any], hand_over: Callable[[int], object]) -> None:
+    """`hand_over` gets the locked descriptor, and sees to it that a duplicate lasts as long as the process."""
+    with suppress(FileExistsError):
+        os.mkdir(directory)
+    path = f"{directory}/{name(identity)}"
+    draft = f"{path}.{os.urandom(4).hex()}"
+    descriptor = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o644)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        os.write(descriptor, _content(descriptor))
+        hand_over(descriptor)
+        os.replace(draft, path)
+    finally:
+        os.close(descriptor)
+        files.remove_file(draft)
+
+
+def ended(directory: str) -> list[str]:
+    """The files whose locks have been let go."""
+    return [each for each in files.names_in(directory) if not _look(f"{directory}/{each}")[1]]
+
+
+def forget(directory: str, names: Iterable[str]) -> None:
+    for each in names:
+        files.remove_file(f"{directory}/{each}")
