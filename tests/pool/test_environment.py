@@ -98,7 +98,7 @@ def test_what_only_lives_in_the_main_checkout_still_works(repo):
     script(repo / "cache/sdk/compiler", "echo compiled")
     script(repo / "node_modules/.bin/claude", 'echo "$0" "$@"')
     script(repo / "node_modules/.bin/vite", "true")
-    kept = {"KEY_FILE": f"{repo}/README", "GOBIN": f"{make_repo(repo / 'cache/nested', origin=None)}/bin"}
+    kept = {"KEY_FILE": f"{repo}/README", "GOWORK": str(make_repo(repo / "cache/nested", origin=None))}
     path = f"{repo}/node_modules/.bin:{repo}/cache/sdk:{os.environ['PATH']}"
     moved = seen(get(), PATH=path, **kept)
     assert kept.items() <= moved.items()
@@ -112,7 +112,7 @@ def test_a_home_that_is_the_repository_keeps_its_tools(repo, home, monkeypatch):
     write(repo, {".gitconfig": (home / ".gitconfig").read_text(), ".venv/pyvenv.cfg": "", ".venv/bin/x": ""})
     monkeypatch.setenv("HOME", str(repo))
     kept = {"PATH": f"{repo}/.venv/bin:{os.environ['PATH']}", "VIRTUAL_ENV": f"{repo}/.venv"}
-    kept |= {"GOBIN": f"{repo}/go/bin", "HOME": str(repo)}
+    kept |= {"BUNDLE_PATH": f"{repo}/gems", "HOME": str(repo)}
     moved = seen(slot := get(), PYTHONPATH=repo / "src", **kept)
     assert kept.items() <= moved.items() and moved["PYTHONPATH"] == f"{slot}/src:{repo}/src"
 

@@ -1,4 +1,4 @@
-"""Pointing at a slot's own files whatever variable leads into another checkout of its repository."""
+"""Pointing at a slot's own files whatever variable leads into another checkout, or into a shared build."""
 
 import json
 import os
@@ -8,11 +8,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from treeward import files
-from treeward.pool.environment import names
+from treeward.pool.environment import configured, names, outside
 from treeward.pool.ignored.caches import Caches
 from treeward.pool.pool import HOME_NAME
 from treeward.pool.record import Record
-from treeward.vcs import trees
+from treeward.vcs import markers, trees
 from treeward.vcs.relatives import Relatives
 
 
@@ -27,10 +27,18 @@ class _Foreign(NamedTuple):
 
 
 def moved(inherited: dict[str, str], record: Record) -> dict[str, str]:
-    mover, result = _Mover(record, inherited.get("VIRTUAL_ENV", "")), dict(inherited)
+    mover = _Mover(record, inherited)
+    inherited = inherited | configured.outputs(inherited, record, mover.is_own)
+    result = dict(inherited)
+    for name in names.BUILDS:  # first, since a search path may lead into one
+        if inherited.get(name):
+            result[name] = mover.build(inherited[name])
+    for name in names.SHARED_NAMES:
+        result.pop(name, None)
     rules = {
         **dict.fromkeys(names.SEARCH_PATHS, mover.search_path),
-        **dict.fromkeys(names.OUTPUTS, mover.output),
+        **dict.fromkeys(names.STORES, mover.output),
+        names.PROJECT_ENVIRONMENT: mover.project_environment,
         **dict.fromkeys((*names.SOURCES, *names.ACTIVATED), mover.source),
     }
     for name in rules.keys() & inherited.keys():
@@ -49,13 +57,17 @@ def moved(inherited: dict[str, str], record: Record) -> dict[str, str]:
 class _Mover:
     """Each rule gives a variable's new value, or None to drop it."""
 
-    def __init__(self, record: Record, virtualenv: str) -> None:
-        self._record = record
+    def __init__(self, record: Record, inherited: dict[str, str]) -> None:
+        self._record, self._inherited = record, inherited
+        self._slot = markers.slot_of(record.path) or os.path.dirname(record.path)
+        self._subfolders: dict[str, str] = {}  # the slot's part of each shared build folder
         self._relatives = Relatives(record.store, record.repo)
         self._home = files.real_path(os.path.expanduser("~"))
         # poetry and virtualenvwrapper keep a checkout's virtualenv outside it.
-        outside = os.path.isabs(virtualenv) and not self._relatives.split(virtualenv)
-        self._tied = os.path.normpath(virtualenv) if outside and self._installs_another(virtualenv) else ""
+        virtualenv = inherited.get("VIRTUAL_ENV", "")
+        apart = os.path.isabs(virtualenv) and not self._relatives.split(virtualenv)
+        self._tied = os.path.normpath(virtualenv) if apart and self._installs_another(virtualenv) else ""
+        self._shared_environment = self._if_shared(inherited.get(names.PROJECT_ENVIRONMENT, ""))
 
     def foreign(self, path: str) -> _Foreign | None:
         root, inner = (self._relatives.split(path) if os.path.isabs(path) else None) or ("", "")
@@ -68,7 +80,45 @@ class _Mover:
         found = self.foreign(path)
         return found.own if found and not found.at_home else path
 
+    def is_own(self, path: str) -> bool:
+        """Whether only this slot writes to the absolute path. cargo fills in the hash for each workspace."""
+        real = files.real_path(path)
+        return "{workspace-path-hash}" in path or any(
+            files.within(real, place) for place in (self._record.path, self._slot)
+        )
+
+    def _if_shared(self, value: str) -> str:
+        """The absolute path if it is in no checkout, so that all of them would write there. Else ""."""
+        path = configured.expanded(value, self._inherited, self._record.path)
+        path = os.path.normpath(os.path.join(self._record.path, path))
+        # A link in the slot may lead out of it, and stays as its maker meant it.
+        inside = files.within(path, self._record.path) or self.is_own(path)
+        return "" if inside or self.output(path) != path else path
+
+    def build(self, value: str) -> str:
+        if not (path := self._if_shared(value)):
+            return self.output(value)
+        own = outside.subfolder(self._slot, self._record.worktree_id, path)
+        self._subfolders[outside.shared(path)] = own
+        return own
+
+    def project_environment(self, value: str) -> str | None:
+        """A virtualenv cannot hold another, so in place of a shared one, uv is left to make `.venv`."""
+        return None if self._shared_environment else self.output(value)
+
+    def _in_own_environment(self, path: str) -> str:
+        """The same place in the slot's `.venv`, for a path in the shared project environment. Else ""."""
+        shared = self._shared_environment
+        inner = files.rest(os.path.normpath(path), shared) if shared else None
+        return "" if inner is None else f"{self._record.path}/.venv{inner}"
+
+    def _is_shared_virtualenv(self) -> bool:
+        """uv may also install into a prefix such as /usr/local, which holds much else."""
+        return os.path.exists(f"{self._shared_environment}/pyvenv.cfg")
+
     def source(self, value: str) -> str | None:
+        if (own := self._in_own_environment(value)) and self._is_shared_virtualenv():
+            return own if os.path.exists(own) else None
         paths = []
         for path in [value] if os.path.exists(value) else value.split(os.pathsep):
             found = self.foreign(path)
@@ -85,6 +135,15 @@ class _Mover:
         return os.pathsep.join(dict.fromkeys(after)) if after else None
 
     def _places(self, entry: str) -> list[str]:
+        if own_bin := self._in_own_environment(entry):
+            behind = self._tools_from(entry) if self._is_shared_virtualenv() else [entry]
+            return behind if os.pathsep in own_bin else [own_bin, *behind]
+        for shared, subfolder in self._subfolders.items():
+            if (inner := files.rest(os.path.normpath(entry), shared)) is not None:
+                rest = outside.without_subfolder(inner)
+                # GOBIN, say, also holds the tools that the user has installed.
+                behind = [entry] if rest == inner else []
+                return behind if os.pathsep in subfolder else [subfolder + rest, *behind]
         if self._is_tied(entry):
             return self._tools_from(entry)
         if not (found := self.foreign(entry)):

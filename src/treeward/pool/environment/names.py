@@ -13,11 +13,17 @@ SEARCH_PATHS = (
         "CMAKE_PREFIX_PATH",
     ),
 )
-# Where a tool writes. It makes the place if that is missing.
-OUTPUTS = (
-    *("UV_PROJECT_ENVIRONMENT", "CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "GOBIN", "BUNDLE_PATH"),
-    *("BUNDLE_BIN", "COMPOSER_VENDOR_DIR", "MIX_BUILD_PATH", "MIX_BUILD_ROOT", "MIX_DEPS_PATH"),
+# Where a tool writes what it builds from a checkout. It makes the place if that is missing.
+BUILDS = (
+    *("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "CARGO_LLVM_COV_TARGET_DIR"),
+    *("GOBIN", "BUNDLE_BIN", "COMPOSER_VENDOR_DIR", "MIX_BUILD_PATH", "MIX_BUILD_ROOT", "MIX_DEPS_PATH"),
+    *("KBUILD_OUTPUT", "TOX_WORK_DIR"),
 )
+PROJECT_ENVIRONMENT = "UV_PROJECT_ENVIRONMENT"
+# Where a tool keeps published packages by version, so that checkouts can share one that is outside them.
+STORES = ("BUNDLE_PATH",)
+# Without these, a tool names its environment after the checkout's path.
+SHARED_NAMES = ("PIPENV_CUSTOM_VENV_NAME",)
 # The project that a tool works on, or a part of it. Compose's is a list.
 SOURCES = (
     *("BUNDLE_GEMFILE", "GOWORK", "PIPENV_PIPFILE", "UV_PROJECT", "UV_PYTHON", "PIXI_PROJECT_ROOT"),

@@ -107,6 +107,9 @@ def discard_unborn(pool: SlotPool, slot: Slot, record: Record) -> None:
 
 
 def finish_removal(pool: SlotPool, slot: Slot, record: Record) -> None:
+    from treeward.pool.environment import outside
+
+    outside.remove(slot.directory, record.worktree_id)
     for trash in (record.trash, f"{record.trash}-caches"):
         empty_trash(pool, trash)
     with suppress(NoRepository), pool.lock():

@@ -99,6 +99,9 @@ class Reset(Rescuer):
                 raise Unsuitable(f"{text.printable(path)} is not yours to delete") from None
         trees.remove_empty_parents(checkout.path, going)
         empty_trash(self.pool, aside)
+        from treeward.pool.environment import outside
+
+        outside.remove(self.slot.directory, self.record.worktree_id)
 
     def _verify(self, checkout: Checkout, target: str, known: Inspection | None) -> None:
         inspection = known or checkout.inspect(exclusive=True)
