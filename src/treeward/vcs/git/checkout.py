@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from treeward import files, text
 from treeward.errors import VcsError
-from treeward.vcs import durable, trees
+from treeward.vcs import durable, tidying, trees
 from treeward.vcs.git import sparse
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.remotes import Remotes
@@ -168,10 +168,15 @@ class GitCheckout:
     def remember_set_up(self, inspection: Inspection | None) -> None:
         tree: Tree = inspection.detail.tree if inspection else self._tree
         metadata.remember(tree.git, tree.git_dir, [*tree.residue(), *tree.traces()])
+        if inspection:
+            from treeward.vcs.git.state import as_new
+
+            as_new.accept(inspection)
         for inner in inspection.detail.submodules.values() if inspection else ():
             self.remember_set_up(inner)
 
     def protect(self) -> None:
+        tidying.note_holder(self._tree.git_dir)
         # The lock never replaces one of the user's.
         reason = f"{self._tree.git_dir}/treeward-lock-reason"
         if not os.path.exists(reason):
@@ -200,9 +205,11 @@ class GitCheckout:
 
     def populate(self, commit: str, *, alone: bool) -> None:
         from treeward.vcs.git import resetting
+        from treeward.vcs.git.state import as_new
 
         self.copy_sparse_patterns()
         resetting.check_out(self._tree, commit, self._remotes, workers=resetting.WORKERS if alone else 1)
+        as_new.begin(self._tree, commit)
 
     def copy_sparse_patterns(self) -> bool:
         return self._caller is not None and sparse.follow(self._tree, self._caller)

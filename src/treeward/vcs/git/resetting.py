@@ -1,13 +1,13 @@
 """Taking a working tree and its submodules to a commit, once all that they hold has been saved."""
 
 from treeward.errors import VcsError
-from treeward.vcs import durable, trees
+from treeward.vcs import durable, tidying, trees
 from treeward.vcs.git import sparse, submodules
 from treeward.vcs.git.command import joined
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.rescue import history, saved_state
 from treeward.vcs.git.rescue.saved_state import Part
-from treeward.vcs.git.state import metadata, status, twins
+from treeward.vcs.git.state import as_new, metadata, status, twins
 from treeward.vcs.git.state.status import Detail
 from treeward.vcs.git.state.tree import PSEUDO_REFS, SPARSE_PENDING, Tree
 from treeward.vcs.protocol import Inspection
@@ -17,10 +17,11 @@ WORKERS = 4
 
 
 def reset(inspection: Inspection, saved: list[Part], remotes: Remotes) -> list[str] | None:
-    """Returns the paths that it wrote or deleted, if it is sure that it has changed no other."""
+    """Returns the paths that it wrote or deleted, if it is sure that git would see no change in another."""
     root: Tree = inspection.detail.tree
+    held = tidying.has_had_holder(root.git_dir)
     touched = _reset(
-        inspection, {part.path: part for part in saved if not part.dormant}, "", remotes, root.git_dir
+        inspection, {part.path: part for part in saved if not part.dormant}, "", remotes, root.git_dir, held
     )
     history.forget_log(root.git, root.git_dir)
     for part in saved:
@@ -30,14 +31,19 @@ def reset(inspection: Inspection, saved: list[Part], remotes: Remotes) -> list[s
 
 
 def _reset(
-    inspection: Inspection, saved: dict[str, Part], place: str, remotes: Remotes, slot_git_dir: str
+    inspection: Inspection,
+    saved: dict[str, Part],
+    place: str,
+    remotes: Remotes,
+    slot_git_dir: str,
+    held: bool,
 ) -> list[str] | None:
     detail: Detail = inspection.detail
     tree, part = detail.tree, saved[place]
     for path, inner in detail.submodules.items():
         inner_part = saved[saved_state.join(place, path)]
         if inner_part.target:
-            _reset(inner, saved, inner_part.path, remotes, slot_git_dir)
+            _reset(inner, saved, inner_part.path, remotes, slot_git_dir, held)
         elif inner_part.module:  # the target has no such submodule, and only its committed files are left
             trees.remove(inner.detail.tree.path)
             trees.remove_empty_parents(tree.path, [path])
@@ -58,6 +64,7 @@ def _reset(
     if moves and inspection.head and not tree.heeds_case:
         letters = tree.differences(part.target, inspection.head)
         twins.write_survivors(tree.git, tree.path, [path for path in letters if letters[path] == "A"])
+    as_new.restore(inspection, part.target, touched or (), held=held)
     # The log entry separates this holder's commits from the next one's. git logs only a real move, so if
     # HEAD is at the target already, we move it away and back.
     detour = [] if moves or inspection.branch else [c for c in part.left_behind if c != part.target][:1]

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from treeward import files
-from treeward.vcs import trees
+from treeward.vcs import tidying, trees
 from treeward.vcs.git.state.status import ignored_among
-from treeward.vcs.jj import bookmarks, changes, disk, rescue, status, workspace
+from treeward.vcs.jj import as_new, bookmarks, changes, disk, rescue, status, workspace
 from treeward.vcs.jj.changes import NAMED, Change
 from treeward.vcs.jj.command import commits
 from treeward.vcs.jj.status import Detail
@@ -80,6 +80,10 @@ class JjCheckout:
         rescue.preserve(self._store, salvage.state, rescue_id, directory)
 
     def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> None:
+        self._reset(inspection, target)
+        as_new.restore(self._store.git, self.path, inspection, target)
+
+    def _reset(self, inspection: Inspection, target: str) -> None:
         for path in inspection.leftovers:
             files.remove_file(path)
         if inspection.pristine and inspection.head == target:
@@ -129,9 +133,11 @@ class JjCheckout:
 
     def remember_set_up(self, inspection: Inspection | None) -> None:
         status.remember_settings(self.path)
+        as_new.accept(self._store.git, self.path, inspection)
 
     def protect(self) -> None:
-        """Nothing to do: jj forgets a workspace only when it is told to."""
+        """No lock is needed: jj forgets a workspace only when it is told to."""
+        tidying.note_holder(f"{self.path}/.jj")
 
     def upgrade(self) -> None:
         """Release 0.1.0 left nothing in a workspace that could mislead jj."""

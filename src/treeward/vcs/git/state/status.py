@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Writing a split index, even a scratch one, may expire the shared part that the real one needs.
 SCRATCH_INDEX = ("core.splitIndex=false",)
-_CONVERTING = ("text", "crlf", "eol", "ident", "filter", "working-tree-encoding")
+CONVERTING = ("text", "crlf", "eol", "ident", "filter", "working-tree-encoding")
 FEW_PATHS = 100  # git tries each on every entry of the index, so more would cost as much as a whole walk
 FEW_PATHS_SETTINGS = ("core.preloadIndex=false",)  # which would try them on every entry once more
 _STATUS = ("status", "--porcelain=v2", "-z", "--no-renames")
@@ -310,20 +310,28 @@ def _as_checked_out(git: Git, root: str, paths: list[str]) -> set[str]:
     git calls these modified when attributes (line endings, a filter) disagree with what was committed.
     They are not edits, and no reset changes them.
     """
-    answers = git.fields("check-attr", "-z", "--stdin", *_CONVERTING, stdin=joined(paths))
+    answers = git.fields("check-attr", "-z", "--stdin", *CONVERTING, stdin=joined(paths))
     values = zip(answers[::3], answers[2::3], strict=True)
     converted = {path for path, value in values if value not in ("unspecified", "unset")}
-    if not converted:
-        return set()
+    return set(_compare_with_checkout(git, root, converted)[0])
+
+
+def unlike_a_checkout(git: Git, root: str, paths: Collection[str]) -> list[str]:
+    return _compare_with_checkout(git, root, paths)[1]
+
+
+def _compare_with_checkout(git: Git, root: str, paths: Collection[str]) -> tuple[list[str], list[str]]:
+    """The files that are what git would write, and those that are not. One that it cannot write is neither."""
+    if not paths:
+        return [], []
     import filecmp
     import tempfile
 
     with tempfile.TemporaryDirectory() as scratch:
         write = ("checkout-index", f"--prefix={scratch}/", "-z", "--stdin")
-        # A file that cannot be written is missing below, and so counts as edited.
-        git.run(*write, stdin=joined(converted), variables={"GIT_LFS_SKIP_SMUDGE": "1"}, ok=range(256))
-        written = [path for path in converted if os.path.isfile(f"{scratch}/{path}")]
-        return set(filecmp.cmpfiles(root, scratch, written, shallow=False)[0])
+        git.run(*write, stdin=joined(paths), variables={"GIT_LFS_SKIP_SMUDGE": "1"}, ok=range(256))
+        written = [path for path in paths if os.path.isfile(f"{scratch}/{path}")]
+        return filecmp.cmpfiles(root, scratch, written, shallow=False)[:2]
 
 
 def ignored_among(git: Git, paths: Sequence[str], *flags: str) -> list[str]:

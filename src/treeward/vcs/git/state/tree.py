@@ -37,6 +37,7 @@ class Tree:
         settings = ["core.untrackedCache=false", *(["core.ignoreCase=false"] if exact else [])]
         self.git = Git(path, git_dir, work_tree=True, settings=settings)
         self._differences: dict[tuple[str, str], dict[str, str]] = {}
+        self.last_layout: tuple[list[str], list[str]] | None = None
 
     def differences(self, old: str, new: str, git: Git | None = None) -> dict[str, str]:
         """git's letter for each path that differs between two commits."""
@@ -46,11 +47,17 @@ class Tree:
             self._differences[old, new] = dict(zip(fields[1::2], fields[::2], strict=True))
         return self._differences[old, new]
 
-    def blind_spots(self, commit: str) -> "BlindSpots":
+    def layout(self, commit: str) -> tuple[list[str], list[str]]:
+        """The commit's folders, and its submodules."""
         rows = [row.partition("\t") for row in self.git.fields("ls-tree", "-r", "-d", "-z", commit)]
-        folders = (path for mode, _, path in rows if mode.startswith("04"))
+        folders = [path for mode, _, path in rows if mode.startswith("04")]
+        self.last_layout = folders, [path for mode, _, path in rows if mode.startswith(GITLINK)]
+        return self.last_layout
+
+    def blind_spots(self, commit: str) -> "BlindSpots":
+        folders, gitlinks = self.layout(commit)
         with_git = [path for path in folders if os.access(f"{self.path}/{path}/.git", os.F_OK)]
-        return BlindSpots(with_git, [path for mode, _, path in rows if mode.startswith(GITLINK)])
+        return BlindSpots(with_git, gitlinks)
 
     def has_submodules(self) -> bool:
         return any(map(os.path.lexists, (f"{self.path}/.gitmodules", f"{self.git_dir}/modules")))
