@@ -49,7 +49,7 @@ def _content(descriptor: int) -> bytes:
 
 
 def begin(directory: str, identity: Sequence[Any], hand_over: Callable[[int], object]) -> None:
-    """`hand_over` gets the locked descriptor, and sees to it that a duplicate lasts as long as the process."""
+    """`hand_over` gets the locked descriptor, and must make a duplicate last as long as the process."""
     with suppress(FileExistsError):
         os.mkdir(directory)
     path = f"{directory}/{name(identity)}"

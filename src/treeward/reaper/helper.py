@@ -7,6 +7,8 @@ from treeward.process import table
 from treeward.reaper import marks, signals
 
 WITNESS = "treeward.reaper.witness"
+# The command is in a variable, so that `pkill -f treeward` does not take the shell along with the witness.
+WITNESS_SHELL = '(trap "" HUP INT TERM; eval "$WITNESS" || echo withdrawn) &'
 _START = (
     "import os, sys; _, module, os.environ['TREEWARD_PROCESS_BACKEND'], path, *rest = sys.argv; "
     "sys.path += path.split(os.pathsep); __import__(module); sys.exit(sys.modules[module].main(*rest))"
@@ -28,7 +30,7 @@ def is_one(arguments: list[str]) -> bool:
 
 
 def is_witness(arguments: list[str]) -> bool:
-    return is_one(arguments) and WITNESS in arguments
+    return WITNESS_SHELL in arguments or (is_one(arguments) and WITNESS in arguments)
 
 
 def detach() -> int:

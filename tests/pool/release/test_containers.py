@@ -21,8 +21,8 @@ from treeward.reaper import helper
 
 HOLD = "treeward get --lease --lease-holder-pid $$ && exec cat"
 # Stands in for an agent that has been given a prompt.
-AGENT = """echo '{"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": "go", "cwd": "'$PWD'"}' |
-TREEWARD_TURNS=1 CLAUDE_PID=$$ treeward hook claude-code >/dev/null && pwd && exec cat"""
+AGENT = """echo '{"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": "go",
+"cwd": "'$PWD'"}' | TREEWARD_TURNS=1 CLAUDE_PID=$$ treeward hook claude-code >&2 && pwd && exec cat"""
 
 
 class Container(Sandbox):
@@ -42,7 +42,7 @@ class Container(Sandbox):
         return wait_until(both)
 
     def stop(self):
-        """The kernel kills all that is inside. The namespace is kept, or the next one might get its number."""
+        """The kernel kills all inside. The namespace is kept, or the next one might get its number."""
         self.kept = os.open(f"/proc/{self._init}/ns/pid", os.O_RDONLY)
         self._line.close()
         self._unshare.wait(60)
@@ -124,6 +124,17 @@ def test_the_end_of_a_witness_is_not_its_holders(container, victims, number):
     pair = container.witnesses()
     for each in victims:
         container.kill(pair[each], number)
+    wait_until(lambda: container.processes().keys().isdisjoint(pair))
+    assert slot_status() == "leased"
+
+
+def test_a_kill_of_all_that_names_treeward_is_not_the_holders_death(container):
+    container.hold("sh", "-c", HOLD)
+    pair = container.witnesses()
+    named = [pid for pid, words in container.processes().items() if "treeward" in " ".join(words)]
+    for number in (signal.SIGSTOP, signal.SIGKILL):  # so that neither sees the other go
+        for pid in named:
+            container.kill(pid, number)
     wait_until(lambda: container.processes().keys().isdisjoint(pair))
     assert slot_status() == "leased"
 
