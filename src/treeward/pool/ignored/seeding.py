@@ -103,8 +103,23 @@ def plant(record: Record, paths: list[str]) -> dict[str, list[int]]:
     copies = [path for path in paths if path not in present]
     for path in copies:
         os.makedirs(os.path.dirname(f"{record.path}/{path}"), exist_ok=True)
-        trees.copy(f"{record.repo}/{path}", f"{record.path}/{path}")
+        if os.path.islink(f"{record.repo}/{path}"):
+            os.symlink(_link_from_slot(record.repo, path), f"{record.path}/{path}")
+        else:
+            trees.copy(f"{record.repo}/{path}", f"{record.path}/{path}")
     return {**{path: [] for path in present}, **signatures(record.path, copies)}
+
+
+def _link_from_slot(main: str, path: str) -> str:
+    """What a seed that is a link must say. The slot has other neighbours than the main checkout has."""
+    target, folder = os.readlink(f"{main}/{path}"), os.path.dirname(path)
+    if os.path.isabs(target) or os.path.normpath(os.path.join(folder, target)).split("/")[0] != "..":
+        return target
+    # Only the first steps up are folded away. A later one may follow a link.
+    place, steps = files.real_path(f"{main}/{folder}"), target.split("/")
+    while steps and steps[0] in ("", ".", ".."):
+        place = os.path.dirname(place) if steps.pop(0) == ".." else place
+    return os.path.join(place, *steps)
 
 
 def sort_out(record: Record, checkout: Checkout) -> tuple[list[str], list[str]]:
@@ -145,6 +160,6 @@ def _same_as_source(record: Record, path: str) -> bool:
         return False
     kinds = {stat.S_IFMT(os.lstat(each).st_mode) for each in (ours, source)}
     if kinds == {stat.S_IFLNK}:
-        return os.readlink(ours) == os.readlink(source)
+        return os.readlink(ours) == _link_from_slot(record.repo, path)
     filecmp.clear_cache()
     return kinds == {stat.S_IFREG} and filecmp.cmp(ours, source, shallow=False)
