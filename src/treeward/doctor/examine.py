@@ -57,6 +57,7 @@ def _examine_root(root: str, repository: Repository | None, settings: config.Con
         )
         pool.repository = repository
         yield from _attempt("repository", pools.repository(pool))
+        yield from _attempt("identity", pools.identities(pool))
         yield from _attempt("hooks", pools.trust(pool))
         yield from _attempt("import", pools.treehouse(pool))
         slots = filter(None, (each.slot for each in repository.registrations()))

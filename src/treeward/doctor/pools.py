@@ -8,7 +8,7 @@ from treeward import files, text
 from treeward.doctor import BROKEN, OK, WARNING, Check
 from treeward.errors import TreewardError
 from treeward.migrate.treehouse import adopt
-from treeward.pool import hooks, status
+from treeward.pool import authorship, hooks, status
 from treeward.pool.acquire import create
 from treeward.pool.pool import SlotPool, every_pool
 from treeward.pool.record import Record
@@ -26,6 +26,13 @@ def repository(pool: SlotPool) -> Iterator[Check]:
     source = f"the remote {pool.remote}" if pool.remote else "no remote"
     place, base = text.short_path(pool.repo or pool.store), text.printable(pool.base().name)
     yield Check("repository", OK, f"{place}, with the base {base} and {source}")
+
+
+def identities(pool: SlotPool) -> Iterator[Check]:
+    paths = [each.path for each in pool.repository.registrations() if each.slot and os.path.isdir(each.path)]
+    found = [authorship.of_slot(pool, path) for path in paths] or [authorship.of_future_slots(pool)]
+    for each in dict.fromkeys(filter(None, found)):
+        yield Check("identity", WARNING, each.found, each.command)
 
 
 def trust(pool: SlotPool) -> Iterator[Check]:

@@ -83,6 +83,13 @@ def mention_init(pool: SlotPool) -> None:
                 pool.notify(f"Found {text.some(found)}. To have slots install from that: treeward init")
 
 
+def mention_identity(pool: SlotPool, leased: LeasedSlot) -> None:
+    from treeward.pool import authorship
+
+    if found := authorship.of_slot(pool, leased.record.path):
+        pool.notify(f"Warning: {found.found}.\nTo give every checkout those: {found.command}")
+
+
 def take_for_command(pool: SlotPool, request: Request) -> LeasedSlot:
     """A lease that this process holds while it runs a command there under the reaper."""
     return take(pool, for_command(request))

@@ -81,6 +81,7 @@ def _supervise(
     pool: SlotPool, leased: LeasedSlot, command: list[str], flags: argparse.Namespace, place: str
 ) -> int:
     lease.prepare_for_hosts(leased, command)
+    operations.mention_identity(pool, leased)
     environment, spare = operations.environment(leased), operations.spared_names(pool, leased)
     return reap.supervise(
         command, flags, slot=leased.record.path, directory=place, environment=environment, spare=spare

@@ -1,0 +1,55 @@
+"""Whether a checkout commits as the main one does. A conditional setting can depend on where it is."""
+
+from typing import NamedTuple
+
+from treeward.vcs.git.command import Git, split
+from treeward.vcs.runner import Call
+
+_OF_GIT = (
+    r"^((user|author|committer)\.(name|email)|user\.signingkey|commit\.gpgsign|gpg\.format"
+    r"|core\.sshcommand)$"
+)
+_OF_JJ = ("user.name", "user.email", "signing.key")
+
+
+class Lacking(NamedTuple):
+    """A setting that the main checkout has."""
+
+    key: str
+    value: str
+    instead: str  # the other checkout's, or ""
+
+
+def in_git(main: str, other: str, *, exists: bool) -> list[Lacking]:
+    question = ("config", "-z", "--show-scope", "--get-regexp", _OF_GIT)
+    there = ("-C", other) if exists else (f"--work-tree={other}",)
+    ours, theirs = map(_settings, [Git(main).start(*place, *question, ok=(0, 1)) for place in ((), there)])
+    return [
+        Lacking(key, value, instead)
+        for key, (_, value) in ours.items()
+        for scope, instead in [theirs.get(key, ("", ""))]
+        if instead != value and scope != "worktree"  # that one was set for this checkout on purpose
+    ]
+
+
+def _settings(call: Call) -> dict[str, tuple[str, str]]:
+    """Each key's scope and value. The last that git reads wins."""
+    fields = split(call.output())
+    entries = (
+        (scope, *entry.partition("\n")) for scope, entry in zip(fields[::2], fields[1::2], strict=True)
+    )
+    return {key: (scope, value if has_value else "true") for scope, key, has_value, value in entries}
+
+
+def in_jj(main: str, other: str) -> list[Lacking]:
+    from treeward.vcs.jj.command import Jj, row, rows
+
+    wanted = " || ".join(f'stringify(name) == "{key}"' for key in _OF_JJ)
+    question = ("config", "list", "-T", f"if({wanted}, {row('name', 'value.as_string()')})")
+    calls = [Jj(each, each, lock_file="").start(*question, settings=()) for each in (main, other)]
+    ours, theirs = (dict(rows(call.output())) for call in calls)
+    return [
+        Lacking(key, value, theirs.get(key, ""))
+        for key, value in ours.items()
+        if theirs.get(key, "") != value
+    ]
