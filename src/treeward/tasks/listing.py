@@ -23,8 +23,11 @@ from treeward.tasks.task import Task
 from treeward.vcs import branches as vcs_branches
 from treeward.vcs import trees
 from treeward.vcs.branches import Own, Style, Work
+from treeward.vcs.git.state import stopped
 from treeward.vcs.git.tasks import commits as git_commits
+from treeward.vcs.git.tasks import inner_work
 from treeward.vcs.git.tasks.commits import Commits
+from treeward.vcs.git.tasks.inner_work import Submodule
 from treeward.vcs.git.tasks.planning import Planner
 
 PARKED = "parked"
@@ -58,6 +61,16 @@ class TaskStatus(NamedTuple):
     repository: str = ""
     error: str = ""  # why its work could not be read; it then counts as uncommitted
     base_gone: bool = False
+    operation: str = ""  # what git has stopped in, such as a rebase
+
+
+class Contents(NamedTuple):
+    root: str  # the directory that holds the task's uncommitted files
+    work: Work
+    submodules: Sequence[Submodule] = ()  # those with work that cannot be read from `root` alone
+    operation: str = ""
+    is_earlier: bool = False  # the operation has moved HEAD, and this is the work from before it
+    is_dirty: bool = False
 
 
 class _Seen(NamedTuple):
@@ -78,16 +91,24 @@ def with_snapshot(own: Own, snapshot: str) -> Own:
     return own._replace(head=snapshot, commits={**own.commits, snapshot: [own.head]})
 
 
-def work_of(pool: SlotPool, task: Task | Parked) -> tuple[str, Work]:
-    """The directory that holds the task's uncommitted files, and what its work is."""
-    branches = vcs_branches.of(pool.repository)
+def contents_of(pool: SlotPool, task: Task | Parked) -> Contents:
+    is_git = pool.flavor == "git"
     if isinstance(task, Parked):
-        return task.entry.files, Work(park.head_of(pool, task), task.lease.branch, task.changed)
-    pool.repository.checkout(task.record.path, task.record.worktree_id)  # raises if the slot is damaged
-    work = branches.work_in(task.record.path, monitored=True)
+        work, entry = Work(park.head_of(pool, task), task.lease.branch, task.changed), task.entry
+        state = entry.read().state if is_git and task.changed else None
+        inner = inner_work.in_rescue(entry.directory, entry.files, state, task.changed) if state else []
+        return Contents(entry.files, work, inner, is_dirty=bool(work.paths))
+    path = task.record.path
+    pool.repository.checkout(path, task.record.worktree_id)  # raises if the slot is damaged
+    work = vcs_branches.of(pool.repository).work_in(path, monitored=True)
     if not work.head:
         raise VcsError("its branch has no commit")
-    return task.record.path, work
+    operation, earlier = stopped.at(path) if is_git else stopped.Stopped()
+    found = Contents(path, work, operation=operation, is_dirty=bool(work.paths))
+    # The files then belong to some commit on the way, and say nothing of the task as a whole.
+    return (
+        found._replace(work=Work(earlier, "", []), is_earlier=True) if earlier and not work.branch else found
+    )
 
 
 def survey(pool: SlotPool, chosen: Iterable[Task | Parked] | None = None) -> list[TaskStatus]:
@@ -157,8 +178,9 @@ def _look(
     status = status._replace(base=base.name, base_gone=base.gone)
     for last_try in (False, True):  # an agent may delete a file between our seeing it and reading it
         try:
-            root, work = work_of(pool, task)
-            snapshot, own = commits.snapshot(root, work, largest=_LARGEST), history.own(line, work.head)
+            found = contents_of(pool, task)
+            work, own = found.work, history.own(line, found.work.head)
+            snapshot = inner_work.snapshot(commits, found.root, work, found.submodules, largest=_LARGEST)
             added, removed, paths, files = commits.compare(commits.fork(own), snapshot)
             clashing = _conflicts_with_base(pool, commits, history, line, own, snapshot)
             break
@@ -166,8 +188,8 @@ def _look(
             if last_try:
                 return _Seen(status._replace(work="uncommitted", error=text.failure(error)))
     status = status._replace(ahead=len(own.commits), behind=0 if base.gone else own.behind)
-    status = status._replace(added=added, removed=removed, files=files)
-    status = status._replace(branch=work.branch or status.branch, work=_word(commits, work, own))
+    status = status._replace(added=added, removed=removed, files=files, operation=found.operation)
+    status = status._replace(branch=work.branch or status.branch, work=_word(commits, found, own))
     status = status._replace(conflicts=(Conflict(base.name, clashing),) if clashing else ())
     return _Seen(status, snapshot, paths)
 
@@ -183,12 +205,12 @@ def _conflicts_with_base(
     return () if paths and whole == own and history.is_merged(line, own) else tuple(paths)
 
 
-def _word(commits: Commits, work: Work, own: Own) -> str:
-    if work.paths:
+def _word(commits: Commits, found: Contents, own: Own) -> str:
+    if found.is_dirty:
         return "uncommitted"
     if not own.commits:
         return "none"
-    return "pushed" if commits.is_pushed(work.head) else "committed"
+    return "pushed" if commits.is_pushed(found.work.head) else "committed"
 
 
 def _overlapping(seen: list[_Seen]) -> list[tuple[int, int]]:
@@ -216,17 +238,3 @@ def _clash(commits: Commits, one: _Seen, other: _Seen) -> tuple[str, ...]:
     shared = sides[0] & sides[1] & {*one.paths, *other.paths}
     renamed = set(one.paths) ^ set(other.paths) if one.status.behind == other.status.behind else set()
     return tuple(path for path in paths if path in shared or path in renamed)
-
-
-def diff(pool: SlotPool, task: Task | Parked, options: Sequence[str], *, capture: bool) -> tuple[int, str]:
-    """The task's own commits and its uncommitted work. Gives git's exit status, and its text if captured."""
-    branches = vcs_branches.of(pool.repository)
-    place = (pool.repo or branches.git_dir) if isinstance(task, Parked) else task.record.path
-    root, work = work_of(pool, task)
-    with git_commits.scratch(branches, place) as commits:
-        history = Lineage(pool)
-        line = history.followed(tasks.line_of(task))
-        if history.base(line.base).diverged:
-            pool.notify(divergence(pool, history.base(line.base)))
-        fork = commits.fork(history.own(line, work.head))
-        return commits.diff(fork, commits.snapshot(root, work), options, capture=capture)

@@ -82,7 +82,9 @@ def list_tasks(pool: SlotPool) -> list[TaskStatus]:
 
 
 def diff(pool: SlotPool, word: str | None, options: Sequence[str], *, capture: bool) -> tuple[int, str]:
-    return listing.diff(pool, tasks.require(pool, word, sweep=False), options, capture=capture)
+    from treeward.tasks import diffing
+
+    return diffing.diff(pool, tasks.require(pool, word, sweep=False), options, capture=capture)
 
 
 def visit(pool: SlotPool, word: str | None) -> Visit:

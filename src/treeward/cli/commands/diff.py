@@ -1,4 +1,7 @@
-"""Show all of a task's work since it left the base: commits, uncommitted changes and new files."""
+"""Show all of a task's work since it left the base: commits, uncommitted changes and new files.
+
+With another task or a commit after the name, show what would turn the first into that.
+"""
 
 import argparse
 
@@ -7,7 +10,7 @@ from treeward.tasks import operations as tasks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [NAME] [git diff's options] [-- PATH...]"
+    parser.usage = "%(prog)s [NAME [OTHER]] [git diff's options] [-- PATH...]"
     parser.set_defaults(passes_on_flags=True)
     target.add_root(parser)
     parser.add_argument("command", nargs="...", metavar="NAME", help=target.TASK_HELP)

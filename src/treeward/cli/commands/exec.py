@@ -29,7 +29,14 @@ def run(arguments: argparse.Namespace) -> int:
     for name in tasks.names(pool, parked=False) if arguments.all else [tasks.name_of(pool, word)]:
         if arguments.all:
             output.say(f"== {text.printable(name)}")
-        path, environment, spare = tasks.visit(pool, name)
+        try:
+            path, environment, spare = tasks.visit(pool, name)
+        except (TreewardError, OSError) as error:
+            if not arguments.all:
+                raise
+            output.say(text.failure(error))
+            worst = worst or 1
+            continue
         status = reap.supervise(
             command, None, slot=path, directory=path, environment=environment, spare=spare
         )

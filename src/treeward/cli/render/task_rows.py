@@ -38,6 +38,12 @@ def lost_base(task: TaskStatus) -> str:
     return f"its base, {text.printable(task.base)}, is gone; to give it another: {another}"
 
 
+def stopped_in(task: TaskStatus) -> str:
+    end = "reset" if task.operation == "bisect" else "--continue"
+    command = text.command("treeward", "exec", task.name, "--", "git", task.operation, end)
+    return f"stopped in git {task.operation}; to finish it: {command}"
+
+
 def plain(task: TaskStatus, *, repository: bool) -> str:
     """No field before the notes is empty or has a space, so that `awk` and `read` can take it apart."""
     fields = [text.printable(task.name), task.state, text.printable(task.agent) or "-", task.work]
@@ -49,6 +55,7 @@ def plain(task: TaskStatus, *, repository: bool) -> str:
         age(task),
     ]
     notes = [f"in {text.short_path(task.repository)}"] if repository else []
+    notes += [stopped_in(task)] if task.operation else []
     notes += [f"cannot be read: {text.printable(task.error)}"] if task.error else conflicts(task, 5)
     notes += [lost_base(task)] if task.base_gone else []
     return "  ".join([*fields, *(f"({note})" for note in notes)])

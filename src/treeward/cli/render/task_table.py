@@ -88,7 +88,9 @@ def _cells(task: TaskStatus, plain: bool, *, flag: bool) -> dict[str, Text]:
         "TASK": Text(text.printable(task.name), "dim" if task.state == "parked" else "bold"),
         "STATE": Text(f"{plain_mark if plain else mark} {task.state}", style),
         "AGENT": Text(host.program if host else text.printable(task.agent)),
-        "WORK": Text.assemble(work, (" !", "bold red")) if flag and task.conflicts else work,
+        "WORK": Text.assemble(work, (" !", "bold red"))
+        if flag and (task.conflicts or task.operation)
+        else work,
         "COMMITS": _counts((up, task.ahead, ""), (down, task.behind, "dim")),
         "LINES": _counts(("+", task.added, "green"), ("-", task.removed, "red")),
         "AGE": Text(task_rows.age(task), "dim"),
@@ -112,6 +114,7 @@ def _notes(task: TaskStatus, limit: int) -> list[tuple[str, str]]:
     with_base = any(each.other == task.base for each in task.conflicts)
     notes = [(each, "red" if with_base and not number else "yellow") for number, each in enumerate(phrases)]
     notes = [(task_rows.lost_base(task), "red"), *notes] if task.base_gone else notes
+    notes = [(task_rows.stopped_in(task), "yellow"), *notes] if task.operation else notes
     if 0 < limit < len(notes):
         last, style = notes[limit - 1]
         notes[limit - 1] = (f"{last}; {text.count(len(notes) - limit, 'more conflict')}", style)

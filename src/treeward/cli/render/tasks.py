@@ -25,7 +25,8 @@ def closing(name: str, task: TaskStatus | None) -> str:
         return f"{text.printable(name)} has ended."
     verbs = ["resume", "return"] if task.work == "none" else ["diff", "resume", "land"]
     commands = ", ".join(text.command("treeward", verb, task.name) for verb in verbs)
-    return f"{text.printable(task.name)}: {task.error or _changes(task)}.\nNext: {commands}"
+    stopped = f", stopped in git {task.operation}" if task.operation else ""
+    return f"{text.printable(task.name)}: {task.error or _changes(task)}{stopped}.\nNext: {commands}"
 
 
 def _changes(task: TaskStatus) -> str:
