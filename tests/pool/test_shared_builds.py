@@ -21,7 +21,7 @@ def build_editable(directory, *_, **__):
     with zipfile.ZipFile(f"{directory}/app-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("app.pth", os.path.abspath("src"))
         wheel.writestr("app-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: app\\nVersion: 1\\n")
-        wheel.writestr("app-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
+        wheel.writestr("app-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
         wheel.writestr("app-1.dist-info/RECORD", "app.pth,,\\n")
     return "app-1-py3-none-any.whl"
 """

@@ -32,7 +32,7 @@ def age(path):
     """git trusts an entry only if it is older than the index."""
     second = int(time.time())
     wait_until(lambda: time.time() > second + 1.05)
-    git(path, "status")
+    git(path, "-c", "core.autocrlf=input", "status")
 
 
 @pytest.mark.parametrize(

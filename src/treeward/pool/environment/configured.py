@@ -29,7 +29,8 @@ def _of_go(variables: Mapping[str, str]) -> dict[str, str]:
     else:
         settings = variables.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     lines = _text(variables.get("GOENV") or f"{settings}/go/env").splitlines()
-    return {"GOBIN": line.removeprefix("GOBIN=") for line in lines if line.startswith("GOBIN=/")}
+    places = [line.removeprefix("GOBIN=") for line in lines if line.startswith("GOBIN=/")]
+    return {"GOBIN": places[-1]} if places else {}
 
 
 def cargo_home(variables: Mapping[str, str]) -> str:
@@ -95,7 +96,8 @@ def _cargo_file(path: str, depth: int) -> dict[str, tuple[str, str]]:
         settings = tomllib.loads(content)
     except (ValueError, RecursionError):  # cargo refuses to build, and says why
         return {}
-    folder, found, build = os.path.dirname(path), {}, settings.get("build")
+    folder, build = os.path.dirname(path), settings.get("build")
+    found: dict[str, tuple[str, str]] = {}
     for included in _included(settings.get("include")) if depth else ():
         found |= _cargo_file(os.path.join(folder, included), depth - 1)
     for key, name in _CARGO.items():

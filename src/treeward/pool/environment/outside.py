@@ -27,7 +27,7 @@ def _listed(slot: str) -> list[str]:
 
 
 def shared(path: str) -> str:
-    """The folder that the user chose. A command that is started from a slot inherits that slot's subfolder."""
+    """The folder that the user chose. A command started from a slot inherits that slot's subfolder."""
     parent, name = os.path.split(path := os.path.normpath(path))
     return parent if _ANY_SLOTS.fullmatch(name) else path
 

@@ -321,7 +321,7 @@ def unlike_a_checkout(git: Git, root: str, paths: Collection[str]) -> list[str]:
 
 
 def _compare_with_checkout(git: Git, root: str, paths: Collection[str]) -> tuple[list[str], list[str]]:
-    """The files that are what git would write, and those that are not. One that it cannot write is neither."""
+    """The files that are what git would write, and those that are not, less any it cannot write."""
     if not paths:
         return [], []
     import filecmp
