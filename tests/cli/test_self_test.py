@@ -20,8 +20,8 @@ print(last.status, last.detail)
 """
 UNCONFINED = "from treeward.process.platform import landlock; landlock.confine = lambda _: None"
 FAULTS = [
-    ("lease", "leased again", "identity.liveness = lambda _: identity.GONE"),
-    ("lease", "not freed", "identity.liveness = lambda _: identity.UNKNOWN"),
+    ("lease", "leased again", "identity.liveness = lambda *_: identity.GONE"),
+    ("lease", "not freed", "identity.liveness = lambda *_: identity.UNKNOWN"),
     ("rescue", "did not come back", "os.rename = lambda a, b, r=os.rename: r(a, b) or spoil(b, 'naïve')"),
     ("task", "did not reach main", "sys.orig_argv[3:4] == ['land'] and os._exit(0)"),
     ("leaks", "outlived reap", "terminate.end_all = lambda *_: terminate.Outcome([], [])"),

@@ -18,7 +18,7 @@ def test_ignored_files_that_the_manifest_names_are_seeded(repo):
     path = get()
     assert git(path, "ls-files", "--others").splitlines() == [".env", "cache/keys/a b", "link.log"]
     assert (path / ".env").stat().st_mode & 0o777 == 0o600
-    assert os.readlink(path / "link.log") == "../elsewhere"
+    assert os.readlink(path / "link.log") == f"{repo.parent}/elsewhere"
 
 
 def test_seeds_go_on_return_and_are_fresh_on_each_lease(repo):
