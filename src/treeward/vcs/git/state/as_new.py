@@ -37,14 +37,15 @@ def restore(before: Inspection, target: str, written: Collection[str], *, held: 
     suspects = _with_other_attributes(tree, note.commit, target, before.head)
     if held or not note.since:
         if before.detail.blind_spots is None:  # the look before the reset may have left the index as it was
-            tree.git.run("update-index", "-q", "--unmerged", "--ignore-missing", "--refresh", ok=(0, 1))
+            refresh = ("update-index", "-q", "--unmerged", "--ignore-missing", "--refresh")
+            tree.git.run(*refresh, ok=(0, 1, 128))  # a spared editor's git may have its lock just now
         recent = _recent(tree, note, target)
         # While git writes, it can still read the attributes that it is about to delete.
         if not any(map(_is_attributes, written)):
             for path in written:
                 recent.pop(path, None)
         tidying.mend(tree.path, _survey(before, note, target, recent))
-        suspects |= {path: recent[path] for path in tidying.changed(tree.path, note, recent)}
+        suspects |= recent
     if not tree.heeds_case:  # two names may share a file
         suspects = {path: each for path, each in suspects.items() if path not in before.detail.misreported}
     _write_again(tree, suspects)
@@ -52,8 +53,10 @@ def restore(before: Inspection, target: str, written: Collection[str], *, held: 
 
 
 def _recent(tree: Tree, note: Note, commit: str) -> dict[str, Entry]:
+    """The files whose inodes have changed since the note."""
     # git may compare whole seconds, and so miss a change in the second that it has noted.
-    return entries.changed_since(tree, note.since // 10**9, len(commit))
+    noted = entries.changed_since(tree, note.since // 10**9, len(commit))
+    return {path: noted[path] for path in tidying.changed(tree.path, note, noted)}
 
 
 def _survey(seen: Inspection, note: Note, commit: str, recent: dict[str, Entry]) -> Findings:
