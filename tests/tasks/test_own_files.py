@@ -40,6 +40,7 @@ RUIN = (
 )
 RUIN_TRACKED = "echo hook > a; echo hook > README; echo hook > new; touch src/app.py stray"
 WAIT = "import signal; signal.pause()"
+EMPTY = ("empty/inner", "ignored.log/inner")
 OWN = {
     ".env": "mine",
     "notes.log": "mine",
@@ -75,6 +76,9 @@ def test_a_task_comes_back_exactly_as_it_was_parked(repo, home, slot, hook):
     path = at_work()
     write(path, {"README": "edited", "new": "new"})
     (path / "src/app.py").unlink()
+    (path / "lock").chmod(0o400)
+    for folder in EMPTY:
+        (path / folder).mkdir(parents=True)
     before = snapshot(path)
     if other:
         treeward("return", other)
@@ -83,7 +87,9 @@ def test_a_task_comes_back_exactly_as_it_was_parked(repo, home, slot, hook):
     if slot != "same":
         treeward("lease", path)
     assert "mine" not in map(os.fsdecode, (each for each, _ in snapshot(path)[3].values()))
-    assert snapshot(start("x")) == before and rescues() == []
+    path = start("x")
+    assert snapshot(path) == before and rescues() == []
+    assert all((path / folder).is_dir() for folder in EMPTY)
 
 
 def test_each_line_of_a_hook_sees_the_tasks_own_files_and_the_next_holder_gets_the_hooks(repo, home):
@@ -257,6 +263,17 @@ def test_what_comes_back_is_newer_than_what_another_task_has_built(repo, built):
         treeward("return", f"before-{name}")
         assert built(name, f"echo {name} | cmp - config.h || :", *flags) == [source, name, "old"]
         treeward("park", name)
+
+
+def test_a_seed_is_newer_than_what_was_built_from_an_edited_copy_unless_it_was_built_too(repo, built):
+    land(repo, {".worktreeinclude": "config.h\n"})
+    write(repo, {"config.h": "seed\n", "dist/app": "the user's build\n"})
+    assert built("x", "echo edited > config.h")[1] == "edited"
+    treeward("return", "x")
+    assert built("y")[1] == "seed"
+    land(repo, {".worktreeinclude": "config.h\ndist/\n"})
+    treeward("return", "y")
+    assert built("z") == ["good", "seed", "old"]
 
 
 def test_output_that_was_out_of_date_still_is_after_parking(repo, built):

@@ -47,6 +47,7 @@ def test_each_hook_runs_once_with_one_id_through_parking_and_renaming(repo, home
     treeward("park", "x")
     assert variable("TREEWARD_TASK_ID", None) == "" and get()
     treeward("rename", "x", "y")
+    assert tasks()["y"]["id"] == own
     path = start("y")
     assert variable("TREEWARD_TASK_ID", "y") == own and logged(home) == [f"task_start {own}"]
     if ending == "merge":

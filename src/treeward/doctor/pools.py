@@ -140,4 +140,6 @@ def rescues(homes: Iterable[str]) -> Iterator[Check]:
     size = text.size(sum(trees.size(entry.directory) for entry in entries))
     stores = dict.fromkeys(text.short_path(os.path.dirname(entry.directory)) for entry in entries)
     detail = f"{text.count(len(entries), 'rescue')}, {size}, in {' and '.join(stores)}"
-    yield Check("rescues", OK, detail, "treeward rescue list")
+    if aside := sum(entry.is_set_aside for entry in entries):
+        detail += f"; {aside} set aside, for {store.DAYS_SET_ASIDE} days"
+    yield Check("rescues", OK, detail, "treeward rescue list --all" if aside else "treeward rescue list")

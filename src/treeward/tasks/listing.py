@@ -62,6 +62,7 @@ class TaskStatus(NamedTuple):
     error: str = ""  # why its work could not be read; it then counts as uncommitted
     base_gone: bool = False
     operation: str = ""  # what git has stopped in, such as a rebase
+    id: str = ""
 
 
 class Contents(NamedTuple):
@@ -146,13 +147,13 @@ def _facts(pool: SlotPool, task: Task | Parked, scan: Scan) -> TaskStatus:
     agent, repository = tasks.conversation(task).host, pool.repo or pool.store
     if isinstance(task, Parked):
         facts = TaskStatus(task.name, task.lease.branch, None, task.port, agent, task.time, PARKED)
-        return facts._replace(base=task.base, repository=repository)
+        return facts._replace(base=task.base, repository=repository, id=task.lease.task_id)
     times = [each.time for each in activity.read(task.slot.directory)]
     active = max([*times, task.lease.active_at])
     active_at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(active)) if active else task.lease.since
     record, state = task.record, tasks.state(task, scan)
     facts = TaskStatus(task.name, task.lease.branch, record.path, record.port, agent, active_at, state)
-    return facts._replace(base=record.base, repository=repository)
+    return facts._replace(base=record.base, repository=repository, id=task.lease.task_id)
 
 
 def _follow(history: Lineage, task: Task | Parked) -> Line | TreewardError:

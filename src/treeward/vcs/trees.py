@@ -74,6 +74,15 @@ def walk(
         level = [entry for entry in _entries(root, directories.pop()) if not passed_over(entry[0])]
 
 
+def walk_checkout(root: str, passed_over: Container[str]) -> Iterator[tuple[str, os.stat_result]]:
+    """`walk`, for all of a checkout but its metadata and that of its submodules."""
+
+    def is_passed_over(path: str) -> bool:
+        return path in passed_over or f"/{path}".endswith(("/.git", "/.jj"))
+
+    return walk(root, (name for name in os.listdir(root) if not is_passed_over(name)), is_passed_over)
+
+
 def _entries(root: str, directory: str) -> list[tuple[str, os.stat_result]]:
     # Through a descriptor, the kernel does not resolve the whole path again for each file.
     try:

@@ -128,7 +128,7 @@ def _prepare(
         request.fill.begin(slot, record, checkout)
         seeds = [path for path in seeds if trees.occupant(record.path, path) in (None, path)]
     if seeds:
-        record = slot.write(record._replace(seeds=seeding.plant(record, seeds)))
+        record = slot.write(record._replace(seeds=seeding.plant(slot, record, seeds)))
     if request.branch:
         with pool.turn("branch", request.branch):
             require_free_branch(pool, request.branch)

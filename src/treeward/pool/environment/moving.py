@@ -152,7 +152,7 @@ class _Mover:
         own = [] if os.pathsep in found.own else [found.own]
         if found.at_home:
             return [*(own if found.exists else ()), entry]
-        if found.exists or _is_built(found) or not os.path.exists(entry):
+        if found.exists or not os.path.exists(entry) or _is_built(found):
             return [*own, *self._tools_from(entry)]
         return [*own, entry]  # a toolchain, say, that only lives there
 
@@ -194,6 +194,7 @@ def _is_built(found: _Foreign) -> bool:
     caches = Caches(found.root, [], [])
     return any(
         caches.is_cache(place)
+        or caches.is_output(place)
         or any(os.path.exists(f"{found.root}/{place}/{mark}") for mark in ("pyvenv.cfg", "conda-meta"))
         for place in (*trees.parents(found.inner), found.inner)
     )

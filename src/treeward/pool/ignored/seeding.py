@@ -1,5 +1,6 @@
 """Copying chosen ignored files, such as `.env`, from the main checkout into a slot."""
 
+import json
 import os
 import stat
 import time
@@ -7,8 +8,10 @@ from collections.abc import Iterable
 
 from treeward import files, text
 from treeward.errors import TreewardError
+from treeward.pool.ignored.caches import Caches, is_stamp
 from treeward.pool.pool import HOME_NAME, SlotPool
 from treeward.pool.record import Record
+from treeward.pool.slot import RECORD, Slot
 from treeward.vcs import trees, uncommitted
 from treeward.vcs.protocol import Checkout
 
@@ -97,7 +100,7 @@ def displaced(record: Record, paths: Iterable[str]) -> list[str]:
     return [path for path in paths if trees.exists(record.path, path) and not _same_as_source(record, path)]
 
 
-def plant(record: Record, paths: list[str]) -> dict[str, list[int]]:
+def plant(slot: Slot, record: Record, paths: list[str]) -> dict[str, list[int]]:
     """Copy the files, and return the inventory. A file that is there already stays, with no signature."""
     present = {path for path in paths if os.path.lexists(f"{record.path}/{path}")}
     copies = [path for path in paths if path not in present]
@@ -107,7 +110,34 @@ def plant(record: Record, paths: list[str]) -> dict[str, list[int]]:
             os.symlink(_link_from_slot(record.repo, path), f"{record.path}/{path}")
         else:
             trees.copy(f"{record.repo}/{path}", f"{record.path}/{path}")
+    _mind_caches(slot, record, copies)
     return {**{path: [] for path in present}, **signatures(record.path, copies)}
+
+
+def _mind_caches(slot: Slot, record: Record, seeds: list[str]) -> None:
+    """A seed keeps its time, unless the slot's caches may have been built from another version of it."""
+    root, caches = record.path, Caches(record.path, [], [])
+    found = {path: os.lstat(f"{root}/{path}") for path in seeds if trees.exists(root, path)}
+    versions = json.dumps({path: [each.st_size, each.st_mtime_ns] for path, each in found.items()}).encode()
+    earlier = files.read_bytes(_versions_file(slot))
+    if earlier == versions:
+        return
+    # One that was itself built must not seem newer than its sources.
+    places = {place for path in found for place in trees.parents(path)}
+    built = [place for place in places if caches.is_cache(place) or caches.is_output(place)]
+    if earlier is not None:
+        for path in found.keys() - trees.among(found, built):
+            if not (is_stamp(path) or caches.is_cache(path)):
+                os.utime(f"{root}/{path}", follow_symlinks=False)
+    files.replace_file(_versions_file(slot), versions)
+
+
+def note_edits(slot: Slot) -> None:
+    files.replace_file(_versions_file(slot), b"edited")
+
+
+def _versions_file(slot: Slot) -> str:
+    return f"{slot.directory}/{RECORD}.seeds"
 
 
 def _link_from_slot(main: str, path: str) -> str:

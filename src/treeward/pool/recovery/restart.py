@@ -87,5 +87,5 @@ def _mend_seeds(slot: Slot, record: Record) -> int:
 
     if lost := [path for path in record.seeds if trees.exists(record.path, path) and is_lost(path)]:
         trees.remove_files(record.path, lost)
-        slot.write(record._replace(seeds=record.seeds | seeding.plant(record, lost)))
+        slot.write(record._replace(seeds=record.seeds | seeding.plant(slot, record, lost)))
     return len(lost)

@@ -9,7 +9,7 @@ import os
 from treeward import files, mounts, text
 from treeward.errors import TreewardError, VcsError
 from treeward.pool import advice
-from treeward.pool.ignored import sorting
+from treeward.pool.ignored import seeding, sorting
 from treeward.pool.ignored.sorting import Ignored
 from treeward.pool.record import RESETTING, Intent
 from treeward.pool.release import start_directories
@@ -62,6 +62,8 @@ class Reset(Rescuer):
             self.intend(RESETTING, commit=target)
             self.leave_behind(foreign)
             self.set_aside(found.output)
+            if before.seeds.keys() - found.disposable:
+                seeding.note_edits(self.slot)
             trees.remove_files(before.path, found.disposable)
             trees.remove_empty_parents(before.path, salvage.paths)
             try:

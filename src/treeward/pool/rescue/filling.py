@@ -17,6 +17,7 @@ from treeward.vcs import durable, trees
 from treeward.vcs.protocol import Checkout, Inspection
 
 Put = Callable[[list[str]], None]
+_KIND = stat.S_IFDIR | stat.S_IFLNK | stat.S_IXUSR
 
 
 class Filling:
@@ -48,12 +49,23 @@ class Filling:
         self._arrange(
             slot, checkout, lambda paths: self._put([each for each in paths if each not in installed])
         )
+        self._give_modes()
         self._before: Inspection = checkout.inspect(exclusive=False)
         times.renew(
             self._root, self._notes.newer | times.of_files(self._source, self._written), self._before.ignored
         )
         deleted = (path for path in self._before.changed if not trees.exists(self._root, path))
         self._originals.note([*self._written, *deleted])
+
+    def _give_modes(self) -> None:
+        for path, mode in sorted(self._notes.modes.items(), reverse=True):
+            place = f"{self._root}/{path}"
+            with suppress(PermissionError):
+                if stat.S_ISDIR(mode) and trees.occupant(self._root, path) is None:
+                    os.makedirs(place)
+                # The branch may have moved, and git would take another type or executable bit for a change.
+                if trees.exists(self._root, path) and os.lstat(place).st_mode & _KIND == mode & _KIND:
+                    os.chmod(place, stat.S_IMODE(mode))
 
     def _put(self, paths: list[str]) -> None:
         root, paths = self._root, [path for path in paths if trees.exists(self._source, path)]

@@ -1,6 +1,7 @@
 """Saving a slot's work into a new rescue. It runs under the slot's lock, before a reset or a removal."""
 
 import os
+import stat
 from contextlib import suppress
 
 from treeward import files, text
@@ -109,7 +110,7 @@ class Rescuer:
                 checkout.preserve(salvage, self.entry.id, self.entry.directory)
             elif checkout:
                 checkout.save_unread(f"{self.entry.directory}/registration")
-            if inspection and found and (found.work or (self.parks and found.uninstalled)):
+            if inspection and found and (found.work or self.parks):
                 self._write_notes(inspection, found)
             self.entry.take(self.record.path, salvage.paths)
             if self.parks and inspection and self.record.lease:
@@ -128,8 +129,11 @@ class Rescuer:
         from treeward.pool.rescue import times
 
         newer = times.newer_than(self.record.path, found.work, inspection.ignored)
-        in_outputs = (list(found.installed), list(found.uninstalled)) if self.parks else ([], [])
-        self.entry.write_notes(Notes(*in_outputs, newer))
+        notes = Notes(newer=newer)
+        if self.parks:
+            modes = _unusual_modes(self.record.path, {*found.caches, *found.holders})
+            notes = Notes(list(found.installed), list(found.uninstalled), newer, modes)
+        self.entry.write_notes(notes)
 
     def _park(self, lease: LeaseRecord, inspection: Inspection) -> None:
         record, saved, agents = self.record, self.entry.files, activity.directory(self.slot.directory)
@@ -204,6 +208,24 @@ class Rescuer:
             way_back = text.command("treeward", *flag, "rescue", "restore", self.entry.id)
             saved = f"{self.entry.summary(manifest)} from slot {self.slot.name}{named and f' ({named})'}"
             self.pool.notify(f"Rescued {saved}: {way_back}")
+
+
+def _unusual_modes(root: str, passed_over: set[str]) -> dict[str, int]:
+    folder = os.stat(root).st_mode & 0o777
+    usual = {stat.S_IFDIR | folder, stat.S_IFREG | folder, stat.S_IFREG | folder & 0o666}
+    return {
+        path: found.st_mode
+        for path, found in trees.walk_checkout(root, passed_over)
+        if (stat.S_ISDIR(found.st_mode) and _is_empty(f"{root}/{path}"))
+        or (
+            stat.S_IFMT(found.st_mode) in (stat.S_IFDIR, stat.S_IFREG)
+            and found.st_mode & ~stat.S_ISGID not in usual
+        )
+    }
+
+
+def _is_empty(directory: str) -> bool:
+    return os.access(directory, os.R_OK) and not files.names_in(directory)
 
 
 def worth_saving(salvage: Salvage) -> bool:

@@ -46,11 +46,12 @@ class Manifest(NamedTuple):
 
 
 class Notes(NamedTuple):
-    """What it takes to give ignored files back as they were. An entry need not have any."""
+    """What it takes to give a checkout back as it was, besides its files. An entry need not have any."""
 
     installed: list[str] = []  # noqa: RUF012 - the paths that lie in steps' outputs
     uninstalled: list[str] = []  # noqa: RUF012 - and those that were deleted there
-    newer: dict[str, int] = {}  # noqa: RUF012 - times of the files that are not saved, if an ignored one is older
+    newer: dict[str, int] = {}  # noqa: RUF012 - the times of files that are newer than an ignored one
+    modes: dict[str, int] = {}  # noqa: RUF012 - of empty folders, and unusual ones that git does not keep
 
 
 class Entry(NamedTuple):

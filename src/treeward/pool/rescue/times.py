@@ -5,6 +5,7 @@ built from other content. And an output that was older than its source must stil
 """
 
 import os
+import stat
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -27,10 +28,9 @@ def newer_than(root: str, outputs: Iterable[str], ignored: Iterable[str]) -> dic
 
 
 def since(root: str, moment: int, ignored: Iterable[str]) -> dict[str, int]:
-    passed = {".git", ".jj", *(path.rstrip("/") for path in ignored)}
-    tops = (name for name in os.listdir(root) if name not in passed)
-    found = trees.walk(root, tops, lambda path: path in passed or path.endswith("/.git"), files_only=True)
-    return {path: each.st_mtime_ns for path, each in found if each.st_mtime_ns >= moment}
+    found = trees.walk_checkout(root, {path.rstrip("/") for path in ignored})
+    later = ((path, each) for path, each in found if each.st_mtime_ns >= moment)
+    return {path: each.st_mtime_ns for path, each in later if not stat.S_ISDIR(each.st_mode)}
 
 
 def renew(root: str, times: dict[str, int], ignored: Iterable[str]) -> None:

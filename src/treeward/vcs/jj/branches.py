@@ -9,6 +9,7 @@ from treeward.vcs import litter, markers, trees
 from treeward.vcs.branches import Destination, Own, Plan, Style, Tips, Work
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.jj import bookmarks, changes, disk, draft, rescue, status, workspace
+from treeward.vcs.jj.checkout import JjCheckout
 from treeward.vcs.jj.command import commits, quoted
 from treeward.vcs.jj.status import Detail
 from treeward.vcs.jj.store import Store
@@ -200,7 +201,7 @@ class JjBranches:
 
     def move(self, checkout: Checkout, seen: Inspection, salvage: Salvage, commit: str) -> None:
         if seen.head != commit or seen.changed or not seen.detail.in_step:
-            checkout.reset(seen._replace(leftovers=()), salvage, commit)
+            JjCheckout(self._store, checkout.path).move_to(seen._replace(leftovers=()), commit)
 
     def carry(self, path: str, seen: Inspection, commit: str, paths: Collection[str]) -> str:
         """The edits belong to the working-copy change, so it stays on the commit that it has."""

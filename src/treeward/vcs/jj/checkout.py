@@ -81,10 +81,11 @@ class JjCheckout:
         rescue.preserve(self._store, salvage.state, rescue_id, directory)
 
     def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> None:
-        self._reset(inspection, target)
+        self.move_to(inspection, target)
         as_new.restore(self._store.git, self.path, inspection, target)
 
-    def _reset(self, inspection: Inspection, target: str) -> None:
+    def move_to(self, inspection: Inspection, target: str) -> None:
+        """A reset that leaves the holder's modes and empty folders alone."""
         for path in inspection.leftovers:
             files.remove_file(path)
         if inspection.pristine and inspection.head == target:
