@@ -273,10 +273,11 @@ def test_a_seed_is_newer_than_what_was_built_from_an_edited_copy_unless_it_was_b
     assert built("y")[1] == "seed"
     land(repo, {".worktreeinclude": "config.h\ndist/\n"})
     treeward("return", "y")
-    assert built("z") == ["good", "seed", "old"]
+    assert (start("z") / "dist/app").stat().st_mtime_ns == (repo / "dist/app").stat().st_mtime_ns
 
 
 def test_output_that_was_out_of_date_still_is_after_parking(repo, built):
+    land(repo, {"config.h": "tracked\n"})
     path = start("x")
     assert built("x", "echo edited > notes")[-1] == "edited"
     git(path, "checkout", "notes")

@@ -38,7 +38,8 @@ def find(pool: SlotPool, slot: Slot, record: Record, checkout: Checkout, inspect
     ignored = clearing.ignored_paths(inspection)
     caches = Caches(root, pool.config.caches, ignored)
     staying = [*record.seeds, *mounts.inside(root), *filter(None, checkout.dependents())]
-    written, deleted = [], []
+    written: list[str] = []
+    deleted: list[str] = []
     for step, then, now in differing:
         stamp, own = stamps.get(step), clearing.own_paths(step, stamps.get(step), root, ignored, caches)
         gone = trees.outermost(then.keys() - now.keys())
