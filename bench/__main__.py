@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 GROUPS = ("pool", "tasks", "commands", "reaper", "guard")
-BY_NAME = ("scale", "monitor")  # too slow to run every time
+BY_NAME = ("scale",)  # too slow to run every time
 
 
 def isolate(scratch: Path) -> None:

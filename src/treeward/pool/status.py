@@ -143,7 +143,7 @@ def describe(pool: SlotPool, slot: Slot, record: Record | None, scan: Scan, work
     if record.lease and not work:
         verdict = verdicts.glance(pool, slot, record, scan)
     else:
-        verdict = verdicts.judge(pool, slot, record, scan, history=not record.lease, monitored=True)
+        verdict = verdicts.judge(pool, slot, record, scan, history=not record.lease)
     next_step = advice.for_slot(verdict)
     status = status._replace(
         recovery_reason=f"{record.recovery_reason}; {next_step}" if record.recovery_reason else "",

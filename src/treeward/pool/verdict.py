@@ -11,7 +11,7 @@ from treeward.pool.slot import Slot
 from treeward.process.entry import Process
 from treeward.process.residents import Scan
 from treeward.vcs import markers
-from treeward.vcs.protocol import Checkout, Damaged, Inspection, Monitored, NoRepository
+from treeward.vcs.protocol import Checkout, Damaged, Inspection, NoRepository
 
 ORPHANED = "orphaned"
 MISSING = "missing"
@@ -64,21 +64,15 @@ def judge(
     stop_if_used: bool = False,
     history: bool = True,
     other_base: str = "",
-    monitored: bool = False,
-    seen: Inspection | None = None,
 ) -> Verdict:
-    """`locked` says that the caller holds the slot's lock. Without `history`, commits are not examined.
-
-    For a caller that will change no file, `monitored` lets a file monitor answer, and `seen` spares the walk.
-    """
+    """`locked` says that the caller holds the slot's lock. Without `history`, commits are not examined."""
     obstacles: dict[str, str] = {}
     checkout = _open_checkout(pool, slot, record, obstacles)
     verdict = _with_users(Verdict(slot, record, obstacles, [], checkout), scan, caller_counts)
     if checkout is None or (obstacles and stop_if_used):
         return verdict
     try:
-        look = checkout.recall if monitored and isinstance(checkout, Monitored) else checkout.inspect
-        inspection = seen or look(exclusive=locked and not obstacles)
+        inspection = checkout.inspect(exclusive=locked and not obstacles)
         verdict = verdict._replace(inspection=inspection)
         obstacles.update(_unfinished(inspection))
         if history and not _is_pushed_or_merged(pool, record, inspection.head, other_base):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from treeward import files, text
 from treeward.errors import TreewardError, VcsError
 from treeward.pool import holders, hooks, journal, lineage, task_hooks
-from treeward.pool.acquire import ahead, fetching
+from treeward.pool.acquire import fetching
 from treeward.pool.acquire.choose import acquire
 from treeward.pool.acquire.prepare import require_free_branch
 from treeward.pool.acquire.request import LeasedSlot, Request
@@ -142,8 +142,8 @@ def _require_same_start(task: Task | Parked, request: Request, start: Start) -> 
 def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened:
     branches = vcs_branches.of(pool.repository)
     if request.fetch:
-        request = ahead.fetch(pool, request, fetching.fetch_or_go_on)
-    base = request.known_base or pool.base(request.base)
+        fetching.fetch_or_go_on(pool)
+    base = pool.base(request.base)
     if name == base.name:
         raise TreewardError(f"{text.printable(name)} is the base, which tasks land on; choose another name")
     _require_no_clash(pool, name)

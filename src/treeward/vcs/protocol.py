@@ -1,8 +1,7 @@
 """What the pool needs from a version control system. A call that cannot answer raises VcsError."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol
 
 from treeward.errors import VcsError
 
@@ -46,7 +45,6 @@ class Inspection(NamedTuple):
     detail: Any = None  # the back end's own notes
     ignored: Sequence[str] = ()  # with the litter, ignored or not
     leftovers: Sequence[str] = ()  # the holder's settings and files in the checkout's own metadata
-    recalled: bool = False  # from a file monitor or an earlier walk, so no reset or removal may rest on it
 
 
 class Salvage(NamedTuple):
@@ -143,17 +141,6 @@ class Checkout(Protocol):
 
     def restore(self, state: Any, directory: str, paths: list[str], put: Callable[[list[str]], None]) -> None:
         """In a clean checkout of the saved head, put back `state`, calling `put` for the saved `paths`."""
-
-
-@runtime_checkable
-class Monitored(Protocol):
-    """A checkout that can answer sooner, for a caller that will change no file."""
-
-    def recall(self, *, exclusive: bool) -> Inspection:
-        """Like `inspect`, but it may look only at what the monitor says has changed."""
-
-    def looking_ahead(self) -> AbstractContextManager[Callable[[], Inspection]]:
-        """Begin an inspection that needs no lock, and give the function that finishes it. May raise."""
 
 
 class Repository(Protocol):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from treeward.errors import PoolFull, TreewardError
 from treeward.mounts import Mounted
 from treeward.pool import verdict as verdicts
-from treeward.pool.acquire import ahead, create
+from treeward.pool.acquire import create, fetching
 from treeward.pool.acquire.prepare import Start, hand_out, require_free_branch
 from treeward.pool.acquire.queue import Queue
 from treeward.pool.acquire.request import LeasedSlot, Request
@@ -42,7 +42,7 @@ def acquire(pool: SlotPool, request: Request) -> LeasedSlot:
             if leased := resume.resume(pool, request):
                 return leased
         if request.fetch:
-            request = ahead.fetch(pool, request)
+            fetching.fetch_or_advise(pool)
         start = start or _starting_point(pool, request)
         if request.branch:
             _free_branch(pool, request.branch)
@@ -115,16 +115,14 @@ def _take(pool: SlotPool, request: Request, start: Start, queue: Queue) -> tuple
             record = slot.peek()
             if record is None or record.lease or record.intent:
                 continue
-            as_it_is = record.start == start.commit and not (record.seeds or request.fresh or request.fill)
-            verdict = _judge_idle(pool, slot, record, scan, start.base.name, request if as_it_is else None)
+            verdict = _judge_idle(pool, slot, record, scan, start.base.name)
             if verdict.obstacles:
                 continue
             if reserved:
                 reserved -= 1
                 continue
             try:
-                if leased := _reuse(pool, request, start, verdict, queue):
-                    return leased, False
+                return _reuse(pool, request, start, verdict, queue), False
             except (Unsuitable, Mounted) as error:
                 pool.notify(f"Passing over slot {slot.name}: {error}")
     if added := create.add(pool, start.commit, reserved):
@@ -135,22 +133,8 @@ def _take(pool: SlotPool, request: Request, start: Start, queue: Queue) -> tuple
     return None, busy
 
 
-def _judge_idle(
-    pool: SlotPool, slot: Slot, record: Record, scan: Scan, base: str, unchanged_for: Request | None = None
-) -> verdicts.Verdict:
-    """`unchanged_for` is a request that would take the slot as it is, if it turns out to be clean."""
-    seen = ahead.seen_of(slot, unchanged_for) if unchanged_for else None
-    verdict = verdicts.judge(
-        pool,
-        slot,
-        record,
-        scan,
-        locked=True,
-        stop_if_used=True,
-        other_base=base,
-        monitored=bool(unchanged_for),
-        seen=seen,
-    )
+def _judge_idle(pool: SlotPool, slot: Slot, record: Record, scan: Scan, base: str) -> verdicts.Verdict:
+    verdict = verdicts.judge(pool, slot, record, scan, locked=True, stop_if_used=True, other_base=base)
     locks = verdict.inspection.locks if verdict.inspection else []
     # Our own inspection takes the index's lock, and leaves it behind if it is killed.
     if list(verdict.obstacles) == [verdicts.LOCKED] and all(path.endswith("/index.lock") for path in locks):
@@ -164,8 +148,7 @@ def _judge_idle(
 
 def _reuse(
     pool: SlotPool, request: Request, start: Start, verdict: verdicts.Verdict, queue: Queue
-) -> LeasedSlot | None:
-    """None if the slot needs a reset, and the disk then shows an obstacle that a quicker look had missed."""
+) -> LeasedSlot:
     checkout, inspection = verdict.facts()
     if checkout.copy_sparse_patterns():
         inspection = inspection._replace(pristine=False)
@@ -173,9 +156,6 @@ def _reuse(
     found = sorting.sort(pool, verdict.slot, record, checkout, inspection, deep=False)
     left = found.holders or found.disposable or found.undone or inspection.leftovers or record.seeds
     needs_reset = left or not inspection.pristine or inspection.head != start.commit
-    if needs_reset and inspection.recalled:
-        verdict = _judge_idle(pool, verdict.slot, record, Scan(), start.base.name)
-        return None if verdict.obstacles else _reuse(pool, request, start, verdict, queue)
     if needs_reset or request.fresh:
         from treeward.pool.release.reset import Reset
 

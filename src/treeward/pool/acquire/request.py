@@ -10,18 +10,12 @@ from treeward.pool import record as records
 from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.slot import Slot
 from treeward.process.identity import Identity
-from treeward.vcs.protocol import Base, Inspection
+from treeward.vcs.protocol import Base
 
 if TYPE_CHECKING:
     from treeward.pool.rescue.filling import Filling
 
 MAX_LABEL = 1000
-
-
-class EarlyLook(NamedTuple):
-    stamp: tuple[int, int]  # of the slot's record
-    time: float
-    inspection: Inspection
 
 
 class Request(NamedTuple):
@@ -46,7 +40,6 @@ class Request(NamedTuple):
     fresh: bool = False  # without the caches of earlier holders
     commit: str = ""  # to start from, in place of the base's
     fill: "Filling | None" = None  # puts work into the clean checkout
-    early: EarlyLook | None = None  # at an idle slot, during the fetch
     known_base: Base | None = None  # `base`, if it has just been looked up
 
     def noted_in(self, lease: LeaseRecord) -> LeaseRecord:

@@ -1,9 +1,9 @@
 """A slot's git worktree."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import closing, suppress
+from typing import Any
 
 from treeward import files, text
 from treeward.errors import VcsError
@@ -11,12 +11,9 @@ from treeward.vcs import durable, tidying, trees
 from treeward.vcs.git import sparse
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import Remotes
-from treeward.vcs.git.state import metadata, status
+from treeward.vcs.git.state import metadata, monitor, status
 from treeward.vcs.git.state.tree import BlindSpots, Tree
 from treeward.vcs.protocol import LEASE_LOCK, Inspection, Salvage
-
-if TYPE_CHECKING:
-    from treeward.vcs.git.state.monitor import Watch
 
 _LOCK_CONTENT = f"{LEASE_LOCK}\n".encode()
 
@@ -33,11 +30,9 @@ class GitCheckout:
 
     def inspect(self, *, exclusive: bool) -> Inspection:
         ending = exclusive and self._is_leased()
-        # The walk that ends a lease is the one that the next hand-out builds on.
-        watched = status.watch(self._tree, start=ending, strict=True) if exclusive else None
         with closing(status.Walk(self._tree, exclusive=exclusive)) as walk:
             spots = self._prepare_for_reset() if ending else None
-            found = self._interpret(walk, watched, exclusive)
+            found = walk.finish()
         return found._replace(detail=found.detail._replace(blind_spots=spots))
 
     def _prepare_for_reset(self) -> BlindSpots | None:
@@ -46,26 +41,6 @@ class GitCheckout:
             self._remotes.names()
             return self._tree.blind_spots("HEAD")
         return None
-
-    def _interpret(self, walk: status.Walk, watched: "Watch | None", exclusive: bool) -> Inspection:
-        report, index = walk.finish(watched)
-        return status.interpret(
-            self._tree, report, index, has_submodules=walk.has_submodules, exclusive=exclusive
-        )
-
-    @contextmanager
-    def looking_ahead(self) -> Iterator[Callable[[], Inspection]]:
-        if status.has_monitor(self._tree):
-            raise VcsError("the file monitor will answer sooner")
-        with closing(status.Walk(self._tree, exclusive=False)) as walk:
-            yield lambda: self._interpret(walk, None, False)._replace(recalled=True)
-
-    def recall(self, *, exclusive: bool) -> Inspection:
-        watched = status.watch(self._tree, start=True, strict=exclusive)
-        if report := watched.recall() if watched else None:
-            found = status.interpret(self._tree, report, b"", has_submodules=False, exclusive=exclusive)
-            return found._replace(recalled=True)
-        return self._interpret(status.Walk(self._tree, exclusive=exclusive), watched, exclusive)
 
     def _is_leased(self) -> bool:
         return files.read_bytes(f"{self._tree.git_dir}/locked") == _LOCK_CONTENT
@@ -111,14 +86,10 @@ class GitCheckout:
         return {path for path in same if not files.is_directory(f"{self.path}/{path}")}
 
     def plan(self, inspection: Inspection, target: str | None, known: str) -> Salvage:
-        if inspection.recalled:
-            raise VcsError("an answer from memory is no ground for a reset or a removal")
         from treeward.vcs.git.rescue import finding
 
-        if target is None and os.path.lexists(f"{self._tree.git_dir}/{status.MONITOR_SOCKET}"):
-            from treeward.vcs.git.state import monitor
-
-            monitor.stop(self._tree)  # it would not notice that a linked worktree has gone
+        if target is None:
+            monitor.stop(self._tree)
         return finding.plan(inspection, target, known, self._remotes)
 
     def preserve(self, salvage: Salvage, rescue_id: str, directory: str) -> None:
@@ -136,8 +107,6 @@ class GitCheckout:
         touched = resetting.reset(inspection, saved_state.load(salvage.state), self._remotes)
         if self._is_leased():
             files.remove_file(f"{self._tree.git_dir}/locked")
-            if watched := status.watch(self._tree, start=False, strict=True):
-                watched.recall()  # now, so that the next holder does not wait for it
         return None if touched is None else status.after_reset(inspection, [*touched, *salvage.paths], target)
 
     def revert(self, inspection: Inspection, paths: Collection[str]) -> None:
@@ -192,10 +161,7 @@ class GitCheckout:
             files.replace_file(reason, _LOCK_CONTENT)
         with suppress(FileExistsError):
             files.link_or_copy(reason, f"{self._tree.git_dir}/locked")
-        # Else the holder's own git would start the daemon, as one of the lease's processes.
-        unwatched = not os.path.lexists(f"{self._tree.git_dir}/{status.MONITOR_SOCKET}")
-        if unwatched and (watched := status.watch(self._tree, start=True, strict=True)):
-            watched.remember(b"")
+        monitor.start(self._tree)
 
     def upgrade(self) -> None:
         files.remove_file(f"{self._tree.git_dir}/treeward-unflagged")

@@ -2,19 +2,15 @@
 
 import os
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from contextlib import closing
+from typing import Any, NamedTuple
 
 from treeward import files
-from treeward.errors import VcsError
 from treeward.vcs import litter, markers, trees
 from treeward.vcs.git.command import Git, joined, split
 from treeward.vcs.git.state import metadata, twins
 from treeward.vcs.git.state.tree import OPERATIONS, BlindSpots, Tree, gitlinks_in
 from treeward.vcs.protocol import Damaged, Inspection
-
-if TYPE_CHECKING:
-    from treeward.vcs.git.state.monitor import Watch
 
 # Writing a split index, even a scratch one, may expire the shared part that the real one needs.
 SCRATCH_INDEX = ("core.splitIndex=false",)
@@ -24,7 +20,6 @@ FEW_PATHS_SETTINGS = ("core.preloadIndex=false",)  # which would try them on eve
 _STATUS = ("status", "--porcelain=v2", "-z", "--no-renames")
 INDEX_FLAGS = ("ls-files", "-z", "-v", "--sparse")
 RULE_FILES = (".gitignore", ".gitattributes", ".gitmodules")  # they decide what git makes of other paths
-MONITOR_SOCKET = "fsmonitor--daemon.ipc"
 
 
 class Change(NamedTuple):
@@ -66,29 +61,12 @@ def walk_arguments(untracked: str, submodules: str = "none") -> tuple[str, ...]:
     return (*_STATUS, "--branch", "--no-ahead-behind", *shown)
 
 
-def has_monitor(tree: Tree) -> bool:
-    """The user's git starts a daemon wherever they work, so with no socket we need read no settings."""
-    places = (tree.git_dir, f"{tree.git_dir}/../..")
-    return any(os.path.lexists(f"{place}/{MONITOR_SOCKET}") for place in places) and not tree.has_submodules()
-
-
-def watch(tree: Tree, *, start: bool, strict: bool, untracked: str = "normal") -> "Watch | None":
-    """Begin a look at a slot with git's file monitor, if the user has that on."""
-    if not has_monitor(tree):
-        return None
-    from treeward.vcs.git.state.monitor import Watch
-
-    begun = Watch(tree, untracked)
-    with suppress(VcsError, OSError):
-        return begun if begun.begin(start=start, strict=strict) else None
-    return None
-
-
-def of_files(tree: Tree, paths: Collection[str] = ()) -> Report:
+def of_files(tree: Tree, paths: Collection[str] = (), settings: Iterable[str] = ()) -> Report:
     """The changes and each new file. If `paths` are given, the rest of the checkout may be left out."""
     arguments = [word for word in walk_arguments("all") if word != "--ignored=matching"]
     few = paths if len(paths) <= FEW_PATHS else ()
-    return parse(tree.git.run("--no-optional-locks", "--literal-pathspecs", *arguments, "--", *few))
+    look = ("--no-optional-locks", "--literal-pathspecs", *arguments, "--", *few)
+    return parse(tree.git.run(*look, settings=settings))
 
 
 def hidden_edits(tree: Tree, index: bytes, paths: Collection[str]) -> set[str]:
@@ -99,21 +77,13 @@ def hidden_edits(tree: Tree, index: bytes, paths: Collection[str]) -> set[str]:
     return {change.path for change in changes if change.path in flagged}
 
 
-def for_listing(tree: Tree) -> Report:
-    """A slot's changes and each of its new files, for display only: the file monitor may answer."""
-    watched = watch(tree, start=True, strict=False, untracked="all")
-    if watched is None:
-        return of_files(tree)
-    return parse(watched.recall() or Walk(tree, exclusive=False, untracked="all").finish(watched)[0])
-
-
 class Walk:
     """git's look at every file. It runs from the moment that this is made."""
 
-    def __init__(self, tree: Tree, *, exclusive: bool, untracked: str = "normal") -> None:
-        self._git = tree.git
+    def __init__(self, tree: Tree, *, exclusive: bool) -> None:
+        self._tree, self._git, self._exclusive = tree, tree.git, exclusive
         self.has_submodules = tree.has_submodules()
-        arguments = walk_arguments(untracked, "dirty" if self.has_submodules else "none")
+        arguments = walk_arguments("normal", "dirty" if self.has_submodules else "none")
         self._listing = (*INDEX_FLAGS, *(["--stage"] if self.has_submodules else []))
         # Refreshing the index takes its lock, which would fail the holder's own git call.
         self._calls = [tree.git.start(*arguments, variables={"GIT_OPTIONAL_LOCKS": str(int(exclusive))})]
@@ -121,17 +91,17 @@ class Walk:
         if not any(name.startswith("sharedindex.") for name in files.names_in(tree.git_dir)):
             self._calls.insert(0, tree.git.start(*self._listing))
 
-    def finish(self, watched: "Watch | None") -> tuple[bytes, bytes]:
-        """The report, and the index's entries unless none is special. `watched` keeps the report."""
+    def finish(self) -> Inspection:
         *listing, walk = self._calls
         with closing(self):
             report = None if listing else walk.output()
             index = listing[0].output() if listing else self._git.run(*self._listing)
             plain = is_plain(index)  # here it costs no time, since the walk takes longer than the listing
             report = walk.output() if report is None else report
-        if watched:
-            watched.remember(report if plain else b"")  # a flag hides changes from the report
-        return report, b"" if plain and not self.has_submodules else index
+        special = b"" if plain and not self.has_submodules else index
+        return _interpret(
+            self._tree, report, special, has_submodules=self.has_submodules, exclusive=self._exclusive
+        )
 
     def close(self) -> None:
         for call in self._calls:
@@ -139,11 +109,10 @@ class Walk:
 
 
 def inspect(tree: Tree, *, exclusive: bool) -> Inspection:
-    walk = Walk(tree, exclusive=exclusive)
-    return interpret(tree, *walk.finish(None), has_submodules=walk.has_submodules, exclusive=exclusive)
+    return Walk(tree, exclusive=exclusive).finish()
 
 
-def interpret(
+def _interpret(
     tree: Tree, report: bytes, index: bytes, *, has_submodules: bool, exclusive: bool
 ) -> Inspection:
     """Complete what a walk has found."""

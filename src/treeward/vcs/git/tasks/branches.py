@@ -15,7 +15,7 @@ from treeward.vcs.git import merging, resetting, submodules
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import FETCH, FROM_DISK, Remotes
 from treeward.vcs.git.rescue import history
-from treeward.vcs.git.state import status, twins
+from treeward.vcs.git.state import monitor, status, twins
 from treeward.vcs.git.state.tree import OPERATIONS, Tree
 from treeward.vcs.git.tasks import pushing, rewriting
 from treeward.vcs.protocol import Checkout, Inspection, Repository, Salvage
@@ -59,7 +59,7 @@ class GitBranches:
 
     def work_in(self, path: str, *, monitored: bool = False) -> Work:
         tree = _tree(path)
-        return _work(tree, status.for_listing(tree) if monitored else status.of_files(tree))
+        return _work(tree, status.of_files(tree, settings=monitor.settings(tree) if monitored else ()))
 
     def work_from(self, path: str, seen: Inspection) -> Work:
         if seen.detail.submodules or any(each.endswith("/") for each in seen.untracked):
