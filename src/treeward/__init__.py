@@ -4,11 +4,11 @@ __version__ = "0.3.0"
 
 TYPE_CHECKING = False  # every command imports this module, so it loads nothing until asked
 if TYPE_CHECKING:
+    from treeward.api.pool import Lease, Pool
+    from treeward.api.tasks import Tasks
     from treeward.errors import PoolFull, TreewardError, WorkKept
-    from treeward.pool.api import Lease, Pool
     from treeward.pool.status import SlotStatus
     from treeward.reaper.api import reaped
-    from treeward.tasks.api import Tasks
     from treeward.tasks.listing import TaskStatus
     from treeward.writers import who_writes
 del TYPE_CHECKING
@@ -27,12 +27,12 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Lease": "pool.api",
-    "Pool": "pool.api",
+    "Lease": "api.pool",
+    "Pool": "api.pool",
     "PoolFull": "errors",
     "SlotStatus": "pool.status",
     "TaskStatus": "tasks.listing",
-    "Tasks": "tasks.api",
+    "Tasks": "api.tasks",
     "TreewardError": "errors",
     "WorkKept": "errors",
     "reaped": "reaper.api",

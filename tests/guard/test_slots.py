@@ -9,18 +9,16 @@ from tests.guard.host import state
 from tests.guard.test_session import refused, reopened, writes
 from tests.support import git, require_linux, treeward, wait_until, write
 from tests.support.pool import status_of
+from treeward import Pool
 from treeward.guard import reports
 from treeward.guard.checks import check_shell
-from treeward.pool.api import Pool
 from treeward.process import table
 from treeward.process.terminate import end_all, may_live
 
 
 def get(runner):
     """A slot that the process `runner` has leased."""
-    program = (
-        "import os; from treeward.pool.api import Pool; print(Pool().lease(holder_pid=os.getppid()).path)"
-    )
+    program = "import os; from treeward import Pool; print(Pool().lease(holder_pid=os.getppid()).path)"
     return Path(runner.run(sys.executable, "-c", program).stdout.strip())
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from tests.guard.shell.snapshot import snapshot
 from tests.support import require, run
+from treeward import Pool
 from treeward.errors import TreewardError
 from treeward.guard.checks import check_shell
-from treeward.pool.api import Pool
 
 # For each interpreter, commands that write there, and commands that only read there.
 PROGRAMS = {

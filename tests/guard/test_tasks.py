@@ -8,7 +8,7 @@ from tests.guard.host import state
 from tests.support import git, treeward, wait_until, write
 from tests.support.pool import status_of
 from tests.tasks.support import start, tasks
-from treeward.pool.api import Pool
+from treeward import Pool
 
 
 def parked_and_back(name):

@@ -7,9 +7,9 @@ import pytest
 from tests.guard.host import state
 from tests.guard.test_session import refused, writes
 from tests.support import write
+from treeward import Pool
 from treeward.guard.tools.check import check_tool
 from treeward.guard.tools.judge import judge
-from treeward.pool.api import Pool
 
 # Each call, and what it edits. R stands for the repository.
 WRITERS = [

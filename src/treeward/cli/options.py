@@ -7,8 +7,8 @@ from treeward import config, files
 from treeward.cli import output, target
 from treeward.cli.parser import seconds, switch
 from treeward.errors import TreewardError
-from treeward.pool import taking
-from treeward.pool.taking import Request, SlotPool
+from treeward.pool import operations
+from treeward.pool.operations import Holder, Origin, Request, SlotPool
 
 
 def add_making_flags(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +62,7 @@ def holder(arguments: argparse.Namespace) -> str:
 
 
 def making(arguments: argparse.Namespace) -> tuple[SlotPool, Request]:
-    manifest = taking.read_manifest(arguments.include_file) if arguments.include_file else None
+    manifest = operations.read_manifest(arguments.include_file) if arguments.include_file else None
     pool = target.here(arguments)
     pool.config = pool.config._replace(
         unique_leaf=pool.config.unique_leaf if arguments.unique_leaf is None else arguments.unique_leaf,
@@ -70,11 +70,11 @@ def making(arguments: argparse.Namespace) -> tuple[SlotPool, Request]:
     )
     if (arguments.apfs_sharing or pool.config.apfs_sharing) != "off":
         output.say("APFS sharing has no effect: treeward always has git write tracked files.")
-    if pool.config.repo_steps and output.interactive() and taking.awaits_answer(pool):
+    if pool.config.repo_steps and output.interactive() and operations.awaits_answer(pool):
         from treeward.cli.commands import trust
 
         trust.offer(pool)
-    return pool, Request(fetch=not arguments.no_fetch, base=arguments.base, manifest=manifest)
+    return pool, Request(origin=Origin(arguments.base), fetch=not arguments.no_fetch, manifest=manifest)
 
 
 def request(arguments: argparse.Namespace) -> tuple[SlotPool, Request]:
@@ -82,8 +82,8 @@ def request(arguments: argparse.Namespace) -> tuple[SlotPool, Request]:
         raise TreewardError("--branch needs a name")
     pool, made = making(arguments)
     return pool, made._replace(
-        holder=holder(arguments),
-        branch=arguments.branch or "",
+        holder=Holder(holder(arguments)),
+        origin=Origin(arguments.base, arguments.branch or ""),
         wait=arguments.wait,
         resume=arguments.resume,
         fresh=arguments.fresh,

@@ -2,13 +2,10 @@
 
 import argparse
 import os
-from typing import TYPE_CHECKING
 
 from treeward.cli import output
-from treeward.pool.taking import SlotPool
-
-if TYPE_CHECKING:
-    from treeward.pool.operations import Found
+from treeward.pool import operations
+from treeward.pool.operations import Found, SlotPool
 
 SLOT_HELP = "a task's name, or a slot's number or path (default: the slot you are in, else $TREEWARD_DIR)"
 TASK_HELP = "a task's name (default: the task you are in)"
@@ -26,12 +23,8 @@ def here(arguments: argparse.Namespace) -> SlotPool:
 
 def pools(arguments: argparse.Namespace) -> list[SlotPool]:
     """With --all, every pool under the root."""
-    from treeward.pool import operations
-
     return operations.all_pools(arguments.root, output.say) if arguments.all else [here(arguments)]
 
 
-def slot(arguments: argparse.Namespace, word: str | None) -> "Found":
-    from treeward.pool import operations
-
+def slot(arguments: argparse.Namespace, word: str | None) -> Found:
     return operations.find_slot(word, arguments.root, output.say)

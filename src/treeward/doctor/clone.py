@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from treeward import files, text
 from treeward.doctor import BROKEN, Check
 from treeward.pool.slot import Slot
-from treeward.vcs import markers
+from treeward.vcs import markers, traits
 from treeward.vcs.git import soundness
 from treeward.vcs.git.soundness import Flaw
 from treeward.vcs.protocol import Repository
@@ -29,8 +29,9 @@ def flaws(repository: Repository) -> Iterator[Flaw]:
         what = f"core.bare is true, so git does not work in {text.short_path(os.path.dirname(store))}"
         yield Flaw(what, None, text.command("git", "-C", store, "config", "core.bare", "false"))
     yield from soundness.flaws(store)
-    for worktree_id in files.names_in(f"{store}/worktrees") if repository.flavor == "git" else ():
-        yield from _broken_links(repository, worktree_id)
+    if traits.of(repository.flavor).locates_checkouts:
+        for worktree_id in files.names_in(f"{store}/worktrees"):
+            yield from _broken_links(repository, worktree_id)
 
 
 def _broken_links(repository: Repository, worktree_id: str) -> Iterator[Flaw]:

@@ -24,7 +24,7 @@ def of_future_slots(pool: SlotPool) -> Mismatch | None:
     place = pool.directory
     while not os.path.isdir(os.path.dirname(place)):  # git resolves a path that lacks only its last name
         place = os.path.dirname(place)
-    if pool.flavor != "git" or pool.config.worktree_path:
+    if pool.config.worktree_path:
         return None
     return _mismatch(pool, place, exists=False)
 
@@ -33,20 +33,12 @@ def _mismatch(pool: SlotPool, path: str, *, exists: bool) -> Mismatch | None:
     if not (main := pool.repo):
         return None
     try:
-        lacking = (
-            authorship.in_git(main, path, exists=exists)
-            if pool.flavor == "git"
-            else authorship.in_jj(main, path)
-        )
+        lacking = authorship.lacking(pool.flavor, main, path, exists=exists)
     except (TreewardError, OSError):
         return None
     if not lacking:
         return None
-    setter = (
-        ("git", "-C", main, "config")
-        if pool.flavor == "git"
-        else ("jj", "-R", main, "config", "set", "--repo")
-    )
+    setter = authorship.setter(pool.flavor, main)
     differences = "; ".join(
         f"{each.key} is {text.printable(each.instead) or 'unset'}, not {text.printable(each.value)}"
         for each in lacking

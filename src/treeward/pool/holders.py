@@ -4,6 +4,7 @@ import os
 
 from treeward import files, writers
 from treeward.errors import TreewardError
+from treeward.pool import lives
 from treeward.pool.record import LeaseRecord
 from treeward.process import identity, table
 from treeward.process.identity import Identity
@@ -30,8 +31,6 @@ def asking_sessions() -> list[str]:
 
 def with_proof(slot: str, lease: LeaseRecord) -> LeaseRecord:
     """The lease, once its holder's death can be proved, if that is this process or an ancestor of it."""
-    from treeward.pool import lives
-
     if holder := lease.process:
         if lease.supervised and holder.pid == os.getpid() and holder == own():
             lives.keep(slot, holder, by_itself=True)

@@ -1,19 +1,20 @@
 """A pool's proofs of death, by which a container that has restarted knows that its old processes are gone."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from treeward import files
 from treeward.errors import TreewardError
 from treeward.process import proofs, table
 
-_MANY = 64
-
 
 def directory(slot: str) -> str:
-    return f"{os.path.dirname(slot)}/lives"
+    return directory_in(os.path.dirname(slot))
+
+
+def directory_in(pool_directory: str) -> str:
+    return f"{pool_directory}/lives"
 
 
 def keep(slot: str, process: Sequence[Any], *, by_itself: bool = False) -> None:
@@ -31,25 +32,3 @@ def keep(slot: str, process: Sequence[Any], *, by_itself: bool = False) -> None:
             from treeward.reaper import witness
 
             proofs.begin(place, process, lambda lock: witness.start(pid, start, lock))
-        if len(files.names_in(place)) > _MANY:
-            ended = proofs.ended(place)  # first, since a process may be recorded and die during the search
-            proofs.forget(place, set(ended).difference(map(proofs.name, _recorded(os.path.dirname(slot)))))
-
-
-def _recorded(pool_directory: str) -> Iterator[Sequence[Any]]:
-    """The processes that somebody may yet ask about. A parked task keeps its agents' reports."""
-    from treeward.pool import activity
-    from treeward.pool.pool import pools_home
-    from treeward.pool.rescue import parked
-    from treeward.pool.slot import numbered
-
-    stores = (f"{home}/rescue" for home in {os.path.dirname(pool_directory), pools_home("", None)})
-    places = [
-        f"{each}/{name}" for each in stores for name in files.names_in(each) if name.endswith(parked.SUFFIX)
-    ]
-    for slot in numbered(pool_directory):
-        places.append(slot.directory)
-        if (record := slot.read()) and record.lease:
-            yield from record.lease.processes
-    for place in places:
-        yield from (each.process for each in activity.read(place))

@@ -76,10 +76,8 @@ def find_slot(word: str | None, root: str | None, notify: Notify, pool: SlotPool
         return _by_path(word, root, notify)
     with suppress(NoRepository, FileNotFoundError):
         pool = pool or SlotPool.at(os.getcwd(), root, notify)
-    leases = (
-        (slot, record.lease) for slot, record in (pool.slots() if pool else ()) if record and record.lease
-    )
-    tasks = {holders.task_name(lease): slot for slot, lease in leases}
+    listed = pool.slots() if pool else []
+    tasks = {holders.task_name(record.lease): slot for slot, record in listed if record and record.lease}
     if pool and word in tasks:
         return Found(pool, tasks[word])
     if pool and word in (resting := [each.name for each in parked.every(pool)]):

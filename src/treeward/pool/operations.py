@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from treeward import config, files, text
 from treeward.errors import NotClean, TreewardError, WorkKept
-from treeward.pool import holders
+from treeward.pool import helping
 from treeward.pool import verdict as verdicts
-from treeward.pool.acquire.request import LeasedSlot, Request
+from treeward.pool.acquire.request import Agent, Holder, LeasedSlot, Origin, Request
+from treeward.pool.acquire.resume import lease_in_place
 from treeward.pool.advice import force_return
 from treeward.pool.environment import for_slot
 from treeward.pool.holders import ancestor as holder_process
@@ -25,20 +26,27 @@ from treeward.pool.record import Record, seconds_since
 from treeward.pool.recovery import recover
 from treeward.pool.release import policy, processes
 from treeward.pool.release.end_lease import Condition, ConditionFailed, end_lease
-from treeward.pool.release.policy import CLOSED, DISCARD, DONE
 from treeward.pool.rescue import parked, store
 from treeward.pool.slot import Slot, slot_at
-from treeward.pool.taking import ahead_of_helper, take, without_helpers
+from treeward.pool.verdict import Obstacle, Obstacles
 from treeward.process.residents import Scan
 
 if TYPE_CHECKING:
     from treeward.pool.release.prune import Outcome
     from treeward.pool.status import ListedSlot
 
-__all__ = ["Condition", "ConditionFailed", "Found", "IsParked", "LeasedSlot", "Request", "SlotPool"]
-__all__ += ["distrust", "find_all", "find_slot", "force_return", "holder_process", "read_manifest"]
-__all__ += ["CLOSED", "DISCARD", "DONE", "left_name", "seconds_since", "trust"]
-__all__ += ["ahead_of_helper", "awaits_answer", "decline", "take"]
+__all__ = [
+    "Agent",
+    "Holder",
+    "LeasedSlot",
+    "Origin",
+    "Request",
+    "SlotPool",
+    "holder_process",
+    "read_manifest",
+]
+__all__ += ["Condition", "ConditionFailed", "Found", "IsParked", "find_all", "find_slot", "force_return"]
+__all__ += ["awaits_answer", "decline", "distrust", "left_name", "seconds_since", "trust"]
 
 Ask = Callable[[str], bool]
 
@@ -53,14 +61,6 @@ def root_home(root: str | None, notify: Notify) -> str:
 
 def all_pools(root: str | None, notify: Notify) -> list[SlotPool]:
     return every_pool(root_home(root, notify), notify)
-
-
-def keep_ready(pool: SlotPool, slot: Slot) -> None:
-    """Call when a holder is done with the slot."""
-    if pool.config.keep_ready and slot.peek():
-        from treeward.pool.acquire.prepare import keep_ready as start_helper
-
-        start_helper(pool, slot)
 
 
 def suggested_steps(pool: SlotPool) -> list[config.Step]:
@@ -90,18 +90,13 @@ def mention_identity(pool: SlotPool, leased: LeasedSlot) -> None:
         pool.notify(f"Warning: {found.found}.\nTo give every checkout those: {found.command}")
 
 
-def take_for_command(pool: SlotPool, request: Request) -> LeasedSlot:
-    """A lease that this process holds while it runs a command there under the reaper."""
-    return take(pool, for_command(request))
+def take(pool: SlotPool, request: Request) -> LeasedSlot:
+    from treeward.pool.acquire.choose import acquire
 
-
-def for_command(request: Request) -> Request:
-    return request._replace(process=holders.own(), supervised=True)
+    return acquire(pool, request)
 
 
 def take_as_it_stands(found: Found, holder: str) -> LeasedSlot:
-    from treeward.pool.acquire.resume import lease_in_place
-
     recover.sweep(found.pool)
     return lease_in_place(found.pool, found.slot, holder)
 
@@ -136,10 +131,10 @@ def visit(found: Found) -> Visit:
     )
 
 
-def finish(pool: SlotPool, leased: LeasedSlot, ending: policy.Ending = policy.DONE) -> policy.Objections:
+def finish(pool: SlotPool, leased: LeasedSlot, ending: policy.Ending = policy.DONE) -> Obstacles:
     """The holder is done. Returns why the lease was kept. Raises ConditionFailed if it has ended already."""
     kept = end_lease(pool, leased.slot, ending, Condition(leased.lease.id), leaver=leased.lease.process)
-    keep_ready(pool, leased.slot)
+    helping.keep_ready(pool, leased.slot)
     return kept
 
 
@@ -156,12 +151,11 @@ def leave_subshell(pool: SlotPool, leased: LeasedSlot, ask: Ask) -> None:
                 leased.slot.write(record._replace(lease=lease if lease.holder else None))
                 _let_go_of_base(pool, leased.slot, record)
         raise
-    keep_ready(pool, leased.slot)
+    helping.keep_ready(pool, leased.slot)
 
 
 def _let_go_of_base(pool: SlotPool, slot: Slot, record: Record) -> None:
     """git gives a branch to one checkout only, so a slot that was left on the base would withhold it."""
-    from treeward.vcs import branches
 
     seen = verdicts.judge(pool, slot, record, Scan(), locked=True, caller_counts=False, history=False)
     branch = seen.inspection.branch if seen.inspection else ""
@@ -169,9 +163,9 @@ def _let_go_of_base(pool: SlotPool, slot: Slot, record: Record) -> None:
     if not (seen.inspection and branch) or branch not in (record.base, "main", "master"):
         return
     # Whoever is still at work there, or comes back to a merge, means the next commit for that branch.
-    if seen.besides(verdicts.DIRTY, verdicts.UNTRACKED) or seen.inspection.operation:
+    if seen.besides(Obstacle.DIRTY, Obstacle.UNTRACKED) or seen.inspection.operation:
         return
-    if branches.of(pool.repository).detach(record.path, seen.inspection.head):
+    if pool.branches.detach(record.path, seen.inspection.head):
         pool.notify(
             f"Worktree left dirty, and taken off {text.printable(branch)} so that other checkouts can use "
             "that branch. No file was changed."
@@ -193,7 +187,7 @@ def give_back(
         recover.sweep(found.pool)
         raise
     recover.sweep(found.pool)
-    keep_ready(found.pool, found.slot)
+    helping.keep_ready(found.pool, found.slot)
 
 
 def _return(found: Found, condition: Condition, *, force: bool, if_clean: bool, ask: Ask) -> None:
@@ -218,7 +212,7 @@ class Returned(NamedTuple):
 def give_back_all(pool: SlotPool, *, force: bool, if_clean: bool, ask: Ask) -> Returned:
     from treeward.pool.status import HERE, survey
 
-    with without_helpers([pool]):
+    with helping.paused([pool]):
         recover.sweep(pool)
     before = pool.slots()  # read first, so that a slot which changes hands is not taken from its new holder
     words = {each.status.name: each.status.status for each in survey(pool, work=False)}
@@ -268,7 +262,7 @@ def shortfall(pool: SlotPool, wanted: int) -> int:
     """How many slots must be made for `wanted` of them to be available."""
     from treeward.pool.acquire import warm
 
-    with without_helpers([pool]):
+    with helping.paused([pool]):
         recover.sweep(pool)
         return warm.shortfall(pool, wanted)
 
@@ -284,7 +278,7 @@ def prune(pool: SlotPool, *, act: bool, orphans: bool, keep_warm: bool) -> "list
 
     if act:
         store.expire(pool.rescues)
-    with without_helpers([pool] if act else []):
+    with helping.paused([pool] if act else []):
         return prune.prune(pool, act=act, orphans=orphans, keep_warm=keep_warm)
 
 
@@ -293,17 +287,18 @@ def prune_copies(pool: SlotPool, *, act: bool) -> int:
     from treeward.pool.steps import copies
 
     surplus = copies.surplus(pool, 1)
-    for copy in surplus if act else ():
-        copies.drop(copy)
+    if act:
+        for copy in surplus:
+            copies.drop(copy)
     return len(surplus)
 
 
-def destroy(targets: list[Found], allowed: frozenset[str], *, act: bool) -> "list[Outcome]":
+def destroy(targets: list[Found], allowed: frozenset[Obstacle], *, act: bool) -> "list[Outcome]":
     """Remove each slot if all that stands in the way is among the `allowed` kinds of obstacle."""
     from treeward.pool.release import prune
 
     pools = list({pool.store: pool for pool, _ in targets}.values())
-    with without_helpers(pools if act else []):
+    with helping.paused(pools if act else []):
         for pool in pools:
             recover.sweep(pool)
         return [prune.destroy(pool, slot, allowed, act=act) for pool, slot in targets]

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from treeward import config as settings
 from treeward import files, locks, text, vcs
@@ -15,8 +16,12 @@ from treeward.interop import treehouse
 from treeward.pool import slot as slots
 from treeward.pool.record import Record
 from treeward.pool.slot import Slot, slot_at
-from treeward.vcs import markers
+from treeward.vcs import markers, traits
 from treeward.vcs.protocol import Base, NoRepository, Repository
+
+if TYPE_CHECKING:
+    from treeward.tasks.upkeep import Upkeep
+    from treeward.vcs.branches import Branches
 
 HOME_NAME = ".treeward"
 Notify = Callable[[str], None]
@@ -28,6 +33,7 @@ class SlotPool:
     ) -> None:
         self.directory = directory
         self.flavor = flavor
+        self.traits = traits.of(flavor)
         self.store = store
         self.repo = repo
         self.config = config
@@ -73,9 +79,19 @@ class SlotPool:
     def repository(self) -> Repository:
         return self._tuned(vcs.reopen(self.flavor, self.store, self.repo))
 
+    def upkeep(self) -> "Upkeep":
+        """For a slot that has a task. A pool with none never loads their code."""
+        from treeward.tasks.upkeep import Upkeep
+
+        return Upkeep(self)
+
     def _tuned(self, repository: Repository) -> Repository:
         repository.fetch_timeout = self.config.fetch_timeout
         return repository
+
+    @cached_property
+    def branches(self) -> "Branches":
+        return vcs.branches_of(self.repository)
 
     @cached_property
     def remote(self) -> str:

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
 from treeward import files, text
@@ -13,20 +14,26 @@ VERSION = 3
 _STORED_AS = {"worktree_id": "admin"}
 _READ_AS = {key: name for name, key in _STORED_AS.items()}
 
-# An intent's stage says what the next command must do if this one dies.
-SAVING = "saving"  # nothing is reset yet: put back what was moved
-CREATING = "creating"  # never handed out: discard it
-RESETTING = "resetting"  # all is saved: finish the reset and end the lease
-PREPARING = "preparing"  # being set up for a holder who never got it: as above
-REMOVING = "removing"  # all is saved: finish the removal
-REWRITING = "rewriting"  # git is rebasing, squashing or merging: go back to the intent's commit and branch
-LANDING = "landing"  # the result is checked out for the checks: as above, unless the base has it
-KEEPING = (
-    "keeping"  # a hook runs among a task's files, of which the rescue has copies: put back what is missing
-)
-_STAGES = (KEEPING, SAVING, CREATING, RESETTING, PREPARING, REMOVING, REWRITING, LANDING)
 
-STARTING, ENDED = "starting", "ended"
+class Stage(StrEnum):
+    """An intent's stage says what the next command must do if this one dies."""
+
+    SAVING = auto()  # nothing is reset yet: put back what was moved
+    CREATING = auto()  # never handed out: discard it
+    RESETTING = auto()  # all is saved: finish the reset and end the lease
+    PREPARING = auto()  # being set up for a holder who never got it: as above
+    REMOVING = auto()  # all is saved: finish the removal
+    REWRITING = auto()  # git is rebasing, squashing or merging: go back to the intent's commit and branch
+    LANDING = auto()  # the result is checked out for the checks: as above, unless the base has it
+    KEEPING = auto()  # a hook runs among files that the rescue has copies of: put back what is missing
+
+
+class Life(StrEnum):
+    """Where a task stands with its own hooks."""
+
+    RUNNING = ""
+    STARTING = auto()  # its task_start has yet to succeed
+    ENDED = auto()  # its task_end has run
 
 
 class Unreadable(TreewardError):
@@ -69,7 +76,7 @@ class LeaseRecord(NamedTuple):
     checked: str = ""  # its commit and the base's, when it was last found not to be merged
     landed: bool = False  # `land` has merged it, so its branch is deleted when it ends
     project: str = ""  # its Compose project, unless that is the slot's
-    life: str = ""  # STARTING until its task_start hook has succeeded, and ENDED once task_end has run
+    life: Life = Life.RUNNING
     made: dict[str, str] = {}  # noqa: RUF012 - the ignored paths that task_start wrote, with their digests
 
     @property
@@ -83,7 +90,7 @@ class LeaseRecord(NamedTuple):
 
 
 class Intent(NamedTuple):
-    stage: str
+    stage: Stage
     actor: Identity | None
     commit: str = ""
     rescue: str = ""
@@ -111,7 +118,9 @@ class Record(NamedTuple):
     reclaimed: str = ""  # the id of the last lease, if that ended with its holder's death
     previous: str = ""  # the id of the last lease that has ended here
     project: str = ""  # the Compose project of its leases, if a task has taken the first one along
-    outdated: bool = False  # its checkout is as release 0.1.0 left it, and has yet to be upgraded
+    outdated: bool = (
+        False  # its checkout is as release 0.1.0 or treehouse left it, and has yet to be upgraded
+    )
 
     @property
     def trash(self) -> str:
@@ -122,6 +131,10 @@ class Record(NamedTuple):
     def staging(self) -> str:
         """For caches on their way in or out. It is beside the checkout, so that a rename reaches it."""
         return f"{self.trash}-caches"
+
+
+def new_lease_id() -> str:
+    return os.urandom(16).hex()
 
 
 def now() -> str:
@@ -174,8 +187,10 @@ def decode(content: bytes, source: str) -> Record:
         intent = None if record.intent is None else Intent(**fields["intent"])
         record = record._replace(
             lease=lease
-            and lease._replace(process=_identity(lease.process), sharers=_identities(lease.sharers)),
-            intent=intent and intent._replace(actor=_identity(intent.actor)),
+            and lease._replace(
+                process=_identity(lease.process), sharers=_identities(lease.sharers), life=Life(lease.life)
+            ),
+            intent=intent and intent._replace(stage=Stage(intent.stage), actor=_identity(intent.actor)),
         )
         _check(record)
     except (TypeError, ValueError):
@@ -215,7 +230,7 @@ def _require_understood(fields: dict[str, Any], source: str) -> None:
     parts = ((fields, Record), (fields.get("lease"), LeaseRecord), (fields.get("intent"), Intent))
     unknown = [name for part, kind in parts if isinstance(part, dict) for name in part.keys() - kind._fields]
     stage = fields["intent"].get("stage") if isinstance(fields.get("intent"), dict) else None
-    unknown += [stage] if isinstance(stage, str) and stage not in _STAGES else []
+    unknown += [stage] if isinstance(stage, str) and stage not in list(Stage) else []
     if unknown:
         raise TooNew(
             f"{text.short_path(source)} is from a newer treeward; this one does not know "

@@ -8,7 +8,7 @@ from treeward import files, locks, text
 from treeward.errors import TreewardError
 from treeward.pool import activity, holders
 from treeward.pool import record as records
-from treeward.pool.record import Intent, Record
+from treeward.pool.record import Intent, Record, Stage
 from treeward.process import identity
 from treeward.vcs import markers
 
@@ -61,7 +61,7 @@ class Slot(NamedTuple):
         files.replace_file(self.record_file, content)
         return record
 
-    def intend(self, record: Record, stage: str, **details: str) -> Record:
+    def intend(self, record: Record, stage: Stage, **details: str) -> Record:
         """Record what this process is about to do, so that the next command can finish it if we die."""
         return self.write(record._replace(intent=Intent(stage, identity.identify(os.getpid()), **details)))
 

@@ -9,24 +9,18 @@ from treeward.pool import advice, holders
 from treeward.pool import verdict as verdicts
 from treeward.pool.advice import Advice
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import CREATING, LANDING, PREPARING, REMOVING, REWRITING, Record
+from treeward.pool.record import Record, Stage
 from treeward.pool.slot import Slot
-from treeward.pool.verdict import (
-    DAMAGED,
-    DIRTY,
-    IN_USE,
-    LOCKED,
-    MISSING,
-    ORPHANED,
-    UNSEEN,
-    UNTRACKED,
-    UNVERIFIED,
-    Verdict,
-)
+from treeward.pool.verdict import Obstacle, Verdict
 from treeward.process.residents import Scan
 
 HERE = "you're here"
-_WORDS = {ORPHANED: DAMAGED, MISSING: DAMAGED, UNSEEN: UNVERIFIED, UNTRACKED: DIRTY}
+_WORDS = {
+    Obstacle.ORPHANED: Obstacle.DAMAGED,
+    Obstacle.MISSING: Obstacle.DAMAGED,
+    Obstacle.UNSEEN: Obstacle.UNVERIFIED,
+    Obstacle.UNTRACKED: Obstacle.DIRTY,
+}
 
 
 class SlotStatus(NamedTuple):
@@ -67,7 +61,7 @@ class ListedSlot(NamedTuple):
 def survey(pool: SlotPool, *, work: bool = True) -> list[ListedSlot]:
     """Without `work`, the files of leased slots are not read, so their changes are not reported."""
     scan = Scan()
-    listed = [each for each in pool.slots() if not _stage(each[1], REMOVING)]
+    listed = [each for each in pool.slots() if not _stage(each[1], Stage.REMOVING)]
     return threads.each(
         lambda each: describe(pool, each[0], each[1], scan, work), listed, min(os.cpu_count() or 2, 4) + 1
     )
@@ -104,7 +98,7 @@ def describe_full(pool: SlotPool) -> str:
     return "\n".join(lines)
 
 
-def _stage(record: Record | None, *stages: str) -> bool:
+def _stage(record: Record | None, *stages: Stage) -> bool:
     return bool(record and record.intent and record.intent.stage in stages)
 
 
@@ -113,12 +107,14 @@ def describe(pool: SlotPool, slot: Slot, record: Record | None, scan: Scan, work
         try:
             record = slot.require()
         except (TreewardError, OSError) as error:
-            return ListedSlot(SlotStatus(slot.name, slot.directory, DAMAGED, reason=str(error)), str(error))
+            return ListedSlot(
+                SlotStatus(slot.name, slot.directory, str(Obstacle.DAMAGED), reason=str(error)), str(error)
+            )
     lease = record.lease if record.lease and not record.lease.subshell else None
     status = SlotStatus(
         name=slot.name,
         path=record.path,
-        status="leased" if lease else IN_USE,
+        status="leased" if lease else str(Obstacle.IN_USE),
         recovery_backup=record.recovery_backup
         if files.names_in(record.recovery_backup or "/dev/null")
         else "",
@@ -134,9 +130,9 @@ def describe(pool: SlotPool, slot: Slot, record: Record | None, scan: Scan, work
     if record.intent and not record.recovery_reason:
         doing = (
             "landed"
-            if _stage(record, REWRITING, LANDING)
+            if _stage(record, Stage.REWRITING, Stage.LANDING)
             else "set up"
-            if _stage(record, CREATING, PREPARING)
+            if _stage(record, Stage.CREATING, Stage.PREPARING)
             else "reset"
         )
         return ListedSlot(status._replace(reason=f"it is being {doing}"), f"it is being {doing}")
@@ -147,22 +143,22 @@ def describe(pool: SlotPool, slot: Slot, record: Record | None, scan: Scan, work
     next_step = advice.for_slot(verdict)
     status = status._replace(
         recovery_reason=f"{record.recovery_reason}; {next_step}" if record.recovery_reason else "",
-        status=_word(verdict),
+        status=str(_word(verdict)),
         processes=tuple(
             (each.pid, each.name) for each in dict.fromkeys((*verdict.processes, *verdict.writing))
         ),
-        lock_error=verdict.obstacles.get(LOCKED, ""),
+        lock_error=verdict.obstacles.get(Obstacle.LOCKED, ""),
         next_step=str(next_step or ""),
     )
     inspection = verdict.inspection
     if inspection is None:
-        problem = verdict.reason(IN_USE)
-        status = status._replace(branch_error=verdict.obstacles.get(UNVERIFIED, ""), reason=problem)
+        problem = verdict.reason(Obstacle.IN_USE)
+        status = status._replace(branch_error=verdict.obstacles.get(Obstacle.UNVERIFIED, ""), reason=problem)
         return ListedSlot(status, problem, next_step)
     problem = record.recovery_reason or ("" if record.lease else verdict.reason())
     status = status._replace(
         branch=inspection.branch,
-        detached=record.flavor == "git" and not inspection.branch,
+        detached=not (pool.traits.commits_working_copy or inspection.branch),
         ahead=_ahead(pool, record, inspection.head),
         changed_files=(*inspection.changed, *inspection.untracked),
         reason=status.recovery_reason or problem,
@@ -173,14 +169,14 @@ def describe(pool: SlotPool, slot: Slot, record: Record | None, scan: Scan, work
 def _word(verdict: Verdict) -> str:
     record = verdict.record
     words = [_WORDS.get(kind, kind) for kind in verdict.obstacles]
-    if DAMAGED in words:
-        return DAMAGED
+    if Obstacle.DAMAGED in words:
+        return Obstacle.DAMAGED
     if record.lease:
-        return IN_USE if record.lease.subshell and not record.recovery_reason else "leased"
+        return Obstacle.IN_USE if record.lease.subshell and not record.recovery_reason else "leased"
     if record.intent:
-        return UNVERIFIED
-    if LOCKED in words and not verdict.processes:
-        return LOCKED
+        return Obstacle.UNVERIFIED
+    if Obstacle.LOCKED in words and not verdict.processes:
+        return Obstacle.LOCKED
     if files.within(files.working_directory(), record.path):
         return HERE
     return words[0] if words else "available"

@@ -1,6 +1,7 @@
 """Judging a slot: whether it is in use, and what work it holds. Every command goes by this verdict."""
 
 import os
+from enum import StrEnum, auto
 from typing import NamedTuple
 
 from treeward import files, text, writers
@@ -13,17 +14,33 @@ from treeward.process.residents import Scan
 from treeward.vcs import markers
 from treeward.vcs.protocol import Checkout, Damaged, Inspection, NoRepository
 
-ORPHANED = "orphaned"
-MISSING = "missing"
-DAMAGED = "damaged"
-UNSEEN = "unseen"  # we cannot tell who is in it
-IN_USE = "in-use"
-UNVERIFIED = "unverified"  # we cannot tell what work is in it
-LOCKED = "locked"
-DIRTY = "dirty"
-UNTRACKED = "untracked"
-UNLANDED = "unlanded"
 
+class Obstacle(StrEnum):
+    """What can stand in the way of reusing, returning or removing a slot."""
+
+    ORPHANED = auto()
+    MISSING = auto()
+    DAMAGED = auto()
+    UNSEEN = auto()  # we cannot tell who is in it
+    IN_USE = "in-use"
+    UNVERIFIED = auto()  # we cannot tell what work is in it
+    LOCKED = auto()
+    DIRTY = auto()
+    UNTRACKED = auto()
+    UNLANDED = auto()
+    # No verdict has the rest. These two keep a lease from ending:
+    HELD = auto()  # another holder still has it
+    TASK = auto()  # it is a named task, which outlasts its holders
+    # And these keep a slot from being removed:
+    LEASED = auto()
+    UNREACHABLE = auto()  # its remote is
+    NEEDED = auto()  # by the clone's hooks or settings
+    KEPT = auto()  # by `git worktree lock`, which no flag overrides
+    HERE = auto()  # the caller stands in it, which no flag overrides either
+    FAILED = auto()
+
+
+Obstacles = dict[Obstacle, str]  # a reason for each kind, gravest first
 CALLER_INSIDE = "it is in use by this command or its shell"
 
 
@@ -32,7 +49,7 @@ class Verdict(NamedTuple):
 
     slot: Slot
     record: Record
-    obstacles: dict[str, str]  # a reason for each kind found, gravest first
+    obstacles: Obstacles
     processes: list[Process]  # those inside, less the caller's own
     checkout: Checkout | None = None
     inspection: Inspection | None = None
@@ -40,16 +57,16 @@ class Verdict(NamedTuple):
     writer: writers.Observation | None = None  # an agent that holds its writer lock
     caller_inside: bool = False  # set only if the caller counts
 
-    def besides(self, *kinds: str) -> dict[str, str]:
+    def besides(self, *kinds: Obstacle) -> Obstacles:
         return {kind: reason for kind, reason in self.obstacles.items() if kind not in kinds}
 
-    def reason(self, *besides: str) -> str:
+    def reason(self, *besides: Obstacle) -> str:
         return next(iter(self.besides(*besides).values()), "")
 
     def facts(self) -> tuple[Checkout, Inspection]:
         """For acting on the slot. Raises if they are not known."""
         if self.checkout is None or self.inspection is None:
-            raise TreewardError(f"slot {self.slot.name} was left as it is: {self.reason(IN_USE)}")
+            raise TreewardError(f"slot {self.slot.name} was left as it is: {self.reason(Obstacle.IN_USE)}")
         return self.checkout, self.inspection
 
 
@@ -66,7 +83,7 @@ def judge(
     other_base: str = "",
 ) -> Verdict:
     """`locked` says that the caller holds the slot's lock. Without `history`, commits are not examined."""
-    obstacles: dict[str, str] = {}
+    obstacles: Obstacles = {}
     checkout = _open_checkout(pool, slot, record, obstacles)
     verdict = _with_users(Verdict(slot, record, obstacles, [], checkout), scan, caller_counts)
     if checkout is None or (obstacles and stop_if_used):
@@ -77,45 +94,45 @@ def judge(
         obstacles.update(_unfinished(inspection))
         if history and not _is_pushed_or_merged(pool, record, inspection.head, other_base):
             base = text.printable(record.base or "the base")
-            obstacles[UNLANDED] = f"HEAD is not contained in {base} or in any remote branch"
+            obstacles[Obstacle.UNLANDED] = f"HEAD is not contained in {base} or in any remote branch"
     except (TreewardError, OSError) as error:
-        obstacles[UNVERIFIED] = f"it cannot be verified: {error}"
+        obstacles[Obstacle.UNVERIFIED] = f"it cannot be verified: {error}"
     return verdict
 
 
 def glance(pool: SlotPool, slot: Slot, record: Record, scan: Scan) -> Verdict:
     """For listing a leased slot without its work. Nothing may be changed on the strength of it."""
-    obstacles: dict[str, str] = {}
+    obstacles: Obstacles = {}
     checkout = _open_checkout(pool, slot, record, obstacles)
     verdict = _with_users(Verdict(slot, record, obstacles, []), scan, caller_counts=True)
     try:
         seen = checkout.glance() if checkout else None
     except (TreewardError, OSError) as error:
-        seen, obstacles[UNVERIFIED] = None, f"it cannot be verified: {error}"
+        seen, obstacles[Obstacle.UNVERIFIED] = None, f"it cannot be verified: {error}"
     obstacles.update(_unfinished(seen) if seen else {})
     return verdict._replace(inspection=seen)
 
 
-def _open_checkout(pool: SlotPool, slot: Slot, record: Record, obstacles: dict[str, str]) -> Checkout | None:
+def _open_checkout(pool: SlotPool, slot: Slot, record: Record, obstacles: Obstacles) -> Checkout | None:
     try:
         repository = pool.repository
         if markers.slot_of(record.path) not in ("", slot.directory):
             raise Damaged("its record is a copy, and the checkout that it names belongs to another slot")
         if os.path.lexists(record.path):
             return repository.checkout(record.path, record.worktree_id)
-        obstacles[MISSING] = "its directory is gone"
+        obstacles[Obstacle.MISSING] = "its directory is gone"
     except NoRepository as error:
         if os.path.lexists(record.path) and not markers.is_orphan(record.path):
-            obstacles[DAMAGED] = f"{error}, and the directory is no longer a checkout of it"
+            obstacles[Obstacle.DAMAGED] = f"{error}, and the directory is no longer a checkout of it"
         else:
-            obstacles[ORPHANED] = str(error)
+            obstacles[Obstacle.ORPHANED] = str(error)
     except (Damaged, OSError) as error:
         if _lost_its_registration(pool, slot, record):
-            obstacles[ORPHANED] = (
+            obstacles[Obstacle.ORPHANED] = (
                 "its repository no longer knows it, and may be a new clone in the same place"
             )
         else:
-            obstacles[DAMAGED] = str(error)
+            obstacles[Obstacle.DAMAGED] = str(error)
     return None
 
 
@@ -123,7 +140,7 @@ def _lost_its_registration(pool: SlotPool, slot: Slot, record: Record) -> bool:
     """The directory is still provably the one that was made for this slot."""
     if files.has_symlink(record.path):
         return False
-    if record.flavor == "git":
+    if pool.traits.locates_checkouts:
         return markers.is_orphan(record.path) and markers.git_dir_of(record.path).endswith(
             f"/{record.worktree_id}"
         )
@@ -138,19 +155,19 @@ def _with_users(verdict: Verdict, scan: Scan, caller_counts: bool) -> Verdict:
         inside = scan.inside(path)
         others, writing = scan.others(inside), scan.others(scan.writing(path))
     except ProcessUnknown as error:
-        obstacles[UNSEEN] = str(error)
+        obstacles[Obstacle.UNSEEN] = str(error)
         return verdict
     seen = writers.observe(path)
     held = seen.state == writers.HELD and (caller_counts or not scan.descends_from(seen.pid))
     caller_inside = caller_counts and len(inside) > len(others)
     if others or writing:
-        obstacles[IN_USE] = used_by([*others, *writing])
+        obstacles[Obstacle.IN_USE] = used_by([*others, *writing])
     elif caller_inside:
-        obstacles[IN_USE] = CALLER_INSIDE
+        obstacles[Obstacle.IN_USE] = CALLER_INSIDE
     elif held:
-        obstacles[IN_USE] = written_by(seen)
+        obstacles[Obstacle.IN_USE] = written_by(seen)
     if seen.state == writers.UNAVAILABLE and seen.supported:
-        obstacles[UNSEEN] = "its writer lock cannot be observed"
+        obstacles[Obstacle.UNSEEN] = "its writer lock cannot be observed"
     return verdict._replace(
         processes=others, writing=tuple(writing), writer=seen if held else None, caller_inside=caller_inside
     )
@@ -164,16 +181,16 @@ def written_by(writer: writers.Observation) -> str:
     return f"it is in use by its writer, {text.printable(writer.holder)}"
 
 
-def _unfinished(inspection: Inspection) -> dict[str, str]:
-    found = {}
+def _unfinished(inspection: Inspection) -> Obstacles:
+    found: Obstacles = {}
     if inspection.locks:
-        found[LOCKED] = f"git's lock file {text.short_path(inspection.locks[0])} exists"
+        found[Obstacle.LOCKED] = f"git's lock file {text.short_path(inspection.locks[0])} exists"
     work = [f"a {inspection.operation} is under way"] if inspection.operation else []
     work += [f"it has tracked changes: {text.some(inspection.changed, 10)}"] if inspection.changed else []
     if work:
-        found[DIRTY] = ", and ".join(work)
+        found[Obstacle.DIRTY] = ", and ".join(work)
     if inspection.untracked:
-        found[UNTRACKED] = f"it has untracked files: {text.some(inspection.untracked, 10)}"
+        found[Obstacle.UNTRACKED] = f"it has untracked files: {text.some(inspection.untracked, 10)}"
     return found
 
 

@@ -20,6 +20,8 @@ from treeward.reaper import channel, helper, leaks, supervisor
 from treeward.reaper.job import Job
 from treeward.reaper.leaks import Leak
 
+_ONLY_A_LIST = "reaped takes a list of arguments, such as ['sh', '-c', script]"
+
 
 class Reaped(subprocess.Popen[Any]):
     """A Popen for the run. `pid` is the supervisor's, and `terminate` ends the whole run."""
@@ -43,8 +45,20 @@ def reaped(
     They also end if this process dies. Raises OSError if the command cannot start, and TreewardError on
     leaving if something could not be killed.
     """
-    if isinstance(command, (str, bytes)) or not command or options.get("shell") or options.get("executable"):
-        raise ValueError("reaped takes a list of arguments, such as ['sh', '-c', script]")
+    with running_job(job_for(command, timeout=timeout, grace=grace, spare=spare, env=env), **options) as run:
+        yield run
+
+
+def job_for(
+    command: Sequence[str | os.PathLike[str]],
+    *,
+    timeout: float | None = None,
+    grace: float = terminate.GRACE,
+    spare: Iterable[str] = (),
+    env: Mapping[str, str] | None = None,
+) -> Job:
+    if isinstance(command, (str, bytes)) or not command:
+        raise ValueError(_ONLY_A_LIST)
     if not 0 <= grace < math.inf or not (timeout is None or timeout > 0):
         raise ValueError("grace must be 0 or more seconds, and timeout more than 0")
     words = [os.fsdecode(word) for word in command]
@@ -52,8 +66,14 @@ def reaped(
     environment = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
     if "\0" in "".join([*words, *environment, *environment.values()]) or "=" in "".join(environment):
         raise ValueError("an argument or variable holds a null byte, or a variable's name holds =")
-    job = Job(words, environment, None, timeout, grace, [spare] if isinstance(spare, str) else list(spare))
+    return Job(words, environment, None, timeout, grace, [spare] if isinstance(spare, str) else list(spare))
 
+
+@contextmanager
+def running_job(job: Job, **options: Any) -> Iterator[Reaped]:
+    if options.get("shell") or options.get("executable"):
+        raise ValueError(_ONLY_A_LIST)
+    words = list(job.command)
     with ExitStack() as stack:
         # A file carries the job and result, because a full pipe would block the supervisor as we wait for it.
         exchange = stack.enter_context(tempfile.TemporaryFile())

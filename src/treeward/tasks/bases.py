@@ -2,14 +2,12 @@
 
 from treeward import text
 from treeward.errors import TreewardError
-from treeward.pool import journal, lineage
-from treeward.pool.lineage import Line, Lineage
 from treeward.pool.pool import SlotPool
 from treeward.pool.rescue.parked import Parked
-from treeward.tasks import park
+from treeward.tasks import journal, lineage, park
 from treeward.tasks import task as tasks
+from treeward.tasks.lineage import Line, Lineage
 from treeward.tasks.task import Task
-from treeward.vcs import branches as vcs_branches
 
 
 def change(pool: SlotPool, task: Task | Parked, base: str) -> Task | Parked:
@@ -24,7 +22,7 @@ def change(pool: SlotPool, task: Task | Parked, base: str) -> Task | Parked:
             if task.record.intent:
                 return task  # whoever goes on with it is told why not
             old = Line.of(task.record)
-            new = changed(pool, old, vcs_branches.of(pool.repository).head_of(old.path), base)
+            new = changed(pool, old, pool.branches.head_of(old.path), base)
             task = task._replace(record=task.slot.write(lineage.stored(task.record, new)), lease=new.lease)
     if new.base != old.base:
         name, was = text.printable(task.name), text.printable(old.base)

@@ -5,7 +5,6 @@ from treeward.pool.pool import SlotPool
 from treeward.pool.rescue.filling import Filling, Put
 from treeward.pool.rescue.store import Notes
 from treeward.pool.slot import Slot
-from treeward.vcs import branches as vcs_branches
 from treeward.vcs import trees
 from treeward.vcs.protocol import Checkout
 
@@ -22,7 +21,7 @@ def copy_of(pool: SlotPool, source: str, paths: list[str]) -> Filling:
             if not trees.is_directory(source, path):
                 (copied if trees.exists(source, path) else gone).append(path)
             elif trees.is_directory(root, path) and trees.exists(source, f"{path}/.git"):
-                inner = vcs_branches.of(pool.repository).copy_submodule(source, root, path)
+                inner = pool.branches.copy_submodule(source, root, path)
                 pending += (f"{path}/{each}" for each in inner)
             elif files.is_directory(f"{source}/{path}/.git"):
                 copied.append(path)  # a clone that is no submodule yet

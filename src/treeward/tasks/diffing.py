@@ -4,18 +4,16 @@ from collections.abc import Sequence
 
 from treeward import text
 from treeward.errors import TreewardError
-from treeward.pool.lineage import Lineage
 from treeward.pool.pool import SlotPool
 from treeward.pool.rescue.parked import Parked
 from treeward.tasks import listing
 from treeward.tasks import task as tasks
+from treeward.tasks.lineage import Lineage
 from treeward.tasks.listing import Contents
 from treeward.tasks.task import Task
-from treeward.vcs import branches as vcs_branches
 from treeward.vcs import trees
-from treeward.vcs.git.tasks import commits as git_commits
-from treeward.vcs.git.tasks import inner_work
-from treeward.vcs.git.tasks.commits import Commits
+from treeward.vcs.history import inner_work
+from treeward.vcs.history.commits import Commits
 
 # The options of `git diff` that can have their value in the next word.
 _WITH_VALUE = {
@@ -41,13 +39,13 @@ def diff(pool: SlotPool, task: Task | Parked, options: Sequence[str], *, capture
 
     That is the task's own commits and uncommitted work, unless `options` name another task or a commit.
     """
-    branches = vcs_branches.of(pool.repository)
+    branches = pool.branches
     place = (pool.repo or branches.git_dir) if isinstance(task, Parked) else task.record.path
     sides = [_contents(pool, task)]
     other, options = _other_side(pool, place, options)
     if isinstance(other, Task | Parked):
         sides.append(_contents(pool, other))
-    with git_commits.scratch(branches, place) as commits:
+    with Commits.scratch(branches, place) as commits:
         inner = [each for side in sides for each in side.submodules]
         inner_work.borrow_objects(commits, inner)
         ends = [_snapshot(commits, side) for side in sides]
@@ -64,7 +62,7 @@ def _contents(pool: SlotPool, task: Task | Parked) -> Contents:
         pool.notify(
             f"{text.printable(task.name)} is stopped in a {found.operation}, and is shown as before it."
         )
-    if isinstance(task, Parked) or pool.flavor != "git":
+    if isinstance(task, Parked) or not pool.traits.has_submodules:
         return found
     return found._replace(submodules=inner_work.in_checkout(found.root, found.work.paths))
 
@@ -107,4 +105,4 @@ def _meaning(pool: SlotPool, place: str, word: str) -> Task | Parked | str:
             [each.name] if isinstance(each, Parked) else [each.name, each.slot.name, each.record.path]
         ):
             return each
-    return "" if trees.exists(place, word) else vcs_branches.of(pool.repository).resolve(word, place)
+    return "" if trees.exists(place, word) else pool.branches.resolve(word, place)

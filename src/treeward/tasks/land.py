@@ -1,6 +1,6 @@
 """Landing a task: have git put its own commits on the base, check the result, move the base, end the task.
 
-A landing that fails, or is killed, leaves the task and the base as they were. `pool/landing.py` sees to that.
+A landing that fails, or is killed, leaves the task and the base as they were. `trial.py` sees to that.
 """
 
 from collections.abc import Callable
@@ -8,23 +8,22 @@ from typing import NamedTuple
 
 from treeward import text, threads
 from treeward.errors import TreewardError, VcsError
-from treeward.pool import holders, hooks, landing, lineage
+from treeward.pool import holders, hooks
 from treeward.pool.acquire import fetching
-from treeward.pool.lineage import Line, Lineage
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.recovery.repair import repair
-from treeward.pool.release import merged, policy
-from treeward.tasks import bases, listing, readiness, refusals
+from treeward.pool.release import policy
+from treeward.tasks import bases, ending, lineage, listing, readiness, refusals
 from treeward.tasks import task as tasks
+from treeward.tasks.lineage import Line, Lineage
 from treeward.tasks.refusals import NotLanded, OnlyPushed
 from treeward.tasks.task import Task
-from treeward.vcs import branches as vcs_branches
+from treeward.tasks.trial import Trial
 from treeward.vcs import durable, runner
 from treeward.vcs.branches import Conflict, Own, Plan, Refused, Style, Work
-from treeward.vcs.git.tasks import commits as git_commits
-from treeward.vcs.git.tasks.commits import Commits
-from treeward.vcs.git.tasks.planning import Planner, TakenBack
+from treeward.vcs.history.commits import Commits
+from treeward.vcs.history.planning import Planner, TakenBack
 from treeward.vcs.protocol import Inspection
 
 _TRIES = 3  # the base may move while the checks run
@@ -92,7 +91,7 @@ class _Landing:
         self._task = task
         self._options = options
         self._path = task.record.path
-        self._branches = vcs_branches.of(pool.repository)
+        self._branches = pool.branches
         self._checkout = pool.repository.checkout(self._path, task.record.worktree_id)
         self._history = Lineage(pool)
         self._line = Line.of(task.record)
@@ -102,7 +101,7 @@ class _Landing:
         self._base = self._history.base(self._line.base)
         self._style = options.style or Style(pool.config.land_style)
         self._has_committed = False
-        self._checked: landing.Trial | None = None
+        self._checked: Trial | None = None
         self._unpushed: list[str] = []  # the base's own commits, which a push takes along
         self._left_behind = 0  # commits on the task's branch that its checkout has gone away from
 
@@ -128,7 +127,7 @@ class _Landing:
             if undo:
                 self._has_committed = True
                 seen, work = self._work(self._branches.after_commit(self._path, seen))
-            with git_commits.scratch(self._branches, self._path) as commits:
+            with Commits.scratch(self._branches, self._path) as commits:
                 return self._land(commits, seen, work)
         except BaseException:
             runner.abandon_all()
@@ -173,7 +172,7 @@ class _Landing:
             record = lineage.stored(self._task.record, self._history.noted(line, own))
             if syncing:
                 syncing.result()
-            trial = landing.begin(pool, self._task.slot, record, work, base.onto)
+            trial = Trial.begin(pool, self._task.slot, record, work, base.onto)
             record, result = self._carry_out(trial, planner, plan, seen, own)
         except TakenBack as found:
             raise refusals.taken_back(base, found) from None
@@ -196,7 +195,7 @@ class _Landing:
         seen = seen or self._checkout.inspect(exclusive=False)
         if self._task.record.intent or seen.locks:
             raise NotLanded("git is at work there, or was interrupted; see `treeward status`")
-        if seen.operation and (self._pool.flavor == "git" or seen.operation == "merge"):
+        if seen.operation and (self._pool.traits.stops_midway or seen.operation == "merge"):
             raise NotLanded(f"a {seen.operation} is under way there", fix=f"Finish the {seen.operation}.")
         if unmerged := self._branches.unmerged(seen):
             names = text.some(unmerged, 10)
@@ -205,7 +204,7 @@ class _Landing:
         if not seen.head or seen.branch == self._base.name:
             raise NotLanded("it is not on a branch of its own")
         self._require_up_with_its_branch(seen)
-        if self._pool.flavor == "git":
+        if self._pool.traits.has_submodules:
             readiness.require_no_stale_submodule(seen)
         paths = [*seen.changed, *seen.untracked]
         if seen.operation and not paths:
@@ -214,7 +213,7 @@ class _Landing:
         if paths and (self._has_committed or not (self._options.message or self._branches.description(seen))):
             raise refusals.uncommitted_work(paths, can_commit=not self._has_committed)
         work = self._branches.work_from(self._path, seen) if paths else Work(seen.head, seen.branch, [])
-        if self._pool.flavor == "git":
+        if self._pool.traits.has_submodules:
             readiness.require_no_new_repository(self._path, work, seen.untracked)
         return seen, work._replace(paths=work.paths or paths)
 
@@ -260,7 +259,7 @@ class _Landing:
         readiness.require_usable_content(pool, commits, self._path, base, own, push=push)
 
     def _carry_out(
-        self, trial: landing.Trial, planner: Planner, plan: Plan | None, seen: Inspection, own: Own
+        self, trial: Trial, planner: Planner, plan: Plan | None, seen: Inspection, own: Own
     ) -> tuple[Record, str]:
         """With no plan, the base has the work already. Returns the task's record and the base's commit."""
         checks = hooks.commands(self._pool, "pre_land")
@@ -280,8 +279,8 @@ class _Landing:
             raise
         return trial.conclude(landed=True, after_checks=may_have_written), result
 
-    def _rewrite(self, trial: landing.Trial, planner: Planner, plan: Plan | None, seen: Inspection) -> str:
-        if plan is None or (plan.changes_nothing and self._pool.flavor == "git"):
+    def _rewrite(self, trial: Trial, planner: Planner, plan: Plan | None, seen: Inspection) -> str:
+        if plan is None or (plan.changes_nothing and not self._pool.traits.commits_working_copy):
             trial.check_out(result := plan.own.head if plan else self._base.onto)
             return result
         message, base = self._options.message, self._base.name
@@ -290,13 +289,13 @@ class _Landing:
             message = f"Merge branch '{self._task.lease.branch or self._task.name}'{into}"
         written = planner.written() if seen.ignored else set()
         try:
-            return trial.rewrite(self._branches, plan, seen, message, written, push=self._options.push)
+            return trial.rewrite(plan, seen, message, written, push=self._options.push)
         except Refused as error:
             raise NotLanded(str(error)) from None
         finally:
             self._pass_on_what_hooks_said()
 
-    def _check(self, trial: landing.Trial, checks: list[str], result: str, own: Own) -> None:
+    def _check(self, trial: Trial, checks: list[str], result: str, own: Own) -> None:
         rebase = f"Rebase {refusals.rebase_words(self._pool, self._base, own)}"
         self._checked = trial
         trial.checking.begin()
@@ -374,7 +373,7 @@ class _Landing:
         kept = (
             f"it is still being run by process {living[0].pid}"
             if living
-            else merged.end(pool, slot, record, policy.LANDED)
+            else ending.end(pool, slot, record, policy.LANDED)
         )
         parent = self._history.task_on(base.name)
         task = parent.lease.task if parent else ""

@@ -13,22 +13,19 @@ from treeward import text, threads
 from treeward.errors import TreewardError, VcsError
 from treeward.pool import activity
 from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING
-from treeward.pool.lineage import Base, Line, Lineage
 from treeward.pool.pool import SlotPool
 from treeward.pool.rescue.parked import Parked
 from treeward.process.residents import Scan
 from treeward.tasks import park
 from treeward.tasks import task as tasks
+from treeward.tasks.lineage import Base, Line, Lineage
 from treeward.tasks.task import Task
-from treeward.vcs import branches as vcs_branches
 from treeward.vcs import trees
 from treeward.vcs.branches import Own, Style, Work
-from treeward.vcs.git.state import stopped
-from treeward.vcs.git.tasks import commits as git_commits
-from treeward.vcs.git.tasks import inner_work
-from treeward.vcs.git.tasks.commits import Commits
-from treeward.vcs.git.tasks.inner_work import Submodule
-from treeward.vcs.git.tasks.planning import Planner
+from treeward.vcs.history import inner_work
+from treeward.vcs.history.commits import Commits
+from treeward.vcs.history.inner_work import Submodule
+from treeward.vcs.history.planning import Planner
 
 PARKED = "parked"
 _ORDER = (WAITING, IDLE, STOPPED, WORKING, PARKED)  # those who need the user come first
@@ -93,18 +90,18 @@ def with_snapshot(own: Own, snapshot: str) -> Own:
 
 
 def contents_of(pool: SlotPool, task: Task | Parked) -> Contents:
-    is_git = pool.flavor == "git"
     if isinstance(task, Parked):
         work, entry = Work(park.head_of(pool, task), task.lease.branch, task.changed), task.entry
-        state = entry.read().state if is_git and task.changed else None
+        state = entry.read().state if pool.traits.has_submodules and task.changed else None
         inner = inner_work.in_rescue(entry.directory, entry.files, state, task.changed) if state else []
         return Contents(entry.files, work, inner, is_dirty=bool(work.paths))
     path = task.record.path
     pool.repository.checkout(path, task.record.worktree_id)  # raises if the slot is damaged
-    work = vcs_branches.of(pool.repository).work_in(path, monitored=True)
+    branches = pool.branches
+    work = branches.work_in(path, monitored=True)
     if not work.head:
         raise VcsError("its branch has no commit")
-    operation, earlier = stopped.at(path) if is_git else stopped.Stopped()
+    operation, earlier = branches.stopped_in(path)
     found = Contents(path, work, operation=operation, is_dirty=bool(work.paths))
     # The files then belong to some commit on the way, and say nothing of the task as a whole.
     return (
@@ -116,9 +113,9 @@ def survey(pool: SlotPool, chosen: Iterable[Task | Parked] | None = None) -> lis
     found, scan = list(tasks.every(pool) if chosen is None else chosen), Scan()
     if not found:
         return []
-    branches = vcs_branches.of(pool.repository)
+    branches = pool.branches
     count = min(os.cpu_count() or 2, 8) + 1
-    with git_commits.scratch(branches, pool.repo or branches.git_dir) as commits:
+    with Commits.scratch(branches, pool.repo or branches.git_dir) as commits:
         history = Lineage(pool)
         known = [(task, _facts(pool, task, scan), _follow(history, task)) for task in found]
         for name in dict.fromkeys(line.base for _, _, line in known if isinstance(line, Line)):

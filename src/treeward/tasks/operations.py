@@ -8,18 +8,14 @@ from treeward.errors import TreewardError
 from treeward.pool import holders, operations
 from treeward.pool.operations import Condition, ConditionFailed, Found, LeasedSlot, Request, SlotPool, Visit
 from treeward.pool.recovery import recover
-from treeward.pool.release import merged
 from treeward.pool.rescue.parked import Parked
+from treeward.tasks import diffing, ending, listing, refusals, start
 from treeward.tasks import land as landing
-from treeward.tasks import listing, refusals, start
 from treeward.tasks import park as parking
 from treeward.tasks import task as tasks
 from treeward.tasks.listing import TaskStatus
-from treeward.tasks.start import Start, open_task, starting_directory
+from treeward.tasks.start import Start, open_task
 from treeward.tasks.task import Conversation
-from treeward.vcs import branches as vcs_branches
-
-__all__ = ["Start", "open_task", "starting_directory"]
 
 
 def names(pool: SlotPool, *, parked: bool = True) -> list[str]:
@@ -65,9 +61,9 @@ def finish(pool: SlotPool, leased: LeasedSlot) -> TaskStatus | None:
         if task is None or task.lease.id != leased.lease.id:
             return None
         with suppress(TreewardError):  # the listing below says what is wrong with the slot
-            branches = vcs_branches.of(pool.repository)
+            branches = pool.branches
             branches.catch_up(task.lease.branch, branches.head_of(task.record.path))
-            if merged.end_if_merged(pool, slot, task.record):
+            if ending.end_if_merged(pool, slot, task.record):
                 return None
     return next(iter(listing.survey(pool, [task])), None)
 
@@ -82,8 +78,6 @@ def list_tasks(pool: SlotPool) -> list[TaskStatus]:
 
 
 def diff(pool: SlotPool, word: str | None, options: Sequence[str], *, capture: bool) -> tuple[int, str]:
-    from treeward.tasks import diffing
-
     return diffing.diff(pool, tasks.require(pool, word, sweep=False), options, capture=capture)
 
 
@@ -94,8 +88,8 @@ def visit(pool: SlotPool, word: str | None) -> Visit:
 def land(pool: SlotPool, word: str | None, options: landing.Options) -> landing.Landed:
     task = tasks.require(pool, word)
     if isinstance(task, Parked) and not options.dry_run:
-        # It is refused before it takes a slot. Under jj, the work may have a description of its own.
-        if task.changed and not options.message and pool.flavor == "git":
+        # It is refused before it takes a slot. Work that is a commit may have a description of its own.
+        if task.changed and not options.message and not pool.traits.commits_working_copy:
             raise refusals.uncommitted_work(task.changed)
         task = with_slot(pool, word)
     return landing.land(pool, parking.require_slot(task), options)

@@ -4,23 +4,22 @@ import os
 
 from treeward import files, text
 from treeward.errors import TreewardError, WorkKept
-from treeward.pool import activity, holders, hooks, lineage
+from treeward.pool import activity, holders, hooks
 from treeward.pool.acquire.prepare import require_free_branch
-from treeward.pool.acquire.request import LeasedSlot, Request
+from treeward.pool.acquire.request import LeasedSlot, Origin, Request
 from treeward.pool.environment import compose
-from treeward.pool.lineage import Line, Lineage
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import ENDED
+from treeward.pool.record import Life
 from treeward.pool.release import policy
 from treeward.pool.release.end_lease import Condition, end_lease, end_locked
 from treeward.pool.rescue import store
 from treeward.pool.rescue.parked import Parked
 from treeward.pool.rescue.restore import restore
 from treeward.pool.slot import Slot
-from treeward.pool.taking import ahead_of_helper
+from treeward.tasks import lineage
 from treeward.tasks import task as tasks
+from treeward.tasks.lineage import Line, Lineage
 from treeward.tasks.task import Task
-from treeward.vcs import branches as vcs_branches
 from treeward.vcs import trees
 from treeward.vcs.protocol import Base, Checkout
 
@@ -34,10 +33,10 @@ def park(pool: SlotPool, task: Task) -> None:
             raise _refusal(name, "a command was interrupted there; see `treeward status`")
         seen = pool.repository.checkout(record.path, record.worktree_id).inspect(exclusive=False)
         # A rescue keeps a rebase's commits, but not its list of steps.
-        if record.flavor == "git" and seen.operation not in ("", "merge"):
+        if pool.traits.stops_midway and seen.operation not in ("", "merge"):
             raise _refusal(name, f"a {seen.operation} is under way; finish or abort it first")
         branch = seen.branch or lease.branch or name
-        vcs_branches.of(pool.repository).catch_up(branch, seen.head)
+        pool.branches.catch_up(branch, seen.head)
         lease = lease._replace(
             task=name, branch=branch, holder=lease.holder or name, process=None, sharers=[]
         )
@@ -53,7 +52,7 @@ def _refusal(name: str, reason: str) -> WorkKept:
 
 def head_of(pool: SlotPool, parked: Parked) -> str:
     """The commit that it would come back at. Uncommitted files belong with the one they were written on."""
-    branches, branch = vcs_branches.of(pool.repository), parked.lease.branch
+    branches, branch = pool.branches, parked.lease.branch
     tip = "" if parked.changed else branches.tips(branch, "").local
     follows = branches.has_left(tip, parked.head) and parked.entry.read().branch == branch
     return tip if follows else parked.head
@@ -64,14 +63,16 @@ def unpark(pool: SlotPool, parked: Parked, request: Request, *, on_branch: bool 
     branch, old = parked.lease.branch, parked.slot
     if on_branch:
         require_free_branch(pool, branch)
-    moved = vcs_branches.of(pool.repository).has_left(pool.repository.find_branch(branch, ""), parked.head)
+    moved = pool.branches.has_left(pool.repository.find_branch(branch, ""), parked.head)
     head = head_of(pool, parked)
     at_tip = head != parked.head
+    # Where the work is a commit of its own, it can stay the branch's though that has moved on.
+    keeps_branch = pool.traits.commits_working_copy
     last = next((record for slot, record in pool.slots() if slot.directory == old), None)
     untouched = bool(last and last.previous == parked.lease.id)
 
     def finish(slot_directory: str, checkout: Checkout) -> None:
-        if on_branch and (at_tip or not moved or pool.flavor == "jj"):
+        if on_branch and (at_tip or not moved or keeps_branch):
             checkout.switch(branch)
         for name in files.names_in(activity.directory(parked.entry.directory)):
             source, place = activity.directory(parked.entry.directory), activity.directory(slot_directory)
@@ -81,17 +82,22 @@ def unpark(pool: SlotPool, parked: Parked, request: Request, *, on_branch: bool 
     line = history.note(Line.of(parked), head)
     project = parked.lease.project or compose.first_of(Slot(old), parked.store)
     lease = line.lease._replace(continues=False, checked="", project=project)
-    request = request._replace(known_base=Base(line.base, history.base(line.base).onto))
-    request = request._replace(holder=lease.holder, task=lease, prefer=os.path.basename(old), resume=False)
+    request = request._replace(
+        holder=request.holder._replace(label=lease.holder),
+        origin=Origin(known_base=Base(line.base, history.base(line.base).onto)),
+        task=lease,
+        prefer=os.path.basename(old),
+        resume=False,
+    )
     leased = restore(pool, parked.entry, request, commit=head if at_tip else "", finish=finish)
     parked.end()
-    if on_branch and moved and not at_tip and (pool.flavor == "jj" or parked.entry.read().branch == branch):
-        place = "the commit that it had," if pool.flavor == "jj" else "a detached HEAD at"
+    if on_branch and moved and not at_tip and (keeps_branch or parked.entry.read().branch == branch):
+        place = "the commit that it had," if keeps_branch else "a detached HEAD at"
         pool.notify(
             f"The branch {text.printable(branch)} has moved since the task was parked, so its files are back "
             f"on {place} {parked.head[:10]}."
         )
-    if not parked.entry.measure()[1] and _has_only_what_came_back(parked):
+    if not parked.entry.measure()[1] and _has_only_what_came_back(pool, parked):
         store.drop_all([store.Rescue(parked.entry, parked.entry.read())])
     continues = parked.lease.continues and untouched and leased.slot.directory == old
     if continues and not lease.continues:
@@ -101,9 +107,11 @@ def unpark(pool: SlotPool, parked: Parked, request: Request, *, on_branch: bool 
     return leased
 
 
-def _has_only_what_came_back(parked: Parked) -> bool:
+def _has_only_what_came_back(pool: SlotPool, parked: Parked) -> bool:
     """A restore brings back one line of commits. Any that the task had left behind stay in the rescue."""
-    return len(set(parked.entry.read().commits) - {parked.head}) <= (parked.entry.read().flavor == "jj")
+    others = set(parked.entry.read().commits) - {parked.head}
+    working_copies = 1 if pool.traits.commits_working_copy else 0
+    return len(others) <= working_copies
 
 
 def end_parked(pool: SlotPool, parked: Parked, *, force: bool) -> None:
@@ -114,11 +122,9 @@ def end_parked(pool: SlotPool, parked: Parked, *, force: bool) -> None:
             f"{text.printable(parked.name)} is parked with uncommitted work: {text.some(parked.changed)}.\n"
             f"To end it and keep that as a rescue: {advice}"
         )
-    if hooks.commands(pool, "task_end") and parked.lease.life != ENDED:
+    if hooks.commands(pool, "task_end") and parked.lease.life != Life.ENDED:
         # The hook needs the task's own files. In the main checkout, it would clean up after the user.
-        leased = ahead_of_helper(
-            pool, Request(fetch=False), lambda asked: unpark(pool, parked, asked, on_branch=False)
-        )
+        leased = unpark(pool, parked, Request(fetch=False), on_branch=False)
         end_lease(pool, leased.slot, policy.FORCE, Condition(leased.lease.id))
         return
     lineage.record_return(pool, Line.of(parked), head_of(pool, parked))

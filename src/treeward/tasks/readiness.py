@@ -5,21 +5,18 @@ import os
 from treeward import files, text, writers
 from treeward.pool import holders
 from treeward.pool.activity import IDLE, WAITING, WORKING
-from treeward.pool.lineage import Base, Line, Lineage
 from treeward.pool.pool import SlotPool
 from treeward.pool.release import processes
 from treeward.pool.rescue import parked
 from treeward.process.residents import Scan
 from treeward.tasks import refusals
 from treeward.tasks import task as tasks
+from treeward.tasks.lineage import Base, Line, Lineage
 from treeward.tasks.refusals import NotLanded
 from treeward.tasks.task import Task
-from treeward.vcs import branches as vcs_branches
 from treeward.vcs.branches import Own, Work
-from treeward.vcs.git.remotes import Remotes
-from treeward.vcs.git.rescue import history
-from treeward.vcs.git.tasks import vetting
-from treeward.vcs.git.tasks.commits import Commits
+from treeward.vcs.history import vetting
+from treeward.vcs.history.commits import Commits
 from treeward.vcs.protocol import Inspection
 from treeward.vcs.sharing import settings
 
@@ -75,7 +72,7 @@ def require_bases_together(pool: SlotPool, line: Line, base: Base, own: Own, *, 
 
 def require_nothing_withdrawn(pool: SlotPool, commits: Commits, base: Base, unpushed: list[str]) -> None:
     """A push must not publish again what a force-push has taken off the remote."""
-    past = history.past_with_first(commits.git, f"refs/remotes/{pool.remote}/{base.name}") if unpushed else []
+    past = commits.past_of_remote(pool.remote, base.name) if unpushed else []
     withdrawn = set(commits.between([base.tips.remote], past)) if past else set()
     if found := [commit[:10] for commit in unpushed if commit in withdrawn]:
         name = text.printable(base.name)
@@ -93,7 +90,7 @@ def require_usable_content(
     pool: SlotPool, commits: Commits, root: str, base: Base, own: Own, *, push: bool
 ) -> None:
     """What lands must work in other checkouts too."""
-    git, branches = commits.git, vcs_branches.of(pool.repository)
+    git, branches = commits.git, pool.branches
     entries = vetting.changed_entries(git, commits.fork(own), own.head)
     if links := vetting.links_into_checkouts(git, root, entries):
         path, target = next(iter(links.items()))
@@ -103,9 +100,9 @@ def require_usable_content(
             "by a rule with no slash at the end."
         )
         raise NotLanded(f"{reason}, which is in a checkout on this machine", tuple(links), fix)
-    if pool.flavor != "git":
+    if not pool.traits.has_submodules:
         return
-    limits = Remotes(git, branches.git_dir).limits(pool.config.fetch_timeout)
+    limits = commits.limits(pool.config.fetch_timeout)
     # Commits that only the base's own checkout has will do until the base is pushed.
     lender = "" if push else branches.checkout_of(base.name) if vetting.has_pins(entries) else ""
     for pin in vetting.unfetchable_pins(git, own.head, entries, root, lender, limits):
@@ -133,7 +130,7 @@ def require_all_that_was_pushed(
     pool: SlotPool, commits: Commits, lineage: Lineage, line: Line, own: Own
 ) -> None:
     """Somebody else's commits on the task's remote branch would be left out with no word."""
-    branches, branch, base = vcs_branches.of(pool.repository), line.lease.branch, lineage.base(line.base)
+    branches, branch, base = pool.branches, line.lease.branch, lineage.base(line.base)
     for name, tip, is_followed in branches.published(branch, pool.remote) if branch else []:
         earlier = [each.pushed for each in lineage.events if each.branch == branch and each.is_done]
         beyond_base = commits.between([*base.tips, *own.begins, *earlier], [tip])
@@ -162,7 +159,7 @@ def require_no_parked_work_on(pool: SlotPool, base: Base) -> None:
 
 def require_room(pool: SlotPool, base: Base, result: str, objects: str = "") -> None:
     """The checkout that has the base belongs to somebody, who must lose nothing."""
-    branches = vcs_branches.of(pool.repository)
+    branches = pool.branches
     path = branches.checkout_of(base.name)
     if not path or result == base.tips.local:
         return

@@ -2,11 +2,10 @@
 
 from treeward import text
 from treeward.errors import TreewardError, WorkKept
-from treeward.pool.lineage import Base
 from treeward.pool.pool import SlotPool
-from treeward.vcs import branches as vcs_branches
+from treeward.tasks.lineage import Base
 from treeward.vcs.branches import Own
-from treeward.vcs.git.tasks.planning import TakenBack
+from treeward.vcs.history.planning import TakenBack
 
 
 class NotLanded(WorkKept):
@@ -64,13 +63,13 @@ def taken_back(base: Base, found: TakenBack) -> NotLanded:
 
 
 def pull_advice(pool: SlotPool, base: Base) -> str:
-    pull = vcs_branches.of(pool.repository).pull_command(base.name, pool.remote)
+    pull = pool.branches.pull_command(base.name, pool.remote)
     return f"Bring them together first, on {text.printable(base.name)}: {text.command(*pull)}"
 
 
 def rebase_words(pool: SlotPool, base: Base, own: Own) -> str:
     """What follows "Rebase" in advice. A plain rebase would make others' commits the task's own."""
-    branches = vcs_branches.of(pool.repository)
+    branches = pool.branches
     onto = base.name if base.onto == base.tips.local else branches.remote_name(base.name, pool.remote)
     if not own.left_out:
         return f"onto {onto}"

@@ -2,33 +2,35 @@
 
 import os
 import re
+from enum import Enum, auto
 from typing import NamedTuple
 
 from treeward import files, text
 from treeward.errors import TreewardError, VcsError
-from treeward.pool import holders, hooks, journal, lineage, task_hooks
+from treeward.pool import holders, hooks
 from treeward.pool.acquire import fetching
 from treeward.pool.acquire.choose import acquire
 from treeward.pool.acquire.prepare import require_free_branch
-from treeward.pool.acquire.request import LeasedSlot, Request
-from treeward.pool.journal import Event, Fate
-from treeward.pool.lineage import Lineage
+from treeward.pool.acquire.request import LeasedSlot, Origin, Request
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import LeaseRecord, Record
+from treeward.pool.record import LeaseRecord, Record, new_lease_id
 from treeward.pool.recovery import recover
 from treeward.pool.release import policy, processes
 from treeward.pool.release.end_lease import end_locked
+from treeward.pool.rescue import originals
 from treeward.pool.rescue.parked import Parked
-from treeward.tasks import bases, changes, park
+from treeward.pool.rescue.save import Rescuer
+from treeward.pool.steps.running import Update
+from treeward.tasks import bases, changes, journal, lineage, own_hooks, park
 from treeward.tasks import task as tasks
+from treeward.tasks.journal import Event, Fate
+from treeward.tasks.lineage import Lineage
 from treeward.tasks.task import Task
-from treeward.vcs import branches as vcs_branches
 from treeward.vcs import layout, trees
 from treeward.vcs.branches import Tips
-from treeward.vcs.git.tasks.commits import Commits
+from treeward.vcs.history.commits import Commits
 
 MAX_NAME = 200
-NEW, TAKEN, CONTINUED, UNPARKED = "new", "taken", "continued", "unparked"
 _REQUESTS = {"pr": "refs/pull/{}/head", "mr": "refs/merge-requests/{}/head"}
 
 
@@ -40,22 +42,29 @@ class Start(NamedTuple):
     place: str = "."  # where the user stands
 
 
+class How(Enum):
+    NEW = auto()
+    TAKEN = auto()  # it is new, and its branch is not
+    CONTINUED = auto()
+    UNPARKED = auto()
+
+
 class Opened(NamedTuple):
     leased: LeasedSlot
-    how: str  # NEW or TAKEN, for a new task on a new or an existing branch; CONTINUED or UNPARKED
+    how: How
     origin: str = ""  # where a new branch starts, if not at the base
     copied: int = 0  # uncommitted files
 
 
 def open_task(pool: SlotPool, name: str, request: Request, start: Start) -> Opened:
-    """Start the task, or go on with it. `request.process`, if given, runs it until `finish` is called."""
-    if request.branch not in ("", name):
+    """Start the task, or go on with it. The holder's process, if any, runs it until `finish` is called."""
+    if request.origin.branch not in ("", name):
         raise TreewardError("a task's name is its branch, so it takes no other --branch")
     if start.revision and start.with_changes:
         raise TreewardError("--with-changes starts from your own commit, so it takes no --from")
     _check_name(pool, name)
     place = files.real_path(start.place)
-    request = request._replace(directory=os.path.relpath(place, layout.root_of(place) or place))
+    request = request._replace(agent=request.agent._replace(directory=_inner(place)))
     pool.create()
     with pool.turn("task", name):
         recover.sweep(pool)
@@ -64,14 +73,16 @@ def open_task(pool: SlotPool, name: str, request: Request, start: Start) -> Open
             opened = _create(pool, name, request, start)
             return opened._replace(leased=_start_new(pool, opened.leased, held=start.with_changes))
         _require_same_start(found, request, start)
-        if request.base:
-            found = bases.change(pool, found, request.base)
+        if request.origin.base:
+            found = bases.change(pool, found, request.origin.base)
         if isinstance(found, Parked):
             leased = park.unpark(pool, found, request)
             with leased.slot.lock():
-                return Opened(_catch_up(pool, leased, steps=False), UNPARKED)
+                return Opened(_catch_up(pool, leased, steps=False), How.UNPARKED)
         with found.slot.lock():
-            return Opened(_catch_up(pool, _go_on(pool, tasks.reread(found), request), steps=True), CONTINUED)
+            return Opened(
+                _catch_up(pool, _go_on(pool, tasks.reread(found), request), steps=True), How.CONTINUED
+            )
 
 
 def _start_new(pool: SlotPool, leased: LeasedSlot, *, held: bool) -> LeasedSlot:
@@ -80,7 +91,7 @@ def _start_new(pool: SlotPool, leased: LeasedSlot, *, held: bool) -> LeasedSlot:
         return leased
     with leased.slot.lock():
         try:
-            return leased.now(task_hooks.start(pool, leased.slot, leased.slot.require(), held=held))
+            return leased.now(own_hooks.start(pool, leased.slot, leased.slot.require(), held=held))
         except hooks.Failed as error:
             end_locked(pool, leased.slot, leased.slot.require(), policy.DONE)
             give_up = text.command("treeward", "return", leased.lease.task)
@@ -94,17 +105,13 @@ def _catch_up(pool: SlotPool, leased: LeasedSlot, *, steps: bool) -> LeasedSlot:
     try:
         if steps and pool.config.steps and not hooks.has_untrusted_steps(pool):
             _run_first_steps(pool, leased)
-        task_hooks.start(pool, leased.slot, leased.slot.require(), held=True)
+        own_hooks.start(pool, leased.slot, leased.slot.require(), held=True)
     except TreewardError as error:
         pool.notify(f"The task's worktree is not fully set up: {error}")
     return leased.now(leased.slot.require())
 
 
 def _run_first_steps(pool: SlotPool, leased: LeasedSlot) -> None:
-    from treeward.pool.rescue import originals
-    from treeward.pool.rescue.save import Rescuer
-    from treeward.pool.steps.running import Update
-
     slot, record = leased.slot, leased.record
     checkout = pool.repository.checkout(record.path, record.worktree_id)
     update = Update(pool, slot, checkout, hooks.steps(pool))
@@ -122,7 +129,7 @@ def _check_name(pool: SlotPool, name: str) -> None:
 
 
 def _require_no_clash(pool: SlotPool, name: str, leaving: str = "") -> None:
-    for other in vcs_branches.of(pool.repository).clashing(name):
+    for other in pool.branches.clashing(name):
         if other != leaving:
             raise TreewardError(
                 f"git cannot have a branch {text.printable(name)} beside the branch {text.printable(other)}; "
@@ -140,10 +147,10 @@ def _require_same_start(task: Task | Parked, request: Request, start: Start) -> 
 
 
 def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened:
-    branches = vcs_branches.of(pool.repository)
+    branches = pool.branches
     if request.fetch:
         fetching.fetch_or_go_on(pool)
-    base = pool.base(request.base)
+    base = pool.base(request.origin.base)
     if name == base.name:
         raise TreewardError(f"{text.printable(name)} is the base, which tasks land on; choose another name")
     _require_no_clash(pool, name)
@@ -156,14 +163,16 @@ def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened
         )
     if not (found.commits or start.revision):
         bases.require_no_orphans(pool, name)
-    commit, copied = _resolve(pool, start) if start.revision else "", 0
+    commit = _resolve(pool, start) if start.revision else ""
+    fill, copied = None, 0
     if start.with_changes:
         source = layout.root_of(files.real_path(start.place))
         if source is None:
             raise TreewardError("--with-changes needs a checkout to copy from")
         commit, _, paths = branches.work_in(source)
-        request, copied = request._replace(fill=changes.copy_of(pool, source, paths)), len(paths)
-    task, head = LeaseRecord("", "", "", task=name, given=commit), next(iter(tips.commits), "")
+        fill, copied = changes.copy_of(pool, source, paths), len(paths)
+    task = own_hooks.for_new_task(pool, LeaseRecord(new_lease_id(), "", "", task=name, given=commit))
+    head = next(iter(tips.commits), "")
     if head and pool.repository.commits_ahead(head, base.commit):
         # An existing branch's commits are the task's own, as far as they were when it last was a task.
         earlier = [each for each in history.events if each.head and head in (each.head, each.pushed)]
@@ -173,11 +182,14 @@ def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened
     if found.local != tips.local:
         _drop_merged_branch(pool, name, found.local)
     first = commit or (head or base.commit if found != tips else "")
-    request = request._replace(holder=request.holder or name, branch=name, commit=first, task=task)
-    leased = acquire(pool, request._replace(fetch=False, resume=False, known_base=base))
+    holder = request.holder._replace(label=request.holder.label or name)
+    origin = Origin(request.origin.base, name, first, base, fill)
+    leased = acquire(
+        pool, request._replace(holder=holder, origin=origin, task=task, fetch=False, resume=False)
+    )
     if tips.remote:
         branches.track(name, pool.remote)
-    return Opened(leased, TAKEN if tips.commits else NEW, start.revision or commit[:10], copied)
+    return Opened(leased, How.TAKEN if tips.commits else How.NEW, start.revision or commit[:10], copied)
 
 
 def _less_merged(history: Lineage, name: str, tips: Tips) -> Tips:
@@ -200,14 +212,14 @@ def _less_merged(history: Lineage, name: str, tips: Tips) -> Tips:
 
 def _drop_merged_branch(pool: SlotPool, name: str, commit: str) -> None:
     require_free_branch(pool, name)
-    vcs_branches.of(pool.repository).delete(name, commit)
+    pool.branches.delete(name, commit)
     pool.notify(
         f"The earlier branch {text.printable(name)}, at {commit[:10]}, has been merged, and is deleted."
     )
 
 
 def _resolve(pool: SlotPool, start: Start) -> str:
-    branches = vcs_branches.of(pool.repository)
+    branches = pool.branches
     if not (request := re.fullmatch(r"(pr|mr):([0-9]{1,12})", start.revision)):
         remote_branch = branches.tips(start.revision, pool.remote).remote if start.revision[0] != "-" else ""
         if commit := branches.resolve(start.revision, start.place) or remote_branch:
@@ -229,16 +241,18 @@ def _resolve(pool: SlotPool, start: Start) -> str:
 
 def _go_on(pool: SlotPool, task: Task, request: Request) -> LeasedSlot:
     record, lease = _claimed(pool, task)
-    living = [each for each in holders.living(lease) if each != request.process]
-    if living and request.process and (lease.supervised or request.supervised):
+    living = [each for each in holders.living(lease) if each != request.holder.process]
+    if living and request.holder.process and (lease.supervised or request.holder.supervised):
         beside = text.command("treeward", "exec", task.name, "--", "CMD")
         raise TreewardError(
             f"the task {text.printable(task.name)} is being run by process {living[0].pid}. "
             f"To run something beside that: {beside}"
         )
-    if request.process:
-        lease = lease._replace(process=request.process, sharers=living, supervised=request.supervised)
-        lease = request.noted_in(lease._replace(spare=list(request.spare)))
+    if request.holder.process:
+        lease = lease._replace(
+            process=request.holder.process, sharers=living, supervised=request.holder.supervised
+        )
+        lease = request.agent.noted_in(lease._replace(spare=list(request.holder.spare)))
     return LeasedSlot(task.slot, task.slot.write(record._replace(lease=lease)), lease, resumed=True)
 
 
@@ -288,7 +302,7 @@ def rename(pool: SlotPool, task: Task | Parked, name: str) -> None:
 def _renamed(pool: SlotPool, lease: LeaseRecord, old: str, new: str, path: str) -> LeaseRecord:
     branch = new if lease.branch == old else lease.branch
     if branch != lease.branch and pool.repository.find_branch(old, ""):
-        vcs_branches.of(pool.repository).rename(old, new, path)
+        pool.branches.rename(old, new, path)
         journal.add(pool.store, Event(Fate.RENAMED, old, new))
         lineage.move_children(pool, old)
     return lease._replace(task=new, branch=branch, holder=new if lease.holder == old else lease.holder)
@@ -299,7 +313,11 @@ def starting_directory(leased: LeasedSlot, request: Request, place: str) -> str:
 
     A resumed agent goes back to where it ran instead, since hosts file their conversations by directory.
     """
-    place, root = files.real_path(place), leased.record.path
-    inner = os.path.relpath(place, layout.root_of(place) or place)
-    inner = leased.lease.directory or "." if request.resumes and request.agent else inner
+    root, agent = leased.record.path, request.agent
+    goes_back = agent.host and agent.has_conversation
+    inner = (leased.lease.directory or ".") if goes_back else _inner(files.real_path(place))
     return os.path.normpath(f"{root}/{inner}") if trees.is_directory(root, inner) else root
+
+
+def _inner(place: str) -> str:
+    return os.path.relpath(place, layout.root_of(place) or place)

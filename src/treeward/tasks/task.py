@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from treeward import files, text
 from treeward.errors import TreewardError
-from treeward.pool import activity, holders
+from treeward.pool import activity, holders, lookup
 from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING, Activity
-from treeward.pool.lineage import Line
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record, seconds_since
 from treeward.pool.recovery import recover
@@ -17,7 +16,9 @@ from treeward.pool.rescue.parked import Parked
 from treeward.pool.slot import Slot
 from treeward.process import identity
 from treeward.process.entry import Process
+from treeward.process.identity import Identity
 from treeward.process.residents import Scan
+from treeward.tasks.lineage import Line
 
 _SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "nu")
 
@@ -84,8 +85,6 @@ def find(pool: SlotPool, name: str) -> Task | Parked | None:
 
 def require(pool: SlotPool, word: str | None, *, sweep: bool = True) -> Task | Parked:
     """The task with that name, or in that slot. With no `word`, the one that the caller is in."""
-    from treeward.pool import lookup
-
     if sweep:
         recover.sweep(pool)
     if word and (found := find(pool, word)):
@@ -156,10 +155,10 @@ def state(task: Task, scan: Scan) -> str:
         return next((each for each in (WAITING, WORKING) if each in states), IDLE)
     seen = activity.read(task.slot.directory)
     living = [] if _subagent_has_left(task.slot, task.lease) else holders.living(task.lease)
+    started = [Identity(*each.process) for each in seen]
     # A holder is at work by itself, unless it has started an agent that is now gone.
     if any(
-        all(each.process[4] < holder.start or each.process[1] != holder.boot for each in seen)
-        for holder in living
+        all(agent.start < holder.start or agent.boot != holder.boot for agent in started) for holder in living
     ):
         return WORKING
     # What a dead agent left running is not at work.

@@ -7,6 +7,7 @@ import os
 # The functions import the back ends, because `hook` loads this package and needs neither.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from treeward.vcs.branches import Branches
     from treeward.vcs.protocol import Repository
 
 
@@ -31,6 +32,28 @@ def _wants_jj(workspace: str, flavor: str) -> bool:
     if markers.slot_of(workspace):
         return os.path.exists(f"{workspace}/.jj/{markers.SLOT_MARKER}")
     return not os.path.lexists(f"{workspace}/.git") or (flavor or config.load(workspace).vcs) == "jj"
+
+
+def branches_of(repository: Repository) -> Branches:
+    if repository.flavor == "jj":
+        from treeward.vcs.jj.branches import JjBranches
+
+        return JjBranches(repository)
+    from treeward.vcs.git.tasks.branches import GitBranches
+
+    return GitBranches(repository)
+
+
+def tracked_like(flavor: str, checkout: str, patterns: tuple[str, ...]) -> list[str]:
+    """The files that match, where `*/` stands for any folders. Under jj, it looks only three folders down."""
+    if flavor == "jj":
+        import glob
+
+        deeper = (above + each for above in ("", "*/", "*/*/") for each in patterns)
+        return [path for pattern in deeper for path in glob.glob(pattern, root_dir=checkout)]
+    from treeward.vcs.git.command import Git
+
+    return Git(checkout).fields("ls-files", "-z", "--", *patterns)
 
 
 def reopen(flavor: str, store: str, root: str | None) -> Repository:

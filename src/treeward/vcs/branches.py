@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from treeward import text
 from treeward.errors import TreewardError, VcsError
-from treeward.vcs.protocol import Checkout, Inspection, Repository, Salvage
+from treeward.vcs.protocol import Checkout, Inspection, Salvage
 
 
 class Tips(NamedTuple):
@@ -80,6 +80,11 @@ class Refused(VcsError):
     """git or jj, or one of the user's hooks, would not do what the user would have asked."""
 
 
+class Stopped(NamedTuple):
+    operation: str = ""
+    head: str = ""  # the commit that aborting goes back to, if the operation has detached HEAD
+
+
 class Branches(Protocol):
     git_dir: str  # the git repository that holds the commits
     converts: bool  # whether files pass through .gitattributes' filters on their way into a commit
@@ -101,6 +106,9 @@ class Branches(Protocol):
 
     def work_from(self, path: str, seen: Inspection) -> Work:
         """`work_in`, which need not look again at what has just been inspected."""
+
+    def stopped_in(self, path: str) -> Stopped:
+        """The operation that has stopped halfway in the checkout, if any."""
 
     def copy_submodule(self, source: str, checkout: str, path: str) -> list[str]:
         """Check a submodule out at the commit that `source` has. Returns what is uncommitted in it there."""
@@ -231,13 +239,3 @@ class Branches(Protocol):
 
     def revert_commands(self, base: str, old: str, new: str, style: Style, task: str) -> list[list[str]]:
         """The commands that add commits to `base` which take back those from `old` to `new`."""
-
-
-def of(repository: Repository) -> Branches:
-    if repository.flavor == "jj":
-        from treeward.vcs.jj.branches import JjBranches
-
-        return JjBranches(repository)
-    from treeward.vcs.git.tasks.branches import GitBranches
-
-    return GitBranches(repository)

@@ -57,6 +57,12 @@ class Salvage(NamedTuple):
     state: Any  # as JSON: what `Checkout.preserve` and `Checkout.restore` need
 
 
+class Rebase(NamedTuple):
+    branch: str
+    commit: str  # where the branch was
+    onto: str
+
+
 class Registration(NamedTuple):
     worktree_id: str  # the repository's own name for the checkout
     path: str  # where the repository believes it is
@@ -120,6 +126,11 @@ class Checkout(Protocol):
 
     def upgrade(self) -> None:
         """Remove what release 0.1.0 added that could mislead the holder's own tools."""
+
+    def mend_after_power_cut(
+        self, start: str, rebase: Rebase | None, clear: Callable[[list[str]], None]
+    ) -> int:
+        """Write again what had not reached the disk, and count it. `clear` removes stale lock files."""
 
     def dependents(self) -> dict[str, str]:
         """The paths in it that the clone's hooks or settings name, each with what names it."""

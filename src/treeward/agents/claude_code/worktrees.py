@@ -11,12 +11,14 @@ from treeward.agents.hooks import events
 from treeward.errors import TreewardError
 from treeward.guard.keeper import client
 from treeward.pool import holders, operations
-from treeward.pool.operations import LeasedSlot, Request
+from treeward.pool.operations import Agent, Holder, LeasedSlot, Request
 from treeward.pool.pool import SlotPool
+from treeward.pool.release import policy
 from treeward.pool.slot import slot_at
-from treeward.pool.verdict import IN_USE
+from treeward.pool.verdict import Obstacle
 from treeward.process import identity
 from treeward.tasks import operations as tasks
+from treeward.tasks.start import Start, open_task
 from treeward.vcs import layout
 
 _HOST = "claude-code"
@@ -32,15 +34,16 @@ def create(event: events.Event, agent_pid: int) -> str:
     """Start the task of that name. As without the pool, a name that is still in use leads to its worktree."""
     name, place = event.string("name"), files.real_path(event.cwd)
     pool = SlotPool.at(place, None, _notify)
-    request = Request(holder=leaks.LABEL + name, process=holders.ancestor(agent_pid))
+    request = Request(Holder(leaks.LABEL + name, holders.ancestor(agent_pid)))
     leases = (record.lease for _, record in pool.slots() if record and record.lease)
     # Release 0.1.0 made no tasks, and its leases are known by their label.
     if not (
-        is_for_subagent(event) or any(each.holder == request.holder and not each.task for each in leases)
+        is_for_subagent(event)
+        or any(each.holder == request.holder.label and not each.task for each in leases)
     ):
-        start = tasks.Start(place=layout.root_of(place) or place)
+        start = Start(place=layout.root_of(place) or place)
         try:
-            return tasks.open_task(pool, name, request._replace(agent=_HOST), start).leased.record.path
+            return open_task(pool, name, request._replace(agent=Agent(_HOST)), start).leased.record.path
         except TreewardError as error:
             if name in tasks.names(pool):
                 raise
@@ -70,9 +73,9 @@ def remove(event: events.Event, keeper: str, agent_pid: int) -> None:
     pool = SlotPool.of(slot, _notify)
     leaks.end_in(pool, record, agent_pid)
     leaver = lease._replace(process=agent if lease.process else None)  # a task that waits has no holder
-    objections = operations.finish(pool, LeasedSlot(slot, record, leaver), operations.CLOSED)
+    objections = operations.finish(pool, LeasedSlot(slot, record, leaver), policy.CLOSED)
     # Claude Code's own helpers may still stand there. With no work to keep, the slot is freed after them.
-    objections.pop(IN_USE, None)
+    objections.pop(Obstacle.IN_USE, None)
     if objections:
         kept = "; ".join(objections.values())
         raise TreewardError(f"kept {text.short_path(path)}: {kept}; {operations.force_return(record)}")

@@ -7,22 +7,23 @@ from treeward.cli import output, target
 from treeward.cli.render import lease, removals
 from treeward.errors import TreewardError
 from treeward.interop import treehouse
-from treeward.pool import operations, verdict
+from treeward.pool import operations
 from treeward.pool.operations import Found
 from treeward.pool.release import prune
 from treeward.pool.release.prune import Outcome
+from treeward.pool.verdict import Obstacle
 
 _TAGS = {
-    verdict.UNTRACKED: "dirty",
-    verdict.UNLANDED: "unmerged",
-    **dict.fromkeys((verdict.ORPHANED, verdict.UNSEEN, verdict.LOCKED), "unverified"),
-    prune.HERE: verdict.IN_USE,
+    Obstacle.UNTRACKED: "dirty",
+    Obstacle.UNLANDED: "unmerged",
+    **dict.fromkeys((Obstacle.ORPHANED, Obstacle.UNSEEN, Obstacle.LOCKED), "unverified"),
+    Obstacle.HERE: Obstacle.IN_USE,
 }
 _FLAGS = {
-    "--include-leased": {prune.LEASED},
-    "--include-in-use": {verdict.IN_USE, prune.NEEDED},
+    "--include-leased": {Obstacle.LEASED},
+    "--include-in-use": {Obstacle.IN_USE, Obstacle.NEEDED},
     "--include-unlanded": prune.UNFINISHED,
-    "--include-damaged": {verdict.DAMAGED},
+    "--include-damaged": {Obstacle.DAMAGED},
 }
 
 
@@ -60,8 +61,10 @@ def run(arguments: argparse.Namespace) -> int:
         output.emit_json([removals.as_json(outcome, arguments.yes) for outcome in outcomes])
     else:
         _report(outcomes, arguments.yes)
-    for outcome in outcomes if arguments.yes else ():
-        if outcome.blocking and (not arguments.all or prune.FAILED in outcome.blocking):
+    if not arguments.yes:
+        return 0
+    for outcome in outcomes:
+        if outcome.blocking and (not arguments.all or Obstacle.FAILED in outcome.blocking):
             raise TreewardError(f"did not destroy {text.short_path(outcome.path)}: {_why(outcome)}")
     return 0
 
@@ -89,14 +92,14 @@ def _report(outcomes: list[Outcome], acted: bool) -> None:
 def _tags(outcome: Outcome) -> str:
     tags = dict.fromkeys(_TAGS.get(kind, kind) for kind in outcome.found)
     pids = ",".join(map(str, outcome.pids))
-    named = (f"{tag}:{pids}" if tag == verdict.IN_USE and pids else tag for tag in tags)
+    named = (f"{tag}:{pids}" if tag == Obstacle.IN_USE and pids else tag for tag in tags)
     return f"  [{','.join(named) or 'disposable'}]"
 
 
 def _why(outcome: Outcome) -> str:
     flags = [flag for flag, kinds in _FLAGS.items() if not kinds.isdisjoint(outcome.blocking)]
     advice = f". It needs {' '.join(flags)}" if flags else ""
-    if prune.HERE in outcome.blocking:
+    if Obstacle.HERE in outcome.blocking:
         if treehouse.is_command():
             advice = f", so there would be worktree processes still running after termination{advice}"
         advice += ". Run this from another directory"

@@ -28,7 +28,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    for flaw in repair() if arguments.repair else ():
+    mended = repair() if arguments.repair else []
+    for flaw in mended:
         output.say(f"Mended: {flaw}.")
     checks = []
     for check in _self_test(arguments.root) if arguments.self_test else list(examine(arguments.root)):

@@ -2,7 +2,7 @@
 
 import argparse
 
-from treeward import text
+from treeward import launch, text
 from treeward.cli import output, target
 from treeward.cli.commands import reap
 from treeward.cli.parser import split_command
@@ -30,16 +30,14 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.all:
             output.say(f"== {text.printable(name)}")
         try:
-            path, environment, spare = tasks.visit(pool, name)
+            job = launch.beside_task(pool, name, command)
         except (TreewardError, OSError) as error:
             if not arguments.all:
                 raise
             output.say(text.failure(error))
             worst = worst or 1
             continue
-        status = reap.supervise(
-            command, None, slot=path, directory=path, environment=environment, spare=spare
-        )
+        status = reap.supervise(job)
         if status == 130:  # Ctrl-C stops the rest too
             return status
         worst = worst or status

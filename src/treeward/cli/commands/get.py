@@ -7,8 +7,8 @@ from treeward.cli import options, output
 from treeward.cli.render import lease
 from treeward.errors import TreewardError
 from treeward.migrate.treehouse import hint
-from treeward.pool import taking
-from treeward.pool.taking import Request, SlotPool
+from treeward.pool import operations
+from treeward.pool.operations import Request, SlotPool
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,13 +25,13 @@ def run(arguments: argparse.Namespace) -> int:
     for flag, given in (("--json", arguments.json), ("--lease-holder-pid", pid is not None)):
         if given and not arguments.lease:
             raise TreewardError(f"{flag} requires --lease")
-    process = None if pid is None else taking.holder_process(pid)
+    process = None if pid is None else operations.holder_process(pid)
     pool, request = options.request(arguments)
     hint.mention_import(pool)
     if not arguments.lease:
         return _open_subshell(pool, request)
-    request = request._replace(process=process, declared=bool(process))
-    lease.hand_over(taking.take(pool, request), arguments.json)
+    request = request._replace(holder=request.holder._replace(process=process, declared=bool(process)))
+    lease.hand_over(operations.take(pool, request), arguments.json)
     return 0
 
 
@@ -39,25 +39,20 @@ def _open_subshell(pool: SlotPool, request: Request) -> int:
     # `get --lease` would spend several milliseconds loading these.
     import shutil
 
+    from treeward import launch
     from treeward.cli.commands import reap
-    from treeward.pool import operations
 
     output.say("Setting up worktree...")
-    leased, shell = operations.take_for_command(pool, request._replace(subshell=True)), options.login_shell()
-    output.say(lease.banner("Entered", leased, " Type 'exit' to return it."))
-    lease.prepare_for_hosts(leased)
-    status = reap.supervise(
-        shell,
-        None,
-        slot=leased.record.path,
-        directory=leased.record.path,
-        environment=operations.environment(leased),
-        spare=operations.spared_names(pool, leased),
-    )
+    holder = request.holder._replace(subshell=True)
+    shell = launch.in_lease(pool, options.login_shell(), request._replace(holder=holder))
+    output.say(lease.banner("Entered", shell.leased, " Type 'exit' to return it."))
+    status = reap.supervise(shell.job())
     try:
-        operations.leave_subshell(pool, leased, output.confirm_by_default)
+        operations.leave_subshell(pool, shell.leased, output.confirm_by_default)
     except operations.ConditionFailed:
-        output.say(f"Not returning {text.short_path(leased.record.path)}: it is no longer this shell's.")
+        output.say(
+            f"Not returning {text.short_path(shell.leased.record.path)}: it is no longer this shell's."
+        )
         return 0
     output.say("Worktree returned to pool.")
-    return int(status in (126, 127) and shutil.which(shell[0]) is None)
+    return int(status in (126, 127) and shutil.which(shell.command[0]) is None)

@@ -7,22 +7,22 @@ from treeward.cli import output, target
 from treeward.cli.render import lease, removals
 from treeward.errors import TreewardError
 from treeward.interop import treehouse
-from treeward.pool import operations, verdict
-from treeward.pool.release import prune
+from treeward.pool import operations
 from treeward.pool.release.prune import Outcome
+from treeward.pool.verdict import Obstacle
 
 _SKIPS = {
-    verdict.DIRTY: "uncommitted changes",
-    verdict.UNTRACKED: "uncommitted changes",
-    verdict.UNLANDED: "unmerged (commits that are not merged or pushed)",
-    verdict.ORPHANED: "orphaned (backing repository missing)",
-    verdict.UNSEEN: "cannot check processes",
-    verdict.IN_USE: "in use",
-    prune.HERE: "in use",
-    prune.UNREACHABLE: "origin unreachable (cannot verify)",
-    prune.KEPT: "locked with git worktree lock",
-    prune.NEEDED: "needed by git's hooks or config (destroy --include-in-use removes it anyway)",
-    prune.FAILED: "remove failed",
+    Obstacle.DIRTY: "uncommitted changes",
+    Obstacle.UNTRACKED: "uncommitted changes",
+    Obstacle.UNLANDED: "unmerged (commits that are not merged or pushed)",
+    Obstacle.ORPHANED: "orphaned (backing repository missing)",
+    Obstacle.UNSEEN: "cannot check processes",
+    Obstacle.IN_USE: "in use",
+    Obstacle.HERE: "in use",
+    Obstacle.UNREACHABLE: "origin unreachable (cannot verify)",
+    Obstacle.KEPT: "locked with git worktree lock",
+    Obstacle.NEEDED: "needed by git's hooks or config (destroy --include-in-use removes it anyway)",
+    Obstacle.FAILED: "remove failed",
 }
 
 
@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
         what = f"{text.count(copies, 'old copy', 'old copies')} of steps' outputs"
         tell = output.say if arguments.json else output.report
         tell(f"Dropped {what}." if arguments.yes else f"With --yes, it would drop {what}.")
-    return int(any(prune.FAILED in outcome.blocking for outcome in outcomes) and arguments.yes)
+    return int(any(Obstacle.FAILED in outcome.blocking for outcome in outcomes) and arguments.yes)
 
 
 def _across(chosen: list[Outcome], everywhere: bool) -> str:
@@ -72,7 +72,7 @@ def _across(chosen: list[Outcome], everywhere: bool) -> str:
 def _pruned(chosen: list[Outcome], arguments: argparse.Namespace) -> list[str]:
     if not chosen:
         return [f"No stale worktrees {'pruned' if arguments.yes else 'to prune'}."]
-    kind = "stale/orphaned" if any(verdict.ORPHANED in each.found for each in chosen) else "stale"
+    kind = "stale/orphaned" if any(Obstacle.ORPHANED in each.found for each in chosen) else "stale"
     what = f"{text.count(len(chosen), f'{kind} worktree')}{_across(chosen, arguments.all)}"
     rows = (removals.row(each, _orphan_note(each)) for each in chosen)
     if arguments.yes:
@@ -89,7 +89,7 @@ def _returned(chosen: list[Outcome], arguments: argparse.Namespace) -> list[str]
 
 
 def _orphan_note(outcome: Outcome) -> str:
-    return "  (content could not be verified)" if verdict.ORPHANED in outcome.found else ""
+    return "  (content could not be verified)" if Obstacle.ORPHANED in outcome.found else ""
 
 
 def _skipped(outcomes: list[Outcome], verbose: bool) -> list[str]:
@@ -98,8 +98,8 @@ def _skipped(outcomes: list[Outcome], verbose: bool) -> list[str]:
         for kind, reason in list(outcome.blocking.items())[:1]:
             lines = groups.setdefault(_SKIPS.get(kind, "cannot verify worktree"), [])
             lines.append(removals.short_row(outcome) + _orphan_note(outcome))
-            step = "refresh origin before prune: " if kind == prune.UNREACHABLE else ""
-            if verbose or kind == prune.FAILED:
+            step = "refresh origin before prune: " if kind == Obstacle.UNREACHABLE else ""
+            if verbose or kind == Obstacle.FAILED:
                 lines.append(f"      detail: {step}{text.printable(reason)}")
     return [line for heading, lines in groups.items() for line in (f"Skipped, {heading}:", *lines)]
 
@@ -110,7 +110,7 @@ def _next_steps(outcomes: list[Outcome], arguments: argparse.Namespace) -> list[
         orphans = "--prune-orphans " if arguments.prune_orphans else ""
         rest = "--return --yes to do it" if arguments.keep_warm else "--yes to delete these worktrees"
         steps.append(f"Re-run with {scope}{orphans}{rest}.")
-    if not arguments.keep_warm and any(verdict.ORPHANED in each.blocking for each in outcomes):
+    if not arguments.keep_warm and any(Obstacle.ORPHANED in each.blocking for each in outcomes):
         rest = "to move the orphaned slots to the rescue"
         if treehouse.is_command() and arguments.yes:
             rest = "to delete true orphans whose backing repository is missing"

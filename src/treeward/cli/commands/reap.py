@@ -14,11 +14,10 @@ from treeward.reaper.supervisor import Supervisor
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import argparse
-    from collections.abc import Iterable, Mapping
 
 
 def shortcut(argv: list[str]) -> int | None:
-    return supervise(argv[1:], None) if len(argv) > 1 and argv[0] == "--" else None
+    return supervise(Job(argv[1:])) if len(argv) > 1 and argv[0] == "--" else None
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,24 +41,13 @@ def run(arguments: argparse.Namespace) -> int:
         return _print_shell_code(arguments, command)
     if not command:
         raise TreewardError("reap needs a command: treeward reap -- CMD...")
-    return supervise(command, arguments)
+    return supervise(Job(command), arguments)
 
 
-def supervise(
-    command: list[str],
-    flags: argparse.Namespace | None,
-    *,
-    slot: str | None = None,
-    directory: str | None = None,
-    environment: Mapping[str, str] | None = None,
-    spare: Iterable[str] = (),
-) -> int:
-    """Run the command under this process, report its leaks, and return the exit status."""
-    job = Job(command, environment, directory)
-    job.slot = slot
-    job.spare = [*spare, *(flags.spare if flags else ())]
+def supervise(job: Job, flags: argparse.Namespace | None = None) -> int:
+    """Run the job under this process, report its leaks, and return the exit status."""
     if flags:
-        job.timeout, job.grace = flags.timeout, flags.grace
+        job.timeout, job.grace, job.spare = flags.timeout, flags.grace, [*job.spare, *flags.spare]
 
     def report(result: Result) -> None:
         if flags and flags.fail_on_leak and any(leak.fate != SPARED for leak in result.leaks):

@@ -8,7 +8,7 @@ from treeward.cli import options, output, target
 from treeward.cli.render import lease
 from treeward.errors import TreewardError
 from treeward.pool import operations
-from treeward.pool.operations import Request, seconds_since
+from treeward.pool.operations import Holder, Request, seconds_since
 from treeward.pool.rescue.store import Entry, Manifest
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -118,7 +118,7 @@ def _show(arguments: argparse.Namespace) -> None:
 def _restore(arguments: argparse.Namespace) -> None:
     pid = arguments.lease_holder_pid
     process = None if pid is None else operations.holder_process(pid)
-    request = Request(options.holder(arguments), process, declared=True)
+    request = Request(Holder(options.holder(arguments), process, declared=True))
     (rescue,) = operations.find_rescues([arguments.id], arguments.root, output.say)
     lease.hand_over(operations.restore(rescue, request, arguments.root, output.say), arguments.json)
 
@@ -133,7 +133,8 @@ def _drop(arguments: argparse.Namespace) -> None:
         chosen = [each for each in found if seconds_since(each.manifest.time) >= arguments.older_than]
     facts = [_facts(*each) for each in chosen if arguments.json]
     rows = [_row(*each) for each in chosen if not arguments.json]
-    for entry in operations.drop(chosen) if arguments.yes else ():
+    left_behind = operations.drop(chosen) if arguments.yes else []
+    for entry in left_behind:
         place, remove = text.short_path(entry.directory), text.command("sudo", "rm", "-rf", entry.directory)
         output.say(f"Some files are not yours to delete. They are left in {place}\nTo delete them: {remove}")
     count = text.count(len(chosen), "rescue")

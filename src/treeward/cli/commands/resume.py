@@ -11,7 +11,7 @@ from treeward.cli import options, output, reap_options, target
 from treeward.cli.commands.run import run_task
 from treeward.cli.parser import split_command
 from treeward.errors import TreewardError
-from treeward.pool.operations import Request
+from treeward.pool.operations import Agent, Holder, Request
 from treeward.tasks import operations as tasks
 
 
@@ -41,5 +41,5 @@ def run(arguments: argparse.Namespace) -> int:
         raise TreewardError(f"{text.printable(name)} has had no agent to pass that to. To start one: {start}")
     else:
         command = options.login_shell()
-    request = Request(fetch=False, spare=tuple(arguments.spare), agent=host, resumes=True)
-    return run_task(pool, name, request, command, arguments)
+    request = Request(Holder(spare=tuple(arguments.spare)), agent=Agent(has_conversation=True), fetch=False)
+    return run_task(pool, name, command, request, arguments)

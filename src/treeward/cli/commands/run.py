@@ -7,8 +7,7 @@ Without one, the worktree goes back when the command ends, unless it holds work;
 import argparse
 import os
 
-from treeward import text
-from treeward.agents import registry
+from treeward import launch, text
 from treeward.cli import options, output, reap_options
 from treeward.cli.commands import reap
 from treeward.cli.parser import split_command
@@ -16,7 +15,7 @@ from treeward.cli.render import lease
 from treeward.errors import TreewardError, WorkKept
 from treeward.pool import operations
 from treeward.pool.operations import ConditionFailed, LeasedSlot, Request, SlotPool
-from treeward.pool.verdict import IN_USE
+from treeward.pool.verdict import Obstacle, Obstacles
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,77 +34,64 @@ def run(arguments: argparse.Namespace) -> int:
     if not command:
         raise TreewardError("run needs a command: treeward run [NAME] -- CMD...")
     pool, request = options.request(arguments)
-    request = request._replace(spare=tuple(arguments.spare), agent=registry.host_of(command))
+    request = request._replace(holder=request.holder._replace(spare=tuple(arguments.spare)))
     if name is not None:
-        return run_task(pool, name, request, command, arguments)
+        return run_task(pool, name, command, request, arguments)
     if arguments.start or arguments.with_changes:
         raise TreewardError("--from and --with-changes are for a task: treeward run NAME -- CMD...")
-    leased = operations.take_for_command(pool, request)
-    operations.mention_init(pool)
-    output.say(lease.banner("Leased", leased))
-    status = _supervise(pool, leased, command, arguments, leased.record.path)
+    running = launch.in_lease(pool, command, request)
+    status = _supervise(running, lease.banner("Leased", running.leased), arguments)
     if status == 127 and "--" not in arguments.words:
         again = text.command("treeward", "run", command[0], "--", "CMD")
         output.say(f"If {text.printable(command[0])} is a task's name: {again}")
-    return _give_back(pool, leased, status, discard=arguments.discard)
+    return _give_back(running, status, discard=arguments.discard)
 
 
 def run_task(
-    pool: SlotPool, name: str, request: Request, command: list[str], arguments: argparse.Namespace
+    pool: SlotPool, name: str, command: list[str], request: Request, arguments: argparse.Namespace
 ) -> int:
     # An unnamed run needs none of this, and would spend several milliseconds loading it.
     from treeward.cli.render import tasks as wording
-    from treeward.tasks import operations as tasks
+    from treeward.tasks.start import Start
 
-    start = tasks.Start(arguments.start, arguments.with_changes, os.getcwd())
-    opened = operations.ahead_of_helper(
-        pool, operations.for_command(request), lambda asked: tasks.open_task(pool, name, asked, start)
-    )
-    operations.mention_init(pool)
-    leased = opened.leased
-    output.say(wording.opening(opened))
-    status = _supervise(
-        pool, leased, command, arguments, tasks.starting_directory(leased, request, start.place)
-    )
+    start = Start(arguments.start, arguments.with_changes, os.getcwd())
+    running, opened = launch.in_task(pool, name, command, request, start)
+    status = _supervise(running, wording.opening(opened), arguments)
     if arguments.discard:
-        return _give_back(pool, leased, status, discard=True)
+        return _give_back(running, status, discard=True)
     try:
-        output.say(wording.closing(name, tasks.finish(pool, leased)))
+        output.say(wording.closing(name, running.leave_task()))
     except (TreewardError, OSError) as error:
         output.say(text.failure(error))
-    operations.keep_ready(pool, leased.slot)
     return status
 
 
-def _supervise(
-    pool: SlotPool, leased: LeasedSlot, command: list[str], flags: argparse.Namespace, place: str
-) -> int:
-    lease.prepare_for_hosts(leased, command)
-    operations.mention_identity(pool, leased)
-    environment, spare = operations.environment(leased), operations.spared_names(pool, leased)
-    command = registry.kept_apart(command, environment)
-    return reap.supervise(
-        command, flags, slot=leased.record.path, directory=place, environment=environment, spare=spare
-    )
+def _supervise(running: launch.Run, opening: str, flags: argparse.Namespace) -> int:
+    operations.mention_init(running.pool)
+    output.say(opening)
+    operations.mention_identity(running.pool, running.leased)
+    return reap.supervise(running.job(), flags)
 
 
-def _give_back(pool: SlotPool, leased: LeasedSlot, status: int, *, discard: bool) -> int:
+def _give_back(running: launch.Run, status: int, *, discard: bool) -> int:
     try:
-        if objections := operations.finish(pool, leased, operations.DISCARD if discard else operations.DONE):
-            raise WorkKept(_kept(leased, objections))
+        if objections := running.give_back(discard=discard):
+            raise WorkKept(_kept(running.leased, objections))
         output.say("Worktree returned to pool.")
     except ConditionFailed:
-        output.say(f"Not returning {text.short_path(leased.record.path)}: it is no longer this run's.")
+        output.say(
+            f"Not returning {text.short_path(running.leased.record.path)}: it is no longer this run's."
+        )
     except TreewardError as error:
         output.say(str(error))
         return status or error.exit_code
     return status
 
 
-def _kept(leased: LeasedSlot, objections: dict[str, str]) -> str:
+def _kept(leased: LeasedSlot, objections: Obstacles) -> str:
     record, name = leased.record, leased.lease.task or operations.left_name(leased.lease)
     lines = [f"Kept {text.short_path(record.path)}: {'; '.join(objections.values())}."]
-    if list(objections) == [IN_USE]:
+    if list(objections) == [Obstacle.IN_USE]:
         lines.append(f"It is freed once they have left; {operations.force_return(record)}")
     else:
         resume, cd = text.command("treeward", "resume", name), text.command("cd", record.path)

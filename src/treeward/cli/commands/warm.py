@@ -31,7 +31,8 @@ def run(arguments: argparse.Namespace) -> int:
     made = sorted(made_slots, key=lambda leased: int(leased.slot.name))
     if arguments.json:
         output.emit_json([{"name": each.slot.name, "path": each.record.path} for each in made])
-    for leased in () if arguments.json else made:
-        output.emit_path(leased.record.path)
+    else:
+        for leased in made:
+            output.emit_path(leased.record.path)
     output.say(f"Made {text.count(count, 'slot')}; at least {arguments.count} available.")
     return 0

@@ -3,7 +3,7 @@
 from treeward import text
 from treeward.agents import registry
 from treeward.cli import output
-from treeward.pool.taking import LeasedSlot
+from treeward.pool.operations import LeasedSlot
 
 
 def banner(verb: str, leased: LeasedSlot, advice: str = "") -> str:
@@ -14,11 +14,6 @@ def banner(verb: str, leased: LeasedSlot, advice: str = "") -> str:
     return f"{verb} worktree at {text.short_path(record.path)}.{advice}{origin}"
 
 
-def prepare_for_hosts(leased: LeasedSlot, command: list[str] | None = None) -> None:
-    for notice in registry.prepare_slot(leased.record.path, leased.record.repo, command):
-        output.say(notice)
-
-
 def tidy_after_removal() -> None:
     for notice in registry.forget_removed_slots():
         output.say(notice)
@@ -26,7 +21,8 @@ def tidy_after_removal() -> None:
 
 def hand_over(leased: LeasedSlot, as_json: bool) -> None:
     record, lease = leased.record, leased.lease
-    prepare_for_hosts(leased)
+    for notice in registry.prepare_slot(record.path, record.repo):
+        output.say(notice)
     output.say(banner("Leased", leased))
     output.say(f"When you are done: {text.command('treeward', 'return', record.path)}")
     if not as_json:

@@ -1,19 +1,18 @@
 """The lines with which a task's `run` begins and ends."""
 
 from treeward import text
-from treeward.tasks import start
 from treeward.tasks.listing import TaskStatus
-from treeward.tasks.start import Opened
+from treeward.tasks.start import How, Opened
 
 
 def opening(opened: Opened) -> str:
     record, lease = opened.leased.record, opened.leased.lease
     name, place = text.printable(lease.task), text.short_path(record.path)
-    if opened.how == start.CONTINUED:
+    if opened.how == How.CONTINUED:
         return f"Going on with {name} in {place}."
-    if opened.how == start.UNPARKED:
+    if opened.how == How.UNPARKED:
         return f"Brought {name} back, in {place}."
-    if opened.how == start.TAKEN:
+    if opened.how == How.TAKEN:
         return f"Started {name} on the existing branch of that name, in {place}."
     origin = opened.origin or f"{record.base} at {record.base_commit[:10]}"
     copied = f", with a copy of {text.count(opened.copied, 'uncommitted file')}" if opened.copied else ""

@@ -73,7 +73,7 @@ def adopt(pool: SlotPool) -> list[Finding]:
 
 
 def _take(pool: SlotPool, finding: Finding) -> None:
-    private = markers.git_dir_of(finding.path) if pool.flavor == "git" else ""
+    private = markers.git_dir_of(finding.path) if pool.traits.locates_checkouts else ""
     # treehouse's `destroy` passes the fence if it is told to, but it leaves the deleting to git.
     if private and not os.path.lexists(f"{private}/locked"):
         files.replace_file(f"{private}/locked", treehouse.FENCE_LABEL.encode())
@@ -148,7 +148,7 @@ def _findings(pool: SlotPool, states: list[State]) -> list[Finding]:
 
 def _workspace(pool: SlotPool, entry: Entry, path: str) -> Registration | None:
     """jj does not say where its workspaces are, so each is known by its own pointer and name."""
-    if pool.flavor != "jj" or markers.pointer_of(path) != pool.store:
+    if pool.traits.locates_checkouts or markers.pointer_of(path) != pool.store:
         return None
     name = state_file.workspace_name(entry)
     return Registration(name, path, "") if workspace.is_named(path, name) else None
@@ -176,7 +176,7 @@ def _examine(pool: SlotPool, state: State, entry: Entry, registration: Registrat
             return finding._replace(action=ADOPTED)
         return finding._replace(note="it is treeward's already, but treehouse could hand it out again")
     private = files.real_path(f"{pool.store}/worktrees/{registration.worktree_id}")
-    if pool.flavor == "git" and markers.git_dir_of(path) != private:
+    if pool.traits.locates_checkouts and markers.git_dir_of(path) != private:
         note = "its .git file is missing or names another worktree; git worktree repair may mend it"
         return finding._replace(action=SKIP, note=note)
     entry = state.original(entry)

@@ -19,7 +19,7 @@ def mention_import(pool: SlotPool) -> None:
         prefix = f"{os.path.basename(pool.repo or pool.name)}-"
         if not any(name.startswith(prefix) for home in homes(pool) for name in files.names_in(home)):
             return
-        if pool.flavor == "git" and all(each.slot for each in pool.repository.registrations()):
+        if pool.traits.locates_checkouts and all(each.slot for each in pool.repository.registrations()):
             return
         from treeward.migrate.treehouse import adopt
 

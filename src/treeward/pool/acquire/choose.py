@@ -5,16 +5,21 @@ from contextlib import suppress
 
 from treeward.errors import PoolFull, TreewardError
 from treeward.mounts import Mounted
+from treeward.pool import helping
 from treeward.pool import verdict as verdicts
-from treeward.pool.acquire import create, fetching
+from treeward.pool.acquire import create, fetching, resume
 from treeward.pool.acquire.prepare import Start, hand_out, require_free_branch
 from treeward.pool.acquire.queue import Queue
-from treeward.pool.acquire.request import LeasedSlot, Request
+from treeward.pool.acquire.request import LeasedSlot, Origin, Request
 from treeward.pool.ignored import sorting
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import CREATING, PREPARING, Record
+from treeward.pool.record import Record, Stage
 from treeward.pool.recovery import recover
+from treeward.pool.release import policy, processes
+from treeward.pool.release.end_lease import end_locked
+from treeward.pool.release.reset import Reset
 from treeward.pool.slot import Slot, slot_at
+from treeward.pool.verdict import Obstacle
 from treeward.process.residents import Scan
 from treeward.vcs.protocol import Unsuitable
 
@@ -22,30 +27,37 @@ _BUSY_PATIENCE = 15.0
 
 
 def acquire(pool: SlotPool, request: Request) -> LeasedSlot:
+    """If the pool is full, the `keep_ready` helper gives up any slot that it has."""
+    try:
+        return _acquire(pool, request)
+    except PoolFull:
+        if request.holder.label == helping.HOLDER or not helping.has_begun(pool):
+            raise
+    with helping.paused([pool]):
+        return _acquire(pool, request._replace(fetch=False, wait=0))
+
+
+def _acquire(pool: SlotPool, request: Request) -> LeasedSlot:
     request.lease()
-    if request.resume and not request.holder:
+    if request.resume and not request.holder.label:
         raise TreewardError("--resume needs --lease-holder, to know whose slot to give back")
     create.check_template(pool)
     start = None
-    if (
-        not request.fetch or not pool.remote
-    ):  # with no fetch, a bad base can be refused before the pool exists
-        start = None if request.resume else _starting_point(pool, request)
-    elif request.branch:
-        pool.repository.find_branch(request.branch, "")
+    # With no fetch, a bad base can be refused before the pool exists.
+    if not (request.fetch and pool.remote):
+        start = None if request.resume else _starting_point(pool, request.origin)
+    elif request.origin.branch:
+        pool.repository.find_branch(request.origin.branch, "")
     pool.create()
-    with pool.turn("holder", request.holder if request.resume else ""):
-        recover.sweep(pool, request.holder if request.resume else None)
-        if request.resume:
-            from treeward.pool.acquire import resume
-
-            if leased := resume.resume(pool, request):
-                return leased
+    with pool.turn("holder", request.holder.label if request.resume else ""):
+        recover.sweep(pool, request.holder.label if request.resume else None)
+        if request.resume and (leased := resume.resume(pool, request)):
+            return leased
         if request.fetch:
             fetching.fetch_or_advise(pool)
-        start = start or _starting_point(pool, request)
-        if request.branch:
-            _free_branch(pool, request.branch)
+        start = start or _starting_point(pool, request.origin)
+        if request.origin.branch:
+            _free_branch(pool, request.origin.branch)
         return _take_in_turn(pool, request, start)
 
 
@@ -60,17 +72,14 @@ def _free_branch(pool: SlotPool, branch: str) -> None:
             record = slot.require()
             idle = not (record.lease or record.intent)
             if idle and not verdicts.judge(pool, slot, record, Scan(), locked=True).obstacles:
-                from treeward.pool.release import policy
-                from treeward.pool.release.end_lease import end_locked
-
                 end_locked(pool, slot, record, policy.DONE)
     require_free_branch(pool, branch)
 
 
-def _starting_point(pool: SlotPool, request: Request) -> Start:
-    base = request.known_base or pool.base(request.base)
-    existing = pool.repository.find_branch(request.branch, pool.remote) if request.branch else ""
-    return Start(base, request.commit or existing or base.commit, "" if existing else request.branch)
+def _starting_point(pool: SlotPool, origin: Origin) -> Start:
+    base = origin.known_base or pool.base(origin.base)
+    existing = pool.repository.find_branch(origin.branch, pool.remote) if origin.branch else ""
+    return Start(base, origin.commit or existing or base.commit, "" if existing else origin.branch)
 
 
 def _take_in_turn(pool: SlotPool, request: Request, start: Start) -> LeasedSlot:
@@ -93,7 +102,11 @@ def _take_in_turn(pool: SlotPool, request: Request, start: Start) -> LeasedSlot:
             # A pass inspects every idle slot that it cannot take, so a costly pass is repeated less often.
             time.sleep(0.02 if busy else min(max(0.1, now - tried), max(0, began + request.wait - now)))
             recover.sweep(pool)
-            start = start if request.fill else _starting_point(pool, request._replace(known_base=None))
+            start = (
+                start
+                if request.origin.fill
+                else _starting_point(pool, request.origin._replace(known_base=None))
+            )
     finally:
         queue.leave()
 
@@ -101,9 +114,9 @@ def _take_in_turn(pool: SlotPool, request: Request, start: Start) -> LeasedSlot:
 def _take(pool: SlotPool, request: Request, start: Start, queue: Queue) -> tuple[LeasedSlot | None, bool]:
     """Lease a slot. Failing that, say whether another command is busy with one that may soon be free."""
     reserved, scan, busy = queue.ahead(), Scan(), False
-    slots = sorted(pool.slots(), key=lambda each: each[0].name != request.prefer)
-    for slot, seen in () if request.only_new else slots:
-        if seen is None or (seen.intent and seen.intent.stage in (CREATING, PREPARING)):
+    slots = [] if request.only_new else sorted(pool.slots(), key=lambda each: each[0].name != request.prefer)
+    for slot, seen in slots:
+        if seen is None or (seen.intent and seen.intent.stage in (Stage.CREATING, Stage.PREPARING)):
             continue
         if seen.lease and not seen.intent and not recover.is_abandoned(seen.lease):
             continue
@@ -137,9 +150,7 @@ def _judge_idle(pool: SlotPool, slot: Slot, record: Record, scan: Scan, base: st
     verdict = verdicts.judge(pool, slot, record, scan, locked=True, stop_if_used=True, other_base=base)
     locks = verdict.inspection.locks if verdict.inspection else []
     # Our own inspection takes the index's lock, and leaves it behind if it is killed.
-    if list(verdict.obstacles) == [verdicts.LOCKED] and all(path.endswith("/index.lock") for path in locks):
-        from treeward.pool.release import processes
-
+    if list(verdict.obstacles) == [Obstacle.LOCKED] and all(path.endswith("/index.lock") for path in locks):
         with suppress(TreewardError):
             processes.clear_abandoned(record, locks)
             return verdict._replace(obstacles={})
@@ -157,8 +168,6 @@ def _reuse(
     left = found.holders or found.disposable or found.undone or inspection.leftovers or record.seeds
     needs_reset = left or not inspection.pristine or inspection.head != start.commit
     if needs_reset or request.fresh:
-        from treeward.pool.release.reset import Reset
-
         reset = Reset(pool, verdict.slot, record, "reuse")
         if needs_reset:
             reset.run(checkout, inspection, start.commit, found=found, quiet=True)

@@ -8,11 +8,13 @@ from contextlib import suppress
 from treeward import files, locks, text
 from treeward.errors import TreewardError
 from treeward.interop import treehouse
+from treeward.pool import ports
 from treeward.pool import record as records
 from treeward.pool import slot as slots
 from treeward.pool.pool import SlotPool, expand_variables
-from treeward.pool.record import CREATING, Record
+from treeward.pool.record import Record, Stage
 from treeward.pool.recovery import restart
+from treeward.pool.release import remove, start_directories
 from treeward.pool.slot import Slot
 from treeward.vcs import durable, runner
 
@@ -32,14 +34,12 @@ def add(pool: SlotPool, commit: str, reserved: int) -> tuple[Slot, Record, locks
     with pool.lock():
         if room(pool) <= reserved:
             return None
-        from treeward.pool import ports
-
         slot, path, lock = _pick(pool)
         worktree_id = pool.repository.new_worktree_id(os.urandom(6).hex())
         record = Record(path, pool.flavor, pool.store, worktree_id, pool.repo or "", records.now())
         try:
             with ports.reserved(pool, slot) as port:
-                record = slot.intend(record._replace(port=port), CREATING)
+                record = slot.intend(record._replace(port=port), Stage.CREATING)
             restart.vouch_for(slot)
             durable.sync_all([pool.directory, pool.home])  # the names that lead to the record
             os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -49,8 +49,6 @@ def add(pool: SlotPool, commit: str, reserved: int) -> tuple[Slot, Record, locks
             failure = error
         else:
             return slot, record, lock
-    from treeward.pool.release import remove
-
     with lock, suppress(TreewardError, OSError):  # else the intent stays, for the next command
         remove.discard_unborn(pool, slot, record)
     raise failure
@@ -63,8 +61,6 @@ def next_numbers(pool: SlotPool) -> "itertools.count[int]":
 def _pick(pool: SlotPool) -> tuple[Slot, str, locks.Lock]:
     registered = {each.path for each in pool.repository.registrations()}
     for number in itertools.islice(next_numbers(pool), 1000):
-        from treeward.pool.release import start_directories
-
         slot, path = Slot(f"{pool.directory}/{number}"), path_for(pool, number)
         start_directories.clear(path)
         if os.path.lexists(path) or path in registered:

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from treeward import text
 from treeward.errors import TreewardError
-from treeward.pool import activity, hooks
+from treeward.pool import activity, helping, hooks
 from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.ignored import seeding, sorting
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import CREATING, PREPARING, Record
+from treeward.pool.record import Record, Stage
+from treeward.pool.recovery.repair import repair
+from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import Slot, slot_at
 from treeward.vcs import runner, trees
 from treeward.vcs.protocol import Base, Checkout
@@ -39,22 +41,16 @@ def hand_out(
 ) -> LeasedSlot:
     """Set the slot up and record the lease. With no checkout, the slot is new and has no files yet."""
     lease, new = request.lease(), not record.ready
-    if not (request.task and request.task.id):  # a parked task has its place in history already
-        lease = lease._replace(begins=[*lease.begins, start.base.commit], on_default=not request.base)
-        if request.base:
-            from treeward.pool import journal
-
-            lease = lease._replace(heard=journal.latest(pool.store))
-        if lease.task:
-            from treeward.pool import task_hooks
-
-            lease = task_hooks.for_new_task(pool, lease)
+    if not (request.task and request.task.since):  # a parked task has its place in history already
+        lease = lease._replace(begins=[*lease.begins, start.base.commit], on_default=not request.origin.base)
+        if request.origin.base:
+            lease = lease._replace(heard=pool.upkeep().last_event())
     record = record._replace(
         lease=lease,
         repo=pool.repo or "",
         base=start.base.name,
         base_commit=start.base.commit,
-        start=start.base.commit if request.fill else start.commit,
+        start=start.base.commit if request.origin.fill else start.commit,
         recovery_reason="",
         reclaimed="",
     )
@@ -65,37 +61,28 @@ def hand_out(
             checkout = pool.repository.checkout(record.path, record.worktree_id)
             # A crowd of parallel checkouts is no faster, and starves every other command.
             making = (
-                each for _, each in pool.slots() if each and each.intent and each.intent.stage == CREATING
+                each
+                for _, each in pool.slots()
+                if each and each.intent and each.intent.stage == Stage.CREATING
             )
             checkout.populate(start.commit, alone=len(list(making)) < 2)
             checkout.remember_set_up(None)
         record = _prepare(pool, request, start, slot, record, checkout, created)
         checkout.protect()
         # Among somebody's work, the hook may have built on that, or left out a file that it found there.
-        ready = not (request.fill or hooks.has_untrusted(pool, "post_create"))
+        ready = not (request.origin.fill or hooks.has_untrusted(pool, "post_create"))
         record = slot.write(record._replace(intent=None, ready=ready))
     except BaseException:
-        from treeward.pool.recovery.repair import repair
-
         runner.abandon_all()
-        if request.fill:
+        if request.origin.fill:
             with suppress(TreewardError, OSError):
-                request.fill.clear()
+                request.origin.fill.clear()
         with suppress(TreewardError, OSError):  # else the intent stays, for the next command
             repair(pool, slot, slot.require())
         raise
-    if not request.only_new:
-        keep_ready(pool, slot, request.holder)
+    if not request.only_new and request.holder.label != helping.HOLDER:
+        helping.keep_ready(pool, slot)
     return LeasedSlot(slot, record, lease, new)
-
-
-def keep_ready(pool: SlotPool, slot: Slot, holder: str = "") -> None:
-    """Call when a slot has been taken or has come back."""
-    if pool.config.keep_ready:
-        from treeward.pool.steps import ready
-
-        if holder != ready.HOLDER:
-            ready.start(pool, slot)
 
 
 def _prepare(
@@ -115,33 +102,31 @@ def _prepare(
         from treeward.pool.steps.running import Update
 
         update = Update(pool, slot, checkout, steps, fresh=request.fresh)
-    has_more = seeds or post_create or created or request.branch or request.fill
+    has_more = seeds or post_create or created or request.origin.branch or request.origin.fill
     if not (has_more or (update and update.is_due())):
         return record
-    record = slot.intend(record, PREPARING, commit=start.base.commit, branch=start.new_branch)
+    record = slot.intend(record, Stage.PREPARING, commit=start.base.commit, branch=start.new_branch)
     if seeds:
-        from treeward.pool.rescue.save import Rescuer
-
         Rescuer(pool, slot, record, "seeding").rescue(checkout, seeding.displaced(record, seeds))
         record = slot.write(record._replace(seeds={path: [] for path in seeds}))
-    if request.fill:  # before the seeds, so that a restored file wins over a seed of the same name
-        request.fill.begin(slot, record, checkout)
+    if request.origin.fill:  # before the seeds, so that a restored file wins over a seed of the same name
+        request.origin.fill.begin(slot, record, checkout)
         seeds = [path for path in seeds if trees.occupant(record.path, path) in (None, path)]
     if seeds:
         record = slot.write(record._replace(seeds=seeding.plant(slot, record, seeds)))
-    if request.branch:
-        with pool.turn("branch", request.branch):
-            require_free_branch(pool, request.branch)
-            if pool.repository.find_branch(request.branch, "") not in ("", start.commit):
-                raise TreewardError(f"branch {request.branch!r} has just moved; try again")
-            checkout.switch(request.branch)
-    restored = sorting.holders_files(pool, slot, record, checkout) if request.fill else []
-    settings = _sparing_submodules(checkout) if request.fill else {}
-    warning = checkout.run_post_checkout(start.commit, settings) if created or request.branch else None
+    if request.origin.branch:
+        with pool.turn("branch", request.origin.branch):
+            require_free_branch(pool, request.origin.branch)
+            if pool.repository.find_branch(request.origin.branch, "") not in ("", start.commit):
+                raise TreewardError(f"branch {request.origin.branch!r} has just moved; try again")
+            checkout.switch(request.origin.branch)
+    restored = sorting.holders_files(pool, slot, record, checkout) if request.origin.fill else []
+    settings = _sparing_submodules(checkout) if request.origin.fill else {}
+    warning = checkout.run_post_checkout(start.commit, settings) if created or request.origin.branch else None
     if warning:
         pool.notify(warning)
-    if request.fill:
-        stepped = _set_up_around(request.fill, pool, slot, record, update, post_create, settings)
+    if request.origin.fill:
+        stepped = _set_up_around(request.origin.fill, pool, slot, record, update, post_create, settings)
     else:
         stepped = update is not None and update.run(record, held=False)
         hooks.run(post_create, "post_create", slot, record, new=not record.ready)
@@ -154,10 +139,10 @@ def _prepare(
     record = record._replace(seeds={**record.seeds, **seeding.signatures(record.path, copied)})
     inspection = checkout.inspect(exclusive=True)
     found = sorting.sort(pool, slot, record, checkout, inspection)
-    if request.fill:  # what was built from somebody's work must leave with them
+    if request.origin.fill:  # what was built from somebody's work must leave with them
         restored += (leaf for path in found.output for leaf in trees.leaves(record.path, path))
     sorting.remember_prepared(slot, record.path, found, restored)
-    if not request.fill:
+    if not request.origin.fill:
         checkout.remember_set_up(inspection)
     return record
 

@@ -1,6 +1,5 @@
 """A request for a slot, and the leased slot that answers it."""
 
-import os
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,52 +17,69 @@ if TYPE_CHECKING:
 MAX_LABEL = 1000
 
 
-class Request(NamedTuple):
-    holder: str = ""
-    process: Identity | None = None
+class Holder(NamedTuple):
+    label: str = ""
+    process: Identity | None = None  # with none, the lease lasts until it is returned
     declared: bool = False  # `process` was named by its pid
-    supervised: bool = False
+    supervised: bool = False  # `process` is treeward's own, running a command under the reaper
     subshell: bool = False
     spare: tuple[str, ...] = ()
-    fetch: bool = True
+
+
+class Origin(NamedTuple):
+    """What the slot starts with."""
+
     base: str = ""
     branch: str = ""
-    manifest: bytes | None = None  # in place of the committed .worktreeinclude
-    wait: float = 0
-    resume: bool = False
-    only_new: bool = False
-    agent: str = ""  # the host that the command starts
-    resumes: bool = False  # with its earlier conversation, and so in the directory where that was
-    directory: str = ""  # where the command starts, relative to the checkout
-    prefer: str = ""  # the slot to try first
-    task: LeaseRecord | None = None  # for a task: the lease to build on, whose id is kept if it has one
-    fresh: bool = False  # without the caches of earlier holders
-    commit: str = ""  # to start from, in place of the base's
-    fill: "Filling | None" = None  # puts work into the clean checkout
+    commit: str = ""  # in place of the base's
     known_base: Base | None = None  # `base`, if it has just been looked up
+    fill: "Filling | None" = None  # puts work into the clean checkout
+
+
+class Agent(NamedTuple):
+    """What `resume` will need to know of a command. Never its arguments."""
+
+    host: str = ""
+    directory: str = ""  # where it starts, relative to the checkout
+    has_conversation: bool = False  # it takes up an earlier one, and so starts where that was
 
     def noted_in(self, lease: LeaseRecord) -> LeaseRecord:
-        """The lease, with what `resume` will need to know of this command. Never its arguments."""
-        if not self.agent:
+        if not self.host:
             return lease
-        lease = lease._replace(agent=self.agent, agent_since=int(time.time()), continues=True)
-        return lease if self.resumes else lease._replace(directory=self.directory)
+        lease = lease._replace(agent=self.host, agent_since=int(time.time()), continues=True)
+        return lease if self.has_conversation else lease._replace(directory=self.directory)
+
+
+class Request(NamedTuple):
+    holder: Holder = Holder()
+    origin: Origin = Origin()
+    agent: Agent = Agent()
+    task: LeaseRecord | None = None  # the lease to build on
+    fetch: bool = True
+    wait: float = 0
+    fresh: bool = False  # without the caches of earlier holders
+    manifest: bytes | None = None  # in place of the committed .worktreeinclude
+    # Which slot:
+    resume: bool = False  # the one that is leased under the holder's label, if any
+    prefer: str = ""
+    only_new: bool = False
 
     def lease(self) -> LeaseRecord:
-        if len(self.holder) > MAX_LABEL:
+        holder = self.holder
+        if len(holder.label) > MAX_LABEL:
             raise TreewardError(f"a lease holder's label is at most {MAX_LABEL} characters")
-        earlier = self.noted_in(self.task or LeaseRecord("", "", ""))
+        earlier = self.agent.noted_in(self.task or LeaseRecord("", "", ""))
         return earlier._replace(
-            id=earlier.id or os.urandom(16).hex(),
-            holder=self.holder,
+            id=earlier.id or records.new_lease_id(),
+            holder=holder.label,
             since=earlier.since or records.now(),
-            process=self.process,
-            supervised=self.supervised,
-            subshell=self.subshell,
-            spare=list(self.spare),
-            branch=self.branch or earlier.branch,
+            process=holder.process,
+            supervised=holder.supervised,
+            subshell=holder.subshell,
+            spare=list(holder.spare),
+            branch=self.origin.branch or earlier.branch,
             asked_by=holders.asking_sessions(),
-            declared=[self.process.pid] if self.declared and self.process else [],
+            declared=[holder.process.pid] if holder.declared and holder.process else [],
         )
 
 

@@ -5,7 +5,7 @@ import os
 from treeward import text
 from treeward.errors import TreewardError
 from treeward.pool import holders
-from treeward.pool.acquire.request import LeasedSlot, Request
+from treeward.pool.acquire.request import Holder, LeasedSlot, Request
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.slot import Slot
@@ -15,7 +15,7 @@ from treeward.vcs.protocol import Checkout
 def resume(pool: SlotPool, request: Request) -> LeasedSlot | None:
     """The slot that is leased under the request's label, if there is one."""
     for slot, seen in pool.slots():
-        if not seen or not seen.lease or seen.lease.holder != request.holder:
+        if not seen or not seen.lease or seen.lease.holder != request.holder.label:
             continue
         with slot.lock():
             record = slot.read()
@@ -32,23 +32,25 @@ def _require_same_start(
     slot: Slot, base: str, lease: LeaseRecord, checkout: Checkout, request: Request
 ) -> None:
     """Resuming changes nothing, so another base or branch in the request would be silently ignored."""
-    if base and request.base not in ("", base):
-        flag, value = "--base", request.base
-    elif request.branch not in ("", lease.branch) and request.branch != checkout.glance().branch:
-        flag, value = "--branch", request.branch
+    if base and request.origin.base not in ("", base):
+        flag, value = "--base", request.origin.base
+    elif (
+        request.origin.branch not in ("", lease.branch) and request.origin.branch != checkout.glance().branch
+    ):
+        flag, value = "--branch", request.origin.branch
     else:
         return
     raise TreewardError(
-        f"{request.holder!r} holds slot {slot.name}, which was not leased with {flag} {value!r}. "
+        f"{request.holder.label!r} holds slot {slot.name}, which was not leased with {flag} {value!r}. "
         f"To resume it, leave out {flag}; to take another slot, use another --lease-holder."
     )
 
 
 def _joined(slot: Slot, lease: LeaseRecord, request: Request) -> LeaseRecord:
     living = holders.living(lease)
-    if living and (lease.supervised or request.supervised):  # a run resets the slot when it ends
+    if living and (lease.supervised or request.holder.supervised):  # a run resets the slot when it ends
         raise TreewardError(f"cannot resume slot {slot.name}: its holder process is still running")
-    others = [each for each in living if each != request.process]
+    others = [each for each in living if each != request.holder.process]
     earlier = lease._replace(recovered=False, finished=False)
     joined = request._replace(task=earlier).lease()._replace(sharers=others, branch=lease.branch)
     return joined._replace(
@@ -65,7 +67,7 @@ def lease_in_place(pool: SlotPool, slot: Slot, holder: str) -> LeasedSlot:
             label = f" by {record.lease.holder!r}" if record.lease.holder else ""
             raise TreewardError(f"worktree {slot.name} is already leased{label}")
         _require_checkout(pool, slot, record).protect()
-        lease = Request(holder).lease()
+        lease = Request(Holder(holder)).lease()
         return LeasedSlot(slot, slot.write(record._replace(lease=lease, recovery_reason="")), lease)
 
 

@@ -8,7 +8,7 @@ from treeward.errors import PoolFull
 from treeward.pool import holders, status
 from treeward.pool.acquire import create, fetching
 from treeward.pool.acquire.choose import acquire
-from treeward.pool.acquire.request import LeasedSlot, Request
+from treeward.pool.acquire.request import Holder, LeasedSlot, Request
 from treeward.pool.pool import SlotPool
 from treeward.pool.release import policy
 from treeward.pool.release.end_lease import Condition, end_lease
@@ -31,7 +31,7 @@ def warm(pool: SlotPool, count: int, request: Request) -> Iterator[LeasedSlot]:
     if count and request.fetch and pool.remote:
         pool.create()
         fetching.fetch(pool)
-    request = request._replace(holder="treeward warm", process=holders.own(), fetch=False, only_new=True)
+    request = request._replace(holder=Holder("treeward warm", holders.own()), fetch=False, only_new=True)
 
     def make() -> LeasedSlot:
         leased = acquire(pool, request)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from treeward import files
+from treeward import files, vcs
 from treeward.errors import VcsError
 from treeward.pool.record import Record
 
@@ -72,16 +72,8 @@ def _of_cargo(variables: Mapping[str, str], record: Record, is_own: Callable[[st
 def _inner_cargo_folders(record: Record) -> list[str]:
     patterns = ("*/.cargo/config", "*/.cargo/config.toml")
     found = [path for path in record.seeds if "/.cargo/config" in path]
-    if record.flavor == "git":
-        from treeward.vcs.git.command import Git
-
-        with suppress(VcsError):  # the command may be there to mend the slot
-            found += Git(record.path).fields("ls-files", "-z", "--", *patterns)
-    else:
-        import glob
-
-        for pattern in (above + each for above in ("", "*/", "*/*/") for each in patterns):
-            found += glob.glob(pattern, root_dir=record.path)
+    with suppress(VcsError):  # the command may be there to mend the slot
+        found += vcs.tracked_like(record.flavor, record.path, patterns)
     return sorted(set(map(os.path.dirname, found)))
 
 
@@ -98,8 +90,9 @@ def _cargo_file(path: str, depth: int) -> dict[str, tuple[str, str]]:
         return {}
     folder, build = os.path.dirname(path), settings.get("build")
     found: dict[str, tuple[str, str]] = {}
-    for included in _included(settings.get("include")) if depth else ():
-        found |= _cargo_file(os.path.join(folder, included), depth - 1)
+    if depth:
+        for included in _included(settings.get("include")):
+            found |= _cargo_file(os.path.join(folder, included), depth - 1)
     for key, name in _CARGO.items():
         if isinstance(build, dict) and isinstance(value := build.get(key), str) and "\0" not in value:
             found[name] = (os.path.dirname(folder), value)

@@ -179,7 +179,7 @@ class Caches:
                 return True
             whole = (ending for ending in endings if ending[0] == "/" and rooted.endswith(ending))
             directory = rooted.removesuffix(next(whole, f"/{name}"))
-            manifests = row.beside.replace("%", name.rpartition(".")[0].replace(" ", "\0"))
+            manifests = [each.replace("%", name.rpartition(".")[0]) for each in row.beside.split()]
             is_placed = self._has(directory, manifests) or self._is_below(path, row.below)
             if is_placed and (not row.holds or self._holds(path, row.holds)):
                 return True
@@ -188,16 +188,15 @@ class Caches:
     def _holds(self, directory: str, patterns: str) -> bool:
         return any(glob.glob(each, root_dir=f"{self._root}/{directory}") for each in patterns.split())
 
-    def _has(self, directory: str, names: str) -> bool:
-        places = (f"{self._root}/{directory}/{name}".replace("\0", " ") for name in names.split())
-        return any(map(os.path.lexists, places))
+    def _has(self, directory: str, names: Iterable[str]) -> bool:
+        return any(os.path.lexists(f"{self._root}/{directory}/{name}") for name in names)
 
     def _is_below(self, path: str, names: str) -> bool:
-        return any(self._has(directory, names) for directory in ("", *trees.parents(path)))
+        return any(self._has(directory, names.split()) for directory in ("", *trees.parents(path)))
 
     def _shows_it(self, path: str, mode: int) -> bool:
         if stat.S_ISDIR(mode):
-            return self._has(path, " ".join(MARKERS))
+            return self._has(path, MARKERS)
         if not (stat.S_ISREG(mode) and mode & stat.S_IXUSR and self._is_below(path, _COMPILERS)):
             return False
         with open(f"{self._root}/{path}", "rb") as file:

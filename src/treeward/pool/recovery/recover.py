@@ -1,24 +1,33 @@
 """The sweep that every pool command begins with. It frees dead holders' slots, and repairs lost records."""
 
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from treeward import files, text
 from treeward.errors import TreewardError, VcsError
-from treeward.pool import holders
+from treeward.pool import activity, holders, lives
+from treeward.pool import slot as slots
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record, Unreadable
-from treeward.pool.recovery import restart
+from treeward.pool.recovery import repair, restart
+from treeward.pool.release import policy
+from treeward.pool.release.end_lease import end_locked
+from treeward.pool.rescue import parked
 from treeward.pool.slot import Slot
+from treeward.process import proofs
 from treeward.vcs import markers
 from treeward.vcs.protocol import LEASE_LOCK, NoRepository
+
+_MANY_PROOFS = 64
 
 
 def sweep(pool: SlotPool, keep_holder: str | None = None) -> None:
     """A slot that is busy, or that fails, does not hold up the rest. The lease of `keep_holder` stays."""
     listed = rebuild_lost_records(pool)
     restart.look_again(pool, listed)
+    _forget_old_proofs(pool)
     due = [(slot, record) for slot, record in listed if record and _needs_attention(record, keep_holder)]
     for slot, seen in due:
         with _attending(pool, slot) as locked:
@@ -42,15 +51,32 @@ def end_merged_tasks(pool: SlotPool, among: Container[str | None] | None = None)
     ]
     if not waiting:
         return False
-    from treeward.pool.lineage import Lineage
-    from treeward.pool.release.merged import end_if_merged
-
-    ended, history = False, Lineage(pool)
+    ended, upkeep = False, pool.upkeep()
     for slot in waiting:
         with _attending(pool, slot) as locked, suppress(VcsError):  # `status` says what is wrong with it
-            if locked and end_if_merged(pool, slot, slot.require(), history):
-                ended, history = True, Lineage(pool)
+            ended |= locked and upkeep.end_if_merged(slot, slot.require())
     return ended
+
+
+def _forget_old_proofs(pool: SlotPool) -> None:
+    place = lives.directory_in(pool.directory)
+    with suppress(TreewardError, OSError):
+        if len(files.names_in(place)) > _MANY_PROOFS:
+            ended = proofs.ended(place)  # first, since a process may be recorded and die during the search
+            proofs.forget(place, set(ended).difference(map(proofs.name, _recorded_processes(pool))))
+
+
+def _recorded_processes(pool: SlotPool) -> Iterator[Sequence[Any]]:
+    """Those that somebody may yet ask about. A parked task keeps its agents' reports."""
+    places = [
+        f"{pool.rescues}/{name}" for name in files.names_in(pool.rescues) if name.endswith(parked.SUFFIX)
+    ]
+    for slot in slots.numbered(pool.directory):
+        places.append(slot.directory)
+        if (record := slot.read()) and record.lease:
+            yield from record.lease.processes
+    for place in places:
+        yield from (each.process for each in activity.read(place))
 
 
 def _upgrade(pool: SlotPool, slot: Slot, record: Record) -> Record:
@@ -104,8 +130,6 @@ def rebuild_lost_records(pool: SlotPool) -> list[tuple[Slot, Record | None]]:
             if not locked or not _record_is_lost(slot):
                 continue
             if registration in pool.repository.registrations():
-                from treeward.pool.recovery import repair
-
                 repair.rebuild(pool, slot, registration)
             else:  # it was being removed
                 slot.forget()
@@ -138,8 +162,6 @@ def _was_taken_away(pool: SlotPool, slot: Slot, record: Record) -> bool:
 
 
 def _repair(pool: SlotPool, slot: Slot, record: Record) -> Record | None:
-    from treeward.pool.recovery import repair
-
     try:
         repaired = repair.repair(pool, slot, record)
     except (TreewardError, OSError) as error:
@@ -157,9 +179,6 @@ def _explain(slot: Slot, record: Record, reason: str) -> None:
 
 
 def _reclaim(pool: SlotPool, slot: Slot, record: Record, lease: LeaseRecord) -> None:
-    from treeward.pool.release import policy
-    from treeward.pool.release.end_lease import end_locked
-
     pid = lease.process and lease.process.pid
     event = f"its holder process {pid} exited" if pid else "its record was lost"
     try:

@@ -6,23 +6,12 @@ from contextlib import suppress
 from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.interop import treehouse
-from treeward.pool import ports
+from treeward.pool import ports, trash
 from treeward.pool import record as records
 from treeward.pool import slot as slots
 from treeward.pool import verdict as verdicts
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import (
-    CREATING,
-    KEEPING,
-    LANDING,
-    PREPARING,
-    REMOVING,
-    REWRITING,
-    SAVING,
-    Intent,
-    LeaseRecord,
-    Record,
-)
+from treeward.pool.record import Intent, LeaseRecord, Record, Stage
 from treeward.pool.release import processes, remove
 from treeward.pool.release.reset import Reset
 from treeward.pool.rescue import save
@@ -40,32 +29,30 @@ def repair(pool: SlotPool, slot: Slot, record: Record, *, leave_reset: bool = Fa
     if intent is None:
         return record
     _stop_orphans(intent)
-    remove.empty_trash(pool, record.staging)
-    if intent.stage == SAVING:
+    trash.empty(pool, record.staging)
+    if intent.stage == Stage.SAVING:
         save.undo_saving(pool, record, Entry(f"{pool.rescues}/{intent.rescue or 'none'}"))
         return slot.write(record._replace(intent=None))
-    if intent.stage == KEEPING:
+    if intent.stage == Stage.KEEPING:
         from treeward.pool.rescue import originals
 
         originals.recover(
             Entry(f"{pool.rescues}/{intent.rescue}"), save.Rescuer(pool, slot, record, "a hook")
         )
         return slot.write(record._replace(intent=None))
-    if intent.stage == REMOVING:
+    if intent.stage == Stage.REMOVING:
         remove.finish_removal(pool, slot, record)
         return None
-    if intent.stage == CREATING:
+    if intent.stage == Stage.CREATING:
         if users := Scan().inside(record.path):
             raise TreewardError(f"it is in use by {processes.names(users)}")
         remove.discard_unborn(pool, slot, record)
         return None
-    if intent.stage in (REWRITING, LANDING):
-        from treeward.pool.landing import Trial
-
-        return Trial(pool, slot, record).conclude()
+    if intent.stage in (Stage.REWRITING, Stage.LANDING):
+        return pool.upkeep().conclude_landing(slot, record)
     if leave_reset:
         return record
-    if intent.stage == PREPARING:
+    if intent.stage == Stage.PREPARING:
         processes.end(pool, record, processes.TAGGED)
     verdict = verdicts.judge(pool, slot, record, Scan(), locked=True, stop_if_used=True, history=False)
     if verdict.checkout is None or verdict.inspection is None:
@@ -84,7 +71,7 @@ def _stop_orphans(intent: Intent) -> None:
         return
     mark = residents.stamp(intent.actor.pid, intent.actor.start)
     # A landing's git may be writing in the user's own checkout, which no repair of ours may reset.
-    wait_for(residents.workers_of(mark), 60 if intent.stage in (REWRITING, LANDING) else 2)
+    wait_for(residents.workers_of(mark), 60 if intent.stage in (Stage.REWRITING, Stage.LANDING) else 2)
     if survivors := end_all(lambda: residents.workers_of(mark)).survivors:
         raise TreewardError(f"cannot end {processes.names(survivors)}")
 
@@ -99,7 +86,7 @@ def rebuild(pool: SlotPool, slot: Slot, registration: Registration) -> Record:
             copy = records.decode(content, twin)
             with ports.reserved(pool, slot, copy.port) as port:
                 return slot.write(copy._replace(port=port))
-    lease = LeaseRecord(os.urandom(16).hex(), treehouse.RECOVERED_LABEL, records.now(), recovered=True)
+    lease = LeaseRecord(records.new_lease_id(), treehouse.RECOVERED_LABEL, records.now(), recovered=True)
     record = Record(
         registration.path, pool.flavor, pool.store, registration.worktree_id, pool.repo or "", lease=lease
     )

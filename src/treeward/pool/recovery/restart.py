@@ -10,10 +10,12 @@ from treeward import files, text
 from treeward.errors import TreewardError, VcsError
 from treeward.pool.ignored import seeding
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import CREATING, REMOVING, REWRITING, Record
+from treeward.pool.record import Record, Stage
+from treeward.pool.release import processes
 from treeward.pool.slot import RECORD, Slot
 from treeward.process import table
-from treeward.vcs import markers, trees
+from treeward.vcs import trees
+from treeward.vcs.protocol import Rebase
 
 
 def _stamp(slot: Slot) -> str:
@@ -45,7 +47,7 @@ def look_again(pool: SlotPool, listed: list[tuple[Slot, Record | None]]) -> None
                 continue
             with lock:
                 record = slot.require()
-                if record.intent and record.intent.stage in (CREATING, REMOVING):
+                if record.intent and record.intent.stage in (Stage.CREATING, Stage.REMOVING):
                     continue
                 mended = _mend_checkout(pool, record) + _mend_seeds(slot, record)
                 vouch_for(slot)
@@ -56,27 +58,18 @@ def look_again(pool: SlotPool, listed: list[tuple[Slot, Record | None]]) -> None
 
 def _mend_checkout(pool: SlotPool, record: Record) -> int:
     checkout = pool.repository.checkout(record.path, record.worktree_id)  # raises unless it is provably ours
-    if record.flavor != "git":
-        return 0
-    from treeward.pool.release import processes
-    from treeward.vcs.git import soundness
-    from treeward.vcs.git.state import unwritten
-    from treeward.vcs.git.state.tree import Tree
 
-    private, count = markers.git_dir_of(record.path), 0
-    if (intent := record.intent) and intent.stage == REWRITING:
-        locks = (f"{record.store}/refs/heads/{intent.branch}.lock", f"{private}/HEAD.lock")
-        with suppress(VcsError):  # as below
-            processes.clear_abandoned(record, list(filter(os.path.lexists, locks)))
-        soundness.after_rebase(record.store, private, intent.branch, intent.commit, intent.onto)
-    for flaw in soundness.of_registration(record.store, private, record.start or "HEAD"):
-        if flaw.mend:
-            flaw.mend()
-            count += 1
-    # git syncs a lock file's content, and not the rename that releases it.
-    with suppress(VcsError):  # a process of this boot may own it
-        processes.clear_abandoned(record, checkout.glance().locks)
-    return count + unwritten.rewrite(Tree(record.path, private))
+    def clear(locks: list[str]) -> None:
+        with suppress(VcsError):  # a process of this boot may own one
+            processes.clear_abandoned(record, locks)
+
+    intent = record.intent
+    rebase = (
+        Rebase(intent.branch, intent.commit, intent.onto)
+        if intent and intent.stage == Stage.REWRITING
+        else None
+    )
+    return checkout.mend_after_power_cut(record.start, rebase, clear)
 
 
 def _mend_seeds(slot: Slot, record: Record) -> int:

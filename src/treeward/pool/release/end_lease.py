@@ -12,28 +12,19 @@ from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.recovery.repair import repair
 from treeward.pool.release import processes
 from treeward.pool.release.policy import (
-    ASK,
-    DONE,
-    HOLDER_DIED,
-    KEEP,
-    KILLED,
-    LANDED,
-    MERGED,
-    PARK,
-    REMOVAL,
+    Action,
+    By,
     Ending,
-    Objections,
+    TaskFate,
     weigh,
 )
 from treeward.pool.release.remove import Removal
 from treeward.pool.release.reset import Reset
 from treeward.pool.rescue import store
 from treeward.pool.slot import Slot
-from treeward.pool.verdict import IN_USE, MISSING, Verdict
+from treeward.pool.verdict import Obstacle, Obstacles, Verdict
 from treeward.process.identity import Identity
 
-HELD = "held"  # an objection beside a verdict's obstacles: another holder still has the lease
-TASK = "task"  # and another: it is a named task, which outlasts its holders
 _PRECONDITION = "failed to return worktree: lease precondition failed"
 
 
@@ -73,7 +64,7 @@ def end_lease(
     *,
     leaver: Identity | None = None,
     ask: Callable[[str], bool] = lambda question: False,
-) -> Objections:
+) -> Obstacles:
     """End the lease, or say why the table keeps it. Raises WorkKept if a question is answered with no.
 
     `leaver` is the holder that is done with the slot. The lease outlasts it if it has other holders.
@@ -93,9 +84,9 @@ def end_lease(
         if record is None:
             return {}
         if leaver and record.lease and (reason := _leave_to_others(slot, record, record.lease, leaver)):
-            return {HELD: reason}
+            return {Obstacle.HELD: reason}
         objections = end_locked(pool, slot, record, ending)
-    if not objections or ending.changes != ASK:
+    if not objections or ending.changes is not Action.ASK:
         return objections
     # Nobody queues behind a prompt. The answer is for this lease, and for no later one.
     found = f"{text.short_path(record.path)}: {'; '.join(objections.values())}."
@@ -107,28 +98,37 @@ def end_lease(
     return end_lease(pool, slot, ending.agreed(), Condition.of(record))
 
 
-def end_locked(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> Objections:
+def end_locked(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> Obstacles:
     """`end_lease`, for a caller that holds the slot's lock and has read the record under it."""
-    if record.lease and record.lease.task and ending in (DONE, KILLED, HOLDER_DIED) and not record.intent:
+    if record.lease and record.lease.task and ending.task is TaskFate.WAITS and not record.intent:
         _let_task_wait(pool, slot, record, record.lease, ending)
-        return {TASK: f"it is the task {text.printable(record.lease.task)}"}
+        return {Obstacle.TASK: f"it is the task {text.printable(record.lease.task)}"}
     verdict, objections = _settle(pool, slot, record, ending)
     record = verdict.record
     if objections:
-        if record.lease and record.lease.supervised and ending.others == KEEP:  # its reaper is done
-            finished = ending == DONE and list(objections) != [IN_USE]
+        if record.lease and record.lease.supervised and ending.others is Action.KEEP:  # its reaper is done
+            finished = (
+                ending.by is By.HOLDER
+                and ending.task is TaskFate.WAITS
+                and list(objections) != [Obstacle.IN_USE]
+            )
             lease = record.lease._replace(supervised=False, finished=finished)
             slot.write(record._replace(lease=lease._replace(process=None) if lease.task else lease))
         return objections
-    if record.lease and record.lease.task and ending not in (PARK, LANDED, MERGED) and verdict.inspection:
-        _record_return(pool, record, verdict.inspection.head)
+    if (
+        record.lease
+        and record.lease.task
+        and ending.task in (TaskFate.RETURNED, TaskFate.WAITS)
+        and verdict.inspection
+    ):
+        pool.upkeep().record_return(record, verdict.inspection.head)
     if record.lease and record.lease.task:
         from treeward.pool.environment import compose
 
         verdict = verdict._replace(record=(record := compose.given_to_task(slot, record)))
-    if ending.name == REMOVAL or MISSING in verdict.obstacles:
+    if ending.removes or Obstacle.MISSING in verdict.obstacles:
         Removal(pool, slot, record._replace(intent=None), ending.name).run(verdict)
-    elif verdict.processes and ending.others == KEEP:
+    elif verdict.processes and ending.others is Action.KEEP:
         # Only spared programs are left, such as an editor. The next hand-out resets the slot after them.
         slot.write(record._replace(lease=None, recovery_reason="", previous=""))
         pool.notify(f"Spared {processes.names(verdict.processes)}. The slot is in use until they leave it.")
@@ -136,12 +136,6 @@ def end_locked(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> Ob
         _reset(pool, verdict, ending)
     store.expire(pool.rescues)
     return objections
-
-
-def _record_return(pool: SlotPool, record: Record, head: str) -> None:
-    from treeward.pool import lineage  # only a task needs it
-
-    lineage.record_return(pool, lineage.Line.of(record), head)
 
 
 def _let_task_wait(pool: SlotPool, slot: Slot, record: Record, lease: LeaseRecord, ending: Ending) -> None:
@@ -154,32 +148,30 @@ def _let_task_wait(pool: SlotPool, slot: Slot, record: Record, lease: LeaseRecor
     slot.write(record._replace(lease=lease, recovery_reason=""))
 
 
-def _settle(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> tuple[Verdict, Objections]:
+def _settle(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> tuple[Verdict, Obstacles]:
     """Judge the slot, run the hooks, end the processes, and judge again if that may have changed it."""
     verdict, objections = weigh(pool, slot, record, ending)
     if objections:
         # A holder's own processes end with it even so, and one of them may have been the objection.
-        holder_left = ending.is_holders_own or (
-            ending.is_unattended and bool(record.lease and record.lease.supervised)
+        holder_left = ending.by is By.HOLDER or (
+            ending.by is By.BYSTANDER and bool(record.lease and record.lease.supervised)
         )
         ended = holder_left and processes.end(pool, record, processes.OWN)
         return _settle(pool, slot, record, ending) if ended else (verdict, objections)
     hooked = False
-    if record.lease and record.lease.task and ending != PARK and not record.intent:
-        from treeward.pool import task_hooks
-
-        record = task_hooks.end(pool, slot, record, has_checkout=verdict.checkout is not None)
+    if record.lease and record.lease.task and ending.task is not TaskFate.PARKED and not record.intent:
+        record = pool.upkeep().run_end_hook(slot, record, has_checkout=verdict.checkout is not None)
         hooked = record != verdict.record
     if verdict.checkout:
-        hooked |= hooks.run_pre_return(pool, slot, record, parks=ending == PARK)
-    if verdict.checkout and ending.name == REMOVAL:
+        hooked |= hooks.run_pre_return(pool, slot, record, parks=ending.task is TaskFate.PARKED)
+    if verdict.checkout and ending.removes:
         hooked |= hooks.run_reporting_failures(pool, "pre_destroy", slot, record)
     if processes.end(pool, record, ending.reach) or hooked:
         # A slot can be reset around what was spared, but it cannot be removed.
-        again = ending._replace(others=KEEP) if ending.name == REMOVAL else ending.agreed()
+        again = ending._replace(others=Action.KEEP) if ending.removes else ending.agreed()
         return weigh(pool, slot, record, again)
-    if ending.name == REMOVAL and IN_USE in verdict.obstacles:
-        return verdict, {IN_USE: verdict.obstacles[IN_USE]}
+    if ending.removes and Obstacle.IN_USE in verdict.obstacles:
+        return verdict, {Obstacle.IN_USE: verdict.obstacles[Obstacle.IN_USE]}
     return verdict, {}
 
 
@@ -199,9 +191,9 @@ def _reset(pool: SlotPool, verdict: Verdict, ending: Ending) -> None:
     slot, record = verdict.slot, verdict.record
     checkout, inspection = verdict.facts()
     processes.clear_abandoned(record, inspection.locks)
-    quiet = IN_USE not in verdict.obstacles
-    reset = Reset(pool, slot, record, ending.name, parks=ending == PARK)
-    if ending.is_unattended:
+    quiet = Obstacle.IN_USE not in verdict.obstacles
+    reset = Reset(pool, slot, record, ending.name, parks=ending.task is TaskFate.PARKED)
+    if ending.by is By.BYSTANDER:
         # A bystander should not wait for a checkout, so the slot stays at its own commit.
         reset.run(checkout, inspection, inspection.head or record.base_commit, in_place=True, quiet=quiet)
         backup = reset.entry.files if reset.entry.exists() else ""

@@ -7,9 +7,10 @@ from treeward import files, text
 from treeward.errors import TreewardError, VcsError
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
-from treeward.process import residents, table, tags
+from treeward.process import residents, spare, table, tags
 from treeward.process.entry import Process
 from treeward.process.residents import Scan
+from treeward.process.spare import SHARED
 from treeward.process.terminate import end_all, may_live
 
 # Which processes end with a lease.
@@ -36,8 +37,6 @@ def less_spared(
 ) -> list[Process]:
     if not processes:
         return []
-    from treeward.process import spare
-
     return spare.without_spared(processes, spared_names(pool, record), record.path, patient=patient)
 
 
@@ -46,8 +45,6 @@ def targets(pool: SlotPool, record: Record, scan: Scan, reach: str) -> list[Proc
 
 
 def spared_names(pool: SlotPool, record: Record) -> list[str]:
-    from treeward.process.spare import SHARED
-
     return [*SHARED, *pool.config.spare, *(record.lease.spare if record.lease else ())]
 
 

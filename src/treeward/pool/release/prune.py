@@ -17,31 +17,24 @@ from treeward.pool.recovery import recover
 from treeward.pool.recovery.repair import repair
 from treeward.pool.release import policy, remove
 from treeward.pool.release.end_lease import end_locked
-from treeward.pool.release.policy import END, KEEP, RESCUE, Ending
+from treeward.pool.release.policy import Action, Ending
 from treeward.pool.slot import Slot
-from treeward.pool.verdict import (
-    DIRTY,
-    IN_USE,
-    LOCKED,
-    MISSING,
-    ORPHANED,
-    UNLANDED,
-    UNTRACKED,
-    UNVERIFIED,
-    Verdict,
-)
+from treeward.pool.verdict import Obstacle, Obstacles, Verdict
 from treeward.process.residents import Scan
 from treeward.vcs import trees
 from treeward.vcs.protocol import NoRepository
 
-LEASED = "leased"
-UNREACHABLE = "unreachable"
-FAILED = "failed"
-NEEDED = "needed"  # by the clone's hooks or settings
 _FULL_DISK = 1 << 20
-KEPT = "kept"  # by `git worktree lock`, which no flag overrides
-HERE = "here"  # the caller stands in it, which no flag overrides either
-UNFINISHED = frozenset({DIRTY, UNTRACKED, UNLANDED, UNVERIFIED, LOCKED, ORPHANED})
+UNFINISHED = frozenset(
+    {
+        Obstacle.DIRTY,
+        Obstacle.UNTRACKED,
+        Obstacle.UNLANDED,
+        Obstacle.UNVERIFIED,
+        Obstacle.LOCKED,
+        Obstacle.ORPHANED,
+    }
+)
 
 
 class Outcome(NamedTuple):
@@ -49,15 +42,15 @@ class Outcome(NamedTuple):
 
     slot: Slot
     path: str
-    found: dict[str, str]  # a verdict's obstacles, with LEASED, KEPT, HERE, UNREACHABLE or FAILED
-    blocking: dict[str, str]  # those of them that keep it standing
+    found: Obstacles
+    blocking: Obstacles  # those of them that keep it standing
     pids: tuple[int, ...] = ()
     size: int = 0
     dropped: tuple[tuple[str, int], ...] = ()  # the caches, which are not rescued, with their sizes
 
 
 def destroy(
-    pool: SlotPool, slot: Slot, allowed: frozenset[str], *, act: bool, caller_counts: bool = False
+    pool: SlotPool, slot: Slot, allowed: frozenset[Obstacle], *, act: bool, caller_counts: bool = False
 ) -> Outcome:
     """Remove the slot if all that stands against that is in `allowed`."""
     done = Event()
@@ -70,11 +63,11 @@ def destroy(
             size = threads.Job(partial(trees.size, record.path, until=done))
             verdict = verdicts.judge(pool, slot, record, Scan(), locked=True, caller_counts=caller_counts)
             if lock := remove.users_lock(pool, record):
-                verdict.obstacles[KEPT] = lock
+                verdict.obstacles[Obstacle.KEPT] = lock
             if files.within(files.working_directory(), record.path):
-                verdict.obstacles[HERE] = "your working directory is in it"
+                verdict.obstacles[Obstacle.HERE] = "your working directory is in it"
             if verdict.checkout and (users := set(verdict.checkout.dependents().values())):
-                verdict.obstacles[NEEDED] = f"{text.some(sorted(users))} points into it"
+                verdict.obstacles[Obstacle.NEEDED] = f"{text.some(sorted(users))} points into it"
             outcome = _assess(verdict, allowed)
             if outcome.blocking:
                 return outcome
@@ -82,21 +75,21 @@ def destroy(
             return _remove(pool, verdict, outcome, allowed) if act else outcome
     except (TreewardError, OSError) as error:
         known = slot.peek()
-        return _skipped(slot, known.path if known else slot.directory, FAILED, text.failure(error))
+        return _skipped(slot, known.path if known else slot.directory, Obstacle.FAILED, text.failure(error))
     finally:
         done.set()  # a slot that stays needs no size
 
 
-def _skipped(slot: Slot, path: str, kind: str, reason: str) -> Outcome:
+def _skipped(slot: Slot, path: str, kind: Obstacle, reason: str) -> Outcome:
     return Outcome(slot, path, {kind: reason}, {kind: reason})
 
 
-def _assess(verdict: Verdict, allowed: frozenset[str]) -> Outcome:
+def _assess(verdict: Verdict, allowed: frozenset[Obstacle]) -> Outcome:
     lease = verdict.record.lease
     found = dict(verdict.obstacles)
     if lease:
-        found = {IN_USE if lease.subshell else LEASED: "it is leased", **found}
-    blocking = {kind: reason for kind, reason in found.items() if kind not in (*allowed, MISSING)}
+        found = {Obstacle.IN_USE if lease.subshell else Obstacle.LEASED: "it is leased", **found}
+    blocking = {kind: reason for kind, reason in found.items() if kind not in (*allowed, Obstacle.MISSING)}
     return Outcome(
         verdict.slot, verdict.record.path, found, blocking, tuple(p.pid for p in verdict.processes)
     )
@@ -113,10 +106,12 @@ def _measure(pool: SlotPool, verdict: Verdict, outcome: Outcome, size: int) -> O
         return outcome
 
 
-def _remove(pool: SlotPool, verdict: Verdict, outcome: Outcome, allowed: frozenset[str]) -> Outcome:
-    work = RESCUE if DIRTY in allowed else KEEP
-    others = END if IN_USE in allowed else KEEP
-    removal = Ending(policy.REMOVAL, work, work, work, others, overrides=allowed | {MISSING})
+def _remove(pool: SlotPool, verdict: Verdict, outcome: Outcome, allowed: frozenset[Obstacle]) -> Outcome:
+    work = Action.RESCUE if Obstacle.DIRTY in allowed else Action.KEEP
+    others = Action.END if Obstacle.IN_USE in allowed else Action.KEEP
+    removal = Ending(
+        "removal", work, work, work, others, removes=True, overrides=allowed | {Obstacle.MISSING}
+    )
     return outcome._replace(blocking=end_locked(pool, verdict.slot, verdict.record, removal))
 
 
@@ -134,21 +129,27 @@ def prune(pool: SlotPool, *, act: bool, orphans: bool, keep_warm: bool) -> list[
             and record.lease.recovered
             and not (keep_warm or os.path.lexists(record.path))
         ):
-            outcome = destroy(pool, slot, frozenset({LEASED}), act=act)  # deleted by hand, record and all
+            outcome = destroy(
+                pool, slot, frozenset({Obstacle.LEASED}), act=act
+            )  # deleted by hand, record and all
         elif record and record.lease and orphans and recover.is_abandoned(record.lease):
-            orphaned = ORPHANED in verdicts.glance(pool, slot, record, Scan()).obstacles
-            outcome = destroy(pool, slot, frozenset({LEASED, ORPHANED}), act=act) if orphaned else None
+            orphaned = Obstacle.ORPHANED in verdicts.glance(pool, slot, record, Scan()).obstacles
+            outcome = (
+                destroy(pool, slot, frozenset({Obstacle.LEASED, Obstacle.ORPHANED}), act=act)
+                if orphaned
+                else None
+            )
         elif record and (record.lease or record.intent):
             continue
         elif record and unreachable and os.path.lexists(record.path):
-            outcome = _skipped(slot, record.path, UNREACHABLE, unreachable)
+            outcome = _skipped(slot, record.path, Obstacle.UNREACHABLE, unreachable)
         elif record and keep_warm:
             outcome = _reset_idle(pool, slot, record, act=act)
         else:
             outcome = destroy(
-                pool, slot, frozenset({ORPHANED} if orphans else ()), act=act, caller_counts=True
+                pool, slot, frozenset({Obstacle.ORPHANED} if orphans else ()), act=act, caller_counts=True
             )
-        if outcome and LEASED not in outcome.blocking:
+        if outcome and Obstacle.LEASED not in outcome.blocking:
             outcomes.append(outcome)
     return outcomes
 
@@ -182,4 +183,4 @@ def _reset_idle(pool: SlotPool, slot: Slot, seen: Record, *, act: bool) -> Outco
                 return None
             return outcome._replace(blocking=end_locked(pool, slot, record, policy.DONE) if act else {})
     except (TreewardError, OSError) as error:
-        return _skipped(slot, seen.path, FAILED, text.failure(error))
+        return _skipped(slot, seen.path, Obstacle.FAILED, text.failure(error))

@@ -10,13 +10,15 @@ from contextlib import suppress
 from treeward import mounts, text
 from treeward.errors import VcsError
 from treeward.interop import treehouse
+from treeward.pool import trash
+from treeward.pool.environment import outside
 from treeward.pool.ignored import sorting
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import REMOVING, SAVING, Record
+from treeward.pool.record import Record, Stage
 from treeward.pool.release import start_directories
 from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import Slot
-from treeward.pool.verdict import DAMAGED, Verdict
+from treeward.pool.verdict import Obstacle, Verdict
 from treeward.vcs import markers, trees
 from treeward.vcs.protocol import LEASE_LOCK, NoRepository, Salvage
 
@@ -25,7 +27,7 @@ class Removal(Rescuer):
     def run(self, verdict: Verdict) -> None:
         checkout, inspection = verdict.checkout, verdict.inspection
         if checkout is None or inspection is None:
-            self._remove_unseen(proved=DAMAGED not in verdict.obstacles)
+            self._remove_unseen(proved=Obstacle.DAMAGED not in verdict.obstacles)
             return
         mounts.require_none(self.record.path)
         salvage = checkout.plan(inspection, None, self.record.base_commit)
@@ -71,14 +73,14 @@ class Removal(Rescuer):
 
     def _delete(self, *, directory_too: bool = True) -> None:
         if not self.record.intent:
-            self._intend_if_there_is_room(SAVING)
+            self._intend_if_there_is_room(Stage.SAVING)
         if directory_too and os.path.lexists(self.record.path):
             os.rename(self.record.path, self.record.trash)
-        self._intend_if_there_is_room(REMOVING)
+        self._intend_if_there_is_room(Stage.REMOVING)
         self.announce()
         finish_removal(self.pool, self.slot, self.record)
 
-    def _intend_if_there_is_room(self, stage: str) -> None:
+    def _intend_if_there_is_room(self, stage: Stage) -> None:
         """Removing a slot is how a full disk is mended. With nothing saved, there is nothing to undo."""
         try:
             self.intend(stage)
@@ -108,19 +110,10 @@ def discard_unborn(pool: SlotPool, slot: Slot, record: Record) -> None:
 
 
 def finish_removal(pool: SlotPool, slot: Slot, record: Record) -> None:
-    from treeward.pool.environment import outside
-
     outside.remove(slot.directory, record.worktree_id)
-    for trash in (record.trash, record.staging):
-        empty_trash(pool, trash)
+    for directory in (record.trash, record.staging):
+        trash.empty(pool, directory)
     with suppress(NoRepository), pool.lock():
         pool.repository.unregister(record.path, record.worktree_id)
     start_directories.keep(record.path)
     slot.forget()
-
-
-def empty_trash(pool: SlotPool, trash: str) -> None:
-    try:
-        trees.remove(trash)
-    except PermissionError:  # a container has written there as root, say
-        pool.notify(f"Some files are not yours to delete. They are left in {text.short_path(trash)}")

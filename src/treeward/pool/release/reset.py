@@ -8,12 +8,12 @@ import os
 
 from treeward import files, mounts, text
 from treeward.errors import TreewardError, VcsError
-from treeward.pool import advice
+from treeward.pool import advice, trash
+from treeward.pool.environment import outside
 from treeward.pool.ignored import seeding, sorting
 from treeward.pool.ignored.sorting import Ignored
-from treeward.pool.record import RESETTING, Intent
+from treeward.pool.record import Intent, Stage
 from treeward.pool.release import start_directories
-from treeward.pool.release.remove import empty_trash
 from treeward.pool.rescue import store
 from treeward.pool.rescue.save import Rescuer, worth_saving
 from treeward.pool.rescue.store import Entry
@@ -59,7 +59,7 @@ class Reset(Rescuer):
             mounts.require_none(before.path, [*found.disposable, *_mounts_in_reach(checkout, inspection)])
             checkout.keep_commits(inspection, safe)
             foreign = self.save(checkout, inspection, salvage, found)
-            self.intend(RESETTING, commit=target)
+            self.intend(Stage.RESETTING, commit=target)
             self.leave_behind(foreign)
             self.set_aside(found.output)
             if before.seeds.keys() - found.disposable:
@@ -85,7 +85,7 @@ class Reset(Rescuer):
         inspection = checkout.inspect(exclusive=True)
         found = sorting.without_caches(checkout.path, self.sort_ignored(checkout, inspection))
         going = [*found.caches, *found.prepared]
-        for needed, user in checkout.dependents().items() if going else ():
+        for needed, user in checkout.dependents().items():
             if any(files.within(needed, path) for path in going):
                 raise Unsuitable(f"{user} needs {text.printable(needed)}")
         mounts.require_none(checkout.path, going)
@@ -94,18 +94,11 @@ class Reset(Rescuer):
             self.entry = store.new_entry(self.pool.rescues)
             self.rescue(checkout, found.work)
         self.set_aside(found.output)
-        # Half of a cache would pass for a whole one, so each leaves in one step.
-        aside = self.record.staging
-        os.makedirs(aside, exist_ok=True)
-        for path in filter(lambda path: trees.exists(checkout.path, path), going):
-            try:
-                os.rename(f"{checkout.path}/{path}", f"{aside}/{os.urandom(8).hex()}")
-            except PermissionError:
-                raise Unsuitable(f"{text.printable(path)} is not yours to delete") from None
-        trees.remove_empty_parents(checkout.path, going)
-        empty_trash(self.pool, aside)
-        from treeward.pool.environment import outside
-
+        try:
+            trash.discard(self.pool, self.record, going)
+        except PermissionError as error:
+            path = os.path.relpath(error.filename, checkout.path)
+            raise Unsuitable(f"{text.printable(path)} is not yours to delete") from None
         outside.remove(self.slot.directory, self.record.worktree_id)
 
     def _verify(self, checkout: Checkout, target: str, known: Inspection | None) -> None:

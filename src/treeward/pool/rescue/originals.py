@@ -9,7 +9,7 @@ from treeward import text
 from treeward.errors import TreewardError
 from treeward.pool.ignored import seeding, sorting
 from treeward.pool.ignored.caches import is_stamp
-from treeward.pool.record import KEEPING
+from treeward.pool.record import Stage
 from treeward.pool.rescue import store, times
 from treeward.pool.rescue.save import Rescuer
 from treeward.pool.rescue.store import Entry
@@ -41,9 +41,7 @@ class Originals:
         self._tops = set(trees.outermost([*self._tops, *new]))
         self._noted |= (found := self._look(new))
         self._in_use |= self._units_in_use(found)
-        # This waits for the filesystem's clock to tick, so that the next write changes a time.
-        os.utime(self._root)
-        seeding.signatures(self._root, ["."])
+        seeding.wait_for_tick(self._root)
 
     def _look(self, paths: Iterable[str]) -> dict[str, os.stat_result]:
         present = (path for path in paths if trees.exists(self._root, path))
@@ -216,7 +214,7 @@ def kept(rescuer: Rescuer, checkout: Checkout, culprit: str, besides: Iterable[s
     entry = store.new_entry(rescuer.pool.rescues)
     originals = Originals(rescuer, checkout, entry.files, culprit)
     originals.note(paths)
-    rescuer.slot.intend(rescuer.record, KEEPING, rescue=entry.id)
+    rescuer.slot.intend(rescuer.record, Stage.KEEPING, rescue=entry.id)
     copy_into(entry, rescuer, paths)
     try:
         yield

@@ -52,9 +52,8 @@ def restore(
         fill = Filling(pool, entry.files, arrange, Notes(installed=manifest.paths))
     else:
         fill = Filling(pool, entry.files, arrange, entry.notes(), manifest.path)
-    leased = acquire(
-        pool, request._replace(fetch=False, base=base, commit=commit or head, branch=branch, fill=fill)
-    )
+    origin = request.origin._replace(base=base, commit=commit or head, branch=branch, fill=fill)
+    leased = acquire(pool, request._replace(origin=origin, fetch=False))
     for path in fill.unreadable:
         place = leased.record.path + path.removeprefix(entry.files)
         copy = text.command("sudo", "cp", "-a", path, place)

@@ -11,8 +11,8 @@ from treeward.pool import record as records
 from treeward.pool.ignored import sorting
 from treeward.pool.ignored.sorting import Ignored
 from treeward.pool.pool import SlotPool, pools_home
-from treeward.pool.record import SAVING, Intent, LeaseRecord, Record
-from treeward.pool.rescue import parked, store
+from treeward.pool.record import Intent, LeaseRecord, Record, Stage
+from treeward.pool.rescue import parked, store, times
 from treeward.pool.rescue.store import Entry, Manifest, Notes
 from treeward.pool.slot import Slot
 from treeward.vcs import trees
@@ -65,16 +65,14 @@ class Rescuer:
         found = sorting.sort_fully(self.pool, self.slot, self.record, checkout, inspection)
         lease = self.record.lease
         if lease and lease.made and not self.parks:
-            from treeward.pool import task_hooks
-
-            made = task_hooks.unchanged_among(self.record, found.work)
+            made = self.pool.upkeep().made_by_start_hook(self.record, found.work)
             found = found._replace(work=sorted(set(found.work) - set(made)), output=[*found.output, *made])
         return self.carried(found)
 
     def carried(self, found: Ignored) -> Ignored:
         return found._replace(work=found.holders, output=[]) if self.parks else found
 
-    def intend(self, stage: str, **details: str) -> None:
+    def intend(self, stage: Stage, **details: str) -> None:
         earlier = self.record.intent or Intent(stage, None, rescue=self.entry.id)
         latest = self.entry.id if self.entry.exists() else earlier.rescue
         self.record = self.slot.intend(self.record, stage, rescue=latest, branch=earlier.branch, **details)
@@ -102,7 +100,7 @@ class Rescuer:
             return foreign
         resumed = self.record.intent
         if not resumed:  # an unfinished reset must stay one
-            self.intend(SAVING)
+            self.intend(Stage.SAVING)
         try:
             self.entry.write(self._manifest(inspection, salvage))
             if checkout and inspection:
@@ -126,8 +124,6 @@ class Rescuer:
         return foreign
 
     def _write_notes(self, inspection: Inspection, found: Ignored) -> None:
-        from treeward.pool.rescue import times
-
         newer = times.newer_than(self.record.path, found.work, inspection.ignored)
         notes = Notes(newer=newer)
         if self.parks:

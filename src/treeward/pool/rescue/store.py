@@ -205,8 +205,8 @@ def entries(stores: Iterable[str]) -> list[Entry]:
 
 def find(stores: Iterable[str], rescue_id: str) -> Entry:
     plain = rescue_id not in ("", ".", "..") and not {"/", "\0"}.intersection(rescue_id)
-    for store in stores if plain else ():
-        if (entry := Entry(f"{store}/{rescue_id}")).exists():
+    for store in stores:
+        if plain and (entry := Entry(f"{store}/{rescue_id}")).exists():
             return entry
     raise TreewardError(f"no rescue has the id {rescue_id!r}; see `treeward rescue list`")
 

@@ -1,13 +1,10 @@
-"""Removing a step's old outputs. Only ignored files go, whatever `outputs` names."""
+"""Which of a step's old outputs are removed. Only ignored files go, whatever `outputs` names."""
 
 import os
 
-from treeward import files, mounts
+from treeward import files
 from treeward.config import Step
 from treeward.pool.ignored.caches import Caches
-from treeward.pool.pool import SlotPool
-from treeward.pool.record import Record
-from treeward.pool.release.remove import empty_trash
 from treeward.pool.steps import patterns
 from treeward.pool.steps.stamps import Stamp
 from treeward.vcs import trees
@@ -60,15 +57,3 @@ def is_all_its_own(root: str, outputs: list[str], ignored: list[str], others: li
 
     shared = any(files.within(other, path) for path in outputs for other in others)
     return bool(outputs) and not shared and all(map(is_ignored, outputs))
-
-
-def remove(pool: SlotPool, record: Record, going: list[str]) -> None:
-    """Half of an output could pass for a whole one, so each leaves in one step."""
-    mounts.require_none(record.path, going)
-    aside = record.staging
-    os.makedirs(aside, exist_ok=True)
-    for path in filter(lambda path: trees.exists(record.path, path), going):
-        trees.open_way(record.path, [f"{path}/."])
-        os.rename(f"{record.path}/{path}", f"{aside}/{os.urandom(8).hex()}")
-    trees.remove_empty_parents(record.path, going)
-    empty_trash(pool, aside)

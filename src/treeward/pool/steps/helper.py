@@ -9,10 +9,10 @@ from contextlib import suppress
 
 from treeward import files, locks, text
 from treeward.errors import PoolFull, TreewardError
-from treeward.pool import holders, hooks, status
+from treeward.pool import helping, holders, hooks, status
 from treeward.pool.acquire import create
 from treeward.pool.acquire.choose import acquire
-from treeward.pool.acquire.request import Request
+from treeward.pool.acquire.request import Holder, Request
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.recovery import recover
@@ -58,7 +58,7 @@ def _log(message: str) -> None:
 
 def _top_up(pool: SlotPool) -> None:
     recover.sweep(pool)
-    request = Request(holder=ready.HOLDER, process=holders.own(), fetch=False)
+    request = Request(Holder(helping.HOLDER, holders.own()), fetch=False)
     tried: set[str] = set()  # each once, so that a slot which never looks ready cannot keep us going
     for _ in range(pool.config.keep_ready):
         words = {each.status.name: each.status.status for each in status.survey(pool, work=False)}

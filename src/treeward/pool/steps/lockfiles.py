@@ -66,7 +66,7 @@ def find(pool: SlotPool) -> list[str]:
 def suggest(pool: SlotPool) -> list[Step]:
     root, found = pool.repo or pool.store, find(pool)
     steps = []
-    if pool.flavor == "git" and os.path.isfile(f"{root}/.gitmodules"):
+    if pool.traits.has_submodules and os.path.isfile(f"{root}/.gitmodules"):
         steps.append(Step("git submodule update --init --recursive", (".gitmodules",), ()))
     for directory in dict.fromkeys(map(os.path.dirname, found)):
         names = [os.path.basename(path) for path in found if os.path.dirname(path) == directory]

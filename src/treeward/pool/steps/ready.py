@@ -15,7 +15,6 @@ from treeward.pool.pool import SlotPool
 from treeward.pool.slot import Slot
 from treeward.process import identity, residents, table, tags
 
-HOLDER = "treeward keep_ready"
 # Files in the pool's directory.
 LOCK = "ready.lock"  # the helper has it alone and names itself in it; commands that need it gone share it
 WANTED = "ready.wanted"  # something has changed since the helper last looked

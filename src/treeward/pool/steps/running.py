@@ -1,12 +1,11 @@
 """Bringing a slot's steps up to date. All of it runs under the slot's lock."""
 
-import os
 import time
 from collections.abc import Callable, Sequence
 
 from treeward import files, text
 from treeward.config import Step
-from treeward.pool import hooks
+from treeward.pool import hooks, trash
 from treeward.pool.ignored import seeding, sorting
 from treeward.pool.ignored.caches import Caches, is_stamp, stamps_within
 from treeward.pool.pool import SlotPool
@@ -15,6 +14,7 @@ from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import Slot
 from treeward.pool.steps import changes, clearing, digests, patterns, submodules
 from treeward.pool.steps.clearing import ignored_paths
+from treeward.pool.steps.copies import Copies
 from treeward.pool.steps.stamps import Stamp, Stamps
 from treeward.vcs import trees
 from treeward.vcs.protocol import Checkout, Inspection
@@ -108,13 +108,9 @@ class Update:
         """What a later step or a hook writes in a step's outputs is part of the set-up, and no damage."""
         for step in self._standing:
             self._stamps.accept(step)
-        # This waits for the filesystem's clock to tick, so that a holder's first write changes a time.
-        os.utime(self._root)
-        seeding.signatures(self._root, ["."])
+        seeding.wait_for_tick(self._root)
 
     def _renew(self, step: Step, record: Record, reason: str, held: bool) -> None:
-        from treeward.pool.steps.copies import Copies
-
         root, shown = self._root, text.printable(step.run)
         standing = (each for each in self._standing if each != step)
         earlier = [path for each in standing for path in self._stamps.result_paths(each)]
@@ -181,7 +177,7 @@ class Update:
             rescuer.rescue(self._checkout, sorting.repositories_in(root, going))
         if stamp and stamp.inputs:
             self._stamps.put(step, stamp._replace(result=""))
-        clearing.remove(self._pool, record, going)
+        trash.discard(self._pool, record, going)
 
     def _others(self, step: Step, inspection: Inspection) -> dict[str, str]:
         """A digest for each ignored path that is not among the step's outputs."""

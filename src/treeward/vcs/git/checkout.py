@@ -13,7 +13,7 @@ from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.state import metadata, monitor, status
 from treeward.vcs.git.state.tree import BlindSpots, Tree
-from treeward.vcs.protocol import LEASE_LOCK, Inspection, Salvage
+from treeward.vcs.protocol import LEASE_LOCK, Inspection, Rebase, Salvage
 
 _LOCK_CONTENT = f"{LEASE_LOCK}\n".encode()
 
@@ -172,6 +172,26 @@ class GitCheckout:
                 tree.git.run("update-index", "--no-untracked-cache")
             gitlinks = tree.gitlinks() if os.path.isdir(f"{tree.git_dir}/modules") else []
             pending += filter(None, (status.submodule(tree, path) for path in gitlinks))
+
+    def mend_after_power_cut(
+        self, start: str, rebase: Rebase | None, clear: Callable[[list[str]], None]
+    ) -> int:
+        from treeward.vcs.git import soundness
+        from treeward.vcs.git.state import unwritten
+
+        store, private, count = self._remotes.store, self._tree.git_dir, 0
+        if rebase:
+            locks = (f"{store}/refs/heads/{rebase.branch}.lock", f"{private}/HEAD.lock")
+            clear(list(filter(os.path.lexists, locks)))
+            soundness.after_rebase(store, private, *rebase)
+        for flaw in soundness.of_registration(store, private, start or "HEAD"):
+            if flaw.mend:
+                flaw.mend()
+                count += 1
+        # git syncs a lock file's content, and not the rename that releases it.
+        with suppress(VcsError):
+            clear(self.glance().locks)
+        return count + unwritten.rewrite(Tree(self.path, private))
 
     def dependents(self) -> dict[str, str]:
         from treeward.vcs.git import dependents

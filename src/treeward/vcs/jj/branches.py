@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from treeward import text
 from treeward.errors import TreewardError, VcsError
 from treeward.vcs import litter, markers, trees
-from treeward.vcs.branches import Destination, Own, Plan, Style, Tips, Work
+from treeward.vcs.branches import Destination, Own, Plan, Stopped, Style, Tips, Work
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.jj import bookmarks, changes, disk, draft, rescue, status, workspace
 from treeward.vcs.jj.checkout import JjCheckout
@@ -49,6 +49,9 @@ class JjBranches:
             leaf for each in seen.untracked if each != ".git" for leaf in trees.leaves(path, each.rstrip("/"))
         )
         return Work(seen.head, seen.branch, list(dict.fromkeys([*seen.changed, *new])))
+
+    def stopped_in(self, path: str) -> Stopped:
+        return Stopped()
 
     def copy_submodule(self, source: str, checkout: str, path: str) -> list[str]:
         return []  # jj leaves submodules alone

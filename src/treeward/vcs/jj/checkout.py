@@ -13,7 +13,7 @@ from treeward.vcs.jj.changes import NAMED, Change
 from treeward.vcs.jj.command import commits
 from treeward.vcs.jj.status import Detail
 from treeward.vcs.jj.store import Store
-from treeward.vcs.protocol import Inspection, Salvage
+from treeward.vcs.protocol import Inspection, Rebase, Salvage
 
 
 class JjCheckout:
@@ -148,6 +148,11 @@ class JjCheckout:
 
     def upgrade(self) -> None:
         """Release 0.1.0 left nothing in a workspace that could mislead jj."""
+
+    def mend_after_power_cut(
+        self, start: str, rebase: Rebase | None, clear: Callable[[list[str]], None]
+    ) -> int:
+        return 0  # jj's files are not checked
 
     def dependents(self) -> dict[str, str]:
         from treeward.vcs.git import dependents

@@ -20,7 +20,19 @@ class Lacking(NamedTuple):
     instead: str  # the other checkout's, or ""
 
 
-def in_git(main: str, other: str, *, exists: bool) -> list[Lacking]:
+def lacking(flavor: str, main: str, other: str, *, exists: bool) -> list[Lacking]:
+    """Only git can answer for a checkout that has yet to be made."""
+    if flavor == "jj":
+        return _in_jj(main, other) if exists else []
+    return _in_git(main, other, exists=exists)
+
+
+def setter(flavor: str, main: str) -> tuple[str, ...]:
+    """The command that gives every checkout of the clone the setting and value that follow it."""
+    return ("jj", "-R", main, "config", "set", "--repo") if flavor == "jj" else ("git", "-C", main, "config")
+
+
+def _in_git(main: str, other: str, *, exists: bool) -> list[Lacking]:
     question = ("config", "-z", "--show-scope", "--get-regexp", _OF_GIT)
     there = ("-C", other) if exists else (f"--work-tree={other}",)
     ours, theirs = map(_settings, [Git(main).start(*place, *question, ok=(0, 1)) for place in ((), there)])
@@ -41,7 +53,7 @@ def _settings(call: Call) -> dict[str, tuple[str, str]]:
     return {key: (scope, value if has_value else "true") for scope, key, has_value, value in entries}
 
 
-def in_jj(main: str, other: str) -> list[Lacking]:
+def _in_jj(main: str, other: str) -> list[Lacking]:
     from treeward.vcs.jj.command import Jj, row, rows
 
     wanted = " || ".join(f'stringify(name) == "{key}"' for key in _OF_JJ)

@@ -1,16 +1,11 @@
 """An operation that git has stopped in, and where the work was before it moved HEAD."""
 
 import os
-from typing import NamedTuple
 
 from treeward import files
 from treeward.vcs import markers
+from treeward.vcs.branches import Stopped
 from treeward.vcs.git.state.tree import OPERATIONS, Tree
-
-
-class Stopped(NamedTuple):
-    operation: str = ""
-    head: str = ""  # the commit that aborting goes back to, if the operation has detached HEAD
 
 
 def at(checkout: str) -> Stopped:

@@ -10,12 +10,12 @@ from contextlib import contextmanager, suppress
 from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import durable, layout, litter, markers, trees
-from treeward.vcs.branches import Destination, Own, Plan, Refused, Style, Tips, Work
+from treeward.vcs.branches import Destination, Own, Plan, Refused, Stopped, Style, Tips, Work
 from treeward.vcs.git import merging, resetting, submodules
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import FETCH, FROM_DISK, Remotes
 from treeward.vcs.git.rescue import history
-from treeward.vcs.git.state import monitor, status, twins
+from treeward.vcs.git.state import monitor, status, stopped, twins
 from treeward.vcs.git.state.tree import OPERATIONS, Tree
 from treeward.vcs.git.tasks import pushing, rewriting
 from treeward.vcs.protocol import Checkout, Inspection, Repository, Salvage
@@ -65,6 +65,9 @@ class GitBranches:
         if seen.detail.submodules or any(each.endswith("/") for each in seen.untracked):
             return self.work_in(path)
         return Work(seen.head, seen.branch, list(dict.fromkeys([*seen.changed, *seen.untracked])))
+
+    def stopped_in(self, path: str) -> Stopped:
+        return stopped.at(path)
 
     def copy_submodule(self, source: str, checkout: str, path: str) -> list[str]:
         outer = next(

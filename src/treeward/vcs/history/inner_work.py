@@ -13,7 +13,7 @@ from treeward.vcs.git.merging import NOWHERE, quoted
 from treeward.vcs.git.rescue import saved_state
 from treeward.vcs.git.state import status
 from treeward.vcs.git.state.tree import GITLINK, Tree
-from treeward.vcs.git.tasks.commits import Commits
+from treeward.vcs.history.commits import Commits
 
 
 class Submodule(NamedTuple):

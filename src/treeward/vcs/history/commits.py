@@ -1,11 +1,11 @@
-"""Looking at a task's commits, with no checkout and no index. jj's commits are git's too."""
+"""Questions about a task's commits, and snapshots of its uncommitted work."""
 
 import os
 import stat
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from treeward.vcs import markers, trees
 from treeward.vcs.branches import Branches, Own, Tips, Work
@@ -23,13 +23,6 @@ class Comparison(NamedTuple):
     files: int
 
 
-@contextmanager
-def scratch(branches: Branches, place: str) -> Iterator["Commits"]:
-    """Whatever is made in the block goes into a temporary directory, and not into the user's repository."""
-    with merging.scratch_objects(branches.git_dir) as objects:
-        yield Commits(branches, place, objects)
-
-
 class Commits:
     def __init__(self, branches: Branches, place: str, objects: str = "") -> None:
         """`place` is a checkout whose .gitattributes say how files merge, or else the git directory."""
@@ -37,10 +30,25 @@ class Commits:
         self.objects = objects
         self.git = self._git_in(place)
 
+    @classmethod
+    @contextmanager
+    def scratch(cls, branches: Branches, place: str) -> Iterator["Commits"]:
+        """What is made in the block goes into a temporary directory, and not into the user's repository."""
+        with merging.scratch_objects(branches.git_dir) as objects:
+            yield cls(branches, place, objects)
+
     def _git_in(self, place: str) -> Git:
         git_dir = self._branches.git_dir
         git = Git(place, git_dir, work_tree=place != git_dir, settings=self._branches.merge_settings)
         return git.writing_to(self.objects) if self.objects else git
+
+    def limits(self, timeout: float) -> dict[str, Any]:
+        """The options for a call that reaches a remote."""
+        return Remotes(self.git, self._branches.git_dir).limits(timeout)
+
+    def past_of_remote(self, remote: str, branch: str) -> list[str]:
+        """Every commit that the remote's branch is known to have been at."""
+        return history.past_with_first(self.git, f"refs/remotes/{remote}/{branch}")
 
     def snapshot(self, root: str, work: Work, *, largest: float = float("inf")) -> str:
         """A commit of the uncommitted work. For a file over `largest`, it has only the size and time."""

@@ -8,14 +8,13 @@ from collections.abc import Callable
 from treeward import text
 from treeward.config import Step
 from treeward.errors import TreewardError
-from treeward.pool import hooks
+from treeward.pool import hooks, trash
 from treeward.pool.ignored import sorting
 from treeward.pool.ignored.caches import Caches
 from treeward.pool.rescue import originals, times
 from treeward.pool.rescue.originals import Originals
 from treeward.pool.rescue.save import Rescuer
 from treeward.pool.rescue.store import Entry
-from treeward.pool.steps import clearing
 from treeward.pool.steps.running import Update
 from treeward.pool.steps.stamps import Stamps
 from treeward.vcs import trees
@@ -86,7 +85,7 @@ class Checking:
     def _give_outputs_back(self) -> None:
         paths = [path for path in self._outputs.read().paths if trees.exists(self._outputs.files, path)]
         if self._originals:
-            clearing.remove(self._pool, self._rescuer.record, paths)
+            trash.discard(self._pool, self._rescuer.record, paths)
         else:  # the holder may have worked there since the crash
             self._rescuer.set_aside(paths)
         saved, stamps = (Stamps(each.directory, self._root) for each in (self._outputs, self._slot))

@@ -7,7 +7,16 @@ from pathlib import Path
 
 from treeward import files, text
 from treeward.pool import holders, operations
-from treeward.pool.operations import Condition, ConditionFailed, Found, LeasedSlot, Request, SlotPool
+from treeward.pool.operations import (
+    Condition,
+    ConditionFailed,
+    Found,
+    Holder,
+    LeasedSlot,
+    Origin,
+    Request,
+    SlotPool,
+)
 from treeward.pool.status import SlotStatus
 
 _notify = logging.getLogger("treeward").warning
@@ -77,12 +86,11 @@ class Pool:
         fresh: bool = False,
     ) -> Lease:
         """Lease a clean worktree, held by this process or by its ancestor `holder_pid`."""
+        process = holders.own() if holder_pid in (None, os.getpid()) else holders.ancestor(holder_pid or 0)
         request = Request(
-            holder=holder,
-            process=holders.own() if holder_pid in (None, os.getpid()) else holders.ancestor(holder_pid or 0),
+            Holder(holder, process),
+            Origin(base, branch),
             fetch=fetch,
-            base=base,
-            branch=branch,
             manifest=None if include_file is None else operations.read_manifest(os.fspath(include_file)),
             wait=wait,
             resume=resume,

@@ -7,18 +7,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from treeward import files
+from treeward import files, launch
 from treeward.errors import TreewardError
-from treeward.pool import operations
-from treeward.pool.operations import Request, SlotPool
-from treeward.reaper.api import reaped
+from treeward.pool.operations import Holder, Origin, Request, SlotPool
+from treeward.reaper.api import job_for, running_job
 from treeward.tasks import operations as tasks
 from treeward.tasks.land import Landed, Options
 from treeward.tasks.listing import TaskStatus
-from treeward.tasks.start import Start
+from treeward.tasks.start import Start, open_task
+from treeward.vcs import layout
 from treeward.vcs.branches import Style
 
 _notify = logging.getLogger("treeward").warning
+_JOB_OPTIONS = ("timeout", "grace", "spare", "env")
 
 
 class Tasks:
@@ -37,23 +38,27 @@ class Tasks:
         self, name: str, *, base: str = "", start: str = "", with_changes: bool = False, fetch: bool = True
     ) -> Path:
         """Start the task or bring it back, with nothing running in it. Returns its checkout."""
-        opened = tasks.open_task(
-            self._open(), name, Request(fetch=fetch, base=base), Start(start, with_changes, self._repo)
-        )
+        request = Request(origin=Origin(base), fetch=fetch)
+        opened = open_task(self._open(), name, request, Start(start, with_changes, self._repo))
         return Path(opened.leased.record.path)
 
     def run(self, name: str, command: Sequence[str], **options: Any) -> int:
         """As `treeward run NAME -- COMMAND`. Takes the options of `reaped`, and returns the exit status."""
-        pool = self._open()
-        request = operations.for_command(Request())
-        leased = tasks.open_task(pool, name, request, Start(place=self._repo)).leased
+        has_environment = options.get("env") is not None
+        asked = job_for(command, **{key: options.pop(key) for key in _JOB_OPTIONS if key in options})
+        request = Request(Holder(spare=tuple(asked.spare)))
+        start = Start(place=layout.root_of(self._repo) or self._repo)
+        running, _ = launch.in_task(self._open(), name, list(asked.command), request, start)
         try:
-            options = {"cwd": leased.record.path, "env": operations.environment(leased), **options}
-            with reaped(command, **options) as process:
+            job = running.job()
+            job.timeout, job.grace = asked.timeout, asked.grace
+            job.environment = asked.environment if has_environment else job.environment
+            job.directory = None  # the supervisor starts there, so that a missing one raises as for Popen
+            with running_job(job, **{"cwd": running.directory, **options}) as process:
                 status: int = process.wait()
                 return status
         finally:
-            tasks.finish(pool, leased)
+            running.leave_task()
 
     def list(self) -> Sequence[TaskStatus]:
         return tasks.list_tasks(self._open())

@@ -1,15 +1,15 @@
 """Ending the tasks whose work is done: they are idle and clean, and the base has their commits."""
 
 from treeward import text
-from treeward.pool import holders, lineage
-from treeward.pool.journal import Fate
-from treeward.pool.lineage import Line, Lineage
+from treeward.pool import holders
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.release import policy
 from treeward.pool.release.end_lease import end_locked
 from treeward.pool.slot import Slot
-from treeward.vcs import branches as vcs_branches
+from treeward.tasks import lineage
+from treeward.tasks.journal import Fate
+from treeward.tasks.lineage import Line, Lineage
 
 
 def end_if_merged(pool: SlotPool, slot: Slot, record: Record, history: Lineage | None = None) -> bool:
@@ -18,7 +18,7 @@ def end_if_merged(pool: SlotPool, slot: Slot, record: Record, history: Lineage |
     if not (lease and lease.task) or record.intent or holders.living(lease):
         return False
     pool.repository.checkout(record.path, record.worktree_id)  # raises if the slot is damaged
-    history, head = history or Lineage(pool), vcs_branches.of(pool.repository).head_of(record.path)
+    history, head = history or Lineage(pool), pool.branches.head_of(record.path)
     line = history.followed(Line.of(record))
     state = " ".join([head, *history.tips(line.base).commits])
     if not head or (state == lease.checked and line == Line.of(record)):  # a stale note only puts it off
@@ -39,7 +39,7 @@ def end_if_merged(pool: SlotPool, slot: Slot, record: Record, history: Lineage |
 
 def end(pool: SlotPool, slot: Slot, record: Record, ending: policy.Ending, base_tip: str = "") -> str:
     """End the task, and delete its branch if `land` has merged it. Returns why it was kept, or ""."""
-    branches = vcs_branches.of(pool.repository)
+    branches = pool.branches
     head = branches.head_of(record.path)
     if objections := end_locked(pool, slot, record, ending):
         return next(iter(objections.values()))

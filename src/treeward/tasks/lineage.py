@@ -10,15 +10,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from treeward.errors import TreewardError, VcsError
-from treeward.pool import journal
-from treeward.pool.journal import Event, Fate
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record, seconds_since
 from treeward.pool.rescue import parked
 from treeward.pool.rescue.parked import Parked
-from treeward.vcs import branches as vcs_branches
+from treeward.tasks import journal
+from treeward.tasks.journal import Event, Fate
 from treeward.vcs.branches import Own, Tips
-from treeward.vcs.git.tasks.commits import Commits
+from treeward.vcs.history.commits import Commits
 
 
 class Line(NamedTuple):
@@ -48,7 +47,7 @@ class Lineage:
 
     def __init__(self, pool: SlotPool) -> None:
         self._pool = pool
-        self._branches = vcs_branches.of(pool.repository)
+        self._branches = pool.branches
         self._commits = Commits(self._branches, self._branches.git_dir)
         self._tips: dict[str, Tips] = {}
         self._bases: dict[str, Base] = {}
@@ -233,7 +232,7 @@ def line_of(event: Event) -> Line:
 
 def record_end(pool: SlotPool, line: Line, fate: Fate, head: str, base_tip: str = "", onto: str = "") -> None:
     """Call while the task's branch is still there, since its log tells its children what is not theirs."""
-    lease, branches = line.lease, vcs_branches.of(pool.repository)
+    lease, branches = line.lease, pool.branches
     if not (lease.branch and head):
         return
     pushed = branches.tips(lease.branch, pool.remote).remote
@@ -252,7 +251,7 @@ def record_return(pool: SlotPool, line: Line, head: str) -> None:
 
 def move_children(pool: SlotPool, branch: str) -> None:
     """Write down that the tasks on the branch have moved on. One that is busy learns it from the journal."""
-    lineage, branches = Lineage(pool), vcs_branches.of(pool.repository)
+    lineage, branches = Lineage(pool), pool.branches
     for slot, seen in pool.slots():
         if seen and seen.lease and seen.base == branch and (lock := slot.try_lock()):
             with lock, suppress(TreewardError):

@@ -7,15 +7,12 @@ All of this runs under the slot's lock.
 import os
 import shlex
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from treeward import files, text
 from treeward.errors import TreewardError
-from treeward.pool import holders, lineage
-from treeward.pool.journal import Fate
-from treeward.pool.lineage import Line
+from treeward.pool import holders
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import LANDING, REWRITING, Intent, LeaseRecord, Record
+from treeward.pool.record import Intent, LeaseRecord, Record, Stage
 from treeward.pool.release import processes
 from treeward.pool.rescue import store, times
 from treeward.pool.rescue.save import Rescuer
@@ -24,23 +21,13 @@ from treeward.process import table, tags
 from treeward.process.entry import Process
 from treeward.process.residents import Scan
 from treeward.process.terminate import end_all
-from treeward.vcs import branches as vcs_branches
+from treeward.tasks import lineage
+from treeward.tasks.checking import Checking
+from treeward.tasks.journal import Fate
+from treeward.tasks.lineage import Line
 from treeward.vcs import durable, trees
-from treeward.vcs.branches import Branches, Plan, Work
+from treeward.vcs.branches import Plan, Work
 from treeward.vcs.protocol import Inspection, Salvage
-
-if TYPE_CHECKING:
-    from treeward.pool.checking import Checking
-
-
-def begin(pool: SlotPool, slot: Slot, record: Record, work: Work, onto: str) -> "Trial":
-    branches = vcs_branches.of(pool.repository)
-    if work.branch:
-        branches.catch_up(work.branch, work.head)
-    durable.settle(branches.git_dir)
-    details = {"commit": work.head, "branch": work.branch, "onto": onto, "rescue": store.new_entry("").id}
-    lease = record.lease and record.lease._replace(landed=False)
-    return Trial(pool, slot, slot.intend(record._replace(lease=lease), REWRITING, **details))
 
 
 class Trial:
@@ -53,18 +40,26 @@ class Trial:
         self._intent: Intent = record.intent
         self._lease: LeaseRecord = record.lease
         self._own = record.intent.commit
-        self._result = record.lease.own_commit if record.intent.stage == LANDING else self._own
+        self._result = record.lease.own_commit if record.intent.stage == Stage.LANDING else self._own
         self._displaced = Rescuer(pool, slot, record, "land")  # holds ignored files that are in git's way
         if record.intent.rescue:
             self._displaced.entry = store.Entry(f"{pool.rescues}/{record.intent.rescue}")
         self._tag = f"{record.lease.id}-land"
-        self._branches = vcs_branches.of(pool.repository)
+        self._branches = pool.branches
         self._checkout = pool.repository.checkout(record.path, record.worktree_id)
 
-    @cached_property
-    def checking(self) -> "Checking":
-        from treeward.pool.checking import Checking
+    @classmethod
+    def begin(cls, pool: SlotPool, slot: Slot, record: Record, work: Work, onto: str) -> "Trial":
+        branches = pool.branches
+        if work.branch:
+            branches.catch_up(work.branch, work.head)
+        durable.settle(branches.git_dir)
+        details = {"commit": work.head, "branch": work.branch, "onto": onto, "rescue": store.new_entry("").id}
+        lease = record.lease and record.lease._replace(landed=False)
+        return cls(pool, slot, slot.intend(record._replace(lease=lease), Stage.REWRITING, **details))
 
+    @cached_property
+    def checking(self) -> Checking:
         rescuer = Rescuer(self._pool, self._slot, self._record, "land")
         return Checking(rescuer, self._checkout, self._displaced.entry.id)
 
@@ -72,11 +67,9 @@ class Trial:
         """The check's command line, marked so that its processes can be told from the task's others."""
         return f'{tags.VARIABLE}="${tags.VARIABLE}:{self._tag}" exec /bin/sh -c {shlex.quote(check)}'
 
-    def rewrite(
-        self, branches: Branches, plan: Plan, seen: Inspection, message: str, written: set[str], *, push: bool
-    ) -> str:
+    def rewrite(self, plan: Plan, seen: Inspection, message: str, written: set[str], *, push: bool) -> str:
         """Make the commit that is to land, and check it out. git may write the paths `written` on the way."""
-        path, branch = self._checkout.path, self._intent.branch
+        branches, path, branch = self._branches, self._checkout.path, self._intent.branch
         if branch != (self._lease.branch or branch) and branches.detach(path, self._own):
             branch = ""  # the task has gone to a branch that is not its own, which must not move
         # git overwrites an ignored file without a word.
@@ -92,7 +85,7 @@ class Trial:
 
     def check_out(self, result: str) -> None:
         lease = self._lease._replace(own_commit=result)
-        intent = self._intent._replace(stage=LANDING)
+        intent = self._intent._replace(stage=Stage.LANDING)
         self._record = self._slot.write(self._record._replace(lease=lease, intent=intent))
         self._intent, self._result = intent, result
         if result in (self._own, self._branches.head_of(self._checkout.path)):
@@ -112,10 +105,10 @@ class Trial:
         self._end_checks()
         lease, branch, intent = self._lease, self._intent.branch, self._intent
         if landed is None:
-            landed = intent.stage == LANDING and self._has_landed()
+            landed = intent.stage == Stage.LANDING and self._has_landed()
         if landed and branch != (lease.branch or branch):
             branch = ""  # the task had gone to a branch that is not its own
-        if intent.stage == REWRITING:
+        if intent.stage == Stage.REWRITING:
             self._stop_rewriting()
         head = self._settle(branch, landed=landed, after_checks=after_checks)
         rebased = self._result != self._own and self._contains(head, self._result)
@@ -123,7 +116,7 @@ class Trial:
             self._branches.abandon(self._own if landed or rebased else self._result)
         if not self._put_back():
             self._displaced.announce()
-        if intent.stage == LANDING:
+        if intent.stage == Stage.LANDING:
             self.checking.conclude(landed=landed)
         if landed:
             lease = lease._replace(task=holders.task_name(lease), branch=branch or lease.branch, landed=True)
@@ -152,7 +145,7 @@ class Trial:
             if seen.head != self._own:
                 was = self._own[:10]
                 self._say(f"was worked on during its landing, so it stays as it is. It was at {was}")
-            elif (seen.changed or seen.untracked) and not seen.operation and self._pool.flavor == "git":
+            elif (seen.changed or seen.untracked) and not seen.operation and self._pool.traits.stops_midway:
                 # A power cut may have kept the files that git wrote, and lost its note of that.
                 self._result = onto
                 self._go(seen, self._own, tidy=False)
@@ -169,14 +162,15 @@ class Trial:
     def _settle(self, branch: str, *, landed: bool, after_checks: bool) -> str:
         """Returns the commit that the checkout ends at."""
         target = self._result if landed else self._own
-        if landed and not after_checks and self._pool.flavor == "git" and self._stands_on(branch, target):
+        is_settled = landed and not (after_checks or self._pool.traits.commits_working_copy)
+        if is_settled and self._stands_on(branch, target):
             return target
         seen = self._look()
         if seen.operation or seen.head not in (self._own, self._result) or seen.branch not in ("", branch):
             head = seen.head
         else:
             head = self._go(seen, target, tidy=after_checks and not (landed and seen.changed))
-        if seen.branch in ("", branch) and not (seen.operation and self._pool.flavor == "git"):
+        if seen.branch in ("", branch) and not (seen.operation and self._pool.traits.stops_midway):
             self._attach(
                 branch, head, follows=any(self._contains(head, each) for each in (self._own, self._result))
             )

@@ -1,0 +1,1 @@
+"""The pool and tasks, for Python programs. `treeward` exports their names."""
