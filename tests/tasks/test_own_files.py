@@ -207,7 +207,7 @@ def test_the_packages_of_what_has_landed_stay_for_the_next_task(repo):
     assert installed(get()) == {"dep/index.js": "two"} and (runs(), rescues("--all")) == (2, [])
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
 def test_an_interrupted_check_gives_the_task_its_own_packages_back(repo, home, spawn, how):
     project(
         repo,
@@ -223,7 +223,7 @@ def test_an_interrupted_check_gives_the_task_its_own_packages_back(repo, home, s
     said = treeward("list").stderr
     assert installed(path) == {"dep/index.js": "patched", "extra/index.js": "added", "other": "1\n"}
     assert (path / "dist/.env").read_text() == (path / "db.log").read_text() == "mine"
-    if how == signal.SIGINT:
+    if how != signal.SIGKILL:
         assert snapshot(path) == before and rescues() == []
     else:  # somebody may have written these since
         assert ".env" in said and rescued_files()[".env"] == rescued_files()["data.log/rows"] == "mine"
@@ -263,6 +263,7 @@ def test_what_comes_back_is_newer_than_what_another_task_has_built(repo, built):
         treeward("return", f"before-{name}")
         assert built(name, f"echo {name} | cmp - config.h || :", *flags) == [source, name, "old"]
         treeward("park", name)
+    assert rescues() == []
 
 
 def test_a_seed_is_newer_than_what_was_built_from_an_edited_copy_unless_it_was_built_too(repo, built):

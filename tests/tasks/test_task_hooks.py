@@ -108,12 +108,12 @@ def test_what_task_start_writes_goes_with_its_task_and_makes_no_rescue(repo, hom
 
 
 def test_a_task_start_that_fails_is_tried_again_until_it_succeeds(repo, home):
-    configure_user(home, "[hooks]\ntask_start = ['echo try >> .env; test -e ~/works']")
+    configure_user(home, "[hooks]\ntask_start = ['mkdir ~/once', 'grep -q right .env', 'echo made >> .env']")
     said = treeward("run", "x", "--", "touch", "ran", status=1).stderr
     assert advice(said) == ["treeward", "return", "x"] and tasks()["x"]["state"] == "stopped"
-    write(home, {"works": ""})
+    start("x", "echo right > .env")
     start("x")
-    assert (start("x") / ".env").read_text() == "try\ntry\n" and not (start("x") / "ran").exists()
+    assert (start("x") / ".env").read_text() == "right\nmade\n" and not (start("x") / "ran").exists()
 
 
 def test_task_start_waits_for_trust_and_is_not_for_a_task_that_began_without_it(repo, home):
@@ -144,6 +144,15 @@ def test_a_task_has_a_compose_project_of_its_own_for_its_whole_life(repo):
     assert project("z") == own and len({of_slot, own, other}) == 3
     treeward("return", "y")
     assert project() == of_slot and project("y") != other
+
+
+@pytest.mark.parametrize("source", [".env", ".env.example"])
+def test_a_name_that_every_checkout_gets_does_not_replace_the_tasks_project(repo, home, source):
+    (land if "example" in source else write)(repo, {source: "COMPOSE_PROJECT_NAME=shop\n"})
+    configure_user(home, f"[hooks]\npost_create = ['cp $TREEWARD_MAIN/{source} .env']")
+    own = project("x")
+    write(repo, {".env": "COMPOSE_PROJECT_NAME=renamed\n"})
+    assert project("x") == own
 
 
 @pytest.mark.parametrize("parked", [False, True])

@@ -9,7 +9,7 @@ from treeward import text
 from treeward.config import Step
 from treeward.errors import TreewardError
 from treeward.pool import hooks
-from treeward.pool.ignored import sorting
+from treeward.pool.ignored import seeding, sorting
 from treeward.pool.ignored.caches import Caches
 from treeward.pool.rescue import originals, times
 from treeward.pool.rescue.originals import Originals
@@ -30,15 +30,26 @@ class Checking:
         self._outputs = Entry(f"{self._pool.rescues}/{landing_id}-outputs")  # moved out of the steps' way
         self._originals: Originals | None = None  # only in the command that runs the checks
         self._has_changed_outputs = False
+        self.changed_outputs: list[str] = []  # the checks run without these
+        self._prepared: list[str] = []
+        self._seeds: list[str] = []
         self._unsaved: list[Step] = []  # have run, and their results may be anywhere
 
-    def begin(self) -> None:
+    def begin(self, *, with_hooks_files: bool = True) -> None:
         record, seen = self._rescuer.record, self._checkout.inspect(exclusive=False)
         found = sorting.sort_fully(self._pool, self._slot, record, self._checkout, seen)
         self._has_changed_outputs = bool(found.installed or found.uninstalled)
         self._originals = Originals(self._rescuer, self._checkout, self._copies.files, "the checks")
         # Changed outputs make their step due, and then they are moved.
-        self._copy(sorted(set(found.holders).difference(found.installed)))
+        own = set(found.holders).difference(found.installed, found.untrusted)
+        self._prepared = found.prepared if with_hooks_files else []
+        self._seeds = sorted(
+            set(found.disposable)
+            .intersection(record.seeds)
+            .difference(trees.among(record.seeds, found.caches))
+        )
+        self._copy(trees.outermost([*own, *self._prepared, *self._seeds]))
+        self.changed_outputs = list(found.installed)
 
     def _copy(self, paths: list[str]) -> None:
         if paths and self._originals:
@@ -49,6 +60,17 @@ class Checking:
         update = Update(self._pool, self._slot, self._checkout, hooks.steps(self._pool))
         if again or update.is_due():
             update.run_for_holder(self._rescuer.record, wrap, self._save, again or ())
+            if not again and update.needs_hook():
+                self._run_post_create(wrap)
+
+    def _run_post_create(self, wrap: Callable[[str], str]) -> None:
+        for line in hooks.commands(self._pool, "post_create"):
+            try:
+                hooks.run([wrap(line)], "post_create", self._slot, self._rescuer.record, new=True)
+            except hooks.Failed as failure:
+                raise hooks.Failed("post_create", line, failure.status) from None
+            if self._originals:
+                self._originals.put_back()
 
     def _save(self, step: Step, going: list[str], staying: list[str]) -> None:
         moved = self._outputs.read().paths if self._outputs.exists() else []
@@ -63,8 +85,12 @@ class Checking:
         copied = self._copies.read().paths if self._copies.exists() else []
         self._rescuer.move_to(self._outputs, sorted(set(going).difference(trees.among(going, copied))))
 
-    def conclude(self, *, landed: bool) -> None:
-        """Call once the checks have ended, and the checkout is at the commit that it will stay at."""
+    def conclude(self, *, landed: bool) -> dict[str, list[int]]:
+        """Call once the checks have ended, and the checkout is at the commit that it will stay at.
+
+        Returns new signatures for the seeds, which are as they were.
+        """
+        seeds = {}
         if self._outputs.exists():
             # The packages of what has landed are the better ones, unless the holder had changed its own.
             if not landed or self._has_changed_outputs or not self._originals:
@@ -78,10 +104,13 @@ class Checking:
         if self._originals:
             self._originals.quiet = landed
             self._originals.put_back()
+            sorting.renew_signatures(self._slot, self._root, self._originals.as_noted(self._prepared))
+            seeds = seeding.signatures(self._root, self._originals.as_noted(self._seeds))
             self._copies.delete()
         else:
             originals.recover(self._copies, self._rescuer)
         self._originals = None
+        return seeds
 
     def _give_outputs_back(self) -> None:
         paths = [path for path in self._outputs.read().paths if trees.exists(self._outputs.files, path)]
@@ -109,9 +138,11 @@ class Checking:
         if again := self._unsaved:
             self._unsaved = []
             try:
-                self.begin()
+                self._rescuer.record = self._slot.require()
+                self.begin(with_hooks_files=False)  # which these steps are to make again
                 self.run_steps(again=again)
             except TreewardError as error:
                 self._pool.notify(f"The task's worktree is not fully set up: {error}")
             finally:
-                self.conclude(landed=False)
+                record = self._rescuer.record
+                self._slot.write(record._replace(seeds=record.seeds | self.conclude(landed=False)))

@@ -1,6 +1,7 @@
 """The user's hooks and steps, and the repository's once they are trusted."""
 
 import json
+import os
 import subprocess
 
 from treeward import files, text
@@ -60,7 +61,12 @@ def run(
 
         variables = environment.for_slot(slot, record, new=new)
         if hook == "prepare":  # what a step makes is the slot's, and stays for later tasks
-            variables |= {"TREEWARD_TASK": "", "TREEWARD_TASK_ID": ""}
+            variables = {
+                **_without_links(record.path),
+                **variables,
+                "TREEWARD_TASK": "",
+                "TREEWARD_TASK_ID": "",
+            }
         for key, value in (git_settings or {}).items():
             count = int(variables.get("GIT_CONFIG_COUNT") or 0)
             variables |= {f"GIT_CONFIG_KEY_{count}": key, f"GIT_CONFIG_VALUE_{count}": value}
@@ -70,6 +76,17 @@ def run(
         )
         if status:
             raise Failed(hook, line, status)
+
+
+def _without_links(checkout: str) -> dict[str, str]:
+    """uv and pnpm would link to a store, and one holder's edit would then reach every other checkout."""
+    locks = (f"{checkout}/{name}/pnpm-lock.yaml" for name in (".", *os.listdir(checkout)))
+    # Older pnpm reads npm's variables, and npm warns of one that it does not know.
+    tools = ("pnpm", "npm") if any(map(os.path.exists, locks)) else ("pnpm",)
+    return {
+        "UV_LINK_MODE": "copy",
+        **{f"{tool}_config_package_import_method": "clone-or-copy" for tool in tools},
+    }
 
 
 def run_reporting_failures(pool: SlotPool, hook: str, slot: Slot, record: Record) -> bool:

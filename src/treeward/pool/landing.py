@@ -124,7 +124,8 @@ class Trial:
         if not self._put_back():
             self._displaced.announce()
         if intent.stage == LANDING:
-            self.checking.conclude(landed=landed)
+            seeds = self._record.seeds | self.checking.conclude(landed=landed)
+            self._record = self._record._replace(seeds=seeds)
         if landed:
             lease = lease._replace(task=holders.task_name(lease), branch=branch or lease.branch, landed=True)
             line = Line(self._record.base, lease)

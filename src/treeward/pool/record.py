@@ -70,7 +70,9 @@ class LeaseRecord(NamedTuple):
     landed: bool = False  # `land` has merged it, so its branch is deleted when it ends
     project: str = ""  # its Compose project, unless that is the slot's
     life: str = ""  # STARTING until its task_start hook has succeeded, and ENDED once task_end has run
-    made: dict[str, str] = {}  # noqa: RUF012 - the ignored paths that task_start wrote, with their digests
+    ran: list[str] = []  # noqa: RUF012 - digests of the lines of task_start that have succeeded
+    shared_project: str = ""  # the Compose project that the main checkout named when it began
+    made: dict[str, str] = {}  # noqa: RUF012 - the ignored paths that hooks wrote for it, with their digests
 
     @property
     def task_id(self) -> str:
@@ -243,7 +245,7 @@ def _check(record: Record) -> None:
     if not isinstance(record.seeds, dict):
         raise ValueError("seeds")
     if lease := record.lease:
-        lists = (lease.spare, lease.asked_by, lease.begins)
+        lists = (lease.spare, lease.asked_by, lease.begins, lease.ran)
         names = all(isinstance(each, list) and all(isinstance(name, str) for name in each) for each in lists)
         typed = names and isinstance(lease.declared, list) and isinstance(lease.made, dict)
         if not typed or not lease.id or ":" in lease.id:  # the id is also a tag

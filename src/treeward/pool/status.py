@@ -96,7 +96,7 @@ def describe_full(pool: SlotPool) -> str:
             status = describe(pool, slot, record, scan).status
             why = f"{status.status}: {status.reason or 'somebody who was waiting comes first'}"
         lines.append(f"  {slot.name:<4}{why}")
-    lines.append("Return one, raise max_trees, or queue with --wait SECONDS.")
+    lines.append("Return one, raise max_trees, or queue with --wait SECONDS, which get and run take.")
     if tasks:
         lines.append(
             f"Or park the task that has waited longest: {text.command('treeward', 'park', min(tasks)[-1])}"

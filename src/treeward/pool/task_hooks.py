@@ -3,9 +3,13 @@
 All of this runs under the slot's lock.
 """
 
+import os
+import stat
 import tempfile
+from collections.abc import Iterable
 from contextlib import nullcontext
 
+from treeward import files
 from treeward.pool import hooks
 from treeward.pool.environment import compose
 from treeward.pool.ignored import sorting
@@ -19,7 +23,8 @@ from treeward.vcs import trees
 def for_new_task(pool: SlotPool, lease: LeaseRecord) -> LeaseRecord:
     """A hook that is added later never runs for this task, whose data it might replace."""
     life = STARTING if pool.config.has_hook("task_start") else ""
-    return lease._replace(project=compose.called(pool.store, lease.task_id), life=life)
+    shared = compose.named_in(f"{pool.repo}/.env") if pool.repo else ""
+    return lease._replace(project=compose.called(pool.store, lease.task_id), shared_project=shared, life=life)
 
 
 def start(pool: SlotPool, slot: Slot, record: Record, *, held: bool) -> Record:
@@ -41,16 +46,37 @@ def start(pool: SlotPool, slot: Slot, record: Record, *, held: bool) -> Record:
     before = ignored_work()
     earlier = unchanged_among(record, before)  # what a try that failed has left
     rescuer = Rescuer(pool, slot, record, "task_start")
-    life = STARTING
+    keeping = originals.kept(rescuer, checkout, "the task_start hook", earlier, allows_additions=True)
+    life, ran = STARTING, list(lease.ran)
     try:
-        with originals.kept(rescuer, checkout, "the task_start hook", earlier) if held else nullcontext():
-            hooks.run(lines, "task_start", slot, record)
-            life = ""
+        with keeping if held else nullcontext():
+            for line in [line for line in lines if digests.of_text([line]) not in lease.ran]:
+                hooks.run([line], "task_start", slot, record)
+                ran.append(digests.of_text([line]))
+            life, ran = "", []
     finally:
         written = set(ignored_work()).difference(before).union(earlier)
         made = {path: digests.of_content(record.path, [path]) for path in written}
-        record = slot.write(record._replace(lease=lease._replace(life=life, made=made)))
+        record = slot.write(record._replace(lease=lease._replace(life=life, ran=ran, made=made)))
     return record
+
+
+def claim(record: Record, paths: Iterable[str]) -> dict[str, str]:
+    """Digests of those of a hook's files that have the task's id in them, and so must not reach another."""
+    from treeward.pool.steps import digests
+
+    own = os.fsencode(record.lease.task_id) if record.lease else b""
+    small = (
+        path
+        for path, found in trees.walk(record.path, paths)
+        if stat.S_ISREG(found.st_mode) and found.st_size < 1 << 16
+    )
+    readable = (path for path in small if os.access(f"{record.path}/{path}", os.R_OK))
+    return {
+        path: digests.of_content(record.path, [path])
+        for path in readable
+        if own in (files.read_bytes(f"{record.path}/{path}") or b"")
+    }
 
 
 def unchanged_among(record: Record, paths: list[str]) -> list[str]:
@@ -67,6 +93,8 @@ def end(pool: SlotPool, slot: Slot, record: Record, *, has_checkout: bool) -> Re
     lease = record.lease
     if not lease or lease.life == ENDED or not pool.config.has_hook("task_end"):
         return record
+    if hooks.has_untrusted(pool, "task_end"):
+        pool.notify(f"To clean up after the task yourself: its TREEWARD_TASK_ID was {lease.task_id}.")
     with nullcontext(record.path) if has_checkout else tempfile.TemporaryDirectory() as place:
         hooks.run_reporting_failures(pool, "task_end", slot, record._replace(path=place))
     return slot.write(record._replace(lease=lease._replace(life=ENDED)))

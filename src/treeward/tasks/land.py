@@ -312,6 +312,8 @@ class _Landing:
             except hooks.Failed as failure:
                 fix = f"{rebase}, and make this check pass: {check}"
                 reason = f"a check failed with status {failure.status}: {text.printable(check)}"
+                if changed := text.some(trial.checking.changed_outputs):
+                    reason += f". It ran on what the steps make, without the task's changes to {changed}"
                 raise NotLanded(reason, fix=fix) from None
         seen = self._checkout.inspect(exclusive=False)
         if seen.head != result or seen.changed:  # what has passed is not what would land

@@ -1,6 +1,7 @@
 """Parking a task, which saves all of it and frees its slot, and bringing it back."""
 
 import os
+import re
 
 from treeward import files, text
 from treeward.errors import TreewardError, WorkKept
@@ -91,6 +92,7 @@ def unpark(pool: SlotPool, parked: Parked, request: Request, *, on_branch: bool 
             f"The branch {text.printable(branch)} has moved since the task was parked, so its files are back "
             f"on {place} {parked.head[:10]}."
         )
+    _mention_old_ports(pool, parked, leased)
     if not parked.entry.measure()[1] and _has_only_what_came_back(parked):
         store.drop_all([store.Rescue(parked.entry, parked.entry.read())])
     continues = parked.lease.continues and untouched and leased.slot.directory == old
@@ -99,6 +101,27 @@ def unpark(pool: SlotPool, parked: Parked, request: Request, *, on_branch: bool 
             lease = leased.lease._replace(continues=True)
             leased = leased.now(leased.slot.write(leased.slot.require()._replace(lease=lease)))
     return leased
+
+
+def _mention_old_ports(pool: SlotPool, parked: Parked, leased: LeasedSlot) -> None:
+    """They are another task's now."""
+    if leased.record.port == parked.port:
+        return
+    old, saved = (
+        re.compile(rb"\b(%b)\b" % b"|".join(b"%d" % (parked.port + each) for each in range(10))),
+        parked.entry.files,
+    )
+    settings = (path for path in parked.entry.read().paths if os.path.isfile(f"{saved}/{path}"))
+    small = (
+        path
+        for path in settings
+        if os.path.getsize(f"{saved}/{path}") < 1 << 16 and os.access(f"{saved}/{path}", os.R_OK)
+    )
+    if naming := [path for path in small if old.search(files.read_bytes(f"{saved}/{path}") or b"")]:
+        pool.notify(
+            f"Its ports now begin at {leased.record.port}, and not at {parked.port}. "
+            f"Change the old ones in {text.some(naming)}."
+        )
 
 
 def _has_only_what_came_back(parked: Parked) -> bool:
@@ -123,6 +146,11 @@ def end_parked(pool: SlotPool, parked: Parked, *, force: bool) -> None:
         return
     lineage.record_return(pool, Line.of(parked), head_of(pool, parked))
     parked.end()
+    saved = parked.entry.read()
+    has_more = parked.changed or saved.commits or saved.staged or files.names_in(parked.entry.metadata)
+    if parked.entry.notes().only_output and not has_more:
+        store.set_aside(store.Rescue(parked.entry, saved))
+        return
     pool.notify(
         f"What was parked stays as a rescue: {text.command('treeward', 'rescue', 'restore', parked.entry.id)}"
     )

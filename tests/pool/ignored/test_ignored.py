@@ -97,7 +97,8 @@ OUTPUT = [
     ("Cargo.toml", "target/notes"),
     ("app/build.gradle.kts", "app/build/libs/app.jar"),
     ("go.mod", "vendor/bought.go"),
-    ("config.h.in", "config.h config.status stamp-h1"),
+    ("config.h.in", "config.status stamp-h1"),
+    ("tsconfig.json", "lib/index.js"),
 ]
 NOT_CACHES = [
     ("", ".cache/token"),

@@ -78,7 +78,7 @@ def test_what_a_hook_built_stays_and_its_stamp_goes_with_any_of_it(project, home
     treeward("return", path := get())
     assert (in_slot(path), rescues("--all")) == (["a.tsbuildinfo", "dist/a", "dist/b"], [])
     treeward("run", "--", "rm", "dist/a")
-    assert in_slot(path) == ["dist/b"] and (get() / "dist/a").exists()
+    assert in_slot(path) == [] and (get() / "dist/a").exists()
 
 
 def test_the_caches_setting_keeps_it(project):

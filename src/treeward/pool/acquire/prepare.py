@@ -72,7 +72,8 @@ def hand_out(
         record = _prepare(pool, request, start, slot, record, checkout, created)
         checkout.protect()
         # Among somebody's work, the hook may have built on that, or left out a file that it found there.
-        ready = not (request.fill or hooks.has_untrusted(pool, "post_create"))
+        is_shaped = request.fill or (record.lease and record.lease.made)
+        ready = not (is_shaped or hooks.has_untrusted(pool, "post_create"))
         record = slot.write(record._replace(intent=None, ready=ready))
     except BaseException:
         from treeward.pool.recovery.repair import repair
@@ -146,7 +147,7 @@ def _prepare(
         stepped = update is not None and update.run(record, held=False)
         hooks.run(post_create, "post_create", slot, record, new=not record.ready)
         if update and post_create:
-            update.accept_results()
+            update.accept_hooks_changes()
     if not (post_create or stepped) and warning is None:
         return record
     # What the hooks have made or changed is part of the slot, and none of its holder's work.
@@ -156,6 +157,12 @@ def _prepare(
     found = sorting.sort(pool, slot, record, checkout, inspection)
     if request.fill:  # what was built from somebody's work must leave with them
         restored += (leaf for path in found.output for leaf in trees.leaves(record.path, path))
+    if record.lease and record.lease.task and post_create and not request.fill:
+        from treeward.pool import task_hooks
+
+        if made := task_hooks.claim(record, found.work):
+            restored += made
+            record = record._replace(lease=record.lease._replace(made=made))
     sorting.remember_prepared(slot, record.path, found, restored)
     if not request.fill:
         checkout.remember_set_up(inspection)
@@ -201,6 +208,6 @@ def _set_up_around(
             hooks.run([line], "post_create", slot, record, new=not record.ready, git_settings=settings)
             fill.mend()
     if update and post_create and not changed:
-        update.accept_results()
+        update.accept_hooks_changes()
     fill.finish()
     return stepped

@@ -17,9 +17,9 @@ def named(inherited: dict[str, str], slot: Slot, record: Record) -> dict[str, st
     if inherited.get(VARIABLE) not in (None, inherited.get(OURS)):
         return inherited
     result = {name: value for name, value in inherited.items() if name not in (VARIABLE, OURS)}
-    written = _in_dotenv(record.path)
-    # The variable would outrank it. But a name that the main checkout has too would make them one project.
-    if written and ("TREEWARD_" in written or not record.repo or written != _in_dotenv(record.repo)):
+    written = named_in(f"{record.path}/.env")
+    # The variable would outrank it. But a name that other checkouts have too would make them one project.
+    if written and ("TREEWARD_" in written or written not in _common_names(record)):
         return result
     name = project(slot, record)
     return {**result, VARIABLE: name, OURS: name}
@@ -47,8 +47,13 @@ def given_to_task(slot: Slot, record: Record) -> Record:
     return record._replace(lease=lease, project=called(record.store, f"{slot.name}-{os.urandom(4).hex()}"))
 
 
-def _in_dotenv(checkout: str) -> str:
-    path = f"{checkout}/.env"
+def _common_names(record: Record) -> set[str]:
+    places = [f"{record.path}/.env.{ending}" for ending in ("example", "sample", "template", "dist")]
+    places += [f"{record.repo}/.env"] if record.repo else []
+    return {*map(named_in, places), record.lease.shared_project if record.lease else ""}
+
+
+def named_in(path: str) -> str:
     # Some secret managers put a pipe there, and reading it would block.
     content = files.read_bytes(path) if os.path.isfile(path) and os.access(path, os.R_OK) else None
     setting = rf"(?m)^[ \t]*(?:export[ \t]+)?{VARIABLE}[ \t]*[=:][ \t]*['\"]?([^\s'\"#]*)"

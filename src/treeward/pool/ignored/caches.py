@@ -30,6 +30,8 @@ _MAKE = "Makefile makefile GNUmakefile CMakeLists.txt meson.build build.ninja co
 _GRADLE = "build.gradle build.gradle.kts settings.gradle settings.gradle.kts"
 _COMPILERS = f"{_MAKE} {_PYTHON} go.mod Cargo.toml binding.gyp"
 
+MAKEFILES = frozenset(_MAKE.split())
+
 # A directory that holds one of these files is a cache, whatever it is called.
 MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt", "meson-private", "conda-meta", ".rustc_info.json")
 
@@ -67,7 +69,9 @@ OUTPUT = (
     Evidence("tmp/cache/", beside="Gemfile"),
     Evidence("_build/ deps/", beside="mix.exs"),
     Evidence(".build/", beside="Package.swift"),
-    Evidence("Makefile config.h", beside="Makefile.in config.h.in"),
+    Evidence("Makefile", beside="Makefile.in"),
+    Evidence("config.h", beside=f"{_MAKE} config.h.in configure"),
+    Evidence("lib/", beside="tsconfig.json"),
     Evidence("config.status"),
     Evidence("config.log libtool", beside="config.status"),
     Evidence("stamp-h1", beside="config.h.in"),

@@ -3,7 +3,7 @@
 import json
 import os
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from treeward.pool.slot import RECORD, Slot
 from treeward.vcs import litter, markers, trees
 from treeward.vcs.protocol import Checkout, Inspection
 
+COMPANIONS = ("-wal", "-shm", "-journal")  # SQLite's, which make sense only with their own database
 Inventory = dict[str, list[int]]  # files, with their signatures
 
 
@@ -28,6 +29,9 @@ class Ignored(NamedTuple):
     undone: bool  # something that a hook made is changed or gone, so the hook has to make it again
     installed: Sequence[str] = ()  # the part of `output` that lies in steps' outputs
     uninstalled: Sequence[str] = ()  # and what the holder has deleted there
+    untrusted: Sequence[
+        str
+    ] = ()  # the stamps in `output` that may vouch for a cache, which others will change
 
     @property
     def holders(self) -> list[str]:
@@ -55,36 +59,72 @@ def sort(
     if (found[_Kind.WORK] or found[_Kind.OUTPUT]) and (needed := set(checkout.dependents()) - {""}):
         sorter.fixed |= needed
         found = sorter.sort(paths)
-    work, output, prepared = (
-        trees.outermost([*found[_Kind.WORK], *edited]),
-        found[_Kind.OUTPUT],
-        found[_Kind.PREPARED],
-    )
+    work, output = [*found[_Kind.WORK], *edited], found[_Kind.OUTPUT]
+    changed = (inventory or {}).keys() - found[_Kind.PREPARED]
     # A slot from before inventories were kept cannot say what its hooks made.
     unknown = inventory is None and bool(work or output) and pool.config.has_hook("post_create")
+    staying = {*found[_Kind.PREPARED], *intact}
+    if staying and (changed or work or output):
+        # A hook's folder, or a database, is of no use in halves, so it goes whole with whoever changed it.
+        work += _databases(work, staying)
+        output += _databases(output, staying)
+        staying.difference_update(work, output)
+        rest = staying.difference(intact)
+        built = set(filter(sorter.is_built, rest))
+        if changed or any(map(is_stamp, output)):
+            output += built
+        folders = {parent for path in changed for parent in trees.parents(path)}.intersection(paths)
+        work += trees.among(rest - built, folders)
+        if any(map(is_stamp, output)):
+            output += rest.difference(work, built, paths)  # any folder may be what it vouches for
+        staying.difference_update(work, output)
+    prepared = [path for path in found[_Kind.PREPARED] if path in staying]
+    disposable = [*(path for path in intact if path in staying), *found[_Kind.LITTER]]
     undone = unknown or len(prepared) < len(inventory or ())
-    if undone:
-        output += filter(is_stamp, prepared)
-        prepared = [path for path in prepared if not is_stamp(path)]
-    return Ignored(work, output, found[_Kind.CACHE], prepared, [*intact, *found[_Kind.LITTER]], undone)
+    return Ignored(
+        trees.outermost(work), trees.outermost(output), found[_Kind.CACHE], prepared, disposable, undone
+    )
+
+
+def _databases(leaving: list[str], among: Collection[str]) -> list[str]:
+    """The files `among` those that are of one database with a file that is leaving."""
+    names = {database_of(path) for path in leaving}
+    return [path for name in names for each in ("", *COMPANIONS) if (path := name + each) in among]
+
+
+def database_of(path: str) -> str:
+    return next((path.removesuffix(each) for each in COMPANIONS if path.endswith(each)), path)
 
 
 def sort_fully(
-    pool: SlotPool, slot: Slot, record: Record, checkout: Checkout, inspection: Inspection
+    pool: SlotPool,
+    slot: Slot,
+    record: Record,
+    checkout: Checkout,
+    inspection: Inspection,
+    *,
+    parks: bool = False,
 ) -> Ignored:
     """`sort`, which also looks through the steps' outputs for what the holder has changed."""
-    found = sort(pool, slot, record, checkout, inspection)
-    if not pool.config.steps:
-        return found
-    from treeward.pool.steps import changes
+    root, found = record.path, sort(pool, slot, record, checkout, inspection)
+    if pool.config.steps:
+        from treeward.pool.steps import changes
 
-    changed, deleted = changes.find(pool, slot, record, checkout, inspection)
-    return found._replace(
-        work=trees.outermost([*found.work, *repositories_in(record.path, changed)]),
-        output=trees.outermost([*found.output, *changed]),
-        installed=changed,
-        uninstalled=deleted,
-    )
+        changed, deleted = changes.find(pool, slot, record, checkout, inspection, parks=parks)
+        changed = trees.outermost([*changed, *_databases(found.holders, set(found.caches))])
+        found = found._replace(
+            work=trees.outermost([*found.work, *repositories_in(root, changed)]),
+            output=trees.outermost([*found.output, *changed]),
+            installed=changed,
+            uninstalled=deleted,
+        )
+    if stamps := list(filter(is_stamp, found.output)):
+        known = Caches(root, [], (path.rstrip("/") for path in inspection.ignored))
+        if pool.config.caches or not all(
+            known.is_inside_one(path) or known.is_cache(path) for path in found.caches
+        ):
+            return found._replace(untrusted=stamps)
+    return found
 
 
 def holders_files(pool: SlotPool, slot: Slot, record: Record, checkout: Checkout) -> list[str]:
@@ -119,6 +159,13 @@ def remember_prepared(slot: Slot, root: str, after: Ignored, before: Iterable[st
     inventory = changed | seeding.signatures(root, [*after.prepared, *made])
     if inventory != earlier:
         files.replace_file(_inventory_file(slot), json.dumps(inventory).encode())
+
+
+def renew_signatures(slot: Slot, root: str, prepared: list[str]) -> None:
+    """For hooks' files that treeward has put back as they were."""
+    inventory = _read_inventory(slot) or {}
+    if (renewed := inventory | seeding.signatures(root, prepared)) != inventory:
+        files.replace_file(_inventory_file(slot), json.dumps(renewed).encode())
 
 
 def _inventory_file(slot: Slot) -> str:
@@ -195,6 +242,9 @@ class _Sorter:
         if self._is_prepared(path):
             return _Kind.PREPARED
         return _Kind.LITTER if litter.is_litter(path) and os.path.isfile(f"{self._root}/{path}") else None
+
+    def is_built(self, path: str) -> bool:
+        return self._caches.is_inside_output(path) or self._caches.is_output(path)
 
     def _is_fixed(self, path: str) -> bool:
         return path in self._seeds or bool(

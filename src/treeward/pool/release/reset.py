@@ -9,7 +9,7 @@ import os
 from treeward import files, mounts, text
 from treeward.errors import TreewardError, VcsError
 from treeward.pool import advice
-from treeward.pool.ignored import seeding, sorting
+from treeward.pool.ignored import compiled, seeding, sorting
 from treeward.pool.ignored.sorting import Ignored
 from treeward.pool.record import RESETTING, Intent
 from treeward.pool.release import start_directories
@@ -58,6 +58,8 @@ class Reset(Rescuer):
         else:
             mounts.require_none(before.path, [*found.disposable, *_mounts_in_reach(checkout, inspection)])
             checkout.keep_commits(inspection, safe)
+            built = compiled.among(before.path, found.caches)
+            changing = self._changing(inspection, salvage, found, target) if built else set()
             foreign = self.save(checkout, inspection, salvage, found)
             self.intend(RESETTING, commit=target)
             self.leave_behind(foreign)
@@ -73,11 +75,24 @@ class Reset(Rescuer):
                 raise VcsError(
                     f"{error}\nAll work is saved. The next pool command tries the reset again."
                 ) from None
+            # A step writes its outputs again with whatever times it likes.
+            if stale := built if found.installed else compiled.stale(before.path, built, changing):
+                trees.remove_files(before.path, stale)
+                self.record, after = self.record._replace(ready=False), None  # a hook may have built them
             self.record = self.record._replace(seeds={})
             self._verify(checkout, target, after if quiet and not before.intent else None)
         start_directories.keep(before.path)
         self.record = self.record._replace(seeds={}, start=before.start if in_place else target)
         self.announce()
+
+    def _changing(self, inspection: Inspection, salvage: Salvage, found: Ignored, target: str) -> set[str]:
+        """The files that the reset is going to write or take away."""
+        from treeward.vcs import branches
+
+        leaving = trees.walk(self.record.path, [*salvage.paths, *found.output], files_only=True)
+        moves = inspection.head not in ("", target)
+        committed = branches.of(self.pool.repository).differing(inspection.head, target) if moves else []
+        return {*inspection.changed, *committed, *(path for path, _ in leaving)}
 
     def drop_caches(self, checkout: Checkout) -> None:
         """After a reset, leave nothing but tracked files. Raises Unsuitable if something there must stay."""

@@ -6,6 +6,8 @@ import stat
 from collections.abc import Callable
 from contextlib import suppress
 
+from treeward.pool.ignored import compiled, sorting
+from treeward.pool.ignored.caches import is_stamp
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.rescue import times
@@ -54,8 +56,20 @@ class Filling:
         times.renew(
             self._root, self._notes.newer | times.of_files(self._source, self._written), self._before.ignored
         )
+        self._forget_other_builds(slot, record)
         deleted = (path for path in self._before.changed if not trees.exists(self._root, path))
         self._originals.note([*self._written, *deleted])
+
+    def _forget_other_builds(self, slot: Slot, record: Record) -> None:
+        """The slot's own stamps know nothing of the output that has come, nor its objects of the sources."""
+        root, found = (
+            self._root,
+            sorting.sort(self._pool, slot, record, self._checkout, self._before, deep=False),
+        )
+        stamps = [path for path in (*found.prepared, *found.output) if is_stamp(path) and found.holders]
+        stale = compiled.stale(root, compiled.among(root, found.caches), self._before.changed)
+        going = [*stamps, *stale]
+        trees.remove_files(root, sorted(set(going).difference(trees.among(going, self._written))))
 
     def _give_modes(self) -> None:
         for path, mode in sorted(self._notes.modes.items(), reverse=True):

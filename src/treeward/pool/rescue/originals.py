@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from treeward import text
+from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.pool.ignored import seeding, sorting
 from treeward.pool.ignored.caches import is_stamp
@@ -17,7 +17,7 @@ from treeward.process import residents
 from treeward.vcs import durable, trees
 from treeward.vcs.protocol import Checkout, Inspection
 
-_COMPANIONS = ("-wal", "-shm", "-journal")  # SQLite's, which make sense only with their own database
+_LARGEST_SETTINGS = 1 << 20
 
 
 class Originals:
@@ -33,7 +33,9 @@ class Originals:
         self._tops: set[str] = set()
         self._noted: dict[str, os.stat_result] = {}
         self._in_use: set[str] = set()
+        self._mentioned: set[str] = set()
         self.quiet = False
+        self.allows_additions = False  # at the end of a file, which loses nothing
 
     def note(self, paths: Iterable[str]) -> None:
         """A path that is missing is noted as missing."""
@@ -53,8 +55,7 @@ class Originals:
 
     def _unit(self, path: str) -> str:
         """Files that stand or fall together: a folder, or a database with its companions."""
-        top = next((each for each in trees.parents(path) if each in self._tops), path)
-        return next((top.removesuffix(each) for each in _COMPANIONS if top.endswith(each)), top)
+        return sorting.database_of(next((each for each in trees.parents(path) if each in self._tops), path))
 
     def _units_in_use(self, found: dict[str, os.stat_result]) -> set[str]:
         """A container's server may be out of our sight, but then its files are another user's."""
@@ -64,7 +65,7 @@ class Originals:
 
     def put_back(self) -> list[str]:
         """Returns what was written again."""
-        watched = {*self._tops, *(top + each for top in self._tops for each in _COMPANIONS)}
+        watched = {*self._tops, *(top + each for top in self._tops for each in sorting.COMPANIONS)}
         now = self._look(watched)
         damaged = [path for path, was in self._noted.items() if self._differs(path, was, now.get(path))]
         damaged += (top for top in watched if top in now and top not in self._noted)
@@ -80,13 +81,20 @@ class Originals:
             self._replace(paths, sorted(units))
         return sorted(units)
 
+    def as_noted(self, paths: Iterable[str]) -> list[str]:
+        """After `put_back`: less those that were left to a running program."""
+        return [path for path in paths if path in self._noted]
+
     def _differs(self, path: str, was: os.stat_result, now: os.stat_result | None) -> bool:
         if now is None or stat.S_ISDIR(was.st_mode):
             return now is None or not stat.S_ISDIR(now.st_mode)
         if (was.st_ino, was.st_mtime_ns, was.st_ctime_ns) == (now.st_ino, now.st_mtime_ns, now.st_ctime_ns):
             return False
         with suppress(FileNotFoundError, PermissionError):
-            return not trees.is_same(f"{self._source}/{path}", f"{self._root}/{path}")
+            copy, place = f"{self._source}/{path}", f"{self._root}/{path}"
+            if self.allows_additions and stat.S_ISREG(now.st_mode) and now.st_size < _LARGEST_SETTINGS:
+                return not (files.read_bytes(place) or b"").startswith(files.read_bytes(copy) or b"")
+            return not trees.is_same(copy, place)
         return False  # it could not be copied, so there is nothing to put back
 
     def _leave(self, units: set[str]) -> None:
@@ -123,7 +131,8 @@ class Originals:
             times.renew(root, times.since(root, first, ignored) | later, ignored)
         self._noted = {}
         self.note(self._tops)
-        if not self.quiet:
+        if not (self.quiet or self._mentioned.issuperset(units)):
+            self._mentioned.update(units)
             aside = rescuer.aside
             theirs = f" The other version is in {text.short_path(aside.files)}" if aside.exists() else ""
             rescuer.pool.notify(f"Put {text.some(units)} back as before {self._culprit}.{theirs}")
@@ -205,7 +214,14 @@ def recover(entry: Entry, rescuer: Rescuer) -> None:
 
 
 @contextmanager
-def kept(rescuer: Rescuer, checkout: Checkout, culprit: str, besides: Iterable[str] = ()) -> Iterator[None]:
+def kept(
+    rescuer: Rescuer,
+    checkout: Checkout,
+    culprit: str,
+    besides: Iterable[str] = (),
+    *,
+    allows_additions: bool = False,
+) -> Iterator[None]:
     """After this block, all of the holder's files are as they were before it, `besides` those."""
     before = checkout.inspect(exclusive=False)
     found = sorting.sort_fully(rescuer.pool, rescuer.slot, rescuer.record, checkout, before)
@@ -215,6 +231,7 @@ def kept(rescuer: Rescuer, checkout: Checkout, culprit: str, besides: Iterable[s
     )
     entry = store.new_entry(rescuer.pool.rescues)
     originals = Originals(rescuer, checkout, entry.files, culprit)
+    originals.allows_additions = allows_additions
     originals.note(paths)
     rescuer.slot.intend(rescuer.record, KEEPING, rescue=entry.id)
     copy_into(entry, rescuer, paths)

@@ -34,6 +34,7 @@ class Rescuer:
         self.entry = store.new_entry(pool.rescues, parked.SUFFIX if parks else "")
         self.aside = store.new_entry(pool.rescues, store.SET_ASIDE)
         self.ignored_work: list[str] = []
+        self._has_work = False  # among a parked task's ignored files
 
     def rescue(self, checkout: Checkout, paths: list[str]) -> None:
         """Rescue ignored files that something else is about to replace."""
@@ -62,7 +63,7 @@ class Rescuer:
 
     def sort_ignored(self, checkout: Checkout, inspection: Inspection) -> Ignored:
         """For when the holder leaves. A parked task takes its output along, so for it that is work."""
-        found = sorting.sort_fully(self.pool, self.slot, self.record, checkout, inspection)
+        found = sorting.sort_fully(self.pool, self.slot, self.record, checkout, inspection, parks=self.parks)
         lease = self.record.lease
         if lease and lease.made and not self.parks:
             from treeward.pool import task_hooks
@@ -72,7 +73,12 @@ class Rescuer:
         return self.carried(found)
 
     def carried(self, found: Ignored) -> Ignored:
-        return found._replace(work=found.holders, output=[]) if self.parks else found
+        if not self.parks:
+            return found
+        self._has_work |= bool(found.work)
+        return found._replace(
+            work=sorted(set(found.holders) - set(found.untrusted)), output=list(found.untrusted)
+        )
 
     def intend(self, stage: str, **details: str) -> None:
         earlier = self.record.intent or Intent(stage, None, rescue=self.entry.id)
@@ -132,7 +138,7 @@ class Rescuer:
         notes = Notes(newer=newer)
         if self.parks:
             modes = _unusual_modes(self.record.path, {*found.caches, *found.holders})
-            notes = Notes(list(found.installed), list(found.uninstalled), newer, modes)
+            notes = Notes(list(found.installed), list(found.uninstalled), newer, modes, not self._has_work)
         self.entry.write_notes(notes)
 
     def _park(self, lease: LeaseRecord, inspection: Inspection) -> None:

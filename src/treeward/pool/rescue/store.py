@@ -52,6 +52,7 @@ class Notes(NamedTuple):
     uninstalled: list[str] = []  # noqa: RUF012 - and those that were deleted there
     newer: dict[str, int] = {}  # noqa: RUF012 - the times of files that are newer than an ignored one
     modes: dict[str, int] = {}  # noqa: RUF012 - of empty folders, and unusual ones that git does not keep
+    only_output: bool = False  # a parked task has no other ignored files
 
 
 class Entry(NamedTuple):
@@ -191,6 +192,14 @@ def expire(store: str) -> None:
             if records.seconds_since(entry.read().time) < DAYS_SET_ASIDE * 86400:
                 return  # ids are in order of age
             entry.delete()
+
+
+def set_aside(rescue: Rescue) -> None:
+    """Let a rescue that holds only output expire."""
+    entry, manifest = rescue
+    vcs.reopen(manifest.flavor, manifest.store, None).unpin(entry.id)
+    entry.write(manifest._replace(time=records.now(), state=None))
+    os.rename(entry.directory, new_entry(os.path.dirname(entry.directory), SET_ASIDE).directory)
 
 
 def new_entry(store: str, suffix: str = "") -> Entry:

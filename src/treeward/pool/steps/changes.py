@@ -21,7 +21,15 @@ class Changes(NamedTuple):
     deleted: list[str]
 
 
-def find(pool: SlotPool, slot: Slot, record: Record, checkout: Checkout, inspection: Inspection) -> Changes:
+def find(
+    pool: SlotPool,
+    slot: Slot,
+    record: Record,
+    checkout: Checkout,
+    inspection: Inspection,
+    *,
+    parks: bool = False,
+) -> Changes:
     """Among packages, only what differs. Any other output goes whole, since it may be a database."""
     root, stamps = record.path, Stamps(slot.directory, record.path)
     known: Listing = {}  # steps may share their outputs, so any step can vouch for a file
@@ -52,7 +60,9 @@ def find(pool: SlotPool, slot: Slot, record: Record, checkout: Checkout, inspect
         for path in clearing.removable(root, own, ignored, [], staying):
             if path not in touched or any(trees.among([path], staying)):
                 continue
-            if not (caches.is_inside_one(path) or caches.is_cache(path)):
+            # The step will run on the task's present inputs, and its changes fit only the earlier result.
+            is_outdated = parks and stamp and stamp.inputs != digests.of_inputs(root, step)
+            if is_outdated or not (caches.is_inside_one(path) or caches.is_cache(path)):
                 written.append(path)
             elif stamp:  # packages that no step has installed are an ordinary cache
                 written += _fewest(path, suspects, known)

@@ -12,7 +12,7 @@ from treeward.pool.ignored.caches import Caches, is_stamp, stamps_within
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.rescue.save import Rescuer
-from treeward.pool.slot import Slot
+from treeward.pool.slot import RECORD, Slot
 from treeward.pool.steps import changes, clearing, digests, patterns, submodules
 from treeward.pool.steps.clearing import ignored_paths
 from treeward.pool.steps.stamps import Stamp, Stamps
@@ -31,6 +31,7 @@ class Update:
         self._steps = steps
         self._fresh = fresh
         self._stamps = Stamps(slot.directory, checkout.path)
+        self._hook_mark = f"{slot.directory}/{RECORD}.hooked"
         self._reasons: dict[Step, str] = {}  # true until a step runs
         self._standing: list[Step] = []
         self._wrap: Callable[[str], str] = str
@@ -103,6 +104,17 @@ class Update:
         rescuer = Rescuer(self._pool, self._slot, record, "a step")
         rescuer.rescue(self._checkout, sorting.repositories_in(self._root, written))
         rescuer.set_aside(written)
+
+    def accept_hooks_changes(self) -> None:
+        """Call when `post_create` has run."""
+        before = list(map(self._stamps.get, self._standing))
+        self.accept_results()
+        if before != list(map(self._stamps.get, self._standing)):
+            files.replace_file(self._hook_mark, b"")
+
+    def needs_hook(self) -> bool:
+        """Whether `post_create` writes in the steps' outputs, so that it must follow them."""
+        return os.path.exists(self._hook_mark)
 
     def accept_results(self) -> None:
         """What a later step or a hook writes in a step's outputs is part of the set-up, and no damage."""
