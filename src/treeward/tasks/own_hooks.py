@@ -3,23 +3,30 @@
 All of this runs under the slot's lock.
 """
 
+import os
+import stat
 import tempfile
+from collections.abc import Iterable
 from contextlib import nullcontext
 
+from treeward import files
 from treeward.pool import hooks
 from treeward.pool.environment import compose
 from treeward.pool.ignored import sorting
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Life, Record
+from treeward.pool.rescue import originals
 from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import Slot
+from treeward.pool.steps import digests
 from treeward.vcs import trees
 
 
 def for_new_task(pool: SlotPool, lease: LeaseRecord) -> LeaseRecord:
     """A hook that is added later never runs for this task, whose data it might replace."""
     life = Life.STARTING if pool.config.has_hook("task_start") else Life.RUNNING
-    return lease._replace(project=compose.called(pool.store, lease.task_id), life=life)
+    shared = compose.named_in(f"{pool.repo}/.env") if pool.repo else ""
+    return lease._replace(project=compose.called(pool.store, lease.task_id), shared_project=shared, life=life)
 
 
 def start(pool: SlotPool, slot: Slot, record: Record, *, held: bool) -> Record:
@@ -32,9 +39,6 @@ def start(pool: SlotPool, slot: Slot, record: Record, *, held: bool) -> Record:
         return slot.write(
             record._replace(lease=lease._replace(life=Life.STARTING if waits else Life.RUNNING))
         )
-    from treeward.pool.rescue import originals
-    from treeward.pool.steps import digests
-
     checkout = pool.repository.checkout(record.path, record.worktree_id)
 
     def ignored_work() -> list[str]:
@@ -43,22 +47,39 @@ def start(pool: SlotPool, slot: Slot, record: Record, *, held: bool) -> Record:
     before = ignored_work()
     earlier = unchanged_among(record, before)  # what a try that failed has left
     rescuer = Rescuer(pool, slot, record, "task_start")
-    life = Life.STARTING
+    keeping = originals.kept(rescuer, checkout, "the task_start hook", earlier, allows_additions=True)
+    life, ran = Life.STARTING, list(lease.ran)
     try:
-        with originals.kept(rescuer, checkout, "the task_start hook", earlier) if held else nullcontext():
-            hooks.run(lines, "task_start", slot, record)
-            life = Life.RUNNING
+        with keeping if held else nullcontext():
+            for line in [line for line in lines if digests.of_text([line]) not in lease.ran]:
+                hooks.run([line], "task_start", slot, record)
+                ran.append(digests.of_text([line]))
+            life, ran = Life.RUNNING, []
     finally:
         written = set(ignored_work()).difference(before).union(earlier)
         made = {path: digests.of_content(record.path, [path]) for path in written}
-        record = slot.write(record._replace(lease=lease._replace(life=life, made=made)))
+        record = slot.write(record._replace(lease=lease._replace(life=life, ran=ran, made=made)))
     return record
+
+
+def claim(record: Record, paths: Iterable[str]) -> dict[str, str]:
+    """Digests of those of a hook's files that have the task's id in them, and so must not reach another."""
+    own = os.fsencode(record.lease.task_id) if record.lease else b""
+    small = (
+        path
+        for path, found in trees.walk(record.path, paths)
+        if stat.S_ISREG(found.st_mode) and found.st_size < 1 << 16
+    )
+    readable = (path for path in small if os.access(f"{record.path}/{path}", os.R_OK))
+    return {
+        path: digests.of_content(record.path, [path])
+        for path in readable
+        if own in (files.read_bytes(f"{record.path}/{path}") or b"")
+    }
 
 
 def unchanged_among(record: Record, paths: list[str]) -> list[str]:
     """Those that are as `task_start` left them. They are for this task alone, and yet none of its work."""
-    from treeward.pool.steps import digests
-
     made = record.lease.made if record.lease else {}
     known = (path for path in paths if path in made and trees.exists(record.path, path))
     return [path for path in known if made[path] == digests.of_content(record.path, [path])]
@@ -69,6 +90,8 @@ def end(pool: SlotPool, slot: Slot, record: Record, *, has_checkout: bool) -> Re
     lease = record.lease
     if not lease or lease.life == Life.ENDED or not pool.config.has_hook("task_end"):
         return record
+    if hooks.has_untrusted(pool, "task_end"):
+        pool.notify(f"To clean up after the task yourself: its TREEWARD_TASK_ID was {lease.task_id}.")
     with nullcontext(record.path) if has_checkout else tempfile.TemporaryDirectory() as place:
         hooks.run_reporting_failures(pool, "task_end", slot, record._replace(path=place))
     return slot.write(record._replace(lease=lease._replace(life=Life.ENDED)))

@@ -37,6 +37,9 @@ class Upkeep:
     def run_end_hook(self, slot: Slot, record: Record, *, has_checkout: bool) -> Record:
         return own_hooks.end(self._pool, slot, record, has_checkout=has_checkout)
 
+    def claim(self, record: Record, paths: list[str]) -> dict[str, str]:
+        return own_hooks.claim(record, paths)
+
     def made_by_start_hook(self, record: Record, paths: list[str]) -> list[str]:
         return own_hooks.unchanged_among(record, paths)
 
