@@ -142,10 +142,10 @@ def _prepare(
     found = sorting.sort(pool, slot, record, checkout, inspection)
     if request.origin.fill:  # what was built from somebody's work must leave with them
         restored += (leaf for path in found.output for leaf in trees.leaves(record.path, path))
-    if record.lease and record.lease.task and post_create and not request.origin.fill:
-        if made := pool.upkeep().claim(record, found.work):
-            restored += made
-            record = record._replace(lease=record.lease._replace(made=made))
+    elif record.lease and record.lease.task and post_create:
+        made = pool.upkeep().claim(record, found.work)
+        restored += made
+        record = record._replace(lease=record.lease._replace(made=made))
     sorting.remember_prepared(slot, record.path, found, restored)
     if not request.origin.fill:
         checkout.remember_set_up(inspection)

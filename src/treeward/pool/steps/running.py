@@ -1,5 +1,6 @@
 """Bringing a slot's steps up to date. All of it runs under the slot's lock."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
 
