@@ -49,7 +49,8 @@ def diff(pool: SlotPool, task: Task | Parked, options: Sequence[str], *, capture
         sides.append(_contents(pool, other))
     with git_commits.scratch(branches, place) as commits:
         inner = [each for side in sides for each in side.submodules]
-        inner_work.borrow_objects(commits, inner)
+        # The other side may pin a commit that only its own checkout, or the main one, has.
+        inner_work.borrow_objects(commits, inner, [*(side.root for side in sides), pool.repo or place])
         ends = [_snapshot(commits, side) for side in sides]
         if len(ends) == 1:
             ends = [*ends, str(other)] if other else [_fork(pool, commits, task, sides[0]), *ends]

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from treeward import text, threads
 from treeward.errors import TreewardError, VcsError
-from treeward.pool import holders, hooks, landing, lineage
+from treeward.pool import environment, holders, hooks, landing, lineage
 from treeward.pool.acquire import fetching
 from treeward.pool.lineage import Line, Lineage
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.recovery.repair import repair
-from treeward.pool.release import merged, policy
+from treeward.pool.release import merged, policy, processes
 from treeward.tasks import bases, listing, readiness, refusals
 from treeward.tasks import task as tasks
 from treeward.tasks.refusals import NotLanded, OnlyPushed
@@ -93,6 +93,7 @@ class _Landing:
         self._options = options
         self._path = task.record.path
         self._branches = vcs_branches.of(pool.repository)
+        self._branches.environment_in = lambda path: environment.for_checkout(path, task.record)
         self._checkout = pool.repository.checkout(self._path, task.record.worktree_id)
         self._history = Lineage(pool)
         self._line = Line.of(task.record)
@@ -194,8 +195,11 @@ class _Landing:
     def _work(self, seen: Inspection | None = None) -> tuple[Inspection, Work]:
         """This looks harder than a listing does, since the slot is about to change."""
         seen = seen or self._checkout.inspect(exclusive=False)
-        if self._task.record.intent or seen.locks:
-            raise NotLanded("git is at work there, or was interrupted; see `treeward status`")
+        if self._task.record.intent:
+            raise NotLanded("a command was interrupted there; see `treeward status`")
+        if seen.locks:
+            self._clear_locks(seen.locks)
+            seen = seen._replace(locks=[])
         if seen.operation and (self._pool.flavor == "git" or seen.operation == "merge"):
             raise NotLanded(f"a {seen.operation} is under way there", fix=f"Finish the {seen.operation}.")
         if unmerged := self._branches.unmerged(seen):
@@ -217,6 +221,15 @@ class _Landing:
         if self._pool.flavor == "git":
             readiness.require_no_new_repository(self._path, work, seen.untracked)
         return seen, work._replace(paths=work.paths or paths)
+
+    def _clear_locks(self, locks: list[str]) -> None:
+        reason = f"git is at work there, or was interrupted, and has left {text.short_path(locks[0])}"
+        if self._options.dry_run:
+            raise NotLanded(f"{reason}. A real landing removes that if no process can own it")
+        try:
+            processes.clear_abandoned(self._task.record, locks)
+        except VcsError:
+            raise NotLanded(f"{reason}. Land it once nothing runs there") from None
 
     def _require_up_with_its_branch(self, seen: Inspection) -> None:
         """A jj workspace may be in the middle of its commits, or a child may have landed on its bookmark."""

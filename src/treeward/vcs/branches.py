@@ -1,6 +1,6 @@
 """What tasks need from a version control system, beyond what the pool does."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
@@ -85,6 +85,7 @@ class Branches(Protocol):
     converts: bool  # whether files pass through .gitattributes' filters on their way into a commit
     merge_settings: tuple[str, ...]  # with these, git's merges forecast this system's
     said: list[str]  # what the user's hooks have printed
+    environment_in: Callable[[str], Mapping[str, str]]  # what they get in each checkout; a caller may set it
 
     def tips(self, name: str, remote: str) -> Tips: ...
 

@@ -135,7 +135,9 @@ class Checkout(Protocol):
     def switch(self, branch: str) -> None:
         """Switch to `branch`, which is at the current commit or does not exist yet."""
 
-    def run_post_checkout(self, commit: str, settings: dict[str, str]) -> str | None:
+    def run_post_checkout(
+        self, commit: str, settings: dict[str, str], environment: dict[str, str]
+    ) -> str | None:
         """Run the user's own post-checkout hook. Returns a warning or "", or None if it has none."""
 
     def seed_manifest(self) -> bytes:

@@ -62,6 +62,18 @@ def finish(private: str, note: Note) -> None:
     files.remove_file(f"{private}/{_HELD}")
 
 
+def has_lost_set_up(root: str, private: str) -> bool:
+    """Whether a folder or a mode that hooks had left is gone. It is then forgotten."""
+    note = read(root, private)
+    now = changed(root, note._replace(since=0), note.kept) if note.kept else {}
+    kept = {
+        path: mode for path, mode in note.kept.items() if path in now and now[path].st_mode & 0o777 == mode
+    }
+    if kept != note.kept:
+        write(private, note._replace(kept=kept))
+    return kept != note.kept
+
+
 def changed(root: str, note: Note, paths: Iterable[str]) -> dict[str, os.stat_result]:
     found, top = {}, os.open(root, os.O_RDONLY | os.O_DIRECTORY)
     try:

@@ -96,7 +96,7 @@ OUTPUT = [
     ("pyproject.toml", "build/lib/a.py dist/a.whl"),
     ("Cargo.toml", "target/notes"),
     ("app/build.gradle.kts", "app/build/libs/app.jar"),
-    ("go.mod", "vendor/bought.go"),
+    ("go.mod", "vendor/bought.txt"),
     ("config.h.in", "config.status stamp-h1"),
     ("tsconfig.json", "lib/index.js"),
 ]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from treeward import text
 from treeward.errors import TreewardError
-from treeward.pool import activity, hooks
+from treeward.pool import activity, environment, hooks
 from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.ignored import seeding, sorting
 from treeward.pool.pool import SlotPool
@@ -138,7 +138,10 @@ def _prepare(
             checkout.switch(request.branch)
     restored = sorting.holders_files(pool, slot, record, checkout) if request.fill else []
     settings = _sparing_submodules(checkout) if request.fill else {}
-    warning = checkout.run_post_checkout(start.commit, settings) if created or request.branch else None
+    warning = None
+    if created or request.branch:
+        variables = environment.for_slot(slot, record, new=not record.ready, tag=False)
+        warning = checkout.run_post_checkout(start.commit, settings, variables)
     if warning:
         pool.notify(warning)
     if request.fill:

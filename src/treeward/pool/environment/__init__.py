@@ -3,7 +3,7 @@
 import os
 
 from treeward.pool.record import Record
-from treeward.pool.slot import Slot
+from treeward.pool.slot import Slot, slot_at
 from treeward.process import tags
 
 
@@ -32,6 +32,24 @@ def for_slot(slot: Slot, record: Record, *, new: bool = False, tag: bool = True)
     inherited = compose.named(moving.moved(inherited, record), slot, record)
     moved = {**inherited, **variables(slot, record, new=new), "PWD": record.path}
     return tags.tagged(moved, record.lease.id) if tag and record.lease else moved
+
+
+def for_checkout(path: str, task: Record) -> dict[str, str]:
+    """For git's hooks in any checkout of the task's repository."""
+    from treeward.pool.environment import compose, moving
+
+    slot = slot_at(path)
+    if slot and (record := slot.peek()):
+        return for_slot(slot, record, tag=False)
+    if not os.environ.get("TREEWARD_DIR"):
+        return dict(os.environ)
+    # The caller is in a slot, and this checkout is the user's own.
+    of_slot = {*variables(Slot(""), task), compose.OURS}
+    of_slot.update(
+        [compose.VARIABLE] if os.environ.get(compose.VARIABLE) == os.environ.get(compose.OURS) else []
+    )
+    inherited = {name: value for name, value in os.environ.items() if name not in of_slot}
+    return moving.moved(inherited, task._replace(path=path), is_slot=False)
 
 
 def changes(slot: Slot, wanted: dict[str, str]) -> tuple[dict[str, str], list[str]]:

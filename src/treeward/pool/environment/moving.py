@@ -26,13 +26,15 @@ class _Foreign(NamedTuple):
     at_home: bool  # that checkout is the user's home, where most things are no part of the project
 
 
-def moved(inherited: dict[str, str], record: Record) -> dict[str, str]:
-    mover = _Mover(record, inherited)
-    inherited = inherited | configured.outputs(inherited, record, mover.is_own)
+def moved(inherited: dict[str, str], record: Record, *, is_slot: bool = True) -> dict[str, str]:
+    """To the record's path. Unless that `is_slot`, it builds in the very folders that the user chose."""
+    mover = _Mover(record, inherited, is_slot)
+    if is_slot:
+        inherited = inherited | configured.outputs(inherited, record, mover.is_own)
     result = dict(inherited)
     for name in names.BUILDS:  # first, since a search path may lead into one
         if inherited.get(name):
-            result[name] = mover.build(inherited[name])
+            result[name] = mover.build(inherited[name], is_warm=name not in names.PROGRAMS)
     for name in names.SHARED_NAMES:
         result.pop(name, None)
     rules = {
@@ -57,9 +59,11 @@ def moved(inherited: dict[str, str], record: Record) -> dict[str, str]:
 class _Mover:
     """Each rule gives a variable's new value, or None to drop it."""
 
-    def __init__(self, record: Record, inherited: dict[str, str]) -> None:
-        self._record, self._inherited = record, inherited
-        self._slot = markers.slot_of(record.path) or os.path.dirname(record.path)
+    def __init__(self, record: Record, inherited: dict[str, str], is_slot: bool) -> None:
+        self._record, self._inherited, self._is_slot = record, inherited, is_slot
+        self._slot = (
+            (markers.slot_of(record.path) or os.path.dirname(record.path)) if is_slot else record.path
+        )
         self._subfolders: dict[str, str] = {}  # the slot's part of each shared build folder
         self._relatives = Relatives(record.store, record.repo)
         self._home = files.real_path(os.path.expanduser("~"))
@@ -67,7 +71,9 @@ class _Mover:
         virtualenv = inherited.get("VIRTUAL_ENV", "")
         apart = os.path.isabs(virtualenv) and not self._relatives.split(virtualenv)
         self._tied = os.path.normpath(virtualenv) if apart and self._installs_another(virtualenv) else ""
-        self._shared_environment = self._if_shared(inherited.get(names.PROJECT_ENVIRONMENT, ""))
+        self._shared_environment = (
+            self._if_shared(inherited.get(names.PROJECT_ENVIRONMENT, "")) if is_slot else ""
+        )
 
     def foreign(self, path: str) -> _Foreign | None:
         root, inner = (self._relatives.split(path) if os.path.isabs(path) else None) or ("", "")
@@ -95,10 +101,12 @@ class _Mover:
         inside = files.within(path, self._record.path) or self.is_own(path)
         return "" if inside or self.output(path) != path else path
 
-    def build(self, value: str) -> str:
+    def build(self, value: str, *, is_warm: bool) -> str:
         if not (path := self._if_shared(value)):
             return self.output(value)
-        own = outside.subfolder(self._slot, self._record.worktree_id, path)
+        own = outside.shared(path)
+        if self._is_slot:
+            own = outside.subfolder(self._slot, self._record.worktree_id, path, is_warm=is_warm)
         self._subfolders[outside.shared(path)] = own
         return own
 

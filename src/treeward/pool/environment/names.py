@@ -19,6 +19,8 @@ BUILDS = (
     *("GOBIN", "BUNDLE_BIN", "COMPOSER_VENDOR_DIR", "MIX_BUILD_PATH", "MIX_BUILD_ROOT", "MIX_DEPS_PATH"),
     *("KBUILD_OUTPUT", "TOX_WORK_DIR"),
 )
+# These are put on PATH, and nothing builds a program again before it is run from there.
+PROGRAMS = ("GOBIN", "BUNDLE_BIN")
 PROJECT_ENVIRONMENT = "UV_PROJECT_ENVIRONMENT"
 # Where a tool keeps published packages by version, so that checkouts can share one that is outside them.
 STORES = ("BUNDLE_PATH",)

@@ -18,12 +18,12 @@ def _name(slot: str, worktree_id: str) -> str:
     return f"treeward-{os.path.basename(slot)}-{zlib.crc32(os.fsencode(f'{slot} {worktree_id}')):08x}"
 
 
-def _list(slot: str) -> str:
-    return f"{slot}/{RECORD}.outside"
+def _list(slot: str, is_warm: bool) -> str:
+    return f"{slot}/{RECORD}.{'outside' if is_warm else 'programs'}"
 
 
-def _listed(slot: str) -> list[str]:
-    return os.fsdecode(files.read_bytes(_list(slot)) or b"").split("\0")
+def _listed(slot: str, is_warm: bool) -> list[str]:
+    return os.fsdecode(files.read_bytes(_list(slot, is_warm)) or b"").split("\0")
 
 
 def shared(path: str) -> str:
@@ -38,19 +38,19 @@ def without_subfolder(inner: str) -> str:
     return slash + rest if _ANY_SLOTS.fullmatch(first) else inner
 
 
-def subfolder(slot: str, worktree_id: str, path: str) -> str:
-    """The tool makes it, and so can mark it as a cache."""
+def subfolder(slot: str, worktree_id: str, path: str, *, is_warm: bool) -> str:
+    """The tool makes it, and so can mark it as a cache. One that `is_warm` outlasts the lease."""
     own = os.path.join(shared(path), _name(slot, worktree_id))
     with suppress(OSError):  # a sandbox may forbid the note, and the folder then outlasts the slot
-        if own not in _listed(slot):
-            with open(_list(slot), "ab", buffering=0) as file:
+        if own not in _listed(slot, is_warm):
+            with open(_list(slot, is_warm), "ab", buffering=0) as file:
                 file.write(b"\0" + os.fsencode(own))
     return own
 
 
-def remove(slot: str, worktree_id: str) -> None:
+def remove(slot: str, worktree_id: str, *, warm_too: bool = True) -> None:
     """Delete the slot's subfolders, as far as they are ours to delete."""
-    for path in _listed(slot):
+    for path in [*_listed(slot, False), *(_listed(slot, True) if warm_too else [])]:
         if os.path.basename(path) == _name(slot, worktree_id) and files.is_directory(path):
             with suppress(TreewardError, OSError):
                 mounts.require_none(path)

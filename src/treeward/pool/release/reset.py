@@ -17,7 +17,7 @@ from treeward.pool.release.remove import empty_trash
 from treeward.pool.rescue import store
 from treeward.pool.rescue.save import Rescuer, worth_saving
 from treeward.pool.rescue.store import Entry
-from treeward.vcs import trees
+from treeward.vcs import markers, tidying, trees
 from treeward.vcs.protocol import Checkout, Inspection, Salvage, Unsuitable
 
 _SWEEPS = 8
@@ -81,6 +81,12 @@ class Reset(Rescuer):
                 self.record, after = self.record._replace(ready=False), None  # a hook may have built them
             self.record = self.record._replace(seeds={})
             self._verify(checkout, target, after if quiet and not before.intent else None)
+        if tidying.has_lost_set_up(before.path, markers.private_directory(before.path)):
+            self.record = self.record._replace(ready=False)
+        if before.lease:
+            from treeward.pool.environment import outside
+
+            outside.remove(self.slot.directory, before.worktree_id, warm_too=False)
         start_directories.keep(before.path)
         self.record = self.record._replace(seeds={}, start=before.start if in_place else target)
         self.announce()
@@ -139,7 +145,9 @@ class Reset(Rescuer):
             inspection = checkout.inspect(exclusive=True)
         if not inspection.pristine or inspection.head != target:
             # Trying again would change nothing, so the next command must not.
-            self.record = self.slot.write(self.record._replace(intent=None))
+            # A task's work has left the slot by now, and it must not go on there without that.
+            lease = None if self.record.lease and self.record.lease.task else self.record.lease
+            self.record = self.slot.write(self.record._replace(intent=None, lease=lease))
             self.announce()
             dirty = text.some([*inspection.changed, *inspection.untracked]) or "HEAD"
             destroy = text.command(*advice.destroy_command(self.record))

@@ -141,6 +141,7 @@ class Filling:
     def finish(self) -> None:
         if self._exact:
             self._originals.take_back_the_rest(self._before)
+        self._give_modes()
 
     def clear(self) -> None:
         """If nobody gets the slot after all. The source has it all, and half a copy may fill the disk."""

@@ -209,7 +209,14 @@ def new_entry(store: str, suffix: str = "") -> Entry:
 def entries(stores: Iterable[str]) -> list[Entry]:
     """Oldest first."""
     found = (Entry(f"{store}/{name}") for store in dict.fromkeys(stores) for name in files.names_in(store))
-    return sorted(filter(Entry.exists, found), key=lambda entry: entry.id)
+    return sorted(filter(Entry.exists, found), key=_age)
+
+
+def _age(entry: Entry) -> tuple[str, float]:
+    """An id has only whole seconds."""
+    with suppress(OSError):
+        return entry.id[:15], os.stat(f"{entry.directory}/{MANIFEST}").st_mtime
+    return entry.id, 0
 
 
 def find(stores: Iterable[str], rescue_id: str) -> Entry:

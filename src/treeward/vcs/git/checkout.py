@@ -127,6 +127,7 @@ class GitCheckout:
             saving,  # like `restoring`, seldom needed by `get` or `return`
         )
 
+        sparse.save(self._tree, directory)
         saving.preserve(saved_state.load(salvage.state), self._remotes.store, rescue_id, directory)
 
     def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> Inspection | None:
@@ -231,10 +232,12 @@ class GitCheckout:
         self._git.run("symbolic-ref", "-m", f"treeward: switch to {branch}", "HEAD", ref)
         self._branch = branch
 
-    def run_post_checkout(self, commit: str, settings: dict[str, str]) -> str | None:
+    def run_post_checkout(
+        self, commit: str, settings: dict[str, str], environment: dict[str, str]
+    ) -> str | None:
         hook = ("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(commit), commit, "1")
         before = self._traces_of_head()
-        git = Git(self.path)
+        git = Git(self.path, environment=environment)
         given = [f"{key}={value}" for key, value in settings.items()]
         call = git.start(*hook, settings=given, hooks=True, foreign=True, ok=range(-64, 256))
         script = git.line(
@@ -269,6 +272,10 @@ class GitCheckout:
         from treeward.vcs.git.rescue import saved_state
         from treeward.vcs.git.rescue.restoring import Restoration
 
+        if sparse.restore(self._tree, directory):
+            from treeward.vcs.git import resetting
+
+            resetting.check_out(self._tree, "HEAD", self._remotes)
         Restoration(self._tree, directory, self._remotes).run(saved_state.load(state), paths, put)
 
 

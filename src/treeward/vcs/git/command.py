@@ -61,6 +61,7 @@ class Git:
         *,
         work_tree: bool = False,
         settings: Iterable[str] = (),
+        environment: Mapping[str, str] = os.environ,
     ) -> None:
         self._settings = (*_SETTINGS, *settings)
         self._git_dir = git_dir
@@ -69,7 +70,7 @@ class Git:
         self._prefix += [f"--git-dir={git_dir}"] if git_dir else []
         self._prefix += [f"--work-tree={directory}"] if work_tree else []
         self._environment = {
-            name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES
+            name: value for name, value in environment.items() if name not in _REPOSITORY_VARIABLES
         }
 
     def within(self, timeout: float | None) -> "Git":

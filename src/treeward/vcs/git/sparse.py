@@ -7,6 +7,7 @@ from treeward.vcs.git.command import Git
 from treeward.vcs.git.state.tree import SPARSE_PENDING, Tree
 
 _PATTERNS = "info/sparse-checkout"
+_SAVED = "sparse-checkout"  # in a rescue: a line with the settings that are on, then the patterns
 _ENABLED = "core.sparsecheckout"
 _KEYS = (_ENABLED, "core.sparsecheckoutcone", "index.sparse")
 _EVERYTHING = b"# treeward: filling in\n/*\n"
@@ -24,7 +25,26 @@ def follow(tree: Tree, caller: str) -> bool:
     """Copy the patterns and settings from the git directory `caller`. True if the files must now follow."""
     if not has_patterns(caller) and not has_patterns(tree.git_dir):
         return False
-    patterns, settings = _shape(caller)
+    return _take(tree, *_shape(caller))
+
+
+def save(tree: Tree, directory: str) -> None:
+    if has_patterns(tree.git_dir):
+        patterns, settings = _shape(tree.git_dir)
+        files.replace_file(
+            f"{directory}/{_SAVED}", " ".join(sorted(settings)).encode() + b"\n" + (patterns or b"")
+        )
+
+
+def restore(tree: Tree, directory: str) -> bool:
+    """True if the files must now follow."""
+    if (saved := files.read_bytes(f"{directory}/{_SAVED}")) is None:
+        return False
+    settings, _, patterns = saved.partition(b"\n")
+    return _take(tree, patterns if settings else None, set(settings.decode().split()))
+
+
+def _take(tree: Tree, patterns: bytes | None, settings: set[str]) -> bool:
     if (patterns, settings) == _shape(tree.git_dir):
         return is_pending(tree.git_dir)
     if patterns is None:  # only a pattern makes git fill in what was left out

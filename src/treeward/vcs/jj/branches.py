@@ -1,7 +1,7 @@
 """A task's bookmark, and the base that it lands on, under jj."""
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 from treeward import text
 from treeward.errors import TreewardError, VcsError
@@ -25,6 +25,7 @@ class JjBranches:
 
     def __init__(self, repository: Repository) -> None:
         self.said: list[str] = []
+        self.environment_in: Callable[[str], Mapping[str, str]] = lambda path: {}  # jj has no hooks
         self._repository = repository
         self._store = Store(repository.store)
         self.git_dir = self._store.git_dir

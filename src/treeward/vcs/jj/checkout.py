@@ -158,7 +158,7 @@ class JjCheckout:
         bookmarks.ensure(self._jj, branch, "@-")
         workspace.set_branch(self.path, branch)
 
-    def run_post_checkout(self, commit: str, settings: dict[str, str]) -> None:
+    def run_post_checkout(self, commit: str, settings: dict[str, str], environment: dict[str, str]) -> None:
         """jj has no hooks."""
 
     def seed_manifest(self) -> bytes:

@@ -22,12 +22,23 @@ def note(shell: Shell, program: str, name: str, words: list[str]) -> None:
         if flags & table.REWRITES or name in table.REWRITERS or _rewrites(name, verbs):
             read = {value for option, value in options if option.endswith(table.INPUTS)}
             paths += (word for word in _without_script(name, words) if word not in read)
-        if name.startswith(("pip", "python")) and not {"install", "uninstall"}.isdisjoint(verbs):
-            paths.append(program.rpartition("/")[0])  # it installs in its own virtualenv
+        if name.startswith(("pip", "python", "uv")) and not {"install", "uninstall"}.isdisjoint(verbs):
+            paths += _virtualenvs(shell, program, name, options)
+    if name in ("source", ".") and words[:1] and words[0].endswith("/bin/activate"):
+        shell.variables["VIRTUAL_ENV"] = words[0].removesuffix("/bin/activate")
     for path in paths:
         # Any other word is no path, or lies in the working directory.
         if path.startswith("/") or ".." in path.split("/"):
             shell.target(path)
+
+
+def _virtualenvs(shell: Shell, program: str, name: str, options: list[tuple[str, str]]) -> list[str]:
+    """Where an installer puts its packages. An interpreter is a link, so it is its folder that counts."""
+    named = [value for option, value in options if name == "uv" and option in ("-p", "python")]
+    if "/" in program and name != "uv":
+        named.append(program)
+    folders = [each.rpartition("/")[0] if "/bin/" in each else each for each in named]
+    return folders or [shell.variables.get("VIRTUAL_ENV", "")]
 
 
 def _plain(option: str) -> str:

@@ -24,7 +24,8 @@ class Entry(NamedTuple):
     def vouches_for(self, status: os.stat_result) -> bool:
         """Whether the file is as git saw it. Some builds of git keep no nanoseconds."""
         seen = status.st_mtime_ns if self.modified_ns % 10**9 else status.st_mtime_ns // 10**9 * 10**9
-        return (self.modified_ns, self.size) == (seen, status.st_size % 2**32)
+        # git blanks the size of a file that was written in the same second as the index, and now differs.
+        return self.modified_ns == seen and self.size in (0, status.st_size % 2**32)
 
 
 def changed_since(tree: Tree, second: int, id_length: int) -> dict[str, Entry]:

@@ -4,7 +4,7 @@ import os
 import re
 import signal
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from treeward import files, text
@@ -37,6 +37,7 @@ class GitBranches:
     def __init__(self, repository: Repository) -> None:
         self.git_dir = repository.store
         self.said: list[str] = []
+        self.environment_in: Callable[[str], Mapping[str, str]] = lambda path: os.environ
         self._repository = repository
         self._git = Git(repository.root or repository.store, repository.store)
 
@@ -176,7 +177,11 @@ class GitBranches:
             if adding.status:
                 raise Refused(f"git add failed: {adding.errors}")
             commit = ("commit", "--quiet", "--message", message)
-            self.said += rewriting.as_the_user(Git(path), *commit, variables={"GIT_REFLOG_ACTION": "commit"})
+            self.said += rewriting.as_the_user(
+                Git(path, environment=self.environment_in(path)),
+                *commit,
+                variables={"GIT_REFLOG_ACTION": "commit"},
+            )
         except BaseException:
             abandon_all()
             undo(head)
@@ -202,7 +207,7 @@ class GitBranches:
     ) -> str:
         tree = _tree(path)
         with rewriting.overlooking(tree, seen.detail.misreported):
-            result = rewriting.Rewrite(tree, plan, branch, self.said).run(message)
+            result = rewriting.Rewrite(tree, plan, branch, self.said, self.environment_in(path)).run(message)
         if tree.has_submodules():
             _follow_pins(path)
         return result
@@ -309,9 +314,10 @@ class GitBranches:
             raise VcsError(f"{text.printable(name)} has just moved")
         merge = ("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", new)
         settings, changing = [f"branch.{name}.mergeOptions="], self.differing(old, new)
+        git = Git(path, environment=self.environment_in(path))
         durable.settle(self.git_dir)
         with _uninterrupted():
-            self.said += rewriting.as_the_user(Git(path), *merge, settings=settings, may_prompt=False)
+            self.said += rewriting.as_the_user(git, *merge, settings=settings, may_prompt=False)
             # After a power cut, these would look like files that their owner had emptied.
             written = (each for file in changing for each in durable.unwritten(f"{path}/{file}"))
             durable.sync_all([*written, *durable.directories_to(path, changing)])
@@ -321,9 +327,8 @@ class GitBranches:
         return pushing.destination(self._git, base, remote)
 
     def push(self, path: str, to: Destination, commit: str, timeout: float) -> None:
-        git = Git(
-            path, settings=pushing.anchored(self._git, to.remote, self._repository.root or self.git_dir)
-        )
+        anchors = pushing.anchored(self._git, to.remote, self._repository.root or self.git_dir)
+        git = Git(path, settings=anchors, environment=self.environment_in(path))
         self.said += pushing.push(git, to, commit, timeout, Remotes(self._git, self.git_dir).limits(timeout))
 
     def pushed(self) -> None:

@@ -60,9 +60,11 @@ def snapshot(commits: Commits, root: str, work: Work, inner: Sequence[Submodule]
     return commits.snapshot(root, work._replace(head=pinned, paths=paths), **limits)
 
 
-def borrow_objects(commits: Commits, inner: Sequence[Submodule]) -> None:
-    """Let `commits` read the submodules' commits."""
-    places = filter(os.path.isdir, (f"{each.git_dir}/objects" for each in inner))
+def borrow_objects(commits: Commits, inner: Sequence[Submodule], checkouts: Sequence[str]) -> None:
+    """Let `commits` read the submodules' commits, and those that the same submodules have in `checkouts`."""
+    others = (markers.git_dir_of(f"{root}/{each.path}") for root in checkouts for each in inner)
+    git_dirs = dict.fromkeys(filter(None, [*(each.git_dir for each in inner), *others]))
+    places = filter(os.path.isdir, (f"{each}/objects" for each in git_dirs))
     with open(f"{commits.objects}/info/alternates", "ab") as file:
         file.writelines(quoted(place) + b"\n" for place in places)
 

@@ -3,7 +3,7 @@
 import os
 import shlex
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from treeward.errors import VcsError
@@ -28,11 +28,15 @@ _MANY = 20  # syncing each of more commits than this would take longer than maki
 class Rewrite:
     """If this fails, `has_moved_it` and `quit` are there to take the worktree back."""
 
-    def __init__(self, tree: Tree, plan: Plan, branch: str, said: list[str]) -> None:
+    def __init__(
+        self, tree: Tree, plan: Plan, branch: str, said: list[str], environment: Mapping[str, str]
+    ) -> None:
         self._tree, self._plan, self._said = tree, plan, said
         # The index holds no work now, so it is enough to sync it at the end.
         settings = ["core.fsync=committed,reference", "core.logAllRefUpdates=true"]
-        self._git = Git(tree.path, settings=[*settings, f"branch.{branch}.mergeOptions="])
+        self._git = Git(
+            tree.path, settings=[*settings, f"branch.{branch}.mergeOptions="], environment=environment
+        )
 
     def run(self, message: str) -> str:
         plan = self._plan
