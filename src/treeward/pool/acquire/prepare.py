@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from treeward import text
 from treeward.errors import TreewardError
-from treeward.pool import activity, helping, hooks
+from treeward.pool import activity, environment, helping, hooks
 from treeward.pool.acquire.request import LeasedSlot, Request
 from treeward.pool.ignored import seeding, sorting
 from treeward.pool.pool import SlotPool
@@ -123,7 +123,10 @@ def _prepare(
             checkout.switch(request.origin.branch)
     restored = sorting.holders_files(pool, slot, record, checkout) if request.origin.fill else []
     settings = _sparing_submodules(checkout) if request.origin.fill else {}
-    warning = checkout.run_post_checkout(start.commit, settings) if created or request.origin.branch else None
+    warning = None
+    if created or request.origin.branch:
+        variables = environment.for_slot(slot, record, new=not record.ready, tag=False)
+        warning = checkout.run_post_checkout(start.commit, settings, variables)
     if warning:
         pool.notify(warning)
     if request.origin.fill:
