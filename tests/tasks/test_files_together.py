@@ -18,12 +18,12 @@ base = sqlite3.connect("dev.db", isolation_level=None)
 base.executescript(f"pragma journal_mode = wal; {sys.argv[1]}")
 os._exit(0) if sys.argv[2:] else base.close()
 """
-CREATE = "create table if not exists t as select hex(randomblob(8)) as x"
+CREATE = "; ".join(f"create table if not exists {each} as select hex(randomblob(8)) as x" for each in "tu")
 
 
 def rows(path):
     with closing(sqlite3.connect(f"file:{path}/dev.db?mode=ro", uri=True)) as base:
-        return [row[0] for row in base.execute("select x from t")]
+        return [row[0] for row in base.execute("select x from t union all select x from u")]
 
 
 @pytest.mark.parametrize("maker", ["hook", "step", "seed"])

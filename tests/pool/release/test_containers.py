@@ -131,7 +131,8 @@ def test_the_end_of_a_witness_is_not_its_holders(container, victims, number):
 def test_a_kill_of_all_that_names_treeward_is_not_the_holders_death(container):
     container.hold("sh", "-c", HOLD)
     pair = container.witnesses()
-    named = [pid for pid, words in container.processes().items() if "treeward" in " ".join(words)]
+    # Only these two are asked about, since the container's own programs may be in a folder of that name.
+    named = [pid for pid in pair if "treeward" in " ".join(container.processes()[pid])]
     for number in (signal.SIGSTOP, signal.SIGKILL):  # so that neither sees the other go
         for pid in named:
             container.kill(pid, number)
