@@ -1,8 +1,12 @@
+import re
+import shutil
+
 import pytest
 
 from tests.support import run, treeward
 from treeward import __version__
 from treeward.cli.commands import COMMANDS
+from treeward.guard.shell import READS, classify
 
 
 @pytest.mark.parametrize("command", ["status", "guard who"])
@@ -16,13 +20,33 @@ def test_version_and_help():
     assert "--if-lease-id" in treeward("help", "return").stdout
 
 
-def test_help_names_every_command_with_tasks_first_and_fits_a_terminal():
-    lines = treeward("--help").stdout.splitlines()
-    named = [line.split()[0].rstrip(",") for line in lines if line.startswith("  ")]
-    assert named[:5] == ["run", "list", "diff", "resume", "land"] and set(COMMANDS) <= set(named)
-    assert "tasks:" in lines and max(map(len, lines)) <= 80
+def commands_in(overview):
+    return re.findall(r"(?m)^  ([a-z][a-z-]*)", overview)
 
 
-@pytest.mark.parametrize(("typed", "meant"), [("lsit", "list"), ("resum", "resume"), ("merge", "land")])
+def test_help_shows_a_dozen_commands_with_tasks_first():
+    named = commands_in(treeward("--help").stdout)
+    assert len(named) == 12 and named[:3] == ["run", "list", "diff"]
+    assert commands_in(treeward("help").stdout) == named
+
+
+def test_help_says_how_to_list_every_command_and_the_guard_allows_that():
+    short = treeward("--help").stdout
+    advised = short.splitlines()[-1].partition(": ")[2]
+    complete = run(*advised.split()).stdout
+    assert commands_in(complete) == list(COMMANDS)
+    assert treeward("--help", "--all").stdout == complete
+    assert max(map(len, (short + complete).splitlines())) <= 80
+    assert classify(advised, "/").effect == READS
+
+
+def test_help_lists_every_command_under_the_name_treehouse(tmp_path):
+    (tmp_path / "treehouse").symlink_to(shutil.which("treeward"))
+    assert commands_in(run(tmp_path / "treehouse", "--help").stdout) == list(COMMANDS)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("lsit", "list"), ("resum", "resume"), ("merge", "land"), ("destory", "destroy")]
+)
 def test_a_mistyped_command_gets_a_suggestion(typed, meant):
     assert f"did you mean {meant}?" in treeward(typed, status=1).stderr

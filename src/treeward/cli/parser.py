@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from treeward import __version__, text
-from treeward.cli.commands import ALIASES, COMMANDS, GROUPS, module_name
+from treeward.cli.commands import ALIASES, COMMANDS, DAILY, GROUPS, module_name
 from treeward.errors import TreewardError
 from treeward.interop import treehouse
 
@@ -106,18 +106,18 @@ def of_command(name: str) -> Parser:
     return parser
 
 
-def _overview() -> str:
+def _overview(*, complete: bool) -> str:
     lines = [
         "usage: treeward [--root DIR] COMMAND ...",
         "",
         "Run many coding agents side by side, each in a worktree of its own.",
         "To start: treeward run NAME -- claude",
     ]
-    for title, group in GROUPS.items():
+    for title, group in (GROUPS if complete else DAILY).items():
         lines += ["", f"{title}:"]
-        for name, summary in group.items():
+        for name in group:
             names = ", ".join([name, *(alias for alias, meant in ALIASES.items() if meant == name)])
-            lines.append(f"  {names:<12}{summary}")
+            lines.append(f"  {names:<12}{COMMANDS[name]}")
     lines += [
         "",
         "options:",
@@ -125,13 +125,15 @@ def _overview() -> str:
         "  --version   print the version",
         "  -h, --help  show this, or after a command, that command's flags",
     ]
+    if not complete:
+        lines += ["", "To list every command: treeward help --all"]
     return "\n".join(lines)
 
 
 def _unknown(word: str) -> TreewardError:
     meant = _OTHER_TOOLS_WORDS.get(word)
     hint = f"; did you mean {meant}?" if meant else text.suggestion(word, list(COMMANDS))
-    return TreewardError(f"{word!r} is not a command{hint or '.'}\nSee `treeward --help`.")
+    return TreewardError(f"{word!r} is not a command{hint or '.'}\nSee `treeward help --all`.")
 
 
 def _with_plain_switches(parser: Parser, words: list[str]) -> list[str]:
@@ -159,14 +161,17 @@ def run(argv: list[str]) -> int:
     before, (word, *rest) = argv[:at], argv[at:] or ["get"]
     if word == "-v":
         word = "--version"
+    elif word == "help" and rest in ([], ["--all"]):
+        word = "--help"
     elif word == "help":
-        word, rest = (rest[0], ["--help"]) if rest else ("--help", [])
+        word, rest = rest[0], ["--help"]
     elif word.startswith("-") and word not in ("-h", "--help", "--version"):
         word, rest = "get", [word, *rest]
     if at > len(argv):
         raise TreewardError("--root needs a directory")
     if word in ("-h", "--help"):
-        print(_overview())
+        # treehouse's users come for the pool's commands, which are not among the daily ones.
+        print(_overview(complete="--all" in rest or treehouse.is_command()))
         return 0
     word = ALIASES.get(word, word)
     if word not in COMMANDS and word != "--version":

@@ -49,6 +49,11 @@ GROUPS = {
     },
 }
 COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
+# What `treeward --help` shows. `treeward help --all` shows the groups above.
+DAILY = {
+    "every day": ("run", "list", "diff", "exec", "cd", "resume", "land", "park", "return"),
+    "setting up": ("setup", "init", "doctor"),
+}
 ALIASES = {"ls": "list"}
 
 
