@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Without cached bytecode, every command that a test or benchmark starts would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: try test lint bench soak rehearse picture
+.PHONY: try test lint bench soak rehearse picture reference
 
 try: .venv/installed
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh scripts/try.sh
@@ -31,6 +31,9 @@ rehearse: .venv/installed-dev
 
 picture: .venv/installed
 	$(BIN)/python scripts/picture.py
+
+reference: .venv/installed
+	$(BIN)/python scripts/reference.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

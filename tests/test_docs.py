@@ -13,6 +13,7 @@ from treeward.tasks.land import Landed
 from treeward.tasks.listing import TaskStatus
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+READMES = sorted([ROOT / "bench/README.md", *ROOT.glob("tests/**/README.md")])
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 
 
@@ -36,23 +37,31 @@ def test_config_examples_load(page, repo):
         assert config.load(str(repo)).warnings == ()
 
 
-def test_the_python_example_runs(repo):
-    (example,) = blocks(ROOT / "docs/reference.md", "python")
+def test_the_python_example_of_a_lease_runs(repo):
+    _, example = blocks(ROOT / "docs/reference.md", "python")
     assert "Author:" in run(sys.executable, "-c", example).stdout
 
 
 def test_the_python_example_of_tasks_lands_one(repo):
-    (example,) = blocks(ROOT / "docs/tasks.md", "python")
+    example, _ = blocks(ROOT / "docs/reference.md", "python")
     shown = run(sys.executable, "-c", example).stdout
     assert shown == f"add-notes stopped uncommitted ()\n{git(repo, 'rev-parse', 'main')}\n"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES + READMES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
         assert anchor in ["", *(re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings)]
+
+
+def test_the_list_of_flags_is_what_the_parser_gives(tmp_path):
+    page = tmp_path / "reference.md"
+    page.write_text(re.sub(r"(?s)(-->\n).*(<!--)", r"\1\2", REFERENCE))
+    assert "--if-lease-id" not in page.read_text()
+    run(sys.executable, ROOT / "scripts/reference.py", page)
+    assert page.read_text() == REFERENCE, "run `make reference`"
 
 
 def flags_of(command):
@@ -62,13 +71,13 @@ def flags_of(command):
             yield from (flag for inner in action.choices.values() for flag in flags_of(inner))
 
 
-def test_the_manual_names_every_command_flag_setting_and_key():
-    manual = "".join(page.read_text() for page in PAGES)
-    commands = [name for name in COMMANDS if name != "hook"]  # only setup writes its flags
-    assert [flag for flag in flags_of(parser.build(commands)) if flag not in manual] == []
-    assert [
-        name for name in (*COMMANDS, *config._KINDS, *SlotStatus._fields) if f"`{name}" not in REFERENCE
-    ] == []
+def test_the_reference_names_every_command_and_flag():
+    assert [name for name in COMMANDS if not re.search(rf"(?m)^{name} ", REFERENCE)] == []
+    assert [flag for flag in flags_of(parser.build(COMMANDS)) if flag not in REFERENCE] == []
+
+
+def test_the_reference_names_every_setting_and_key_of_a_slot():
+    assert [name for name in (*config._KINDS, *SlotStatus._fields) if f"`{name}" not in REFERENCE] == []
 
 
 @pytest.mark.parametrize(("command", "kind"), [("list", TaskStatus), ("land", Landed)])

@@ -1,4 +1,4 @@
-"""The examples and figures in docs/shell-commands.md."""
+"""The examples and figures in this folder's README, and in docs/guard.md."""
 
 import os
 import re
@@ -7,29 +7,30 @@ from tests.guard.shell.test_corpus import READERS, WRITERS, load
 from tests.support import ROOT
 from treeward.guard.shell import READS, classify
 
-PAGE = (ROOT / "docs" / "shell-commands.md").read_text()
+PAGE = (ROOT / "tests/guard/shell/README.md").read_text()
+MANUAL = (ROOT / "docs/guard.md").read_text()
 CWD = "/pool/a"
 
 
-def table(first_heading):
+def table(page, first_heading):
     """The rows of a table, with the code in each cell."""
-    lines = PAGE[PAGE.index(f"| {first_heading} |") :].partition("\n\n")[0].split("\n")[2:]
+    lines = page[page.index(f"\n| {first_heading} |") + 1 :].partition("\n\n")[0].split("\n")[2:]
     assert lines
     return [[re.findall("`(.+?)`", cell.replace("\\|", "|")) for cell in line.split(" | ")] for line in lines]
 
 
 def test_effects():
-    for effect, (_, _, commands) in zip(("reads", "writes", "unknown"), table("Effect"), strict=True):
+    for effect, (_, _, commands) in zip(("reads", "writes", "unknown"), table(MANUAL, "Effect"), strict=True):
         assert {classify(command, CWD).effect for command in commands} == {effect}
 
 
 def test_what_passes():
-    for _, passing, refused in table("Looked at"):
+    for _, passing, refused in table(PAGE, "Looked at"):
         assert [command for command in passing + refused if classify(command, CWD).effect == READS] == passing
 
 
 def test_targets():
-    for (command,), paths in table("Command"):
+    for (command,), paths in table(PAGE, "Command"):
         assert classify(command, CWD).targets == tuple(os.path.normpath(f"{CWD}/{path}") for path in paths)
 
 
