@@ -1,13 +1,10 @@
 """Submodules, as set-up commands meet them."""
 
 import os
-import re
 from collections.abc import Iterator
 
 from treeward import files
-
-_SECTION = re.compile(r'(?m)^\ufeff?\s*\[submodule\s+"(.*)"\]')
-_PATH = re.compile(r'(?m)^\s*path\s*=\s*"?(.+?)"?\s*$')
+from treeward.vcs import gitmodules
 
 
 def checked_out(root: str, directory: str) -> Iterator[str]:
@@ -31,10 +28,7 @@ def holding_still(root: str, changed: list[str]) -> dict[str, str]:
 
 def _present(place: str) -> Iterator[tuple[str, str]]:
     """The name and path of each submodule that is checked out directly in `place`."""
-    listing = f"{place}/.gitmodules"
-    parts = _SECTION.split(os.fsdecode(files.read_bytes(listing) or b"") if os.path.isfile(listing) else "")
-    for name, section in zip(parts[1::2], parts[2::2], strict=True):
-        for path in _PATH.findall(section):
-            is_below = {"", ".", ".."}.isdisjoint(path.rstrip("/").split("/"))
-            if is_below and files.is_directory(f"{place}/{path}") and os.path.lexists(f"{place}/{path}/.git"):
-                yield name, path
+    for name, path, _ in gitmodules.in_directory(place):
+        is_below = {"", ".", ".."}.isdisjoint(path.rstrip("/").split("/"))
+        if is_below and files.is_directory(f"{place}/{path}") and os.path.lexists(f"{place}/{path}/.git"):
+            yield name, path

@@ -7,6 +7,7 @@ import os
 import re
 
 from treeward import files, text
+from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git
 
 _MAX_HOOK = 1 << 20
@@ -22,8 +23,7 @@ def find(store: str, checkout: str) -> dict[str, str]:
     mention = re.compile(rf"(?:{prefixes})(?:/([^\s'\"`;:)|&]*)|(?![\w.-]))")
     found: dict[str, str] = {}
     directories = [f"{store}/hooks"]
-    settings = Git(store, store).fields("config", "-z", "--list", hooks=True)
-    for key, _, value in (entry.partition("\n") for entry in settings):
+    for key, value in queries.settings(Git(store, store), "--list", hooks=True):
         if key == "core.hookspath":
             directories.append(os.path.join(os.path.dirname(store), os.path.expanduser(value)))
         if key not in _HARMLESS:

@@ -9,7 +9,7 @@ from enum import Enum, auto
 from itertools import pairwise, takewhile
 
 from treeward.errors import VcsError
-from treeward.vcs.git import merging
+from treeward.vcs.git import merging, queries
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.merging import Change, Merge
 
@@ -58,11 +58,11 @@ class Proof:
     def __init__(self, git: Git, starts: Sequence[str], head: str, tip: str) -> None:
         self._git, self._starts, self._head, self._tip = git, starts, head, tip
         self._fork = merging.joint(git, starts)
-        self.paths = merging.differing(git, self._fork, head)
+        self.paths = queries.differing(git, self._fork, head)
 
     def is_merged(self) -> bool:
         # This settles most cases with no merge: the base has left one of the files as it was.
-        changed = merging.differing(self._git, self._fork, self._tip) if self.paths else []
+        changed = queries.differing(self._git, self._fork, self._tip) if self.paths else []
         return set(self.paths).issubset(changed) and self.standing() == Standing.MERGED
 
     def standing(self) -> Standing:
@@ -82,14 +82,14 @@ class Proof:
         # Lines that the base has edited again stay its own. What a merge still changes was taken back.
         merges = self._merges([(self._starts, tree) for tree in later], *merging.FIRST_WINS)
         for tree, merge in zip(later, merges, strict=True):
-            if set(merging.differing(self._git, tree, merge.tree)).difference(merge.conflicts):
+            if set(queries.differing(self._git, tree, merge.tree)).difference(merge.conflicts):
                 return Standing.TAKEN_BACK
         return Standing.MERGED
 
     def _ends_in_an_empty_commit(self) -> bool:
         """That leaves no trace by which to tell that it was merged."""
         is_merge = self._git.resolve(f"{self._head}^2")
-        return not (is_merge or merging.differing(self._git, f"{self._head}^", self._head))
+        return not (is_merge or queries.differing(self._git, f"{self._head}^", self._head))
 
     def _states_of_the_base(self) -> list[str]:
         """Its tree before it first changed one of the paths, and after each such change."""

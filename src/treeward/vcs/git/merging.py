@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from treeward.errors import VcsError
 from treeward.vcs.git.command import Git, joined
+from treeward.vcs.git.queries import EVERY_CHANGE
 
 NOWHERE = "refs/treeward/scratch"
 # Where both sides of a merge changed the same lines, this keeps the first's.
 FIRST_WINS = ("merge.default=treeward", "merge.treeward.driver=git merge-file --ours %A %O %B")
-EVERY_CHANGE = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
 
 
 class Change(NamedTuple):
@@ -41,10 +41,6 @@ def scratch_objects(git_dir: str) -> Iterator[str]:
 def trees_of(git: Git, commits: Sequence[str]) -> list[str]:
     asked = joined((f"{each}^{{tree}}" for each in commits), "\n")
     return git.lines("cat-file", "--batch-check=%(objectname)", stdin=asked)
-
-
-def differing(git: Git, one: str, other: str) -> list[str]:
-    return git.fields("diff-tree", *EVERY_CHANGE, "--name-only", one, other) if one != other else []
 
 
 def paths_of_each(git: Git, commits: Sequence[str]) -> dict[str, set[str]]:

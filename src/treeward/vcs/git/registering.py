@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from treeward import files
 from treeward.vcs import durable, markers, trees
-from treeward.vcs.git import crypt, remotes
+from treeward.vcs.git import crypt, queries, remotes
 from treeward.vcs.git.command import Git
 
 COMMON_DIR = b"../..\n"
@@ -76,8 +76,7 @@ def _inherited(git: Git, store: str, settings: remotes.Settings) -> dict[str, by
         if config is not None or remotes.shares_bareness(settings):
             found["config.worktree"] = config or b""
     patterns = files.read_bytes(f"{store}/info/sparse-checkout")
-    sparse = ("config", "--type=bool", "--default=false", "core.sparseCheckout")
-    if patterns is not None and git.line(*sparse) == "true":
+    if patterns is not None and queries.is_sparse(git):
         found["info/sparse-checkout"] = patterns
     return found
 

@@ -9,6 +9,7 @@ from typing import Any
 from treeward import text
 from treeward.errors import VcsError
 from treeward.vcs import durable
+from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git, split
 from treeward.vcs.protocol import Unsuitable
 from treeward.vcs.runner import Call, TimedOut, has_terminal
@@ -28,8 +29,8 @@ FROM_DISK = ("protocol.file.allow=always",)
 
 def parse(output: bytes) -> Settings:
     settings: Settings = {}
-    for key, has_value, value in (entry.partition("\n") for entry in split(output)):
-        settings.setdefault(key, []).append(value if has_value else "true")
+    for key, value in map(queries.parse_setting, split(output)):
+        settings.setdefault(key, []).append(value)
     return settings
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.vcs import durable, markers, trees
-from treeward.vcs.git import remotes
+from treeward.vcs.git import queries, remotes
 from treeward.vcs.git.checkout import GitCheckout, Remains
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.state.status import ignored_and_listed
@@ -77,7 +77,7 @@ class GitRepository:
             raise TreewardError(f"the configured remote {preferred!r} does not exist")
         if preferred or "origin" in names or len(names) < 2:
             return preferred or ("origin" if "origin" in names else "".join(names))
-        tracked = self._git.line("config", f"branch.{self._own_branch()}.remote", ok=(0, 1))
+        tracked = self._git.line("config", f"branch.{queries.current_branch(self._git)}.remote", ok=(0, 1))
         if chosen := next((name for name in (tracked, "upstream") if name in names), ""):
             return chosen
         raise TreewardError(
@@ -131,7 +131,7 @@ class GitRepository:
             usual = [self._git.line("config", "init.defaultBranch", ok=(0, 1)), "main", "master"]
             # The main checkout may be on any branch, so a usual name that the remote has comes first.
             yield from (name for name in usual if f"{prefix}{name}" in self._refs(name, remote))
-            yield self._own_branch()
+            yield queries.current_branch(self._git)
             yield from usual
 
         # The remote has dropped the declared branch, so a local one of that name is probably out of date.
@@ -142,9 +142,6 @@ class GitRepository:
             raise TreewardError("this repository has no commits yet; make one, then try again")
         raise TreewardError("cannot tell which branch to start from; pass --base or set base_branch")
 
-    def _own_branch(self) -> str:
-        return self._git.line("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).removeprefix("refs/heads/")
-
     def _tips(self, name: str, remote: str) -> list[str]:
         """The branch's distinct commits: the local one first, then the remote's."""
         return list(dict.fromkeys(self._refs(name, remote).values()))
@@ -152,10 +149,7 @@ class GitRepository:
     def _refs(self, name: str, remote: str, *others: str) -> dict[str, str]:
         if name in ("", "HEAD") or "\0" in name:
             return {}
-        refs = [f"refs/heads/{name}", *([f"refs/remotes/{remote}/{name}"] if remote else []), *others]
-        lines = self._git.lines("for-each-ref", "--format=%(objectname) %(refname)", *refs)
-        found = {ref: commit for commit, _, ref in (line.partition(" ") for line in lines)}
-        return {ref: found[ref] for ref in refs if ref in found}
+        return queries.tips(self._git, [*queries.branch_refs(name, remote), *others])
 
     def is_pushed_or_merged(self, head: str, base: str, remote: str) -> bool:
         from treeward.vcs.git import merged  # like `registering`, not needed by most runs of `get`
@@ -186,12 +180,10 @@ class GitRepository:
             self._git.run("update-ref", "-d", f"refs/heads/{name}", commit)
 
     def branch_checkout(self, name: str) -> str:
-        ref, path = f"refs/heads/{name}", ""
-        for field in self._git.fields("worktree", "list", "--porcelain", "-z"):
-            if field.startswith("worktree "):
-                path = field[9:]
-            elif field == f"branch {ref}":
-                return files.real_path(path)
+        ref = f"refs/heads/{name}"
+        for worktree in queries.worktrees(self._git):
+            if worktree.ref == ref:
+                return files.real_path(worktree.path)
         for registration in [Registration("", self.root or self.store, ""), *self.registrations()]:
             git_dir = self._git_dir_of(registration.worktree_id) if registration.worktree_id else self.store
             # HEAD is detached during a rebase, but the branch is still taken.
@@ -288,5 +280,5 @@ class GitRepository:
 
         chosen = set(rescue_ids)
         space = f"{saved_state.RESCUE_PINS}/{rescue_ids[0]}" if len(chosen) == 1 else saved_state.RESCUE_PINS
-        refs = self._git.lines("for-each-ref", "--format=%(refname)", space)
+        refs = queries.ref_names(self._git, space)
         self._git.update_refs(f"delete {ref}" for ref in refs if ref.split("/")[3] in chosen)

@@ -2,7 +2,7 @@
 
 from treeward.errors import VcsError
 from treeward.vcs import durable, tidying, trees
-from treeward.vcs.git import sparse, submodules
+from treeward.vcs.git import queries, sparse, submodules
 from treeward.vcs.git.command import joined
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.rescue import history, saved_state
@@ -127,6 +127,6 @@ def check_out(tree: Tree, commit: str, remotes: Remotes, workers: int = WORKERS)
 def end_operations(tree: Tree, residue: list[str]) -> None:
     for name in residue:
         trees.remove(f"{tree.git_dir}/{name}")
-    refs = tree.git.lines("for-each-ref", "--format=%(refname)", *history.PER_WORKTREE)
+    refs = queries.ref_names(tree.git, *history.PER_WORKTREE)
     refs += (name for name in PSEUDO_REFS if tree.git.resolve(name))
     tree.git.update_refs(f"delete {ref}" for ref in refs)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import markers, trees
+from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.registering import COMMON_DIR
 from treeward.vcs.git.rescue import history
@@ -70,20 +71,9 @@ def after_rebase(store: str, git_dir: str, branch: str, commit: str, onto: str) 
         return
     _remove_all([path for path in _loose_objects(store) if _is_blank(path)])
     git, ref = Git(git_dir, git_dir), f"refs/heads/{branch}"
-    head = (files.read_bytes(f"{git_dir}/HEAD") or b"").strip()
-    if head.startswith(b"ref: "):
-        head = (
-            Git(store, store)
-            .line("rev-parse", "--quiet", "--verify", os.fsdecode(head[5:]), ok=(0, 1))
-            .encode()
-        )
-    logged = (files.read_bytes(f"{git_dir}/logs/HEAD") or b"").rstrip(b"\n").rpartition(b"\n")[2].split(b" ")
-    walk = ("rev-list", "--objects", "--quiet", "--missing=allow-promisor")
-    if head.isalnum() and logged[1:2] == [head] and not _is_blank(f"{store}/{ref}"):
-        call = Git(store, store).start(*walk, head.decode(), "--not", commit, onto, ok=(0, 128))
-        call.output()
-        if call.status == 0:
-            return
+    head = _logged_head(store, git_dir)
+    if head and not _is_blank(f"{store}/{ref}") and _is_whole(Git(store, store), [head], (commit, onto)):
+        return
     if branch:
         files.replace_file(f"{store}/{ref}", f"{commit}\n".encode())
     files.replace_file(f"{git_dir}/HEAD", f"{onto}\n".encode())  # git logs only a real move
@@ -96,6 +86,16 @@ def after_rebase(store: str, git_dir: str, branch: str, commit: str, onto: str) 
     git.run("update-ref", "--no-deref", "--create-reflog", "-m", history.LANDING_MESSAGE, "HEAD", commit)
 
 
+def _logged_head(store: str, git_dir: str) -> str:
+    """HEAD's commit, or "" unless the last entry of its log agrees."""
+    head = (files.read_bytes(f"{git_dir}/HEAD") or b"").strip()
+    if head.startswith(b"ref: "):
+        ref = os.fsdecode(head.removeprefix(b"ref: "))
+        head = Git(store, store).line("rev-parse", "--quiet", "--verify", ref, ok=(0, 1)).encode()
+    last = (files.read_bytes(f"{git_dir}/logs/HEAD") or b"").rstrip(b"\n").rpartition(b"\n")[2]
+    return head.decode() if head.isalnum() and last.split(b" ")[1:2] == [head] else ""
+
+
 def _stranded(store: str, lock: str) -> Iterator[Flaw]:
     """git holds a ref's lock for an instant. One that is older than this boot has no owner."""
     with suppress(FileNotFoundError):
@@ -105,10 +105,7 @@ def _stranded(store: str, lock: str) -> Iterator[Flaw]:
 
 
 def _dangling(git: Git, store: str) -> Iterator[Flaw]:
-    listing = git.lines(
-        "for-each-ref", "--format=%(refname) %(objectname)", variables={"GIT_REF_PARANOIA": "1"}
-    )
-    refs = dict(line.split(" ") for line in listing)
+    refs = queries.refs(git, variables={"GIT_REF_PARANOIA": "1"})
     missing = _missing(git, list(refs.values()))
     pins = {ref: name for ref, name in refs.items() if ref.startswith(f"{PINS}/") and name not in missing}
     for ref in (ref for ref, name in refs.items() if name in missing):
@@ -132,9 +129,10 @@ def _missing(git: Git, names: list[str]) -> set[str]:
     return {answer.split()[0] for answer in answers if answer.endswith(" missing")}
 
 
-def _is_whole(git: Git, commits: list[str]) -> bool:
+def _is_whole(git: Git, commits: list[str], known: tuple[str, ...] = history.KEEPERS) -> bool:
+    """Whether every object is there that `commits` need, beyond those of the `known` revisions."""
     walk = ("rev-list", "--objects", "--quiet", "--missing=allow-promisor", "--stdin")
-    call = git.start(*walk, "--not", *history.KEEPERS, stdin=joined(commits, "\n"), ok=(0, 128))
+    call = git.start(*walk, "--not", *known, stdin=joined(commits, "\n"), ok=(0, 128))
     call.output()
     return call.status == 0
 

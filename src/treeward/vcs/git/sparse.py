@@ -3,6 +3,7 @@
 import os
 
 from treeward import files
+from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.state.tree import SPARSE_PENDING, Tree
 
@@ -50,9 +51,9 @@ def _shape(git_dir: str) -> tuple[bytes | None, set[str]]:
     """The patterns in force, and the settings that are on. No patterns for a full checkout."""
     if not has_patterns(git_dir):
         return None, set()
-    query = ("config", "--type=bool", "--get-regexp", f"^({'|'.join(_KEYS)})$")
-    lines = Git(git_dir, git_dir, work_tree=True).lines(*query, ok=(0, 1))
-    on = {key for key, value in dict(line.split(" ") for line in lines).items() if value == "true"}
+    query = ("--type=bool", "--get-regexp", f"^({'|'.join(_KEYS)})$")
+    in_force = dict(queries.settings(Git(git_dir, git_dir, work_tree=True), *query, ok=(0, 1)))
+    on = {key for key, value in in_force.items() if value == "true"}
     return (files.read_bytes(f"{git_dir}/{_PATTERNS}"), on) if _ENABLED in on else (None, set())
 
 

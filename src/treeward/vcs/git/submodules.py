@@ -8,6 +8,7 @@ from typing import NamedTuple
 from treeward import files
 from treeward.errors import VcsError
 from treeward.vcs import durable, markers, trees
+from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.rescue import history
@@ -59,8 +60,7 @@ def with_private_refs(part: Part, known: str, made_here: Container[str]) -> Part
     refs = {name: ref for name, ref in refs.items() if ref.commit in made_here or not name.startswith(_TAGS)}
     tips = [ref.commit for ref in refs.values() if ref.commit != known]
     if not part.target and os.path.isdir(f"{part.git_dir}/worktrees"):
-        listing = git.fields("worktree", "list", "--porcelain", "-z")
-        tips += (field[5:] for field in listing if field.startswith("HEAD ") and field[5:].strip("0"))
+        tips += (worktree.head for worktree in queries.worktrees(git) if worktree.head)
     alone = history.unreached(git, tips, history.SUBMODULE_KEEPERS)
     return part._replace(
         commits=list(dict.fromkeys([*part.commits, *alone, *(commit for commit, _ in stashes)])),

@@ -13,14 +13,15 @@ from typing import NamedTuple
 from treeward import files
 from treeward.errors import VcsError
 from treeward.vcs import trees
+from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git
+from treeward.vcs.git.state import porcelain
 from treeward.vcs.git.state.tree import GITLINK
 
 # jj heeds no .gitattributes, so git must not either.
 _ATTRIBUTES = "* !text !eol !crlf !filter !ident !working-tree-encoding\n"
 _AUTOCRLF = {"input": "input", "input-output": "true"}
 _SETTINGS = ("core.sparseCheckout", "core.splitIndex", "core.untrackedCache", "core.safecrlf", "index.sparse")
-_STATUS = ("status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=dirty")
 # What a commit with conflicts carries in its git tree, beside the files.
 _CONFLICT_DATA = (".jjconflict-", "JJ-CONFLICT-README")
 
@@ -40,29 +41,33 @@ class View:
         settings = (autocrlf, *(f"{name}=false" for name in _SETTINGS))
         self.git = Git(path, scratch, work_tree=True, settings=settings)
 
-    def _status(self, *flags: str) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {"?": [], "!": [], "D": [], "M": []}
-        for line in self.git.fields(*_STATUS, *flags):
-            if line[0] in "?!" and not line.startswith(".jj/", 2):
-                found[line[0]].append(line[2:])
-            elif line[0] == "1":
-                _, letters, _, _, mode, mode_on_disk, _, _, path = line.split(" ", 8)
-                submodule = mode == GITLINK and mode_on_disk in (GITLINK, "000000")
-                if not submodule and not (letters[1] == "D" and path.startswith(_CONFLICT_DATA)):
-                    found["D" if letters[1] == "D" else "M"].append(path)
-        return found
+    def _status(self, *flags: str) -> Files:
+        report = porcelain.ask(self.git, "--ignore-submodules=dirty", *flags)
+        edited, deleted = [], []
+        for change in report.changes:
+            if change.index_mode == GITLINK and change.file_mode in (GITLINK, porcelain.ABSENT):
+                continue  # jj leaves submodules alone
+            if change.unstaged != "D":
+                edited.append(change.path)
+            elif not change.path.startswith(_CONFLICT_DATA):
+                deleted.append(change.path)
+        untracked = [path for path in report.untracked if not path.startswith(".jj/")]
+        ignored = [path for path in report.ignored if not path.startswith(".jj/")]
+        return Files(edited, deleted, untracked, ignored)
 
     def compare(self) -> Files:
         found = self._status("--untracked-files=all", "--ignored=matching")
-        untracked, ignored = found["?"], found["!"]
+        untracked, ignored = found.untracked, found.ignored
         if any("/" in path for path in untracked):
-            whole = [path for path in self._status("--untracked-files=normal")["?"] if path.endswith("/")]
+            whole = [
+                path for path in self._status("--untracked-files=normal").untracked if path.endswith("/")
+            ]
             # git does not know a nested jj repository for one, and would take it apart.
             nested = {path.partition("/.jj/")[0] for path in (*untracked, *ignored) if "/.jj/" in path}
             untracked = [*untracked, *(path for path in nested if f"{path}/".startswith(tuple(whole)))]
             untracked = trees.cover(whole, untracked, ignored)
         untracked += [".git"] if os.path.lexists(f"{self._path}/.git") else []
-        return Files(found["M"], found["D"], untracked, ignored)
+        return found._replace(untracked=untracked)
 
     def remember(self) -> None:
         """Keep the files' stat data, so that the next look need not read them all."""
@@ -101,11 +106,8 @@ def differences(git: Git, old: str, new: str) -> dict[str, str]:
     """git's letter for each path that differs between two commits. An empty `old` has no files."""
     if old == new:
         return {}
-    old = old or git.line("hash-object", "-t", "tree", "--stdin", stdin=b"")
-    flags = ("-r", "-z", "--name-status", "--no-renames", "--ignore-submodules=none")
-    fields = git.fields("diff-tree", *flags, old, new)
-    pairs = zip(fields[1::2], fields[::2], strict=True)
-    return {path: letter for path, letter in pairs if not path.startswith(_CONFLICT_DATA)}
+    letters = queries.differences(git, old or queries.empty_tree(git), new)
+    return {path: letter for path, letter in letters.items() if not path.startswith(_CONFLICT_DATA)}
 
 
 class Entries(NamedTuple):

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git, split
 from treeward.vcs.runner import Call
 
@@ -20,25 +21,29 @@ class Lacking(NamedTuple):
     instead: str  # the other checkout's, or ""
 
 
+class _Scoped(NamedTuple):
+    scope: str
+    value: str
+
+
 def in_git(main: str, other: str, *, exists: bool) -> list[Lacking]:
     question = ("config", "-z", "--show-scope", "--get-regexp", _OF_GIT)
     there = ("-C", other) if exists else (f"--work-tree={other}",)
     ours, theirs = map(_settings, [Git(main).start(*place, *question, ok=(0, 1)) for place in ((), there)])
-    return [
-        Lacking(key, value, instead)
-        for key, (_, value) in ours.items()
-        for scope, instead in [theirs.get(key, ("", ""))]
-        if instead != value and scope != "worktree"  # that one was set for this checkout on purpose
-    ]
+    lacking = []
+    for key, wanted in ours.items():
+        found = theirs.get(key, _Scoped("", ""))
+        # A worktree's own setting was made for this checkout on purpose.
+        if found.value != wanted.value and found.scope != "worktree":
+            lacking.append(Lacking(key, wanted.value, found.value))
+    return lacking
 
 
-def _settings(call: Call) -> dict[str, tuple[str, str]]:
-    """Each key's scope and value. The last that git reads wins."""
+def _settings(call: Call) -> dict[str, _Scoped]:
+    """The last that git reads wins."""
     fields = split(call.output())
-    entries = (
-        (scope, *entry.partition("\n")) for scope, entry in zip(fields[::2], fields[1::2], strict=True)
-    )
-    return {key: (scope, value if has_value else "true") for scope, key, has_value, value in entries}
+    scopes, settings = fields[::2], map(queries.parse_setting, fields[1::2])
+    return {key: _Scoped(scope, value) for scope, (key, value) in zip(scopes, settings, strict=True)}
 
 
 def in_jj(main: str, other: str) -> list[Lacking]:

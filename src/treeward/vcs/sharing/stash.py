@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from treeward import files
 from treeward.vcs import layout, markers
+from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git
 from treeward.vcs.sharing import TIMEOUT
 
@@ -121,14 +122,8 @@ class Stash:
 
     @cached_property
     def _standing(self) -> dict[str, str]:
-        found, path = {}, ""
-        for field in self._own.git.fields("worktree", "list", "--porcelain", "-z"):
-            key, _, value = field.partition(" ")
-            if key == "worktree":
-                path = value
-            elif key == "branch":
-                found[value] = files.real_path(path)
-        return found
+        """The worktree that has each branch's ref checked out."""
+        return {each.ref: files.real_path(each.path) for each in queries.worktrees(self._own.git) if each.ref}
 
     def _made_at(self, entry: Entry) -> float:
         """A commit's time is in whole seconds. Its file, until git packs it, tells more."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import markers, trees
-from treeward.vcs.git import submodules
+from treeward.vcs.git import queries, submodules
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.rescue import history, saved_state
@@ -209,9 +209,7 @@ def _overwritten(git: Git, inspection: Inspection, target: str, deleted: list[st
     if inspection.head and detail.index_is_heads and not detail.flagged:  # which saves reading the index
         letters = tree.differences(target, inspection.head, git)
     else:
-        flags = ("--cached", "--name-status", "-z", "--no-renames", "--ignore-submodules=none")
-        fields = git.fields("diff-index", *flags, target, "--")
-        letters = dict(zip(fields[1::2], fields[::2], strict=True))
+        letters = queries.staged_differences(git, target)
     arriving = [path for path, letter in letters.items() if letter in "DT" and path not in detail.submodules]
     blocking = trees.in_the_way(tree.path, [*arriving, *deleted])
     inner = tuple(f"{path}/" for path in detail.submodules)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from treeward import files
+from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.rescue.saved_state import PINS
 from treeward.vcs.git.state.tree import PSEUDO_REFS, Tree
@@ -87,7 +88,7 @@ def held_by_operations(tree: Tree, *, unfinished: bool, removal: bool) -> list[s
         for file in _OPERATION_FILES:
             names += os.fsdecode(files.read_bytes(f"{tree.git_dir}/{file}") or b"").split()
     if unfinished or removal:
-        names += tree.git.lines("for-each-ref", "--format=%(objectname)", *PER_WORKTREE)
+        names += queries.refs(tree.git, *PER_WORKTREE).values()
     if not names:
         return []
     answers = tree.git.lines("cat-file", "--batch-check", stdin=joined(names, "\n"))
@@ -113,7 +114,7 @@ def keep_visited(git: Git, git_dir: str, head: str, safe: list[str]) -> None:
     if not tips:
         return
     oldest = f"{PAST_REFS}/{_day(time.time() - PAST_DAYS * 86400)}"
-    expired = [ref for ref in git.lines("for-each-ref", "--format=%(refname)", PAST_REFS) if ref < oldest]
+    expired = [ref for ref in queries.ref_names(git, PAST_REFS) if ref < oldest]
     orders = [f"update {PAST_REFS}/{_day(time.time())}-{tip[:12]} {tip}" for tip in sorted(tips)]
     git.update_refs([*orders, *(f"delete {ref}" for ref in expired)])
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from treeward import files
 from treeward.errors import VcsError
 from treeward.vcs import durable, markers, trees
-from treeward.vcs.git import resetting, submodules
+from treeward.vcs.git import queries, resetting, submodules
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import FETCH, FROM_DISK, Remotes
 from treeward.vcs.git.rescue import saved_state
@@ -57,7 +57,9 @@ class Restoration:
             name = part.branch if unborn else f"restored-{os.path.basename(self._directory)}"
             tree.git.run("symbolic-ref", "HEAD", f"refs/heads/{name}")
         trees.remove_files(tree.path, part.deleted)
-        if part.deleted and tree.is_sparse():  # outside the patterns, a missing file is no deletion
+        if part.deleted and queries.is_sparse(
+            tree.git
+        ):  # outside the patterns, a missing file is no deletion
             indexed = set(tree.git.fields("ls-files", "-z"))
             status.clear_flags(tree, indexed.intersection(part.deleted))
 
@@ -95,7 +97,7 @@ class Restoration:
             submodules.install(copy, git_dir, self._root.git_dir)
             return
         git = submodules.bare(git_dir)
-        pins = submodules.bare(copy).lines("for-each-ref", "--format=%(refname)", PINS)
+        pins = queries.ref_names(submodules.bare(copy), PINS)
         if pins:
             git.run(*FETCH, "--no-tags", "--update-shallow", copy, *pins, *part.refs, settings=FROM_DISK)
         _restore_lfs(copy, git_dir)

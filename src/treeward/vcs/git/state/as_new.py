@@ -86,13 +86,13 @@ def _with_other_attributes(tree: Tree, old: str, new: str, head: str) -> dict[st
             return {}
         import tempfile
 
-        every = entries.changed_since(tree, 0, len(new))
+        every = entries.listed(tree)
         with tempfile.TemporaryDirectory() as scratch:
             options = {"variables": {"GIT_INDEX_FILE": f"{scratch}/index"}, "settings": status.SCRATCH_INDEX}
             tree.git.run("read-tree", old, **options)
             earlier = _converting(tree, every, **options)
     except VcsError:  # git has pruned the old commit
-        return entries.changed_since(tree, 0, len(new))
+        return entries.listed(tree)
     return {path: every[path] for path, _, _ in earlier ^ _converting(tree, every)}
 
 

@@ -9,15 +9,19 @@ from typing import NamedTuple
 from treeward import files
 from treeward.vcs.git.state.tree import Tree
 
+# Only `ls-files --debug` shows an entry's times and size, in every kind of index. git may change its format.
 _LISTED = (
-    rb"100(\d{3}) \w+ 0\t([^\0]*)\0  ctime: (\d+):\d+\n  mtime: (\d+):(\d+)\n[^\n]*\n[^\n]*\n  size: (\d+)\t"
+    rb"100(\d{3}) (\w+) 0\t([^\0]*)\0"  # mode, blob and path
+    rb"  ctime: (\d+):(\d+)\n  mtime: (\d+):(\d+)\n[^\n]*\n[^\n]*\n  size: (\d+)\t"
 )
-_STAT = struct.Struct(">8xII8xI8xI")  # mtime, its nanoseconds, mode and size
+_STAT = struct.Struct(">IIII8xI8xI")  # ctime and mtime, each with its nanoseconds, then mode and size
 _EXTENDED, _LENGTH = 0x4000, 0xFFF
 
 
 class Entry(NamedTuple):
     executable: bool
+    blob: str
+    changed_ns: int
     modified_ns: int
     size: int
 
@@ -34,12 +38,17 @@ def changed_since(tree: Tree, second: int, id_length: int) -> dict[str, Entry]:
     # Having git list 50,000 entries would cost as much as the rest of a return.
     if index[:8] in (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3") and not split and 0 < second <= time.time():
         return _search(index, second, id_length // 2)
-    listing = tree.git.run("ls-files", "-z", "--stage", "--debug", "--sparse")
-    return {
-        os.fsdecode(path): Entry(mode == b"755", int(whole) * 10**9 + int(rest), int(size))
-        for mode, path, changed, whole, rest, size in re.findall(_LISTED, listing)
-        if int(changed) >= second
-    }
+    return listed(tree, second)
+
+
+def listed(tree: Tree, second: int = 0) -> dict[str, Entry]:
+    """As git lists them: all, or those whose inodes changed in that second or later."""
+    listing, found = tree.git.run("ls-files", "-z", "--stage", "--debug", "--sparse"), {}
+    for mode, blob, path, ctime, ctime_ns, mtime, mtime_ns, size in re.findall(_LISTED, listing):
+        if int(ctime) >= second:
+            changed, modified = int(ctime) * 10**9 + int(ctime_ns), int(mtime) * 10**9 + int(mtime_ns)
+            found[os.fsdecode(path)] = Entry(mode == b"755", blob.decode(), changed, modified, int(size))
+    return found
 
 
 def _search(index: bytes, second: int, id_size: int) -> dict[str, Entry]:
@@ -57,6 +66,8 @@ def _search(index: bytes, second: int, id_size: int) -> dict[str, Entry]:
         name += 2 if flags & _EXTENDED else 0
         path = index[name : index.find(b"\0", name)]
         if path and flags & ~_EXTENDED & 0x7FFF == min(len(path), _LENGTH):  # else it only looked like one
-            whole, rest, mode, size = _STAT.unpack_from(index, start)
-            found[os.fsdecode(path)] = Entry(bool(mode & 0o100), whole * 10**9 + rest, size)
+            ctime, ctime_ns, mtime, mtime_ns, mode, size = _STAT.unpack_from(index, start)
+            blob = index[start + _STAT.size : start + _STAT.size + id_size].hex()
+            changed, modified = ctime * 10**9 + ctime_ns, mtime * 10**9 + mtime_ns
+            found[os.fsdecode(path)] = Entry(bool(mode & 0o100), blob, changed, modified, size)
     return found

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from treeward import files
 from treeward.vcs import trees
+from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git
 
 _BASELINE = "treeward-baseline"
@@ -25,7 +26,7 @@ _CLONED = (
     *("lfs.repositoryformatversion", "remote.origin."),
 )
 
-Setting = list[str]  # a key and its value
+Setting = list[str]  # a key and its value, as JSON gives them back
 
 
 class Baseline(NamedTuple):
@@ -118,12 +119,12 @@ def _settings(git: Git, directory: str, name: str) -> list[Setting]:
     """The file's settings, less those that git itself needs there."""
     if not os.path.exists(f"{directory}/{name}"):
         return []
-    entries = (
-        each.partition("\n") for each in git.fields("config", "-z", "--list", "-f", f"{directory}/{name}")
-    )
     needed = (*_SHAPE, *_CLONED) if os.path.exists(f"{directory}/config") else _SHAPE
-    found = ([key, value if has_value else "true"] for key, has_value, value in entries)
-    return [each for each in found if not each[0].startswith(needed) and each != ["core.bare", "false"]]
+    return [
+        [key, value]
+        for key, value in queries.settings(git, "--list", "-f", f"{directory}/{name}")
+        if not key.startswith(needed) and (key, value) != ("core.bare", "false")
+    ]
 
 
 def _wanted(git: Git, git_dir: str, name: str, baseline: Baseline) -> list[Setting]:

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 from treeward import files
 from treeward.vcs import litter, markers, trees
+from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git, joined, split
-from treeward.vcs.git.state import metadata, twins
+from treeward.vcs.git.state import metadata, porcelain, twins
+from treeward.vcs.git.state.porcelain import STATUS, Change, Report
 from treeward.vcs.git.state.tree import OPERATIONS, BlindSpots, Tree, gitlinks_in
 from treeward.vcs.protocol import Damaged, Inspection
 
@@ -17,27 +19,9 @@ SCRATCH_INDEX = ("core.splitIndex=false",)
 CONVERTING = ("text", "crlf", "eol", "ident", "filter", "working-tree-encoding")
 FEW_PATHS = 100  # git tries each on every entry of the index, so more would cost as much as a whole walk
 FEW_PATHS_SETTINGS = ("core.preloadIndex=false",)  # which would try them on every entry once more
-_STATUS = ("status", "--porcelain=v2", "-z", "--no-renames")
+_WITH_HEAD = ("--branch", "--no-ahead-behind")
 INDEX_FLAGS = ("ls-files", "-z", "-v", "--sparse")
 RULE_FILES = (".gitignore", ".gitattributes", ".gitmodules")  # they decide what git makes of other paths
-
-
-class Change(NamedTuple):
-    path: str
-    staged: str  # git's letter for HEAD against the index, or "."
-    unstaged: str
-    entries: list[str]  # the index's "mode object stage" for this path
-    only_content: bool = False  # a regular file whose content, and nothing else, differs from the index's
-
-
-class Report(NamedTuple):
-    """What `git status` printed."""
-
-    head: str
-    branch: str
-    changes: list[Change]
-    untracked: list[str]
-    ignored: list[str]
 
 
 class Detail(NamedTuple):
@@ -56,17 +40,12 @@ class Detail(NamedTuple):
         return all(change.staged == "." and change.unstaged != "A" for change in self.changes)
 
 
-def walk_arguments(untracked: str, submodules: str = "none") -> tuple[str, ...]:
-    shown = (f"--untracked-files={untracked}", "--ignored=matching", f"--ignore-submodules={submodules}")
-    return (*_STATUS, "--branch", "--no-ahead-behind", *shown)
-
-
 def of_files(tree: Tree, paths: Collection[str] = (), settings: Iterable[str] = ()) -> Report:
     """The changes and each new file. If `paths` are given, the rest of the checkout may be left out."""
-    arguments = [word for word in walk_arguments("all") if word != "--ignored=matching"]
+    flags = (*_WITH_HEAD, "--untracked-files=all", "--ignore-submodules=none")
     few = paths if len(paths) <= FEW_PATHS else ()
-    look = ("--no-optional-locks", "--literal-pathspecs", *arguments, "--", *few)
-    return parse(tree.git.run(*look, settings=settings))
+    look = ("--no-optional-locks", "--literal-pathspecs", *STATUS, *flags, "--", *few)
+    return porcelain.parse(tree.git.run(*look, settings=settings))
 
 
 def hidden_edits(tree: Tree, index: bytes, paths: Collection[str]) -> set[str]:
@@ -83,7 +62,9 @@ class Walk:
     def __init__(self, tree: Tree, *, exclusive: bool) -> None:
         self._tree, self._git, self._exclusive = tree, tree.git, exclusive
         self.has_submodules = tree.has_submodules()
-        arguments = walk_arguments("normal", "dirty" if self.has_submodules else "none")
+        submodules = "dirty" if self.has_submodules else "none"
+        shown = ("--untracked-files=normal", "--ignored=matching", f"--ignore-submodules={submodules}")
+        arguments = (*STATUS, *_WITH_HEAD, *shown)
         self._listing = (*INDEX_FLAGS, *(["--stage"] if self.has_submodules else []))
         # Refreshing the index takes its lock, which would fail the holder's own git call.
         self._calls = [tree.git.start(*arguments, variables={"GIT_OPTIONAL_LOCKS": str(int(exclusive))})]
@@ -117,7 +98,7 @@ def _interpret(
 ) -> Inspection:
     """Complete what a walk has found."""
     flagged = _flagged(tree, index, staged_form=has_submodules)
-    head, branch, changes, untracked, ignored = parse(report)
+    head, branch, changes, untracked, ignored = porcelain.parse(report)
     if flagged:
         changes = _changes_with_flags_cleared(tree, flagged, "dirty" if has_submodules else "none")
     reported = {change.path for change in changes}
@@ -166,7 +147,7 @@ def after_reset(before: Inspection, touched: list[str], head: str) -> Inspection
     if rules or len(touched) > FEW_PATHS:
         return None
     flags = ("--untracked-files=normal", "--ignore-submodules=none", "--", *touched)
-    look = ("--no-optional-locks", "--literal-pathspecs", *_STATUS, *flags)
+    look = ("--no-optional-locks", "--literal-pathspecs", *STATUS, *flags)
     if touched and tree.git.run(*look, settings=FEW_PATHS_SETTINGS):
         return None
     gone = set(touched)
@@ -177,7 +158,7 @@ def after_reset(before: Inspection, touched: list[str], head: str) -> Inspection
 
 
 def glance(tree: Tree) -> Inspection:
-    branch = tree.git.line("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).removeprefix("refs/heads/")
+    branch = queries.current_branch(tree.git)
     return Inspection("", branch, [], [], "", _locks(tree), pristine=False)
 
 
@@ -190,34 +171,10 @@ def is_plain(index: bytes) -> bool:
     return index.count(b"\0H ") + index.startswith(b"H ") == index.count(b"\0")
 
 
-def parse(report: bytes) -> Report:
-    head = branch = ""
-    changes, untracked, ignored = [], [], []
-    for line in split(report):
-        if line.startswith("# branch.oid "):
-            head = "" if line.endswith("(initial)") else line[13:]
-        elif line.startswith("# branch.head "):
-            branch = "" if line[14:] == "(detached)" else line[14:]
-        elif line[0] == "?":
-            untracked.append(line[2:])
-        elif line[0] == "!":
-            ignored.append(line[2:])
-        elif line[0] == "1":
-            _, letters, _, _, mode, file_mode, _, blob, path = line.split(" ", 8)
-            entries = [f"{mode} {blob} 0"] if int(mode) else []
-            only_content = letters == ".M" and mode == file_mode and mode.startswith("100")
-            changes.append(Change(path, letters[0], letters[1], entries, only_content))
-        elif line[0] == "u":
-            words = line.split(" ", 10)
-            entries = [f"{words[2 + n]} {words[6 + n]} {n}" for n in (1, 2, 3) if int(words[2 + n])]
-            changes.append(Change(words[10], "U", "U", entries))
-    return Report(head, branch, changes, untracked, ignored)
-
-
 def full_report(tree: Tree) -> Report:
     """Lists every untracked file singly, and each path that an ignore pattern matches."""
     flags = ("--untracked-files=all", "--ignored=matching", "--ignore-submodules=all")
-    return parse(tree.git.run(*_STATUS, *flags, variables={"GIT_OPTIONAL_LOCKS": "0"}))
+    return porcelain.ask(tree.git, *flags, variables={"GIT_OPTIONAL_LOCKS": "0"})
 
 
 def clear_flags(tree: Tree, paths: Iterable[str], **options: Any) -> None:
@@ -229,7 +186,7 @@ def _flagged(tree: Tree, index: bytes, *, staged_form: bool) -> dict[str, str]:
     if is_plain(index):
         return {}
     # In a sparse checkout git itself clears the flag of any file that is present.
-    harmless = "HMS" if tree.is_sparse() else "HM"
+    harmless = "HMS" if queries.is_sparse(tree.git) else "HM"
     lines = (line for line in split(index) if line[0] not in harmless)
     return {(line.partition("\t")[2] if staged_form else line[2:]): line[0] for line in lines}
 
@@ -244,7 +201,7 @@ def _changes_with_flags_cleared(tree: Tree, flagged: dict[str, str], submodules:
         options = {"variables": variables, "settings": SCRATCH_INDEX}
         clear_flags(tree, flagged, **options)
         flags = ("--untracked-files=no", f"--ignore-submodules={submodules}")
-        return parse(tree.git.run(*_STATUS, *flags, **options)).changes
+        return porcelain.ask(tree.git, *flags, **options).changes
 
 
 def _submodules(tree: Tree, gitlinks: list[str], exclusive: bool) -> tuple[dict[str, Inspection], list[str]]:

@@ -4,6 +4,7 @@ import os
 from typing import NamedTuple
 
 from treeward import files
+from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git, joined
 
 GITLINK = "160000"
@@ -42,9 +43,7 @@ class Tree:
     def differences(self, old: str, new: str, git: Git | None = None) -> dict[str, str]:
         """git's letter for each path that differs between two commits."""
         if (old, new) not in self._differences:
-            flags = ("-r", "-z", "--name-status", "--no-renames", "--ignore-submodules=none")
-            fields = (git or self.git).fields("diff-tree", *flags, old, new) if old != new else []
-            self._differences[old, new] = dict(zip(fields[1::2], fields[::2], strict=True))
+            self._differences[old, new] = queries.differences(git or self.git, old, new)
         return self._differences[old, new]
 
     def layout(self, commit: str) -> tuple[list[str], list[str]]:
@@ -78,9 +77,6 @@ class Tree:
     def traces(self) -> list[str]:
         names = files.names_in(self.git_dir)
         return [name for name in names if name.startswith(_TRACES) or name.endswith("_EDITMSG")]
-
-    def is_sparse(self) -> bool:
-        return self.git.line("config", "--type=bool", "--default=false", "core.sparseCheckout") == "true"
 
 
 class BlindSpots(NamedTuple):

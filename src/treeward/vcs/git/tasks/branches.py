@@ -11,11 +11,12 @@ from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import durable, layout, litter, markers, trees
 from treeward.vcs.branches import Destination, Own, Plan, Refused, Style, Tips, Work
-from treeward.vcs.git import merging, resetting, submodules
+from treeward.vcs.git import queries, resetting, submodules
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import FETCH, FROM_DISK, Remotes
 from treeward.vcs.git.rescue import history
 from treeward.vcs.git.state import monitor, status, twins
+from treeward.vcs.git.state.porcelain import Report
 from treeward.vcs.git.state.tree import OPERATIONS, Tree
 from treeward.vcs.git.tasks import pushing, rewriting
 from treeward.vcs.protocol import Checkout, Inspection, Repository, Salvage
@@ -26,7 +27,6 @@ _MAKING = re.compile(
     r"(commit|cherry-pick|revert|am)\b(?! \(merge\))|.*\((pick|squash|fixup|reword|continue)\):"
 )
 _MERGING = re.compile(r"commit \(merge\):|.*: Merge made by ")
-_NAMES = ("-z", "--name-only", "--no-renames", "--ignore-submodules=none")
 _LOGGED = ("-m", history.LANDING_MESSAGE)
 
 
@@ -41,10 +41,8 @@ class GitBranches:
         self._git = Git(repository.root or repository.store, repository.store)
 
     def tips(self, name: str, remote: str) -> Tips:
-        refs = (f"refs/heads/{name}", f"refs/remotes/{remote}/{name}" if remote else "refs/heads/HEAD")
-        lines = self._git.lines("for-each-ref", "--format=%(refname) %(objectname)", *refs)
-        found = dict(line.split(" ") for line in lines)
-        return Tips(*(found.get(ref, "") for ref in refs))
+        found = queries.tips(self._git, queries.branch_refs(name, remote))
+        return Tips(found.get(f"refs/heads/{name}", ""), found.get(f"refs/remotes/{remote}/{name}", ""))
 
     def clashing(self, name: str) -> list[str]:
         family = f"refs/heads/{name.partition('/')[0]}"
@@ -115,11 +113,9 @@ class GitBranches:
         upstream, _, fork = self._git.line("for-each-ref", links, f"refs/heads/{branch}").partition(" ")
         refs = {f"refs/remotes/{each}/{branch}" for each in (remote, fork) if each}
         refs.update([upstream] if upstream.startswith("refs/remotes/") else [])
-        lines = self._git.lines("for-each-ref", "--format=%(refname) %(objectname)", *refs) if refs else []
         return [
             (ref.removeprefix("refs/remotes/"), commit, ref == upstream and ref.endswith(f"/{branch}"))
-            for ref, commit in map(str.split, lines)
-            if ref in refs
+            for ref, commit in queries.tips(self._git, sorted(refs)).items()
         ]
 
     def resolve(self, revision: str, place: str) -> str:
@@ -226,13 +222,11 @@ class GitBranches:
         return ["git", "rebase", branch]
 
     def differing(self, one: str, other: str) -> list[str]:
-        return merging.differing(self._git, one, other)
+        return queries.differing(self._git, one, other)
 
     def staged_beyond(self, path: str, commits: list[str]) -> set[str]:
         git = _tree(path).git
-        return set.intersection(
-            *(set(git.fields("diff-index", "--cached", *_NAMES, commit, "--")) for commit in commits)
-        )
+        return set.intersection(*(set(queries.staged_differences(git, commit)) for commit in commits))
 
     def move(self, checkout: Checkout, seen: Inspection, salvage: Salvage, commit: str) -> None:
         tree = _tree(checkout.path)
@@ -259,7 +253,7 @@ class GitBranches:
         tree.git.run("update-index", "-z", "--index-info", stdin=joined(orders))
         trees.remove_files(path, [name for name in gone if not trees.is_directory(path, name)])
         tree.git.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=joined(rows))
-        if tree.is_sparse():
+        if queries.is_sparse(tree.git):
             tree.git.run("sparse-checkout", "reapply")
         if any(name in paths for name in seen.detail.submodules):
             _follow_pins(path)
@@ -289,8 +283,7 @@ class GitBranches:
         if locks := status.glance(tree).locks:
             return f"git is at work, or has left {text.short_path(locks[0])}"
         git = self._git.writing_to(objects) if objects else self._git
-        fields = git.fields("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
-        letters = dict(zip(fields[1::2], fields[::2], strict=True))
+        letters = queries.name_status(git, "diff-tree", "-r", old, new)
         flags = tree.git.start(*status.INDEX_FLAGS)
         edited = letters.keys() & _work(tree, status.of_files(tree, letters)).paths
         edited |= status.hidden_edits(tree, flags.output(), letters)
@@ -388,7 +381,7 @@ def _unchanged_twins(tree: Tree) -> set[str]:
     return shadowed.union(*twins.among(tree.git, tree.path, shadowed).values())
 
 
-def _work(tree: Tree, report: status.Report) -> Work:
+def _work(tree: Tree, report: Report) -> Work:
     head, branch, changes, untracked, _ = report
     changes = status.without_twins(tree, changes)
     new = (each.rstrip("/") for each in untracked if not litter.is_litter(each))

@@ -8,7 +8,7 @@ from treeward import text
 from treeward.errors import TreewardError
 from treeward.vcs import trees
 from treeward.vcs.branches import Conflict, Own, Plan, Style
-from treeward.vcs.git import merging
+from treeward.vcs.git import merging, queries
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.merged import Proof, Standing
 from treeward.vcs.git.merging import Change, Merge
@@ -84,7 +84,7 @@ class Planner:
 
     def written(self) -> set[str]:
         """Every path that git may write or delete in the task's checkout as it carries out a plan."""
-        return set(merging.differing(self._git, self._own.head, self._onto)).union(
+        return set(queries.differing(self._git, self._own.head, self._onto)).union(
             *self._paths_of_each.values()
         )
 
@@ -95,7 +95,7 @@ class Planner:
     def _require_no_loss(self, plan: Plan) -> None:
         replayed, (tree, conflicts) = self.forecast(plan).tree, self.whole()
         if conflicts or replayed != tree:
-            raise Conflict(conflicts or merging.differing(self._git, replayed, tree))
+            raise Conflict(conflicts or queries.differing(self._git, replayed, tree))
 
     def _less_merged(self, picks: list[str], *, in_line: bool) -> list[str]:
         """git drops each commit whose patch looks like one of the base's. We drop it only with proof."""
@@ -134,10 +134,9 @@ class Planner:
     @cached_property
     def _at_risk(self) -> set[str]:
         """The commits that touch a file which the base has changed, or a folder that it may have moved."""
-        diff = ("diff-tree", *merging.EVERY_CHANGE, "--name-status")
-        fields = [each for begin in self._own.begins for each in self._git.fields(*diff, begin, self._onto)]
-        changed = set(fields[1::2])
-        gone = (path for letter, path in zip(fields[::2], fields[1::2], strict=True) if letter == "D")
+        diffs = [queries.differences(self._git, begin, self._onto) for begin in self._own.begins]
+        changed = {path for letters in diffs for path in letters}
+        gone = (path for letters in diffs for path, letter in letters.items() if letter == "D")
         as_files, as_folders = changed | _folders(changed), changed | _folders(gone)
         return {
             commit

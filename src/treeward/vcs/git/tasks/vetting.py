@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from treeward import files
 from treeward.errors import VcsError
-from treeward.vcs import layout, markers
-from treeward.vcs.git import merging
+from treeward.vcs import gitmodules, layout, markers
+from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.remotes import FETCH
 from treeward.vcs.git.state.tree import GITLINK
@@ -33,7 +33,7 @@ class Pin(NamedTuple):
 
 
 def changed_entries(git: Git, old: str, new: str) -> list[Entry]:
-    fields = git.fields("diff-tree", *merging.EVERY_CHANGE, "--raw", old, new) if old != new else []
+    fields = git.fields("diff-tree", *queries.EVERY_CHANGE, "--raw", old, new) if old != new else []
     rows = zip(map(str.split, fields[::2]), fields[1::2], strict=True)
     return [Entry(path, row[1], row[3], row[2] if row[0] == f":{GITLINK}" else "") for row, path in rows]
 
@@ -80,9 +80,9 @@ def unfetchable_pins(
 ) -> Iterator[Pin]:
     """The submodule commits that their remotes lack. Those that the checkout `lender` has are passed over."""
     pins = [entry for entry in entries if entry.mode == GITLINK]
-    urls = _declared(git, commit) if pins else {}
+    declared = {each.path: each for each in gitmodules.in_commit(git, commit)} if pins else {}
     for path, _, pin, earlier in pins:
-        if path not in urls:
+        if path not in declared:
             yield Pin(path, pin, is_declared=False)
             continue
         if lender and _having(f"{lender}/{path}", pin):
@@ -90,13 +90,13 @@ def unfetchable_pins(
         inner = _having(f"{root}/{path}", pin)
         if not (inner and not inner.run("rev-list", "-n", "1", pin, "--not", "--remotes", "--")):
             # Its remote-tracking refs may be old, and a pin may be on a tag alone.
-            url = inner.line("ls-remote", "--get-url", ok=(0, 128)) if inner else _url(git, *urls[path])
+            url = inner.line("ls-remote", "--get-url", ok=(0, 128)) if inner else _url(git, declared[path])
             if not _serves(url, pin, root, limits):
                 yield Pin(path, pin)
                 continue
         if inner:
             old = inner.resolve(f"{earlier}^{{commit}}") if earlier else ""
-            old = old or inner.line("hash-object", "-t", "tree", "--stdin", stdin=b"")
+            old = old or queries.empty_tree(inner)
             nested = (
                 changed_entries(inner, old, pin),
                 f"{root}/{path}",
@@ -108,16 +108,8 @@ def unfetchable_pins(
                     yield each._replace(path=f"{path}/{each.path}")
 
 
-def _declared(git: Git, commit: str) -> dict[str, tuple[str, str]]:
-    """The name and URL that .gitmodules gives each path."""
-    listed = git.fields("config", "-z", f"--blob={commit}:.gitmodules", "--list", ok=(0, 128))
-    values = dict(field.partition("\n")[::2] for field in listed)
-    sections = {path: key.removesuffix(".path") for key, path in values.items() if key.endswith(".path")}
-    return {path: (section, values.get(f"{section}.url", "")) for path, section in sections.items()}
-
-
-def _url(git: Git, section: str, declared: str) -> str:
-    url = git.line("config", f"--default={declared}", f"{section}.url")
+def _url(git: Git, submodule: gitmodules.Declared) -> str:
+    url = git.line("config", f"--default={submodule.url}", f"submodule.{submodule.name}.url")
     if url.startswith(("./", "../")):  # it starts from the outer repository's remote
         outer = git.line("ls-remote", "--get-url", ok=(0, 128)).rstrip("/")
         for step in url.split("/"):
