@@ -1,5 +1,7 @@
 """One row of the process table."""
 
+SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "nu")  # their processes' names
+
 
 class Process:
     """A process as it was when read. `pid` and `start` together name it; `pid` alone does not."""

@@ -16,10 +16,8 @@ from treeward.pool.rescue import parked as parking
 from treeward.pool.rescue.parked import Parked
 from treeward.pool.slot import Slot
 from treeward.process import identity
-from treeward.process.entry import Process
+from treeward.process.entry import SHELLS, Process
 from treeward.process.residents import Scan
-
-_SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "nu")
 
 
 class Task(NamedTuple):
@@ -168,4 +166,4 @@ def state(task: Task, scan: Scan) -> str:
 
 
 def _is_busy(process: Process) -> bool:
-    return not (process.terminal and process.name.lstrip("-") in _SHELLS)
+    return not (process.terminal and process.name.lstrip("-") in SHELLS)

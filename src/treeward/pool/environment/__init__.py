@@ -5,6 +5,7 @@ import os
 from treeward.pool.record import Record
 from treeward.pool.slot import Slot
 from treeward.process import tags
+from treeward.vcs.variables import CALLERS_CHECKOUT, environment_without
 
 
 def variables(slot: Slot, record: Record, *, new: bool = False) -> dict[str, str]:
@@ -26,9 +27,7 @@ def for_slot(slot: Slot, record: Record, *, new: bool = False, tag: bool = True)
     """The caller's environment, moved to the slot. With the lease's tag, a process ends with the lease."""
     from treeward.pool.environment import compose, moving  # most runs of `get` and `return` need neither
 
-    # These are set inside git's hooks and aliases, and would aim git at the caller's checkout.
-    aimed = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-    inherited = {name: value for name, value in os.environ.items() if name not in aimed}
+    inherited = environment_without(CALLERS_CHECKOUT)
     inherited = compose.named(moving.moved(inherited, record), slot, record)
     moved = {**inherited, **variables(slot, record, new=new), "PWD": record.path}
     return tags.tagged(moved, record.lease.id) if tag and record.lease else moved

@@ -7,18 +7,8 @@ from typing import Any
 from treeward.process import residents
 from treeward.vcs import durable
 from treeward.vcs.runner import DEADLINE, Call
+from treeward.vcs.variables import NO_PROMPTS, NOT_FOR_GIT, environment_without
 
-# Set inside hooks and aliases, these would aim a call at another repository or change what paths mean.
-_REPOSITORY_VARIABLES = frozenset(
-    f"GIT_{name}"
-    for name in (
-        *("DIR", "WORK_TREE", "IMPLICIT_WORK_TREE", "COMMON_DIR", "INDEX_FILE", "PREFIX", "NAMESPACE"),
-        *("OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES", "QUARANTINE_PATH", "SHALLOW_FILE"),
-        *("GRAFT_FILE", "CONFIG", "DIFF_OPTS", "EXTERNAL_DIFF", "REFLOG_ACTION", "OPTIONAL_LOCKS"),
-        *("ATTR_SOURCE", "REFERENCE_BACKEND"),
-        *("LITERAL_PATHSPECS", "GLOB_PATHSPECS", "NOGLOB_PATHSPECS", "ICASE_PATHSPECS"),
-    )
-)
 _SETTINGS = (
     "core.fsmonitor=false",
     "core.ignoreStat=false",
@@ -68,9 +58,7 @@ class Git:
         self._prefix = ["git", "-C", directory]
         self._prefix += [f"--git-dir={git_dir}"] if git_dir else []
         self._prefix += [f"--work-tree={directory}"] if work_tree else []
-        self._environment = {
-            name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES
-        }
+        self._environment = environment_without(NOT_FOR_GIT)
 
     def within(self, timeout: float | None) -> "Git":
         """A copy with a time limit on each call, for calls that may use the network unasked."""
@@ -117,7 +105,7 @@ class Git:
         if self._git_dir and arguments[0] == "diff-tree":  # reading the index would be most of its cost
             environment["GIT_INDEX_FILE"] = f"{self._git_dir}/no-index"
         if not options.get("terminal"):
-            environment |= {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
+            environment |= NO_PROMPTS
         return Call(argv, ("git", *arguments), environment, **self._defaults | options)
 
     def run(self, *arguments: str, **options: Any) -> bytes:

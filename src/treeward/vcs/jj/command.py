@@ -10,6 +10,7 @@ from treeward import locks
 from treeward.errors import TreewardError, VcsError
 from treeward.vcs import durable, markers
 from treeward.vcs.runner import DEADLINE, Call
+from treeward.vcs.variables import NO_PROMPTS, NOT_FOR_JJ, environment_without
 
 _SETTINGS = (
     "snapshot.auto-track=none()",
@@ -22,7 +23,6 @@ _SETTINGS = (
 )
 # jj needs a working directory, and ours may have gone with the slot.
 _FROM_DIRECTORY = ("/bin/sh", "-c", 'cd "$0" && exec "$@"')
-_INHERITED_FROM_HOOKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_NAMESPACE")
 
 
 class Jj:
@@ -43,9 +43,9 @@ class Jj:
         flags = ["--no-pager", "--color=never", "--quiet", *(f"--config={each}" for each in settings)]
         flags += [] if touch else ["--ignore-working-copy"]
         argv = [*_FROM_DIRECTORY, self._directory, os.path.abspath(program), "-R", self._workspace, *flags]
-        environment = {name: value for name, value in os.environ.items() if name not in _INHERITED_FROM_HOOKS}
+        environment = environment_without(NOT_FOR_JJ)
         if not options.get("terminal"):
-            environment |= {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
+            environment |= NO_PROMPTS
         return Call([*argv, *arguments], ("jj", *arguments[:2]), environment, **options)
 
     def run(self, *arguments: str, **options: Any) -> bytes:
