@@ -5,10 +5,11 @@ ends early, the other withdraws the proof. The end of their container takes all 
 """
 
 import os
+import shlex
 import signal
 import sys
 
-from treeward.process import table, terminate
+from treeward.process import detached, table, terminate
 from treeward.process.entry import Process
 from treeward.process.watch import Watch
 from treeward.reaper import helper, marks
@@ -20,17 +21,10 @@ _SHUTDOWN = 1.0  # seconds by which the process may outlast a signal that was se
 
 def start(pid: int, stamp: int, lock: int) -> None:
     """Raises OSError if it does not start."""
-    import shlex
-    import subprocess
-
-    command, null = ["/bin/sh", "-c", helper.WITNESS_SHELL], subprocess.DEVNULL
     # Without the caller's variables it has no tag, and so does not end with a lease.
     needed = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
     needed["WITNESS"] = shlex.join(helper.command(helper.WITNESS, pid, stamp))
-    if subprocess.call(
-        command, stdin=null, stdout=lock, stderr=null, cwd="/", env=needed, start_new_session=True
-    ):
-        raise ChildProcessError("the witness did not start")
+    detached.start_by_shell(helper.WITNESS_SHELL, environment=needed, stdout=lock)
 
 
 def main(pid: str, stamp: str) -> int:
@@ -49,8 +43,9 @@ def main(pid: str, stamp: str) -> int:
     os.setsid()  # or one signal to the group would end the shell too
     table.place()  # refuses a /proc that shows another namespace's numbers
     watch, guarded = Watch(process), helper.is_witness(table.arguments(shell))
-    for each in (os.getpid(), shell) if guarded else ():
-        marks.put(each, marks.NONE)  # or a test suite's reaper could kill both at once
+    if guarded:  # or a test suite's reaper could kill both at once
+        marks.put(os.getpid(), marks.NONE)
+        marks.put(shell, marks.NONE)
     while not watch.wait(_INTERVAL):
         if not guarded or os.getppid() != shell or not os.fstat(_LOCK).st_nlink:
             leave()

@@ -3,7 +3,6 @@
 import fcntl
 import json
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -13,7 +12,9 @@ from treeward import locks
 from treeward.errors import TreewardError
 from treeward.pool.pool import SlotPool
 from treeward.pool.slot import Slot
-from treeward.process import identity, residents, table, tags
+from treeward.process import detached, identity, residents, table, tags
+from treeward.process.terminate import end_all
+from treeward.vcs.variables import CALLERS_CHECKOUT, environment_without
 
 HOLDER = "treeward keep_ready"
 # Files in the pool's directory.
@@ -35,18 +36,10 @@ def start(pool: SlotPool, slot: Slot) -> None:
         if os.environ.get(tags.VARIABLE) or not (lock := locks.try_lock(f"{pool.directory}/{LOCK}")):
             return
         lock.release()
-        dropped = (residents.WORKER, "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
-        null = subprocess.DEVNULL
-        # The shell exits at once, so the helper is no child of a `run` that is about to become a reaper.
-        subprocess.call(
-            ["/bin/sh", "-c", '"$@" &', "treeward", sys.executable, "-P", "-c", _START, slot.directory],
-            stdin=null,
-            stdout=null,
-            stderr=null,
-            cwd="/",
-            env={name: value for name, value in os.environ.items() if name not in dropped},
-            start_new_session=True,
-        )
+        environment = environment_without({residents.WORKER, *CALLERS_CHECKOUT})
+        command = (sys.executable, "-P", "-c", _START, slot.directory)
+        # By a shell, so that the helper is no child of a `run` that is about to become a reaper.
+        detached.start_by_shell('"$@" &', "treeward", *command, environment=environment)
 
 
 @contextmanager
@@ -70,8 +63,6 @@ def _share(descriptor: int) -> bool:
 
 
 def _end(named: bytes) -> None:
-    from treeward.process.terminate import end_all
-
     with suppress(ValueError, TypeError, TreewardError):  # it may have yet to name itself
         helper = identity.Identity(*json.loads(named))
         process = table.read(helper.pid)
