@@ -42,3 +42,17 @@ def test_only_a_volume_without_the_command_gets_a_plain_fsync(calls, monkeypatch
     with pytest.raises(OSError, match="failed"):
         files.sync(".")
     assert calls == ["fsync"]
+
+
+def test_a_file_that_need_not_outlast_a_power_cut_is_not_flushed(calls):
+    files.replace_file("report", b"new", synced=False)
+    assert files.read_bytes("report") == b"new"
+    assert calls == []
+
+
+def test_a_draft_that_fails_leaves_the_old_file_and_nothing_else(tmp_path):
+    (tmp_path / "index").write_text("old")
+    with pytest.raises(KeyboardInterrupt), files.Draft(f"{tmp_path}/index") as draft:
+        files.replace_file(draft, b"half")
+        raise KeyboardInterrupt
+    assert {path.name: path.read_text() for path in tmp_path.glob("index*")} == {"index": "old"}

@@ -119,20 +119,37 @@ def read_bytes(path: str) -> bytes | None:
         return None
 
 
-def replace_file(path: str, content: bytes, mode: int = 0o644) -> None:
-    """Write so that a reader, or a crash, sees the old content or the new and nothing between."""
-    temporary = f"{path}.tmp-{os.urandom(6).hex()}"
-    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(content)
+class Draft:
+    """A name beside `path` for the `with` block to write to. It replaces `path` unless the block fails."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._draft = f"{path}.tmp-{os.urandom(6).hex()}"
+
+    def __enter__(self) -> str:
+        return self._draft
+
+    def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
+        if failure:
+            remove_file(self._draft)
+            return
+        try:
+            os.replace(self._draft, self._path)
+        except BaseException:
+            remove_file(self._draft)
+            raise
+
+
+def replace_file(path: str, content: bytes, mode: int = 0o644, *, synced: bool = True) -> None:
+    """A reader sees the old content or the new, and nothing between. If `synced`, so does a power cut."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    with Draft(path) as draft, open(os.open(draft, flags, mode), "wb") as file:
+        file.write(content)
+        if synced:
             file.flush()
-            _flush(descriptor)
-        os.replace(temporary, path)
-    except BaseException:
-        remove_file(temporary)
-        raise
-    sync(os.path.dirname(path) or ".")
+            _flush(file.fileno())
+    if synced:
+        sync(os.path.dirname(path) or ".")
 
 
 def link_or_copy(source: str, destination: str) -> None:

@@ -94,10 +94,7 @@ def write(slot: str, name: str, activity: Activity) -> None:
 
         lives.keep(slot, activity.process)
     os.makedirs(directory(slot), exist_ok=True)
-    path = f"{directory(slot)}/{name}.json"
-    with open(draft := f"{path}.{os.getpid()}", "wb") as file:
-        file.write(json.dumps(vars(activity)).encode())
-    os.replace(draft, path)
+    files.replace_file(f"{directory(slot)}/{name}.json", json.dumps(vars(activity)).encode(), synced=False)
 
 
 def read_one(slot: str, name: str) -> Activity | None:

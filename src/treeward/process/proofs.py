@@ -8,7 +8,7 @@ import fcntl
 import os
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from treeward import files
@@ -52,17 +52,13 @@ def begin(directory: str, identity: Sequence[Any], hand_over: Callable[[int], ob
     """`hand_over` gets the locked descriptor, and must make a duplicate last as long as the process."""
     with suppress(FileExistsError):
         os.mkdir(directory)
-    path = f"{directory}/{name(identity)}"
-    draft = f"{path}.{os.urandom(4).hex()}"
-    descriptor = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o644)
-    try:
+    # In this order, our descriptor is closed only once the file has its name.
+    with ExitStack() as closing, files.Draft(f"{directory}/{name(identity)}") as draft:
+        descriptor = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o644)
+        closing.callback(os.close, descriptor)
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         os.write(descriptor, _content(descriptor))
         hand_over(descriptor)
-        os.replace(draft, path)
-    finally:
-        os.close(descriptor)
-        files.remove_file(draft)
 
 
 def ended(directory: str) -> list[str]:

@@ -278,15 +278,12 @@ def duplicate(source: str, destination: str, *, link: bool) -> None:
         with suppress(OSError):
             os.link(source, destination)
             return
-    partial = f"{destination}.tmp-{os.urandom(4).hex()}"
-    try:
-        copy(source, partial)
-        if os.path.isfile(partial):
-            files.sync(partial)
-        if os.path.lexists(partial):
-            os.rename(partial, destination)
-    finally:
-        files.remove_file(partial)
+    if stat.S_IFMT(os.lstat(source).st_mode) not in (stat.S_IFREG, stat.S_IFLNK, stat.S_IFDIR):
+        return  # sockets and pipes hold nothing to copy
+    with files.Draft(destination) as draft:
+        copy(source, draft)
+        if os.path.isfile(draft):
+            files.sync(draft)
 
 
 def size(top: str, unreadable: list[str] | None = None, until: Event | None = None) -> int:

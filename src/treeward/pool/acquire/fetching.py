@@ -63,6 +63,4 @@ def _read(log: str) -> tuple[str, str | None]:
 
 def _write(log: str, content: str) -> None:
     # Other commands read it without the lock, so it must change in one step. It need not survive a crash.
-    with open(f"{log}.new", "wb") as file:
-        file.write(os.fsencode(content))
-    os.replace(f"{log}.new", log)
+    files.replace_file(log, os.fsencode(content), synced=False)

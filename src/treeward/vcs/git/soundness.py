@@ -171,6 +171,5 @@ def _revive(git: Git, directory: str, ref: str, fallback: str) -> None:
 
 
 def _rebuild_index(git_dir: str) -> None:
-    draft = f"{git_dir}/index.tmp-{os.urandom(4).hex()}"
-    Git(git_dir, git_dir).run("read-tree", "HEAD", variables={"GIT_INDEX_FILE": draft})
-    os.replace(draft, f"{git_dir}/index")
+    with files.Draft(f"{git_dir}/index") as draft:
+        Git(git_dir, git_dir).run("read-tree", "HEAD", variables={"GIT_INDEX_FILE": draft})

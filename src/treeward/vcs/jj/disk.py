@@ -71,8 +71,8 @@ class View:
 
     def remember(self) -> None:
         """Keep the files' stat data, so that the next look need not read them all."""
-        cache = _cache(self._path)
-        os.replace(shutil.copy2(self._index, f"{cache}.new"), cache)
+        with files.Draft(_cache(self._path)) as draft:
+            shutil.copy2(self._index, draft)
 
 
 @contextmanager
