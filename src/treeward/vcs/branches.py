@@ -81,6 +81,8 @@ class Refused(VcsError):
 
 
 class Branches(Protocol):
+    """A method with a body gives the answer of a system that lacks the feature, or needs no help."""
+
     git_dir: str  # the git repository that holds the commits
     converts: bool  # whether files pass through .gitattributes' filters on their way into a commit
     merge_settings: tuple[str, ...]  # with these, git's merges forecast this system's
@@ -90,6 +92,7 @@ class Branches(Protocol):
 
     def clashing(self, name: str) -> list[str]:
         """The branches that cannot exist beside one of this name, as `fix` cannot beside `fix/login`."""
+        return []
 
     def remote_name(self, name: str, remote: str) -> str:
         """What the user calls the remote's branch."""
@@ -104,18 +107,22 @@ class Branches(Protocol):
 
     def copy_submodule(self, source: str, checkout: str, path: str) -> list[str]:
         """Check a submodule out at the commit that `source` has. Returns what is uncommitted in it there."""
+        return []  # jj leaves submodules alone
 
     def committed_here(self, path: str, head: str) -> bool:
         """Whether `head` contains a commit that is known to have been made in this checkout."""
+        return False  # jj does not record where a commit was made
 
     def made(self, path: str, branch: str) -> set[str]:
         """The commits that are known to have been made in that checkout, if any, or on that branch."""
+        return set()
 
     def had(self, path: str, branch: str, own: Own) -> list[str]:
         """The commits that the task is known to have had, some of which it may since have replaced."""
 
     def new_name(self, name: str, seconds: float) -> str:
         """What the user has renamed the branch to within that time, or ""."""
+        return ""
 
     def published(self, branch: str, remote: str) -> list[tuple[str, str, bool]]:
         """The remote branches that may be this one's: a name, a commit, and whether it follows that one."""
@@ -125,15 +132,19 @@ class Branches(Protocol):
 
     def introduce(self, commit: str) -> None:
         """Make usable a commit that was put straight into `git_dir`."""
+        return  # git can use any commit that it has
 
     def abandon(self, commit: str) -> None:
         """Stop showing the commit and its ancestors, except those that something else needs."""
+        return  # git shows only what a ref names
 
     def track(self, name: str, remote: str) -> None:
         """Have the branch follow the remote's branch of the same name, unless it follows one already."""
+        return  # a bookmark that is made from the remote's tracks it from the start
 
     def catch_up(self, name: str, head: str) -> None:
         """Bring the branch forward to `head`, where committing does not do that by itself."""
+        return  # git's branches follow their checkouts
 
     def has_left(self, tip: str, head: str) -> bool:
         """Whether a branch that is now at `tip` has moved on from a task that was parked at `head`."""
@@ -146,18 +157,22 @@ class Branches(Protocol):
 
     def description(self, seen: Inspection) -> str:
         """The message that the uncommitted work has been given already, or ""."""
+        return ""
 
     def unmerged(self, seen: Inspection) -> list[str]:
         """The uncommitted paths whose conflicts have not been resolved."""
+        return []  # jj may have yet to see the files that resolve them, so `unfit` tells
 
     def commit_all(self, path: str, seen: Inspection, message: str) -> Callable[[], None]:
         """Commit all the work in a checkout. The function returned undoes that, unless work has gone on."""
 
     def after_commit(self, path: str, seen: Inspection) -> Inspection | None:
         """The checkout as `commit_all` has left it, if that can be told without another look."""
+        return None
 
     def unfit(self, own: Own, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
         """Why the commits must not land on `base` as they are, or ""."""
+        return ""
 
     def rewrite(
         self, path: str, seen: Inspection, branch: str, plan: Plan, message: str, *, push: bool
@@ -166,9 +181,11 @@ class Branches(Protocol):
 
     def was_rewriting(self, path: str) -> bool:
         """Whether the checkout is where `rewrite` has left it, and not where somebody has taken it since."""
+        return False  # jj rewrites in a draft, which changes no workspace
 
     def quit_rewriting(self, path: str) -> None:
         """Forget what an unfinished `rewrite` had yet to do. No file changes."""
+        return
 
     def rebase_command(self, onto: str, begin: str) -> list[str]:
         """What the user would run to rebase only the commits after `begin`."""
@@ -186,6 +203,7 @@ class Branches(Protocol):
 
     def staged_beyond(self, path: str, commits: list[str]) -> set[str]:
         """The paths whose staged content none of the commits has."""
+        return set()
 
     def move(self, checkout: Checkout, seen: Inspection, salvage: Salvage, commit: str) -> None:
         """Check out `commit` by force."""
@@ -201,6 +219,7 @@ class Branches(Protocol):
 
     def detach(self, path: str, head: str) -> bool:
         """Leave the branch, still at `head`, and change no file. False if branches are not exclusive here."""
+        return False
 
     def checkout_of(self, name: str) -> str:
         """The checkout whose files would change if the branch moved, or ""."""
@@ -210,6 +229,7 @@ class Branches(Protocol):
 
         `objects` is the scratch directory that has `new`, if the repository does not.
         """
+        return ""
 
     def advance(self, name: str, old: str, new: str) -> None:
         """Fast-forward the branch, and its checkout. Raises VcsError unless it is still at `old`."""
@@ -222,6 +242,7 @@ class Branches(Protocol):
 
     def pushed(self) -> None:
         """Take note of a push, once the local base has followed."""
+        return  # git has moved the remote-tracking ref
 
     def undo_commands(self, base: str, old: str, branch: str, head: str, task: str) -> list[list[str]]:
         """The commands that put `base` back at `old`, and bring back `branch` at `head`.

@@ -1,6 +1,9 @@
-"""What the pool needs from a version control system. A call that cannot answer raises VcsError."""
+"""What the pool needs from a version control system. A call that cannot answer raises VcsError.
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+A method with a body gives the answer of a system that lacks the feature, or needs no help.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from treeward.errors import VcsError
@@ -95,6 +98,7 @@ class Checkout(Protocol):
 
     def keep_commits(self, inspection: Inspection, safe: list[str]) -> None:
         """Let the commits that were checked out here outlive it, unless one in `safe` contains them."""
+        return  # jj's operation log, which all workspaces share, keeps them
 
     def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> Inspection | None:
         """Make tracked files match `target`, on no branch, and remove the leftovers. Other files stay.
@@ -109,6 +113,7 @@ class Checkout(Protocol):
 
     def save_unread(self, directory: str) -> None:
         """For a checkout that `inspect` fails on: copy all of its metadata, and keep the commits it names."""
+        return  # jj's repository has all that a workspace's own metadata holds
 
     def restore_leftovers(self, directory: str) -> None: ...
 
@@ -120,6 +125,7 @@ class Checkout(Protocol):
 
     def upgrade(self) -> None:
         """Remove what release 0.1.0 added that could mislead the holder's own tools."""
+        return
 
     def dependents(self) -> dict[str, str]:
         """The paths in it that the clone's hooks or settings name, each with what names it."""
@@ -135,6 +141,7 @@ class Checkout(Protocol):
 
     def run_post_checkout(self, commit: str, settings: dict[str, str]) -> str | None:
         """Run the user's own post-checkout hook. Returns a warning or "", or None if it has none."""
+        return None
 
     def seed_manifest(self) -> bytes:
         """The committed `.worktreeinclude`, or nothing."""
@@ -147,10 +154,14 @@ class Repository(Protocol):
     flavor: str
     fetch_timeout: float  # for what a checkout fetches by itself, such as a submodule's commit
     store: str  # the resolved directory that all of this clone's checkouts share
+    git_dir: str  # the git repository that holds the commits; under git, that is `store`
     root: str | None  # the checkout that config and seed files come from
 
     def remote(self, preferred: str) -> str:
         """The remote that bases come from, or "" if there is none."""
+
+    def git_settings(self) -> Mapping[str, list[str]]:
+        """The values, weakest first, of the few keys that are read once for each command."""
 
     def fetch(self, remote: str, timeout: float) -> None: ...
 
@@ -187,6 +198,7 @@ class Repository(Protocol):
 
     def lock_reason(self, worktree_id: str) -> str | None:
         """None unless the checkout has been locked against removal."""
+        return None
 
     def relink(self, path: str, worktree_id: str, slot: str) -> None:
         """Point a checkout and its registration at each other, after the repository was moved."""

@@ -7,7 +7,6 @@ from contextlib import suppress
 from threading import Event
 
 from treeward import files, mounts, threads
-from treeward.vcs import markers
 
 _DELETERS = 8
 
@@ -123,22 +122,6 @@ def cover(untracked: Iterable[str], each_file: Iterable[str], ignored: Iterable[
     """`each_file`, shortened: an `untracked` directory with no ignored file replaces the files in it."""
     mixed = {parent for path in ignored for parent in parents(path.rstrip("/"))}
     return outermost([*(path for path in untracked if path.rstrip("/") not in mixed), *each_file])
-
-
-def repositories(root: str, passed_over: Container[str]) -> list[str]:
-    """The directories below `root` that hold a `.git` or the like, not looking inside `passed_over`."""
-    found, pending = [], [""]
-    while pending:
-        prefix = pending.pop()
-        with os.scandir(f"{root}/{prefix}") as listing:
-            entries = list(listing)
-        names = [entry.name for entry in entries if entry.name.startswith(".")]
-        if prefix and markers.is_repository(names):
-            found.append(prefix[:-1])
-            continue
-        below = (prefix + entry.name for entry in entries if entry.is_dir(follow_symlinks=False))
-        pending += (f"{path}/" for path in below if path not in passed_over and path not in (".git", ".jj"))
-    return found
 
 
 def remove(path: str) -> None:

@@ -1,29 +1,21 @@
 """What a clone has set up outside its commits, and so a new checkout lacks."""
 
 import os
-from typing import Any
 
 from treeward import files
 from treeward.vcs import markers, trees
 from treeward.vcs.git.command import Git
-from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.state.status import ignored_among
 from treeward.vcs.protocol import Checkout, Repository
 
 
-def _configuration(repository: Repository) -> Remotes:
-    """Either back end has read git's settings by now, so this starts no program."""
-    git: Any = getattr(repository, "_backing", repository)
-    remotes: Remotes = git._remotes
-    return remotes
-
-
 def seed_lists(repository: Repository) -> list[str]:
     """The user's own seed lists that exist, the weakest first."""
-    git = _configuration(repository)
-    named = [os.path.expanduser(each) for each in git.settings.get("worktree.includefile", [])[-1:] if each]
-    paths = [os.path.join(repository.root or git.store, each) for each in named]
-    return [path for path in (*paths, f"{git.store}/info/worktreeinclude") if os.path.exists(path)]
+    chosen = repository.git_settings().get("worktree.includefile", [""])[-1]
+    paths = [f"{repository.git_dir}/info/worktreeinclude"]
+    if chosen:
+        paths.insert(0, os.path.join(repository.root or repository.git_dir, os.path.expanduser(chosen)))
+    return [path for path in paths if os.path.exists(path)]
 
 
 def generated_hooks(repository: Repository, checkout: Checkout) -> list[str]:
@@ -32,7 +24,7 @@ def generated_hooks(repository: Repository, checkout: Checkout) -> list[str]:
     if repository.flavor != "git" or not root:
         return []
     # The last value is our own, which turns hooks off for our calls.
-    chosen = _configuration(repository).settings.get("core.hookspath", [])[-2:-1]
+    chosen = repository.git_settings().get("core.hookspath", [])[-2:-1]
     folder = os.path.normpath("".join(chosen))
     if folder.split("/")[0] in ("", ".", "..", ".git") or folder[0] == "~" or not trees.exists(root, folder):
         return []

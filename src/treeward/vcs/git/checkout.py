@@ -13,12 +13,12 @@ from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.git.state import metadata, monitor, status
 from treeward.vcs.git.state.tree import BlindSpots, Tree
-from treeward.vcs.protocol import LEASE_LOCK, Inspection, Salvage
+from treeward.vcs.protocol import LEASE_LOCK, Checkout, Inspection, Salvage
 
 _LOCK_CONTENT = f"{LEASE_LOCK}\n".encode()
 
 
-class GitCheckout:
+class GitCheckout(Checkout):
     def __init__(self, path: str, git_dir: str, remotes: Remotes, caller: str | None) -> None:
         """`caller` is the git directory of the checkout that the command was run from."""
         self.path = path

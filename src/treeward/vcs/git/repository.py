@@ -13,17 +13,17 @@ from treeward.vcs.git.checkout import GitCheckout, Remains
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.state.status import ignored_and_listed
 from treeward.vcs.git.state.tree import Tree
-from treeward.vcs.protocol import Base, Branch, Damaged, NoRepository, Registration
+from treeward.vcs.protocol import Base, Branch, Damaged, NoRepository, Registration, Repository
 from treeward.vcs.runner import outputs
 
 _PREFIX = "treeward-"
 
 
-class GitRepository:
+class GitRepository(Repository):
     flavor = "git"
 
     def __init__(self, store: str, root: str | None, caller: str | None = None) -> None:
-        self.store = store
+        self.store = self.git_dir = store
         self.root = root
         self._caller = caller
         self._git = Git(root or store, store)
@@ -83,6 +83,9 @@ class GitRepository:
         raise TreewardError(
             f"cannot choose among the remotes {text.some(names)}: set `remote` in treeward.toml"
         )
+
+    def git_settings(self) -> remotes.Settings:
+        return self._remotes.settings
 
     def fetch(self, remote: str, timeout: float) -> None:
         self._remotes.fetch(remote, timeout)

@@ -1,7 +1,6 @@
 """Finding what keeps git from reading a clone, with no walk of its history, and mending what we can."""
 
 import os
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from treeward import files, text
 from treeward.errors import VcsError
+from treeward.process import table
 from treeward.vcs import markers, trees
 from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git, joined
@@ -19,7 +19,6 @@ from treeward.vcs.git.rescue.saved_state import PINS
 # Refs that are safe to delete: a rescue's bundle has what we pinned, and a fetch restores remote refs.
 _REPLACEABLE = (f"{PINS}/", "refs/remotes/", "refs/jj/keep/")
 _NO_FETCH = {"GIT_NO_LAZY_FETCH": "1"}
-_UPTIME = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # on macOS the second counts sleep too
 
 
 class Flaw(NamedTuple):
@@ -99,7 +98,7 @@ def _logged_head(store: str, git_dir: str) -> str:
 def _stranded(store: str, lock: str) -> Iterator[Flaw]:
     """git holds a ref's lock for an instant. One that is older than this boot has no owner."""
     with suppress(FileNotFoundError):
-        if os.lstat(f"{store}/{lock}").st_mtime < time.time() - time.clock_gettime(_UPTIME):
+        if os.lstat(f"{store}/{lock}").st_mtime < table.booted():
             what = f"the lock {text.printable(lock)} is from before the last restart"
             yield Flaw(what, partial(files.remove_file, f"{store}/{lock}"))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from treeward import text
 from treeward.errors import TreewardError, VcsError
 from treeward.vcs import litter, markers, trees
-from treeward.vcs.branches import Destination, Own, Plan, Style, Tips, Work
+from treeward.vcs.branches import Branches, Destination, Own, Plan, Style, Tips, Work
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.jj import bookmarks, changes, disk, draft, rescue, status, workspace
 from treeward.vcs.jj.checkout import JjCheckout
@@ -19,7 +19,7 @@ _AS_THE_USER = ("snapshot.auto-update-stale=false",)
 _ALL_BUT_LITTER = " ~ ".join(["all()", *(f"root-glob:{quoted(f'**/{name}')}" for name in litter.NAMES)])
 
 
-class JjBranches:
+class JjBranches(Branches):
     converts = False
     merge_settings: tuple[str, ...] = ("merge.renames=false",)
 
@@ -31,9 +31,6 @@ class JjBranches:
 
     def tips(self, name: str, remote: str) -> Tips:
         return Tips(*bookmarks.sides(self._store.reader, name, remote))
-
-    def clashing(self, name: str) -> list[str]:
-        return []
 
     def remote_name(self, name: str, remote: str) -> str:
         return f"{name}@{remote}"
@@ -50,21 +47,9 @@ class JjBranches:
         )
         return Work(seen.head, seen.branch, list(dict.fromkeys([*seen.changed, *new])))
 
-    def copy_submodule(self, source: str, checkout: str, path: str) -> list[str]:
-        return []  # jj leaves submodules alone
-
-    def committed_here(self, path: str, head: str) -> bool:
-        return False  # jj does not record where a commit was made
-
-    def made(self, path: str, branch: str) -> set[str]:
-        return set()
-
     def had(self, path: str, branch: str, own: Own) -> list[str]:
         evolog = ("evolog", "--no-graph", "-r", commits(own.commits), "-T", 'commit.commit_id() ++ "\\n"')
         return self._store.reader.run(*evolog).decode().split()
-
-    def new_name(self, name: str, seconds: float) -> str:
-        return ""
 
     def published(self, branch: str, remote: str) -> list[tuple[str, str, bool]]:
         commit = self.tips(branch, remote).remote
@@ -84,9 +69,6 @@ class JjBranches:
         rescue.withdraw(self._store, commit)
         # As after a `jj rebase`, a bookmark that was pushed does not keep the old commits in view.
         changes.abandon_unused(self._store.writer, f"::present({commits([commit])})", "bookmarks() | tags()")
-
-    def track(self, name: str, remote: str) -> None:
-        """A bookmark that is made from the remote's tracks it from the start."""
 
     def catch_up(self, name: str, head: str) -> None:
         at = bookmarks.position(self._store.reader, name, "")
@@ -121,9 +103,6 @@ class JjBranches:
         detail: Detail = seen.detail
         return detail.current.description.strip() if detail.current.described else ""
 
-    def unmerged(self, seen: Inspection) -> list[str]:
-        return []  # they may have been resolved in files that jj has yet to see. `unfit` will tell.
-
     def commit_all(self, path: str, seen: Inspection, message: str) -> Callable[[], None]:
         """With no `message`, the change has one, and holds just what the user's own jj would put in it."""
         jj = self._store.jj(path)
@@ -144,9 +123,6 @@ class JjBranches:
                 self._set(seen.branch, before.parent, "--allow-backwards")
 
         return undo
-
-    def after_commit(self, path: str, seen: Inspection) -> Inspection | None:
-        return None
 
     def unfit(self, own: Own, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
         jj, git = self._store.reader, self._store.git
@@ -174,12 +150,6 @@ class JjBranches:
         with draft.of(self._store, path) as aside:
             return aside.rewrite(plan, message, signed=signed)
 
-    def was_rewriting(self, path: str) -> bool:
-        return False  # a draft changes no workspace
-
-    def quit_rewriting(self, path: str) -> None:
-        """Nothing to do: no other operation has seen the draft."""
-
     def rebase_command(self, onto: str, begin: str) -> list[str]:
         return ["jj", "rebase", "-r", f"{begin}..@", "--onto", onto]
 
@@ -195,9 +165,6 @@ class JjBranches:
 
     def differing(self, one: str, other: str) -> list[str]:
         return list(disk.differences(self._store.git, one, other))
-
-    def staged_beyond(self, path: str, commits: list[str]) -> set[str]:
-        return set()
 
     def move(self, checkout: Checkout, seen: Inspection, salvage: Salvage, commit: str) -> None:
         if seen.head != commit or seen.changed or not seen.detail.in_step:
@@ -215,18 +182,12 @@ class JjBranches:
         workspace.set_branch(path, branch)
         return True
 
-    def detach(self, path: str, head: str) -> bool:
-        return False
-
     def checkout_of(self, name: str) -> str:
         """Moving a bookmark changes no workspace's files."""
         if name == bookmarks.MAIN_WORKSPACE:
             raise TreewardError(
                 "its base has no bookmark to land on; make one with `jj bookmark create main`"
             )
-        return ""
-
-    def in_the_way(self, path: str, old: str, new: str, objects: str = "") -> str:
         return ""
 
     def advance(self, name: str, old: str, new: str) -> None:

@@ -13,10 +13,10 @@ from treeward.vcs.jj.changes import NAMED, Change
 from treeward.vcs.jj.command import commits
 from treeward.vcs.jj.status import Detail
 from treeward.vcs.jj.store import Store
-from treeward.vcs.protocol import Inspection, Salvage
+from treeward.vcs.protocol import Checkout, Inspection, Salvage
 
 
-class JjCheckout:
+class JjCheckout(Checkout):
     def __init__(self, store: Store, path: str) -> None:
         self.path = path
         self._store = store
@@ -124,15 +124,9 @@ class JjCheckout:
     def copy_sparse_patterns(self) -> bool:
         return not status.is_in_line(self._jj, self.path)
 
-    def keep_commits(self, inspection: Inspection, safe: list[str]) -> None:
-        """Nothing to do: the operation log, which all workspaces share, keeps the commits."""
-
     def copy_leftovers(self, inspection: Inspection, directory: str) -> None:
         for source in inspection.leftovers:
             trees.duplicate(source, f"{directory}/{os.path.basename(source)}", link=False)
-
-    def save_unread(self, directory: str) -> None:
-        """Nothing to do: the repository has all that a workspace's own metadata holds."""
 
     def restore_leftovers(self, directory: str) -> None:
         for name in set(files.names_in(directory)).intersection(status.OWN_SETTINGS):
@@ -146,9 +140,6 @@ class JjCheckout:
         """No lock is needed: jj forgets a workspace only when it is told to."""
         tidying.note_holder(f"{self.path}/.jj")
 
-    def upgrade(self) -> None:
-        """Release 0.1.0 left nothing in a workspace that could mislead jj."""
-
     def dependents(self) -> dict[str, str]:
         from treeward.vcs.git import dependents
 
@@ -157,9 +148,6 @@ class JjCheckout:
     def switch(self, branch: str) -> None:
         bookmarks.ensure(self._jj, branch, "@-")
         workspace.set_branch(self.path, branch)
-
-    def run_post_checkout(self, commit: str, settings: dict[str, str]) -> None:
-        """jj has no hooks."""
 
     def seed_manifest(self) -> bytes:
         name, git = ".worktreeinclude", self._store.git

@@ -9,17 +9,17 @@ from treeward.errors import TreewardError
 from treeward.vcs import durable, markers, trees
 from treeward.vcs.git import branch_names, merged
 from treeward.vcs.git.command import Git
-from treeward.vcs.git.remotes import Remotes
+from treeward.vcs.git.remotes import Remotes, Settings
 from treeward.vcs.git.repository import GitRepository
 from treeward.vcs.git.state.status import ignored_and_listed
 from treeward.vcs.jj import bookmarks, changes, disk, rescue, workspace
 from treeward.vcs.jj.checkout import JjCheckout, Remains
 from treeward.vcs.jj.command import commits, quoted
 from treeward.vcs.jj.store import Store
-from treeward.vcs.protocol import Base, Damaged, Registration
+from treeward.vcs.protocol import Base, Damaged, Registration, Repository
 
 
-class JjRepository:
+class JjRepository(Repository):
     flavor = "jj"
     fetch_timeout = 0.0  # a workspace fetches nothing by itself
 
@@ -29,6 +29,7 @@ class JjRepository:
         self._backing = GitRepository(self._store.git_dir, None)
         self._registry = f"{self._store.own}/workspaces"
         self.store = store
+        self.git_dir = self._store.git_dir
         self.root: str | None = self._store.main
 
     @classmethod
@@ -38,6 +39,9 @@ class JjRepository:
 
     def remote(self, preferred: str) -> str:
         return self._backing.remote(preferred)
+
+    def git_settings(self) -> Settings:
+        return self._backing.git_settings()
 
     def fetch(self, remote: str, timeout: float) -> None:
         """git does the slow part, because operations made during a `jj git fetch` would fork jj's log."""
@@ -131,9 +135,6 @@ class JjRepository:
     def registrations(self, known: Iterable[str] = ()) -> list[Registration]:
         names = sorted(set(files.names_in(self._registry)).difference(known))
         return [found for name in names if ".tmp-" not in name and (found := self._registration(name))]
-
-    def lock_reason(self, worktree_id: str) -> str | None:
-        return None
 
     def relink(self, path: str, worktree_id: str, slot: str) -> None:
         self._enter(path, worktree_id, slot)

@@ -260,12 +260,12 @@ def _compare_with_checkout(git: Git, root: str, paths: Collection[str]) -> tuple
         return filecmp.cmpfiles(root, scratch, written, shallow=False)[:2]
 
 
-def ignored_among(git: Git, paths: Sequence[str], *flags: str) -> list[str]:
+def ignored_among(git: Git, paths: Sequence[str]) -> list[str]:
     if not paths:
         return []
     # The prefix keeps a leading colon from being read as pathspec magic.
     asked = joined(f"./{path}" for path in paths)
-    return [path[2:] for path in git.fields("check-ignore", "-z", "--stdin", *flags, stdin=asked, ok=(0, 1))]
+    return [path[2:] for path in git.fields("check-ignore", "-z", "--stdin", stdin=asked, ok=(0, 1))]
 
 
 def ignored_and_listed(git: Git, manifest: bytes) -> list[str]:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import durable, layout, litter, markers, trees
-from treeward.vcs.branches import Destination, Own, Plan, Refused, Style, Tips, Work
+from treeward.vcs.branches import Branches, Destination, Own, Plan, Refused, Style, Tips, Work
 from treeward.vcs.git import queries, resetting, submodules
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import FETCH, FROM_DISK, Remotes
@@ -30,7 +30,7 @@ _MERGING = re.compile(r"commit \(merge\):|.*: Merge made by ")
 _LOGGED = ("-m", history.LANDING_MESSAGE)
 
 
-class GitBranches:
+class GitBranches(Branches):
     converts = True
     merge_settings: tuple[str, ...] = ()
 
@@ -121,19 +121,10 @@ class GitBranches:
     def resolve(self, revision: str, place: str) -> str:
         return Git(place).resolve(f"{revision}^{{commit}}")
 
-    def introduce(self, commit: str) -> None:
-        """git can use any commit that it has."""
-
-    def abandon(self, commit: str) -> None:
-        """git shows only what a ref names."""
-
     def track(self, name: str, remote: str) -> None:
         if not self._git.line("config", f"branch.{name}.merge", ok=(0, 1)):
             self._git.run("config", "--local", f"branch.{name}.remote", remote)
             self._git.run("config", "--local", f"branch.{name}.merge", f"refs/heads/{name}")
-
-    def catch_up(self, name: str, head: str) -> None:
-        """A branch follows its checkout's commits."""
 
     def has_left(self, tip: str, head: str) -> bool:
         return tip not in ("", head)
@@ -146,9 +137,6 @@ class GitBranches:
         tracked = self._git.run("config", "--local", "--get", f"branch.{name}.merge", ok=(0, 1))
         if tracked and not self._git.resolve(f"refs/heads/{name}"):  # a later namesake would inherit that
             self._git.run("config", "--local", "--remove-section", f"branch.{name}")
-
-    def description(self, seen: Inspection) -> str:
-        return ""
 
     def unmerged(self, seen: Inspection) -> list[str]:
         return [change.path for change in seen.detail.changes if change.staged == "U"]
@@ -189,9 +177,6 @@ class GitBranches:
         if has_hooks or seen.detail.submodules or seen.detail.flagged:
             return None
         return seen._replace(head=git.resolve("HEAD"), changed=[], untracked=[])
-
-    def unfit(self, own: Own, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
-        return ""
 
     def rewrite(
         self, path: str, seen: Inspection, branch: str, plan: Plan, message: str, *, push: bool
@@ -318,9 +303,6 @@ class GitBranches:
             path, settings=pushing.anchored(self._git, to.remote, self._repository.root or self.git_dir)
         )
         self.said += pushing.push(git, to, commit, timeout, Remotes(self._git, self.git_dir).limits(timeout))
-
-    def pushed(self) -> None:
-        """git has moved the remote-tracking ref."""
 
     def undo_commands(self, base: str, old: str, branch: str, head: str, task: str) -> list[list[str]]:
         move = ["git", "-C", self._repository.root or self.git_dir, "branch", "--force"]
