@@ -21,7 +21,9 @@ def inside(directory: str) -> list[str]:
 
 def require_none(directory: str, paths: Sequence[str] = ("",)) -> None:
     """Raise if something is mounted inside `directory` at, above or below one of its `paths`."""
-    for point in inside(directory) if paths else ():
+    if not paths:
+        return
+    for point in inside(directory):
         if any(files.within(f"/{point}", f"/{path}") or files.within(path, point) for path in paths):
             raise Mounted(f"{text.short_path(f'{directory}/{point}')} is a mount point; unmount it first")
 

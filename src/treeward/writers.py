@@ -12,13 +12,12 @@ import os
 import struct
 import sys
 import time
+from enum import StrEnum
 
 from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.interop import pi_session_mode
 from treeward.vcs import layout
-
-HELD, FREE, UNAVAILABLE = "held", "free", "unavailable"
 
 # Each lock has a band of offsets. A writer locks the band's first byte, then the byte at its pid.
 _BAND = 1 << 32
@@ -36,6 +35,15 @@ else:
     _SET, _GET, _LAYOUT, _FIELDS = 37, 36, "hhqqi0q", ("kind", "whence", "start", "length", "pid")
 
 
+class State(StrEnum):
+    HELD = "held"
+    FREE = "free"
+    UNAVAILABLE = "unavailable"
+
+
+HELD, FREE, UNAVAILABLE = State.HELD, State.FREE, State.UNAVAILABLE
+
+
 class Observation:
     """Whether a worktree has a writer. `holder` describes it, or is ""; `pid` is its agent's, or 0.
 
@@ -43,13 +51,13 @@ class Observation:
     """
 
     def __init__(
-        self, root: str, state: str, holder: str = "", pid: int = 0, label: str = "", supported: bool = True
+        self, root: str, state: State, holder: str = "", pid: int = 0, label: str = "", supported: bool = True
     ) -> None:
         self.root, self.state, self.supported = root, state, supported
         self.holder, self.pid, self.label = holder, pid, label
 
     def __repr__(self) -> str:
-        return f"Observation({self.root!r}, {self.state!r}, {self.holder!r})"
+        return f"Observation({self.root!r}, {self.state.value!r}, {self.holder!r})"
 
 
 class Unsupported(OSError):

@@ -1,13 +1,23 @@
 """Naming a process so that it can be recognised later, and proving that it is gone."""
 
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from treeward.errors import ProcessUnknown
 from treeward.process import table
+from treeward.process.proofs import shows_death
 
-ALIVE, GONE, UNKNOWN = "alive", "gone", "unknown"
 _FIRST_NAMESPACE = "pid:[4026531836]"  # Linux gives it this fixed number
+
+
+class Liveness(Enum):
+    ALIVE = auto()
+    GONE = auto()  # the only one that is proof of death
+    UNKNOWN = auto()
+
+
+ALIVE, GONE, UNKNOWN = Liveness.ALIVE, Liveness.GONE, Liveness.UNKNOWN
 
 
 class Identity(NamedTuple):
@@ -27,8 +37,8 @@ def identify(pid: int) -> Identity | None:
     return Identity(*place, pid, process.start) if process else None
 
 
-def liveness(identity: Sequence[Any], proofs: str = "") -> str:
-    """ALIVE, GONE or UNKNOWN. Only GONE is proof of death. `proofs` is a directory that may hold its lock."""
+def liveness(identity: Sequence[Any], proofs: str = "") -> Liveness:
+    """`proofs` is a directory that may hold its lock."""
     machine, boot, namespace, pid, start = identity
     try:
         our_machine, our_boot, our_namespace = table.place()
@@ -39,7 +49,8 @@ def liveness(identity: Sequence[Any], proofs: str = "") -> str:
             return UNKNOWN
         if namespace != our_namespace:
             # Another machine may share the files and not the locks.
-            return _by_lock(identity, proofs) if proofs and (same_boot or same_machine) else UNKNOWN
+            shares_locks = same_boot or same_machine
+            return GONE if proofs and shares_locks and shows_death(proofs, identity) else UNKNOWN
         process = table.read(pid)
     except (ProcessUnknown, OSError):
         return UNKNOWN
@@ -49,15 +60,10 @@ def liveness(identity: Sequence[Any], proofs: str = "") -> str:
     return GONE if same_boot or same_machine else UNKNOWN
 
 
-def _by_lock(identity: Sequence[Any], directory: str) -> str:
-    from treeward.process import proofs
-
-    return GONE if proofs.shows_death(directory, identity) else UNKNOWN
-
-
 def is_in_container(identity: Sequence[Any]) -> bool:
     """Whether its PID namespace can end while the machine runs on."""
-    return "pid:" in identity[2] and _FIRST_NAMESPACE not in identity[2]
+    namespace = Identity(*identity).namespace
+    return "pid:" in namespace and _FIRST_NAMESPACE not in namespace
 
 
 def _equal(theirs: str, ours: str) -> bool | None:

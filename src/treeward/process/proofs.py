@@ -9,11 +9,16 @@ import os
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from treeward import files
 
 _LONGEST = 64
+
+
+class _State(NamedTuple):
+    stands: bool  # the proof has not been withdrawn
+    held: bool  # its lock is held, or may be
 
 
 def name(identity: Sequence[Any]) -> str:
@@ -22,15 +27,14 @@ def name(identity: Sequence[Any]) -> str:
 
 
 def is_kept(directory: str, identity: Sequence[Any]) -> bool:
-    return _look(f"{directory}/{name(identity)}") == (True, True)
+    return _look(f"{directory}/{name(identity)}") == _State(stands=True, held=True)
 
 
 def shows_death(directory: str, identity: Sequence[Any]) -> bool:
-    return _look(f"{directory}/{name(identity)}") == (True, False)
+    return _look(f"{directory}/{name(identity)}") == _State(stands=True, held=False)
 
 
-def _look(path: str) -> tuple[bool, bool]:
-    """Whether the proof stands, and whether its lock may be held."""
+def _look(path: str) -> _State:
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", buffering=0) as file:
             try:
@@ -39,9 +43,9 @@ def _look(path: str) -> tuple[bool, bool]:
             except BlockingIOError:
                 held = True
             # Read last, because a proof is withdrawn before its lock is let go.
-            return file.read(_LONGEST) == _content(file.fileno()), held
+            return _State(file.read(_LONGEST) == _content(file.fileno()), held)
     except OSError:
-        return False, True
+        return _State(stands=False, held=True)
 
 
 def _content(descriptor: int) -> bytes:
@@ -63,7 +67,7 @@ def begin(directory: str, identity: Sequence[Any], hand_over: Callable[[int], ob
 
 def ended(directory: str) -> list[str]:
     """The files whose locks have been let go."""
-    return [each for each in files.names_in(directory) if not _look(f"{directory}/{each}")[1]]
+    return [each for each in files.names_in(directory) if not _look(f"{directory}/{each}").held]
 
 
 def forget(directory: str, names: Iterable[str]) -> None:

@@ -173,10 +173,12 @@ def _is_pipe(descriptor: int) -> bool:
 
 def being_written(found: dict[str, os.stat_result]) -> set[str]:
     """Those of the files that some process has open for writing, even one that is in a container."""
+    if not found:
+        return set()
     paths = {(each.st_dev, each.st_ino): path for path, each in found.items()}
     names = {os.path.basename(path) for path in found}
     written = set()
-    for pid in table.pids() if found else ():
+    for pid in table.pids():
         # Only a file of the same name is looked at, since another may be on a mount that hangs.
         for target in filter(lambda path: os.path.basename(path) in names, table.written_files(pid)):
             with suppress(OSError):

@@ -41,7 +41,7 @@ def end_all(find: Callable[[], list[Process]], grace: float = GRACE) -> Outcome:
         return list(dict.fromkeys(found))
 
     try:
-        if not _ask(newcomers, grace):
+        if not (grace > 0 and _ask(newcomers, grace)):
             _kill(newcomers, targets)
     except ProcessUnknown:
         _kill(list, targets)
@@ -75,7 +75,7 @@ def wait_for(processes: Iterable[Process], seconds: float) -> bool:
 def _ask(newcomers: Callable[[], list[Process]], grace: float) -> bool:
     """Whether TERM was enough. We do not search while we wait, or we would end what TERM handlers start."""
     deadline = time.monotonic() + grace
-    for _ in range(POLITE_ROUNDS if grace > 0 else 0):
+    for _ in range(POLITE_ROUNDS):
         batch = newcomers()
         if not batch:
             return True

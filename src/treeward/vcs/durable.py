@@ -89,7 +89,9 @@ def _arrivals(directory: str, since: int, *, nested: bool) -> Iterator[str]:
     """git puts each file in place by a link or a rename, so an unchanged directory has no new one."""
     with suppress(FileNotFoundError, NotADirectoryError):
         changed = os.stat(directory).st_ctime_ns >= since
-        for entry in list(os.scandir(directory)) if changed or nested else ():
+        if not (changed or nested):
+            return
+        for entry in list(os.scandir(directory)):
             with suppress(FileNotFoundError):
                 if entry.is_dir(follow_symlinks=False):
                     yield from _arrivals(entry.path, since, nested=nested)

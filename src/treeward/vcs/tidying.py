@@ -42,7 +42,7 @@ def write(private: str, note: Note) -> None:
     """With no `since`, it is dated now. It is not synced, since its loss only costs a look at every file."""
     with suppress(OSError):  # a return is how a full disk is mended
         with open(f"{private}/{_NOTE}", "wb") as file:
-            file.write(json.dumps(note[1:]).encode())
+            file.write(json.dumps([note.commit, note.mode, note.kept]).encode())
         if note.since:
             os.utime(f"{private}/{_NOTE}", ns=(note.since, note.since))
 

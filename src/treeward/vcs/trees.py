@@ -1,9 +1,13 @@
-"""Walking a working tree by relative path, without ever following a symlink out of it."""
+"""Walking a working tree by relative path, without ever following a symlink out of it.
 
+shutil and tempfile are imported where they are used. They take 2 ms to load, and a plain `get` needs neither.
+"""
+
+import filecmp
 import os
 import stat
 from collections.abc import Callable, Container, Iterable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from threading import Event
 
 from treeward import files, mounts, threads
@@ -124,6 +128,13 @@ def cover(untracked: Iterable[str], each_file: Iterable[str], ignored: Iterable[
     return outermost([*(path for path in untracked if path.rstrip("/") not in mixed), *each_file])
 
 
+def scratch_directory() -> AbstractContextManager[str]:
+    """A temporary directory for a `with` block."""
+    import tempfile
+
+    return tempfile.TemporaryDirectory(prefix="treeward-")
+
+
 def remove(path: str) -> None:
     """Delete a file, a link or a whole tree, read-only directories included."""
     if not files.is_directory(path):
@@ -236,8 +247,6 @@ def copy(source: str, destination: str, unreadable: list[str] | None = None) -> 
 
 def is_same(one: str, other: str) -> bool:
     """Whether two files or links have the same mode and content."""
-    import filecmp
-
     mode = os.lstat(one).st_mode
     if mode != os.lstat(other).st_mode:
         return False
@@ -291,8 +300,9 @@ def size(top: str, unreadable: list[str] | None = None, until: Event | None = No
             directory = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
             try:
                 entries = list(os.scandir(directory))
-                for entry in entries if unreadable is not None else ():
-                    note(f"{path}/{entry.name}")
+                if unreadable is not None:
+                    for entry in entries:
+                        note(f"{path}/{entry.name}")
                 for entry in entries:
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(f"{path}/{entry.name}")

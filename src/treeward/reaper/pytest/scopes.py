@@ -6,6 +6,7 @@ inherit. A label combines the run's random number, the worker's number and the s
 
 import os
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from treeward.errors import ProcessUnknown
 from treeward.process import table, tags
@@ -24,11 +25,16 @@ _TRACKERS = ("multiprocessing.resource_tracker import main", "loky.backend.resou
 _FORK_SERVER = "multiprocessing.forkserver import main"
 
 
+class Label(NamedTuple):
+    worker: int
+    scope: int
+
+
 def new_run() -> int:
     return int.from_bytes(os.urandom(8)) >> (64 - _RUN_BITS) | 1 << (_RUN_BITS - 1)
 
 
-def label_of(pid: int, run: int) -> tuple[int, int] | None:
+def label_of(pid: int, run: int) -> Label | None:
     """The worker and scope that the process is labelled with, if it is of this run."""
     mark = marks.read(pid)
     return _decode([mark or 0], run) or _decode(_labels_in(tags.tags_of(pid)), run)
@@ -43,10 +49,10 @@ def _labels_in(found: list[str]) -> list[int]:
     return [int(number) for number in numbers if number.isdecimal()]
 
 
-def _decode(labels: list[int], run: int) -> tuple[int, int] | None:
+def _decode(labels: list[int], run: int) -> Label | None:
     for label in labels:
         if label >> (_WORKER_BITS + _SCOPE_BITS) == run:
-            return divmod(label % (1 << (_WORKER_BITS + _SCOPE_BITS)), 1 << _SCOPE_BITS)
+            return Label(*divmod(label % (1 << (_WORKER_BITS + _SCOPE_BITS)), 1 << _SCOPE_BITS))
     return None
 
 
@@ -140,7 +146,7 @@ class Scopes:
 
     def _scope_on(self, process: Process, any_worker: bool) -> int | None:
         label = label_of(process.pid, self._run)
-        return label[1] if label and (any_worker or label[0] == self._worker) else None
+        return label.scope if label and (any_worker or label.worker == self._worker) else None
 
     def _assign(self, family: Iterable[Process], labels: dict[Process, int | None]) -> None:
         by_pid = {process.pid: process for process in sorted(family, key=lambda process: process.start)}

@@ -71,13 +71,11 @@ class GitCheckout(Checkout):
         return status.ignored_among(self._git, paths)
 
     def committed_among(self, paths: Sequence[str], commits: Sequence[str]) -> set[str]:
-        import tempfile
-
+        if not paths:
+            return set()
         same: set[str] = set()
-        for commit in commits if paths else ():
-            with tempfile.TemporaryDirectory() as scratch:
-                variables = {"GIT_INDEX_FILE": f"{scratch}/index"}
-                options = {"variables": variables, "settings": status.SCRATCH_INDEX}
+        for commit in commits:
+            with status.scratch_index() as options:
                 self._git.run("read-tree", commit, **options)
                 self._git.run("update-index", "-q", "--refresh", ok=(0, 1), **options)
                 listed = set(self._git.fields("ls-files", "-z", **options))
@@ -150,8 +148,8 @@ class GitCheckout(Checkout):
             from treeward.vcs.git.state import as_new
 
             as_new.accept(inspection)
-        for inner in inspection.detail.submodules.values() if inspection else ():
-            self.remember_set_up(inner)
+            for inner in inspection.detail.submodules.values():
+                self.remember_set_up(inner)
 
     def protect(self) -> None:
         tidying.note_holder(self._tree.git_dir)

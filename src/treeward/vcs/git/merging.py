@@ -1,12 +1,12 @@
 """Trying merges with no checkout and no index, for forecasts and proofs. No branch gets what is made here."""
 
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from treeward.errors import VcsError
+from treeward.vcs import trees
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.queries import EVERY_CHANGE
 
@@ -31,7 +31,7 @@ class Merge(NamedTuple):
 @contextmanager
 def scratch_objects(git_dir: str) -> Iterator[str]:
     """A temporary directory for `Git.writing_to`, through which the repository's objects can be read."""
-    with tempfile.TemporaryDirectory(prefix="treeward-") as objects:
+    with trees.scratch_directory() as objects:
         os.mkdir(f"{objects}/info")
         with open(f"{objects}/info/alternates", "wb") as file:
             file.write(quoted(f"{git_dir}/objects") + b"\n")

@@ -67,7 +67,8 @@ class Remotes:
         return parse(self._git.run(*QUERY, ok=(0, 1)))
 
     def names(self) -> list[str]:
-        return [key[7:-4] for key in self.settings if key.startswith("remote.") and key.endswith(".url")]
+        urls = (key for key in self.settings if key.startswith("remote.") and key.endswith(".url"))
+        return [key.removeprefix("remote.").removesuffix(".url") for key in urls]
 
     def limits(self, timeout: float | None = None) -> dict[str, Any]:
         return (
@@ -149,7 +150,8 @@ class Remotes:
         if git.resolve(f"{pin}^{{commit}}"):
             return
         lenders = [place for owner, place in self.lenders if owner == path]
-        lenders += [f"{self.store}/{module}"] if module.startswith("modules/") else []  # the main checkout's
+        if module.startswith("modules/"):
+            lenders.append(f"{self.store}/{module}")  # the main checkout's
         for lender in lenders:
             if os.path.exists(f"{lender}/HEAD"):
                 git.run(*FETCH, "--no-tags", lender, pin, settings=FROM_DISK, ok=range(256))

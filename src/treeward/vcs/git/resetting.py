@@ -67,13 +67,17 @@ def _reset(
     as_new.restore(inspection, part.target, touched or (), held=held)
     # The log entry separates this holder's commits from the next one's. git logs only a real move, so if
     # HEAD is at the target already, we move it away and back.
-    detour = [] if moves or inspection.branch else [c for c in part.left_behind if c != part.target][:1]
-    for commit in [*detour, part.target] if moves or inspection.branch or detour else []:
-        tree.git.run(
-            "update-ref", "--no-deref", "--create-reflog", "-m", history.RESET_MESSAGE, "HEAD", commit
-        )
+    if moves or inspection.branch:
+        _move_head(tree, part.target)
+    elif elsewhere := [commit for commit in part.left_behind if commit != part.target]:
+        _move_head(tree, elsewhere[0])
+        _move_head(tree, part.target)
     submodules.forget_private_refs(tree.git, part)
     return touched
+
+
+def _move_head(tree: Tree, commit: str) -> None:
+    tree.git.run("update-ref", "--no-deref", "--create-reflog", "-m", history.RESET_MESSAGE, "HEAD", commit)
 
 
 def check_out_differences(inspection: Inspection, target: str, remotes: Remotes) -> list[str] | None:

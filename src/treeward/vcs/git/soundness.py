@@ -33,11 +33,8 @@ def flaws(store: str) -> Iterator[Flaw]:
     if empty := [path for path in _loose_objects(store) if _is_blank(path)]:
         # git takes such a file for the object, so it would never write or fetch that again.
         yield Flaw(f"it has {text.count(len(empty), 'empty object')}", partial(_remove_all, empty))
-    for ref in trees.leaves(store, "refs") if os.path.isdir(f"{store}/refs/heads") else ():
-        if ref.endswith(".lock"):
-            yield from _stranded(store, ref)
-        elif _is_blank(f"{store}/{ref}"):
-            yield Flaw(f"the ref {text.printable(ref)} is empty", partial(_revive, git, store, ref, ""))
+    if os.path.isdir(f"{store}/refs/heads"):  # with a reftable, that is a file
+        yield from _of_loose_refs(git, store)
     for lock in ("packed-refs.lock", "reftable/tables.list.lock"):
         yield from _stranded(store, lock)
     for worktree_id in sorted(files.names_in(f"{store}/worktrees")):
@@ -93,6 +90,14 @@ def _logged_head(store: str, git_dir: str) -> str:
         head = Git(store, store).line("rev-parse", "--quiet", "--verify", ref, ok=(0, 1)).encode()
     last = (files.read_bytes(f"{git_dir}/logs/HEAD") or b"").rstrip(b"\n").rpartition(b"\n")[2]
     return head.decode() if head.isalnum() and last.split(b" ")[1:2] == [head] else ""
+
+
+def _of_loose_refs(git: Git, store: str) -> Iterator[Flaw]:
+    for ref in trees.leaves(store, "refs"):
+        if ref.endswith(".lock"):
+            yield from _stranded(store, ref)
+        elif _is_blank(f"{store}/{ref}"):
+            yield Flaw(f"the ref {text.printable(ref)} is empty", partial(_revive, git, store, ref, ""))
 
 
 def _stranded(store: str, lock: str) -> Iterator[Flaw]:

@@ -55,7 +55,9 @@ def with_private_refs(part: Part, known: str, made_here: Container[str]) -> Part
     rows = map(str.split, git.lines("for-each-ref", "--format=%(refname) %(objectname) %(*objectname)"))
     refs = {row[0]: _Ref(row[1], row[-1]) for row in rows if not row[0].startswith(_NOT_WORK)}
     stash = refs.pop(_STASH, None)
-    stashes = (history.log(git, _STASH) or [[stash.commit, "stash"]]) if stash else []
+    stashes = []
+    if stash:
+        stashes = [list(entry) for entry in history.log(git, _STASH)] or [[stash.commit, "stash"]]
     # A fetched tag may be on no remote branch, and looks like any other.
     refs = {name: ref for name, ref in refs.items() if ref.commit in made_here or not name.startswith(_TAGS)}
     tips = [ref.commit for ref in refs.values() if ref.commit != known]
@@ -70,7 +72,8 @@ def with_private_refs(part: Part, known: str, made_here: Container[str]) -> Part
 
 
 def forget_private_refs(git: Git, part: Part) -> None:
-    git.update_refs(f"delete {ref}" for ref in (*part.refs, *([_STASH] if part.stashes else [])))
+    refs = [*part.refs, _STASH] if part.stashes else list(part.refs)
+    git.update_refs(f"delete {ref}" for ref in refs)
 
 
 def dormant(git_dir: str, checked_out: Container[str]) -> list[str]:
@@ -104,8 +107,10 @@ def connect(path: str, git_dir: str) -> None:
 
 def relink(tree: Tree, slot_git_dir: str) -> None:
     """Reconnect the submodules of a slot whose git directory has moved to `slot_git_dir`."""
+    if not os.path.isdir(f"{tree.git_dir}/modules"):
+        return
     marker = f"/worktrees/{os.path.basename(slot_git_dir)}/"
-    for path in tree.gitlinks() if os.path.isdir(f"{tree.git_dir}/modules") else ():
+    for path in tree.gitlinks():
         _, found, module = markers.git_dir_of(f"{tree.path}/{path}").partition(marker)
         if found and trees.is_directory(tree.path, path) and os.path.isdir(f"{slot_git_dir}/{module}"):
             connect(f"{tree.path}/{path}", f"{slot_git_dir}/{module}")

@@ -66,8 +66,10 @@ class JjCheckout(Checkout):
             return ignored_among(view.git, [path for path in paths if not path.startswith(inner)])
 
     def committed_among(self, paths: Sequence[str], commits: Sequence[str]) -> set[str]:
+        if not paths:
+            return set()
         same: set[str] = set()
-        for commit in commits if paths else ():
+        for commit in commits:
             with disk.view(self.path, self._store.git_dir, commit) as view:
                 found = view.compare()
             listed = disk.entries(self._store.git, commit).files

@@ -5,7 +5,6 @@ jj can answer only by taking a snapshot, which writes to the store and rewrites 
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
@@ -78,7 +77,7 @@ class View:
 @contextmanager
 def view(path: str, git_dir: str, commit: str, line_endings: str = "") -> Iterator[View]:
     """The files at `path`, against `commit`. Takes no lock, and writes only to a temporary directory."""
-    with tempfile.TemporaryDirectory(prefix="treeward-") as scratch:
+    with trees.scratch_directory() as scratch:
         for name in ("refs", "info"):
             os.mkdir(f"{scratch}/{name}")
         for name in ("objects", "config", "shallow", "info/exclude"):

@@ -49,8 +49,9 @@ def plan(store: Store, path: str, inspection: Inspection, target: str | None, kn
     if not tips and inspection.head not in ("", known):
         others = f"working_copies() ~ {commits([current.commit])}"
         tips = store.reader.ids(f"{commits([inspection.head])} ~ ::({NAMED} | ({others}))")
-    if on_disk.commit != current.commit and not on_disk.empty and inspection.changed:
-        tips += [] if _is_scaffolding(store, on_disk) else [on_disk.commit]
+    is_stale = on_disk.commit != current.commit
+    if is_stale and not on_disk.empty and inspection.changed and not _is_scaffolding(store, on_disk):
+        tips.append(on_disk.commit)
     deleted = [*found.deleted, *(name for name in detail.recorded if not trees.exists(path, name))]
     saved = SavedChange(inspection.head, change, tips, inspection.branch, sorted(set(deleted)))
     return Salvage(trees.outermost(paths), tips, 0, len(saved.deleted), saved._asdict())
@@ -58,9 +59,10 @@ def plan(store: Store, path: str, inspection: Inspection, target: str | None, kn
 
 def _is_scaffolding(store: Store, change: Change) -> bool:
     """A reset that was cut short may leave a commit that only lacks the files that it had yet to write."""
-    return change.is_recovery and set(disk.differences(store.git, change.parent, change.commit).values()) <= {
-        "D"
-    }
+    if not change.is_recovery:
+        return False
+    letters = disk.differences(store.git, change.parent, change.commit)
+    return all(letter == "D" for letter in letters.values())
 
 
 def _overwritten(store: Store, path: str, detail: Detail, target: str) -> list[str]:

@@ -30,6 +30,12 @@ class Detail(NamedTuple):
     in_step: bool  # a snapshot would succeed, and find no change to a tracked file
 
 
+class _Head(NamedTuple):
+    commit: str  # the newest finished one
+    unfinished: bool  # this and `blanks` are as in Detail
+    blanks: list[str]
+
+
 def ask_on_disk(jj: Jj, path: str) -> Call:
     """Gives nothing if that operation has been collected as garbage."""
     return changes.ask(jj, "@", f"--at-operation={workspace.last_operation(path)}", ok=(0, 1, 255))
@@ -37,8 +43,8 @@ def ask_on_disk(jj: Jj, path: str) -> Call:
 
 def inspect(store: Store, path: str, *, exclusive: bool) -> Inspection:
     jj = store.jj(path)
-    answers = outputs(ask_on_disk(jj, path), changes.ask(jj, "@ | @-"), jj.start("sparse", "list"))
-    seen, (current, *parents) = changes.parse(answers[0]), changes.parse(answers[1])
+    then, now, sparse = outputs(ask_on_disk(jj, path), changes.ask(jj, "@ | @-"), jj.start("sparse", "list"))
+    seen, (current, *parents) = changes.parse(then), changes.parse(now)
     on_disk = seen[0] if seen else current
     head, unfinished, blanks = _find_head(store, current, parents)
 
@@ -48,7 +54,7 @@ def inspect(store: Store, path: str, *, exclusive: bool) -> Inspection:
             view.remember()
     untracked, ignored = litter.count_as_ignored(path, found.untracked, found.ignored)
     found = found._replace(untracked=untracked, ignored=ignored)
-    patterns = os.fsdecode(answers[2]).splitlines()
+    patterns = os.fsdecode(sparse).splitlines()
     whole = patterns == ["."]
     if not whole:
         found = found._replace(
@@ -84,7 +90,7 @@ def inspect(store: Store, path: str, *, exclusive: bool) -> Inspection:
 
 def head_of(store: Store, path: str) -> str:
     current, *parents = changes.read(store.jj(path), "@ | @-")
-    return _find_head(store, current, parents)[0]
+    return _find_head(store, current, parents).commit
 
 
 def remember_settings(path: str) -> None:
@@ -123,19 +129,20 @@ def inspect_without_files(store: Store, current: Change) -> Inspection:
 def _operation(current: Change, changed: list[str]) -> str:
     if len(current.parents) > 1:
         return "merge"
-    return "described change" if current.described else "" if changed else "change"
+    if current.described:
+        return "described change"
+    return "" if changed else "change"
 
 
-def _find_head(store: Store, current: Change, parents: list[Change]) -> tuple[str, bool, list[str]]:
-    """The newest finished commit, whether `current` is unfinished work, and the blank commits between."""
+def _find_head(store: Store, current: Change, parents: list[Change]) -> _Head:
     if not current.blank and (current.shared or (current.described and _is_in_trunk(store, current))):
-        return current.commit, False, []
+        return _Head(current.commit, False, [])
     head, blanks = current.parent, []
     while len(parents) == 1 and parents[0].blank and not parents[0].named and not parents[0].workspaces:
         blanks.append(head)
         head = parents[0].parent
         parents = changes.read(store.reader, commits([head]))
-    return head, not current.blank, blanks
+    return _Head(head, not current.blank, blanks)
 
 
 def _is_in_trunk(store: Store, change: Change) -> bool:
@@ -160,11 +167,12 @@ def _with_conflicts_compared(jj: Jj, path: str, on_disk: Change, found: Files) -
             edited.append(name)
         else:
             shown = jj.run("file", "show", "-r", commits([on_disk.commit]), f"root-file:{quoted(name)}")
-            edited += [name] if shown != files.read_bytes(place) else []
-    untracked = [
-        leaf
-        for name in found.untracked
-        for leaf in (trees.leaves(path, name) if any(files.within(c, name) for c in conflicts) else [name])
-        if leaf not in conflicts
-    ]
+            if shown != files.read_bytes(place):
+                edited.append(name)
+    untracked: list[str] = []
+    for name in found.untracked:
+        if any(files.within(conflict, name) for conflict in conflicts):
+            untracked += (leaf for leaf in trees.leaves(path, name) if leaf not in conflicts)
+        else:
+            untracked.append(name)
     return found._replace(edited=edited, deleted=deleted, untracked=untracked)

@@ -30,14 +30,20 @@ class Entry(NamedTuple):
         return "" if " " in name else name
 
 
+class _Move(NamedTuple):
+    time: int
+    commit: str
+    message: str
+
+
 class Worktree:
     def __init__(self, root: str) -> None:
         self.root = root
         self.git = Git(root).within(TIMEOUT)
 
     @cached_property
-    def _moves(self) -> list[tuple[int, str, str]]:
-        """The time, commit and message of each move of HEAD, newest first."""
+    def _moves(self) -> list[_Move]:
+        """The moves of HEAD, newest first."""
         lines = self.git.lines(
             "log",
             "-g",
@@ -50,7 +56,7 @@ class Worktree:
             ok=(0, 128),
         )
         rows = (line.split(" ", 2) for line in lines)
-        return [(int(when.partition("{")[2][:-1]), commit, message) for when, commit, message in rows]
+        return [_Move(int(when.partition("{")[2][:-1]), commit, message) for when, commit, message in rows]
 
     def was_on(self, branch: str, time: int, now_on_it: bool) -> bool:
         for when, _, message in reversed(self._moves):
@@ -63,8 +69,9 @@ class Worktree:
         return now_on_it
 
     def was_at(self, commit: str, time: int) -> bool:
-        before = [each for when, each, _ in self._moves if when < time][:1]
-        return not before or commit in (*before, *(each for when, each, _ in self._moves if when == time))
+        before = [move.commit for move in self._moves if move.time < time][:1]
+        during = [move.commit for move in self._moves if move.time == time]
+        return not before or commit in (*before, *during)
 
     def has_changes(self, paths: list[str], untracked: bool) -> bool:
         mode = f"--untracked-files={'normal' if untracked else 'no'}"

@@ -13,7 +13,7 @@ from treeward.vcs.git.rescue import history, saved_state
 from treeward.vcs.git.rescue.saved_state import Part
 from treeward.vcs.git.state import status, twins
 from treeward.vcs.git.state.status import Detail
-from treeward.vcs.git.state.tree import Tree
+from treeward.vcs.git.state.tree import BlindSpots, Tree
 from treeward.vcs.protocol import Inspection, Salvage
 
 
@@ -63,7 +63,7 @@ class _Survey:
         # git calls a file deleted when a directory has taken its place.
         deleted = [change.path for change in changes if change.path not in present or change.unstaged == "D"]
         edited = present if tree.heeds_case else twins.one_of_each(tree.path, present)
-        paths = [*edited, *loose_paths(inspection, recurse=False)]
+        paths = [*edited, *_own_loose_paths(inspection)]
         if not part.target:
             paths += _inside_gitlinks(detail)
         elif part.target != inspection.head or changes:
@@ -100,7 +100,9 @@ class _Survey:
         """A worktree made inside the slot keeps its HEAD in the shared store, which git will prune."""
         heads = []
         going = [self._root.path] if self._removal else [f"{self._root.path}/{path}" for path in self.paths]
-        for name, place in markers.linked_checkouts(self._remotes.store).items() if going else ():
+        if not going:
+            return
+        for name, place in markers.linked_checkouts(self._remotes.store).items():
             if place != self._root.path and any(files.within(place, path) for path in going):
                 heads.append(self._root.git.resolve(f"worktrees/{name}/HEAD"))
         commits = history.unreached(self._root.git, list(filter(None, heads)), history.KEEPERS)
@@ -162,7 +164,17 @@ class _Survey:
             self._touched.append(git_dir)
 
 
-def loose_paths(inspection: Inspection, *, recurse: bool = True) -> list[str]:
+def loose_paths(inspection: Inspection) -> list[str]:
+    if not inspection.untracked:
+        return []
+    paths = _own_loose_paths(inspection)
+    for path, submodule in inspection.detail.submodules.items():
+        paths += (f"{path}/{name}" for name in loose_paths(submodule))
+    return paths
+
+
+def _own_loose_paths(inspection: Inspection) -> list[str]:
+    """Less those in submodules."""
     detail: Detail = inspection.detail
     if not inspection.untracked:
         return []
@@ -172,8 +184,6 @@ def loose_paths(inspection: Inspection, *, recurse: bool = True) -> list[str]:
     if any(path.startswith(folders) for path in inspection.ignored):  # such a folder cannot move whole
         report = status.full_report(detail.tree)
         paths = trees.cover(paths, report.untracked, report.ignored)
-    for path, submodule in detail.submodules.items() if recurse else ():
-        paths += (f"{path}/{name}" for name in loose_paths(submodule))
     return paths
 
 
@@ -181,12 +191,15 @@ def unlisted_paths(inspection: Inspection) -> list[str]:
     """git passes over anything called `.git` in a tracked folder, and all that is inside a gitlink."""
     detail: Detail = inspection.detail
     tree = detail.tree
-    with_git, gitlinks = detail.blind_spots or (
-        tree.blind_spots(inspection.head) if inspection.head else ([], [])
-    )
-    folders = {*with_git, *(parent for change in detail.changes for parent in trees.parents(change.path))}
+    spots = detail.blind_spots
+    if spots is None:
+        spots = tree.blind_spots(inspection.head) if inspection.head else BlindSpots([], [])
+    folders = {
+        *spots.with_git,
+        *(parent for change in detail.changes for parent in trees.parents(change.path)),
+    }
     paths = [f"{folder}/.git" for folder in folders if os.access(f"{tree.path}/{folder}/.git", os.F_OK)]
-    paths += _contents(tree, (path for path in gitlinks if path not in detail.submodules))
+    paths += _contents(tree, (path for path in spots.gitlinks if path not in detail.submodules))
     for path, inner in detail.submodules.items():
         paths += (f"{path}/{name}" for name in unlisted_paths(inner))
     return [path for path in paths if trees.exists(tree.path, path) and path not in inspection.untracked]

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable
 from itertools import pairwise
+from typing import NamedTuple
 
 from treeward import files
 from treeward.vcs.git import queries
@@ -32,10 +33,15 @@ _OPERATION_FILES = (
 _DEPARTURES = ("checkout: ", "commit (initial): ")  # starting an orphan branch is logged only by its commit
 
 
-def log(git: Git, ref: str) -> list[list[str]]:
-    """The commit and message of each entry in a ref's log, newest first."""
+class LogEntry(NamedTuple):
+    commit: str
+    message: str
+
+
+def log(git: Git, ref: str) -> list[LogEntry]:
+    """A ref's log, newest first."""
     lines = git.lines("log", "-g", "--no-show-signature", "-n", "5000", "--format=%H %gs", ref, "--")
-    return [list(line.partition(" ")[::2]) for line in lines]
+    return [LogEntry(commit, message) for commit, _, message in (line.partition(" ") for line in lines)]
 
 
 def past(git: Git, refs: Iterable[str]) -> list[str]:
@@ -54,7 +60,7 @@ def is_log_empty(tree: Tree) -> bool:
     return files.read_bytes(f"{tree.git_dir}/logs/HEAD") == b""
 
 
-def left_behind(head_log: list[list[str]]) -> list[str]:
+def left_behind(head_log: list[LogEntry]) -> list[str]:
     """Where HEAD stood before each checkout since our last reset. Amends and rebases are not losses."""
     commits = []
     for (_, message), (before, _) in pairwise(head_log):
@@ -72,7 +78,7 @@ def left_by_unborn(git: Git, shared: Git | None) -> list[str]:
     return [commit for commit in git.lines(*listing) if commit not in others]
 
 
-def made_here(head_log: list[list[str]]) -> set[str]:
+def made_here(head_log: list[LogEntry]) -> set[str]:
     visits = ("checkout: ", "clone: ", "reset: ", "treeward: ")
     return {commit for commit, message in head_log if message and not message.startswith(visits)}
 

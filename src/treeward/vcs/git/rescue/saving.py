@@ -36,9 +36,8 @@ def _pin(git: Git, part: Part, rescue_id: str) -> dict[str, str]:
     pins = {f"commit-{number}": commit for number, commit in enumerate(part.commits)}
     if part.head:
         pins["head"] = part.head
-    if staged := {
-        entry.split()[1] for each in part.staged.values() for entry in each if entry[:6] != GITLINK
-    }:
+    entries = (entry.split() for each in part.staged.values() for entry in each)
+    if staged := {blob for mode, blob, _stage in entries if mode != GITLINK}:
         # A flat tree keeps every staged blob, conflict stages too, which no ordinary tree could hold.
         tree = git.flat_tree(staged)
         pins["staged"] = git.commit_tree(tree, f"treeward: staged content of rescue {rescue_id}")

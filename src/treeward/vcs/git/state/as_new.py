@@ -80,15 +80,11 @@ def _with_other_attributes(tree: Tree, old: str, new: str, head: str) -> dict[st
     if old in ("", new):
         return {}
     try:
-        if not any(
-            map(_is_attributes, tree.differences(new, old) if old == head else _rules(tree, old, new))
-        ):
+        changed = tree.differences(new, old) if old == head else _rules(tree, old, new)
+        if not any(map(_is_attributes, changed)):
             return {}
-        import tempfile
-
         every = entries.listed(tree)
-        with tempfile.TemporaryDirectory() as scratch:
-            options = {"variables": {"GIT_INDEX_FILE": f"{scratch}/index"}, "settings": status.SCRATCH_INDEX}
+        with status.scratch_index() as options:
             tree.git.run("read-tree", old, **options)
             earlier = _converting(tree, every, **options)
     except VcsError:  # git has pruned the old commit

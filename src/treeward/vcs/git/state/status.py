@@ -1,8 +1,9 @@
 """Reading the state of one working tree, with nothing hidden by flags or settings."""
 
+import filecmp
 import os
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 from treeward import files
@@ -14,8 +15,6 @@ from treeward.vcs.git.state.porcelain import STATUS, Change, Report
 from treeward.vcs.git.state.tree import OPERATIONS, BlindSpots, Tree, gitlinks_in
 from treeward.vcs.protocol import Damaged, Inspection
 
-# Writing a split index, even a scratch one, may expire the shared part that the real one needs.
-SCRATCH_INDEX = ("core.splitIndex=false",)
 CONVERTING = ("text", "crlf", "eol", "ident", "filter", "working-tree-encoding")
 FEW_PATHS = 100  # git tries each on every entry of the index, so more would cost as much as a whole walk
 FEW_PATHS_SETTINGS = ("core.preloadIndex=false",)  # which would try them on every entry once more
@@ -191,14 +190,19 @@ def _flagged(tree: Tree, index: bytes, *, staged_form: bool) -> dict[str, str]:
     return {(line.partition("\t")[2] if staged_form else line[2:]): line[0] for line in lines}
 
 
-def _changes_with_flags_cleared(tree: Tree, flagged: dict[str, str], submodules: str) -> list[Change]:
-    import shutil
-    import tempfile
+@contextmanager
+def scratch_index(copy_of: Tree | None = None) -> Iterator[dict[str, Any]]:
+    """The options that aim a git call at a temporary index, which starts empty or as a copy."""
+    with trees.scratch_directory() as scratch:
+        if copy_of:
+            # git knows by the index's time which entries it must not trust, and the copy keeps that.
+            trees.copy(files.real_path(f"{copy_of.git_dir}/index"), f"{scratch}/index")
+        # Writing a split index, even a scratch one, may expire the shared part that the real one needs.
+        yield {"variables": {"GIT_INDEX_FILE": f"{scratch}/index"}, "settings": ("core.splitIndex=false",)}
 
-    with tempfile.TemporaryDirectory() as scratch:
-        # copy2 keeps the index's time, by which git knows which entries it must not trust.
-        variables = {"GIT_INDEX_FILE": shutil.copy2(f"{tree.git_dir}/index", scratch)}
-        options = {"variables": variables, "settings": SCRATCH_INDEX}
+
+def _changes_with_flags_cleared(tree: Tree, flagged: dict[str, str], submodules: str) -> list[Change]:
+    with scratch_index(copy_of=tree) as options:
         clear_flags(tree, flagged, **options)
         flags = ("--untracked-files=no", f"--ignore-submodules={submodules}")
         return porcelain.ask(tree.git, *flags, **options).changes
@@ -239,21 +243,20 @@ def _as_checked_out(git: Git, root: str, paths: list[str]) -> set[str]:
     answers = git.fields("check-attr", "-z", "--stdin", *CONVERTING, stdin=joined(paths))
     values = zip(answers[::3], answers[2::3], strict=True)
     converted = {path for path, value in values if value not in ("unspecified", "unset")}
-    return set(_compare_with_checkout(git, root, converted)[0])
+    same, _ = _compare_with_checkout(git, root, converted)
+    return set(same)
 
 
 def unlike_a_checkout(git: Git, root: str, paths: Collection[str]) -> list[str]:
-    return _compare_with_checkout(git, root, paths)[1]
+    _, different = _compare_with_checkout(git, root, paths)
+    return different
 
 
 def _compare_with_checkout(git: Git, root: str, paths: Collection[str]) -> tuple[list[str], list[str]]:
     """The files that are what git would write, and those that are not, less any it cannot write."""
     if not paths:
         return [], []
-    import filecmp
-    import tempfile
-
-    with tempfile.TemporaryDirectory() as scratch:
+    with trees.scratch_directory() as scratch:
         write = ("checkout-index", f"--prefix={scratch}/", "-z", "--stdin")
         git.run(*write, stdin=joined(paths), variables={"GIT_LFS_SKIP_SMUDGE": "1"}, ok=range(256))
         written = [path for path in paths if os.path.isfile(f"{scratch}/{path}")]
@@ -270,10 +273,7 @@ def ignored_among(git: Git, paths: Sequence[str]) -> list[str]:
 
 def ignored_and_listed(git: Git, manifest: bytes) -> list[str]:
     """The ignored files that the patterns in `manifest` select, other than those of nested repositories."""
-    import tempfile
-
-    with tempfile.NamedTemporaryFile() as patterns:
-        patterns.write(manifest)
-        patterns.flush()
-        chosen = git.fields("ls-files", "-z", "--others", "--ignored", f"--exclude-from={patterns.name}")
+    with trees.scratch_directory() as scratch:
+        files.replace_file(f"{scratch}/patterns", manifest, synced=False)
+        chosen = git.fields("ls-files", "-z", "--others", "--ignored", f"--exclude-from={scratch}/patterns")
     return ignored_among(git, [path for path in chosen if {"", ".jj"}.isdisjoint(path.split("/"))])

@@ -26,6 +26,18 @@ PRIVATE_REFS = "refs/worktree"
 _TRACES = ("ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "NOTES_MERGE_", "RENAMED-REF", "gitk.cache", "gc.log")
 
 
+class Layout(NamedTuple):
+    folders: list[str]
+    gitlinks: list[str]
+
+
+class BlindSpots(NamedTuple):
+    """The tracked folders in which git passes something over."""
+
+    with_git: list[str]  # they hold something called `.git`
+    gitlinks: list[str]
+
+
 class Tree:
     """A working tree and its git directory: a slot's, or a submodule's."""
 
@@ -38,7 +50,7 @@ class Tree:
         settings = ["core.untrackedCache=false", *(["core.ignoreCase=false"] if exact else [])]
         self.git = Git(path, git_dir, work_tree=True, settings=settings)
         self._differences: dict[tuple[str, str], dict[str, str]] = {}
-        self.last_layout: tuple[list[str], list[str]] | None = None
+        self.last_layout: Layout | None = None
 
     def differences(self, old: str, new: str, git: Git | None = None) -> dict[str, str]:
         """git's letter for each path that differs between two commits."""
@@ -46,14 +58,13 @@ class Tree:
             self._differences[old, new] = queries.differences(git or self.git, old, new)
         return self._differences[old, new]
 
-    def layout(self, commit: str) -> tuple[list[str], list[str]]:
-        """The commit's folders, and its submodules."""
+    def layout(self, commit: str) -> Layout:
         rows = [row.partition("\t") for row in self.git.fields("ls-tree", "-r", "-d", "-z", commit)]
         folders = [path for mode, _, path in rows if mode.startswith("04")]
-        self.last_layout = folders, [path for mode, _, path in rows if mode.startswith(GITLINK)]
+        self.last_layout = Layout(folders, [path for mode, _, path in rows if mode.startswith(GITLINK)])
         return self.last_layout
 
-    def blind_spots(self, commit: str) -> "BlindSpots":
+    def blind_spots(self, commit: str) -> BlindSpots:
         folders, gitlinks = self.layout(commit)
         with_git = [path for path in folders if os.access(f"{self.path}/{path}/.git", os.F_OK)]
         return BlindSpots(with_git, gitlinks)
@@ -77,13 +88,6 @@ class Tree:
     def traces(self) -> list[str]:
         names = files.names_in(self.git_dir)
         return [name for name in names if name.startswith(_TRACES) or name.endswith("_EDITMSG")]
-
-
-class BlindSpots(NamedTuple):
-    """The tracked folders in which git passes something over."""
-
-    with_git: list[str]  # they hold something called `.git`
-    gitlinks: list[str]
 
 
 def gitlinks_in(index: bytes) -> list[str]:

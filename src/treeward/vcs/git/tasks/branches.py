@@ -93,7 +93,7 @@ class GitBranches(Branches):
         logged = self._logs(path, branch)
         return [commit for commit, message in logged if not message.startswith("checkout: ")]
 
-    def _logs(self, path: str, branch: str) -> list[list[str]]:
+    def _logs(self, path: str, branch: str) -> list[history.LogEntry]:
         ref = f"refs/heads/{branch}"
         of_branch = history.log(self._git, ref) if branch and self._git.resolve(ref) else []
         return [*of_branch, *(history.log(_tree(path).git, "HEAD") if path else [])]

@@ -29,7 +29,9 @@ def in_checkout(root: str, paths: Sequence[str]) -> list[Submodule]:
 
 
 def _below(tree: Tree, place: str, paths: Sequence[str]) -> Iterator[Submodule]:
-    for path in sorted(set(paths).intersection(tree.gitlinks()) if paths and tree.has_submodules() else ()):
+    if not (paths and tree.has_submodules()):
+        return
+    for path in sorted(set(paths).intersection(tree.gitlinks())):
         if inner := status.submodule(tree, path):
             seen, whole = status.of_files(inner), saved_state.join(place, path)
             new = (each.rstrip("/") for each in seen.untracked if not litter.is_litter(each))

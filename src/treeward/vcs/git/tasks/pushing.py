@@ -15,12 +15,9 @@ _FIELDS = ("push:remotename", "push:remoteref", "upstream:remotename", "upstream
 def destination(git: Git, branch: str, usual_remote: str) -> Destination:
     ref = f"refs/heads/{branch}"
     shown = "%00".join(f"%({field})" for field in ("refname", *_FIELDS))
-    rows = {
-        row[0]: row[1:]
-        for line in git.lines("for-each-ref", f"--format={shown}", ref)
-        if (row := line.split("\0"))
-    }
-    remote, mapped, followed_remote, followed = rows.get(ref, [""] * len(_FIELDS))
+    rows = (line.split("\0") for line in git.lines("for-each-ref", f"--format={shown}", ref))
+    links = {name: fields for name, *fields in rows}
+    remote, mapped, followed_remote, followed = links.get(ref, [""] * len(_FIELDS))
     if remote in ("", "."):
         remote = git.line("config", "remote.pushDefault", ok=(0, 1)) or usual_remote
     to_upstream = git.line("config", "push.default", ok=(0, 1)) in ("upstream", "tracking")
