@@ -13,6 +13,7 @@ import struct
 import sys
 import time
 from enum import StrEnum
+from zlib import crc32
 
 from treeward import files, text
 from treeward.errors import TreewardError
@@ -146,8 +147,6 @@ def marked_by(directory: str, kind: int, name: str) -> int:
 
 
 def _first_offset(kind: int, name: str) -> int:
-    from binascii import crc32
-
     return kind + crc32(name.encode(errors="surrogatepass")) * _PIDS
 
 
@@ -199,8 +198,6 @@ def _place(path: str, file: bool) -> tuple[str, int]:
     """The directory to lock, and the band. A file is locked through its directory, as it may be replaced."""
     if not file:
         return path, 0
-    from binascii import crc32  # 120 kB that a keeper without grants is spared
-
     directory, name = os.path.split(path)
     # The file may not exist yet, so its directory has to tell whether spelling counts here.
     loose = sys.platform == "darwin" or files.has_other_spellings(directory)

@@ -1,8 +1,10 @@
 """pi-session-mode's locks. A writer takes these as well as its own, so that the two exclude each other."""
 
 import contextlib
+import fcntl
 import json
 import os
+import struct
 import sys
 import time
 
@@ -97,9 +99,6 @@ if sys.platform == "linux":
 else:
 
     def _locked(lock_path: str) -> bool:
-        import fcntl
-        import struct
-
         # BSD kernels keep flock and fcntl locks in one table.
         with open(lock_path, "rb") as file:
             answer = fcntl.fcntl(file, fcntl.F_GETLK, struct.pack("qqihh", 0, 0, 0, fcntl.F_WRLCK, 0))

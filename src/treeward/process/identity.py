@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from treeward.errors import ProcessUnknown
 from treeward.process import table
-from treeward.process.proofs import shows_death
 
 _FIRST_NAMESPACE = "pid:[4026531836]"  # Linux gives it this fixed number
 
@@ -49,8 +48,7 @@ def liveness(identity: Sequence[Any], proofs: str = "") -> Liveness:
             return UNKNOWN
         if namespace != our_namespace:
             # Another machine may share the files and not the locks.
-            shares_locks = same_boot or same_machine
-            return GONE if proofs and shares_locks and shows_death(proofs, identity) else UNKNOWN
+            return _by_lock(identity, proofs) if proofs and (same_boot or same_machine) else UNKNOWN
         process = table.read(pid)
     except (ProcessUnknown, OSError):
         return UNKNOWN
@@ -58,6 +56,12 @@ def liveness(identity: Sequence[Any], proofs: str = "") -> Liveness:
         return ALIVE
     # On this machine it is gone, whether it ran in this boot or in another.
     return GONE if same_boot or same_machine else UNKNOWN
+
+
+def _by_lock(identity: Sequence[Any], directory: str) -> Liveness:
+    from treeward.process import proofs  # `hook` needs it only in a container
+
+    return GONE if proofs.shows_death(directory, identity) else UNKNOWN
 
 
 def is_in_container(identity: Sequence[Any]) -> bool:

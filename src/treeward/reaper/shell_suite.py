@@ -1,6 +1,8 @@
 """`treeward reap --shell`: the code that a shell suite evaluates, and the program that this code calls."""
 
 import os
+import shlex
+import shutil
 from contextlib import suppress
 
 from treeward import text
@@ -102,10 +104,9 @@ class Registry:
 
 
 def shell_code() -> str:
-    import shlex  # would slow each call of `main`; text.command writes $'...', which dash cannot read
-
     temporary = os.path.abspath(os.environ.get("TMPDIR") or "/tmp")
     folder = os.path.join(temporary, f"treeward-{os.urandom(8).hex()}")
+    # text.command writes $'...', which dash cannot read.
     call = shlex.join(helper.command(__name__, folder, new_mark()))
     return _CODE.format(helper=call, traps=shlex.quote(os.path.join(folder, "traps")))
 
@@ -161,8 +162,6 @@ def _watch(folder: str, path: str, mark: int) -> int:
             pass
         return _end(registry)
     finally:
-        import shutil  # would slow each call of `main`
-
         shutil.rmtree(folder, ignore_errors=True)
 
 

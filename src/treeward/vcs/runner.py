@@ -57,7 +57,7 @@ class Call:
         self._log = None
         self.errors = ""
         if foreign:
-            import tempfile
+            import tempfile  # with shutil it takes 2 ms, and most runs of `return` make no such call
 
             self._log = tempfile.TemporaryFile()  # noqa: SIM115 - a daemon would die of a closed pipe
         _started.calls = [call for call in _started.calls if call._process.poll() is None]

@@ -4,6 +4,7 @@ import os
 
 from treeward import files
 from treeward.vcs import markers, trees
+from treeward.vcs.git import crypt
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.state.status import ignored_among
 from treeward.vcs.protocol import Checkout, Repository
@@ -39,6 +40,4 @@ def generated_hooks(repository: Repository, checkout: Checkout) -> list[str]:
 def follow_keys(repository: Repository, checkout: Checkout) -> None:
     """Give a clean slot the clone's git-crypt keys."""
     if repository.flavor == "git" and os.path.isdir(f"{repository.store}/git-crypt"):
-        from treeward.vcs.git import crypt
-
         crypt.follow(checkout.path, markers.git_dir_of(checkout.path))

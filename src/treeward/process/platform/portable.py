@@ -1,6 +1,7 @@
 """The process table, read through psutil. `table` states the contract."""
 
 import os
+import socket
 import sys
 import time
 
@@ -129,8 +130,6 @@ def executable(pid: int) -> str | None:
 
 
 def listening(pid: int) -> list[str]:
-    import socket
-
     try:
         streams = [
             each for each in psutil.Process(pid).net_connections("all") if each.type == socket.SOCK_STREAM

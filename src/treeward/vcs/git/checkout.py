@@ -8,10 +8,11 @@ from typing import Any
 from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import durable, tidying, trees
-from treeward.vcs.git import sparse
+from treeward.vcs.git import dependents, resetting, sparse
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import Remotes
-from treeward.vcs.git.state import metadata, monitor, status
+from treeward.vcs.git.rescue import finding, history, saved_state
+from treeward.vcs.git.state import as_new, metadata, monitor, status
 from treeward.vcs.git.state.tree import BlindSpots, Tree
 from treeward.vcs.protocol import LEASE_LOCK, Checkout, Inspection, Salvage
 
@@ -49,13 +50,9 @@ class GitCheckout(Checkout):
         return status.glance(self._tree)
 
     def loose_paths(self, inspection: Inspection) -> list[str]:
-        from treeward.vcs.git.rescue import finding
-
         return finding.loose_paths(inspection)
 
     def unlisted_paths(self, inspection: Inspection) -> list[str]:
-        from treeward.vcs.git.rescue import finding
-
         return finding.unlisted_paths(inspection)
 
     def untracked_among(self, paths: Iterable[str]) -> list[str]:
@@ -84,24 +81,16 @@ class GitCheckout(Checkout):
         return {path for path in same if not files.is_directory(f"{self.path}/{path}")}
 
     def plan(self, inspection: Inspection, target: str | None, known: str) -> Salvage:
-        from treeward.vcs.git.rescue import finding
-
         if target is None:
             monitor.stop(self._tree)
         return finding.plan(inspection, target, known, self._remotes)
 
     def preserve(self, salvage: Salvage, rescue_id: str, directory: str) -> None:
-        from treeward.vcs.git.rescue import (
-            saved_state,
-            saving,  # like `restoring`, seldom needed by `get` or `return`
-        )
+        from treeward.vcs.git.rescue import saving  # like `restoring`, seldom needed by `get` or `return`
 
         saving.preserve(saved_state.load(salvage.state), self._remotes.store, rescue_id, directory)
 
     def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> Inspection | None:
-        from treeward.vcs.git import resetting
-        from treeward.vcs.git.rescue import saved_state
-
         touched = resetting.reset(inspection, saved_state.load(salvage.state), self._remotes)
         if self._is_leased():
             files.remove_file(f"{self._tree.git_dir}/locked")
@@ -117,8 +106,6 @@ class GitCheckout(Checkout):
             self.revert(inner, {path for path in inner.changed if f"{place}/{path}" in paths})
 
     def keep_commits(self, inspection: Inspection, safe: list[str]) -> None:
-        from treeward.vcs.git.rescue import history
-
         history.keep_visited(self._git, self._tree.git_dir, inspection.head, safe)
 
     def copy_leftovers(self, inspection: Inspection, directory: str) -> None:
@@ -130,8 +117,6 @@ class GitCheckout(Checkout):
                 trees.duplicate(f"{top}/{leaf}", f"{place}/{leaf}", link=False)
 
     def save_unread(self, directory: str) -> None:
-        from treeward.vcs.git.rescue import history
-
         git_dir, store = self._tree.git_dir, self._remotes.store
         trees.copy(git_dir, directory)
         durable.sync_all(durable.unwritten(directory))
@@ -145,8 +130,6 @@ class GitCheckout(Checkout):
         tree: Tree = inspection.detail.tree if inspection else self._tree
         metadata.remember(tree.git, tree.git_dir, [*tree.residue(), *tree.traces()])
         if inspection:
-            from treeward.vcs.git.state import as_new
-
             as_new.accept(inspection)
             for inner in inspection.detail.submodules.values():
                 self.remember_set_up(inner)
@@ -172,14 +155,9 @@ class GitCheckout(Checkout):
             pending += filter(None, (status.submodule(tree, path) for path in gitlinks))
 
     def dependents(self) -> dict[str, str]:
-        from treeward.vcs.git import dependents
-
         return dependents.find(self._remotes.store, self.path)
 
     def populate(self, commit: str, *, alone: bool) -> None:
-        from treeward.vcs.git import resetting
-        from treeward.vcs.git.state import as_new
-
         self.copy_sparse_patterns()
         resetting.check_out(self._tree, commit, self._remotes, workers=resetting.WORKERS if alone else 1)
         as_new.begin(self._tree, commit)
@@ -230,7 +208,6 @@ class GitCheckout(Checkout):
         return self._git.run("cat-file", "blob", blob) if blob else b""
 
     def restore(self, state: Any, directory: str, paths: list[str], put: Callable[[list[str]], None]) -> None:
-        from treeward.vcs.git.rescue import saved_state
         from treeward.vcs.git.rescue.restoring import Restoration
 
         Restoration(self._tree, directory, self._remotes).run(saved_state.load(state), paths, put)

@@ -64,17 +64,13 @@ class Git:
         """A copy with a time limit on each call, for calls that may use the network unasked."""
         if timeout is None:
             return self
-        import copy
-
-        limited = copy.copy(self)
+        limited = self._copy()
         limited._defaults = {"timeout": timeout, "tethered": True}
         return limited
 
     def writing_to(self, objects: str) -> "Git":
         """A copy that puts new objects into the directory `objects`. It must change no ref."""
-        import copy
-
-        aside = copy.copy(self)
+        aside = self._copy()
         aside._environment = {**self._environment, "GIT_OBJECT_DIRECTORY": objects}
         aside._settings = (
             *self._settings,
@@ -83,6 +79,11 @@ class Git:
             f"lfs.storage={objects}/lfs",
         )
         return aside
+
+    def _copy(self) -> "Git":
+        other = object.__new__(Git)
+        vars(other).update(vars(self))
+        return other
 
     def as_for_the_user(self, *arguments: str) -> tuple[list[str], dict[str, str]]:
         """The command line and environment of a call that the user's own settings should shape."""

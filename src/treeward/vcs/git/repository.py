@@ -8,9 +8,10 @@ from typing import Any
 from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.vcs import durable, markers, trees
-from treeward.vcs.git import queries, remotes
+from treeward.vcs.git import branch_names, queries, registering, remotes, submodules
 from treeward.vcs.git.checkout import GitCheckout, Remains
 from treeward.vcs.git.command import Git
+from treeward.vcs.git.rescue import saved_state
 from treeward.vcs.git.state.status import ignored_and_listed
 from treeward.vcs.git.state.tree import Tree
 from treeward.vcs.protocol import Base, Branch, Damaged, NoRepository, Registration, Repository
@@ -155,7 +156,7 @@ class GitRepository(Repository):
         return queries.tips(self._git, [*queries.branch_refs(name, remote), *others])
 
     def is_pushed_or_merged(self, head: str, base: str, remote: str) -> bool:
-        from treeward.vcs.git import merged  # like `registering`, not needed by most runs of `get`
+        from treeward.vcs.git import merged  # it loads several more modules, which `get` does not need
 
         tips = self._tips(base, remote) or self._default_branch(remote).tips
         return merged.is_pushed_or_merged(self._remotes.bounded(self._git), self.store, head, tips)
@@ -169,8 +170,6 @@ class GitRepository(Repository):
         return int(self._git.line("rev-list", "--count", head, "--not", base, "--"))
 
     def find_branch(self, name: str, remote: str) -> str:
-        from treeward.vcs.git import branch_names
-
         branch_names.require_valid(self._git, name)
         found = self._refs(name, remote, *branch_names.rivals(name))
         if f"refs/heads/{name}" not in found:
@@ -213,13 +212,9 @@ class GitRepository(Repository):
         return f"{self.store}/worktrees/{worktree_id}"
 
     def register(self, path: str, worktree_id: str, slot: str, commit: str) -> None:
-        from treeward.vcs.git import registering
-
         registering.register(self._git, self.store, self._remotes.settings, path, worktree_id, slot, commit)
 
     def unregister(self, path: str, worktree_id: str) -> None:
-        from treeward.vcs.git import registering
-
         if not self._is_ours(worktree_id):
             return
         git_dir = self._git_dir_of(worktree_id)
@@ -242,8 +237,6 @@ class GitRepository(Repository):
         return None if reason is None else os.fsdecode(reason).strip()
 
     def relink(self, path: str, worktree_id: str, slot: str) -> None:
-        from treeward.vcs.git import submodules
-
         git_dir = self._git_dir_of(worktree_id)
         submodules.relink(Tree(path, git_dir), git_dir)
         files.replace_file(f"{git_dir}/gitdir", os.fsencode(f"{path}/.git\n"))
@@ -269,7 +262,7 @@ class GitRepository(Repository):
         return ignored_and_listed(Git(self.root), manifest) if self.root else []
 
     def recover(self, state: Any, directory: str) -> tuple[str, str]:
-        from treeward.vcs.git.rescue import restoring, saved_state
+        from treeward.vcs.git.rescue import restoring
 
         part, *inner = saved_state.load(state)
         restoring.unbundle(self._git, self.store, directory)
@@ -279,8 +272,6 @@ class GitRepository(Repository):
         return part.head, part.branch
 
     def unpin(self, *rescue_ids: str) -> None:
-        from treeward.vcs.git.rescue import saved_state
-
         chosen = set(rescue_ids)
         space = f"{saved_state.RESCUE_PINS}/{rescue_ids[0]}" if len(chosen) == 1 else saved_state.RESCUE_PINS
         refs = queries.ref_names(self._git, space)

@@ -6,6 +6,7 @@ from typing import Any
 
 from treeward import files
 from treeward.vcs import tidying, trees
+from treeward.vcs.git import dependents
 from treeward.vcs.git.command import joined
 from treeward.vcs.git.state.status import ignored_among
 from treeward.vcs.jj import as_new, bookmarks, changes, disk, rescue, status, workspace
@@ -143,8 +144,6 @@ class JjCheckout(Checkout):
         tidying.note_holder(f"{self.path}/.jj")
 
     def dependents(self) -> dict[str, str]:
-        from treeward.vcs.git import dependents
-
         return dependents.find(self._store.git_dir, self.path)
 
     def switch(self, branch: str) -> None:

@@ -72,7 +72,7 @@ class Workspace:
 
 def alias(directory: str, name: str) -> list[str]:
     """The arguments that one of jj's aliases stands for, or none."""
-    import tomllib
+    import tomllib  # `hook` needs it only for an alias
 
     with suppress(TreewardError, OSError, ValueError):
         if root := layout.root_of(files.real_path(directory)):

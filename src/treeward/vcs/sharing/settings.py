@@ -4,6 +4,7 @@ import os
 
 from treeward import files
 from treeward.vcs import layout, markers
+from treeward.vcs.sharing import TIMEOUT
 
 PER_WORKTREE = "extensions.worktreeConfig"
 
@@ -22,7 +23,6 @@ def shared_paths(root: str) -> dict[str, str]:
 def values(directory: str, key: str, *flags: str) -> list[str]:
     """What git's config has for the key. `flags` may name one of its files, or a type."""
     from treeward.vcs.git.command import Git  # loads subprocess, which `shared_paths` does without
-    from treeward.vcs.sharing import TIMEOUT
 
     question = ("config", *flags, "--includes", "-z", "--get-all", "--", key)
     return Git(directory).fields(*question, ok=(0, 1, 2, 128), timeout=TIMEOUT)

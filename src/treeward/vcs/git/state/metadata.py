@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from treeward import files
 from treeward.vcs import trees
-from treeward.vcs.git import queries
+from treeward.vcs.git import crypt, queries
 from treeward.vcs.git.command import Git
 
 _BASELINE = "treeward-baseline"
@@ -70,8 +70,6 @@ def remove_leftovers(git: Git, git_dir: str, names: list[str]) -> None:
         for key, value in wanted:
             git.run(*config, "--add", "--", key, value)
     if os.path.isdir(f"{git_dir}/../../git-crypt") and os.path.exists(f"{git_dir}/commondir"):
-        from treeward.vcs.git import crypt
-
         crypt.link_keys(git_dir)
 
 
@@ -95,8 +93,6 @@ def _names(git_dir: str) -> list[str]:
         hooks = (f"hooks/{name}" for name in files.names_in(f"{git_dir}/hooks"))
         names = (names - _REPOSITORY - {"hooks"}) | {name for name in hooks if _was_added(git_dir, name)}
     elif "git-crypt" in names:
-        from treeward.vcs.git import crypt
-
         names = (names - {"git-crypt"}).union(crypt.leftovers(git_dir))
     return sorted(name for name in names if not name.startswith(_OURS) and not name.endswith(".lock"))
 
