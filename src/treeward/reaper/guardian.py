@@ -94,12 +94,13 @@ class Guardian:
                 order = channel.receive(self._orders)
                 if not order:
                     return KILLED, 128 + signals.KILL
-                if order[0] == END:
-                    return SIGNALLED, 128 + order[1]
-                if order[0] == PASS_ON:
-                    self._pass_on(order[1])
+                kind, number = order
+                if kind == END:
+                    return SIGNALLED, 128 + number
+                if kind == PASS_ON:
+                    self._pass_on(number)
                 # `fg` may have reached the command by itself, and a stop since then must not be undone.
-                elif self._stopped and order[1] == self._stops:
+                elif self._stopped and number == self._stops:
                     self._pass_on(signals.CONT)
             if deadline is not None and time.monotonic() >= deadline:
                 return TIMED_OUT, TIMEOUT_STATUS

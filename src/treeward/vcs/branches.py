@@ -20,6 +20,12 @@ class Tips(NamedTuple):
         return list(dict.fromkeys(filter(None, self)))
 
 
+class Published(NamedTuple):
+    name: str
+    commit: str
+    is_followed: bool  # the local branch has it as its upstream
+
+
 class Work(NamedTuple):
     head: str
     branch: str
@@ -124,8 +130,8 @@ class Branches(Protocol):
         """What the user has renamed the branch to within that time, or ""."""
         return ""
 
-    def published(self, branch: str, remote: str) -> list[tuple[str, str, bool]]:
-        """The remote branches that may be this one's: a name, a commit, and whether it follows that one."""
+    def published(self, branch: str, remote: str) -> list[Published]:
+        """The remote branches that may be this one's."""
 
     def resolve(self, revision: str, place: str) -> str:
         """The commit that a user standing in `place` means, or ""."""

@@ -116,15 +116,14 @@ class GitRepository(Repository):
     def _default_branch(self, remote: str) -> Branch:
         prefix = f"refs/remotes/{remote}/"
         # The usual names are asked for in the same call, which nearly always saves a second one.
-        usual = [f"{space}{name}" for name in ("main", "master") for space in ("refs/heads/", prefix)]
-        listing = ("for-each-ref", "--format=%(refname) %(objectname) %(symref)", f"{prefix}HEAD", *usual)
-        rows = {ref: rest for ref, *rest in (line.split(" ") for line in self._git.lines(*listing))}
-        target = rows.get(f"{prefix}HEAD", ["", ""])[1]
-        if target in usual[1::2] and target in rows:
-            pair = (f"refs/heads/{target.removeprefix(prefix)}", target)
-            return Branch(
-                target.removeprefix(prefix), list(dict.fromkeys(rows[ref][0] for ref in pair if ref in rows))
-            )
+        usual = {f"{prefix}{name}": f"refs/heads/{name}" for name in ("main", "master")}
+        listing = ("for-each-ref", "--format=%(refname) %(objectname) %(symref)", f"{prefix}HEAD")
+        rows = [line.split(" ") for line in self._git.lines(*listing, *usual, *usual.values())]
+        commits = {ref: commit for ref, commit, _ in rows}
+        target = next((symref for ref, _, symref in rows if ref == f"{prefix}HEAD"), "")
+        if target in usual and target in commits:
+            tips = [commits[ref] for ref in (usual[target], target) if ref in commits]
+            return Branch(target.removeprefix(prefix), list(dict.fromkeys(tips)))
         if remote and not target:  # git does not list one whose branch is gone
             target = self._git.line("symbolic-ref", "--quiet", f"{prefix}HEAD", ok=(0, 1))
         declared = target.removeprefix(prefix)

@@ -4,6 +4,7 @@ import os
 from typing import NamedTuple
 
 from treeward.errors import TreewardError
+from treeward.vcs.branches import Tips
 from treeward.vcs.jj import changes
 from treeward.vcs.jj.command import Jj, quoted, row, rows
 from treeward.vcs.protocol import Branch
@@ -47,12 +48,12 @@ def tips(jj: Jj, name: str, remote: str) -> list[str]:
     return _tips(_named(jj, name), name, remote)
 
 
-def sides(jj: Jj, name: str, remote: str) -> tuple[str, str]:
+def sides(jj: Jj, name: str, remote: str) -> Tips:
     """The bookmark's local commit and the remote's. Either is "" if it is absent or conflicted."""
     if name == MAIN_WORKSPACE:
-        return "".join(tips(jj, name, remote)), ""
+        return Tips("".join(tips(jj, name, remote)), "")
     found = {each.remote: each.commits[0] for each in _named(jj, name) if len(each.commits) == 1}
-    return found.get(None, ""), found.get(remote, "")
+    return Tips(found.get(None, ""), found.get(remote, ""))
 
 
 def position(jj: Jj, name: str, remote: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from treeward import text
 from treeward.errors import TreewardError, VcsError
 from treeward.vcs import litter, markers, trees
-from treeward.vcs.branches import Branches, Destination, Own, Plan, Style, Tips, Work
+from treeward.vcs.branches import Branches, Destination, Own, Plan, Published, Style, Tips, Work
 from treeward.vcs.git.remotes import Remotes
 from treeward.vcs.jj import bookmarks, changes, disk, draft, rescue, status, workspace
 from treeward.vcs.jj.checkout import JjCheckout
@@ -30,7 +30,7 @@ class JjBranches(Branches):
         self.git_dir = self._store.git_dir
 
     def tips(self, name: str, remote: str) -> Tips:
-        return Tips(*bookmarks.sides(self._store.reader, name, remote))
+        return bookmarks.sides(self._store.reader, name, remote)
 
     def remote_name(self, name: str, remote: str) -> str:
         return f"{name}@{remote}"
@@ -51,9 +51,9 @@ class JjBranches(Branches):
         evolog = ("evolog", "--no-graph", "-r", commits(own.commits), "-T", 'commit.commit_id() ++ "\\n"')
         return self._store.reader.run(*evolog).decode().split()
 
-    def published(self, branch: str, remote: str) -> list[tuple[str, str, bool]]:
+    def published(self, branch: str, remote: str) -> list[Published]:
         commit = self.tips(branch, remote).remote
-        return [(self.remote_name(branch, remote), commit, False)] if commit else []
+        return [Published(self.remote_name(branch, remote), commit, is_followed=False)] if commit else []
 
     def resolve(self, revision: str, place: str) -> str:
         try:
@@ -137,7 +137,7 @@ class JjBranches(Branches):
         private = os.fsdecode(jj.setting("git.private-commits").output()).strip() if push else ""
         if private and (kept := jj.ids(f"({private}) & ({chosen} | remote_bookmarks()..{commits(tips)})")):
             return f"git.private-commits forbids pushing {text.some([each[:10] for each in kept])}"
-        exported = bookmarks.sides(jj, base, "git")[1]
+        exported = bookmarks.sides(jj, base, "git").remote
         if self._store.colocated and git.resolve(f"refs/heads/{base}") != exported:
             where = text.short_path(self._store.main)
             return f"jj has not seen git's latest move of {text.printable(base)}; run `jj status` in {where}"

@@ -57,9 +57,8 @@ class Restoration:
             name = part.branch if unborn else f"restored-{os.path.basename(self._directory)}"
             tree.git.run("symbolic-ref", "HEAD", f"refs/heads/{name}")
         trees.remove_files(tree.path, part.deleted)
-        if part.deleted and queries.is_sparse(
-            tree.git
-        ):  # outside the patterns, a missing file is no deletion
+        # Outside the sparse patterns, a missing file is no deletion.
+        if part.deleted and queries.is_sparse(tree.git):
             indexed = set(tree.git.fields("ls-files", "-z"))
             status.clear_flags(tree, indexed.intersection(part.deleted))
 

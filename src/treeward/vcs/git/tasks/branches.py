@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import durable, layout, litter, markers, trees
-from treeward.vcs.branches import Branches, Destination, Own, Plan, Refused, Style, Tips, Work
+from treeward.vcs.branches import Branches, Destination, Own, Plan, Published, Refused, Style, Tips, Work
 from treeward.vcs.git import queries, resetting, submodules
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import FETCH, FROM_DISK, Remotes
@@ -108,13 +108,16 @@ class GitBranches(Branches):
                 return branch.removeprefix("refs/heads/")
         return ""
 
-    def published(self, branch: str, remote: str) -> list[tuple[str, str, bool]]:
+    def published(self, branch: str, remote: str) -> list[Published]:
         links = "--format=%(upstream) %(push:remotename)"
         upstream, _, fork = self._git.line("for-each-ref", links, f"refs/heads/{branch}").partition(" ")
         refs = {f"refs/remotes/{each}/{branch}" for each in (remote, fork) if each}
-        refs.update([upstream] if upstream.startswith("refs/remotes/") else [])
+        if upstream.startswith("refs/remotes/"):
+            refs.add(upstream)
         return [
-            (ref.removeprefix("refs/remotes/"), commit, ref == upstream and ref.endswith(f"/{branch}"))
+            Published(
+                ref.removeprefix("refs/remotes/"), commit, ref == upstream and ref.endswith(f"/{branch}")
+            )
             for ref, commit in queries.tips(self._git, sorted(refs)).items()
         ]
 
