@@ -1,13 +1,22 @@
 """Naming a process so that it can be recognised later, and proving that it is gone."""
 
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from treeward.errors import ProcessUnknown
 from treeward.process import table
 
-ALIVE, GONE, UNKNOWN = "alive", "gone", "unknown"
 _FIRST_NAMESPACE = "pid:[4026531836]"  # Linux gives it this fixed number
+
+
+class Liveness(Enum):
+    ALIVE = auto()
+    GONE = auto()  # the only one that is proof of death
+    UNKNOWN = auto()
+
+
+ALIVE, GONE, UNKNOWN = Liveness.ALIVE, Liveness.GONE, Liveness.UNKNOWN
 
 
 class Identity(NamedTuple):
@@ -27,8 +36,8 @@ def identify(pid: int) -> Identity | None:
     return Identity(*place, pid, process.start) if process else None
 
 
-def liveness(identity: Sequence[Any], proofs: str = "") -> str:
-    """ALIVE, GONE or UNKNOWN. Only GONE is proof of death. `proofs` is a directory that may hold its lock."""
+def liveness(identity: Sequence[Any], proofs: str = "") -> Liveness:
+    """`proofs` is a directory that may hold its lock."""
     machine, boot, namespace, pid, start = identity
     try:
         our_machine, our_boot, our_namespace = table.place()
@@ -49,15 +58,16 @@ def liveness(identity: Sequence[Any], proofs: str = "") -> str:
     return GONE if same_boot or same_machine else UNKNOWN
 
 
-def _by_lock(identity: Sequence[Any], directory: str) -> str:
-    from treeward.process import proofs
+def _by_lock(identity: Sequence[Any], directory: str) -> Liveness:
+    from treeward.process import proofs  # `hook` needs it only in a container
 
     return GONE if proofs.shows_death(directory, identity) else UNKNOWN
 
 
 def is_in_container(identity: Sequence[Any]) -> bool:
     """Whether its PID namespace can end while the machine runs on."""
-    return "pid:" in identity[2] and _FIRST_NAMESPACE not in identity[2]
+    namespace = Identity(*identity).namespace
+    return "pid:" in namespace and _FIRST_NAMESPACE not in namespace
 
 
 def _equal(theirs: str, ours: str) -> bool | None:

@@ -1,13 +1,16 @@
-"""Walking a working tree by relative path, without ever following a symlink out of it."""
+"""Walking a working tree by relative path, without ever following a symlink out of it.
 
+shutil and tempfile are imported where they are used. They take 2 ms to load, and a plain `get` needs neither.
+"""
+
+import filecmp
 import os
 import stat
 from collections.abc import Callable, Container, Iterable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from threading import Event
 
 from treeward import files, mounts, threads
-from treeward.vcs import markers
 
 _DELETERS = 8
 
@@ -125,20 +128,11 @@ def cover(untracked: Iterable[str], each_file: Iterable[str], ignored: Iterable[
     return outermost([*(path for path in untracked if path.rstrip("/") not in mixed), *each_file])
 
 
-def repositories(root: str, passed_over: Container[str]) -> list[str]:
-    """The directories below `root` that hold a `.git` or the like, not looking inside `passed_over`."""
-    found, pending = [], [""]
-    while pending:
-        prefix = pending.pop()
-        with os.scandir(f"{root}/{prefix}") as listing:
-            entries = list(listing)
-        names = [entry.name for entry in entries if entry.name.startswith(".")]
-        if prefix and markers.is_repository(names):
-            found.append(prefix[:-1])
-            continue
-        below = (prefix + entry.name for entry in entries if entry.is_dir(follow_symlinks=False))
-        pending += (f"{path}/" for path in below if path not in passed_over and path not in (".git", ".jj"))
-    return found
+def scratch_directory() -> AbstractContextManager[str]:
+    """A temporary directory for a `with` block."""
+    import tempfile
+
+    return tempfile.TemporaryDirectory(prefix="treeward-")
 
 
 def remove(path: str) -> None:
@@ -253,8 +247,6 @@ def copy(source: str, destination: str, unreadable: list[str] | None = None) -> 
 
 def is_same(one: str, other: str) -> bool:
     """Whether two files or links have the same mode and content."""
-    import filecmp
-
     mode = os.lstat(one).st_mode
     if mode != os.lstat(other).st_mode:
         return False
@@ -278,15 +270,12 @@ def duplicate(source: str, destination: str, *, link: bool) -> None:
         with suppress(OSError):
             os.link(source, destination)
             return
-    partial = f"{destination}.tmp-{os.urandom(4).hex()}"
-    try:
-        copy(source, partial)
-        if os.path.isfile(partial):
-            files.sync(partial)
-        if os.path.lexists(partial):
-            os.rename(partial, destination)
-    finally:
-        files.remove_file(partial)
+    if stat.S_IFMT(os.lstat(source).st_mode) not in (stat.S_IFREG, stat.S_IFLNK, stat.S_IFDIR):
+        return  # sockets and pipes hold nothing to copy
+    with files.Draft(destination) as draft:
+        copy(source, draft)
+        if os.path.isfile(draft):
+            files.sync(draft)
 
 
 def size(top: str, unreadable: list[str] | None = None, until: Event | None = None) -> int:
@@ -311,8 +300,9 @@ def size(top: str, unreadable: list[str] | None = None, until: Event | None = No
             directory = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
             try:
                 entries = list(os.scandir(directory))
-                for entry in entries if unreadable is not None else ():
-                    note(f"{path}/{entry.name}")
+                if unreadable is not None:
+                    for entry in entries:
+                        note(f"{path}/{entry.name}")
                 for entry in entries:
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(f"{path}/{entry.name}")

@@ -8,17 +8,18 @@ from typing import Any
 from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import durable, tidying, trees
-from treeward.vcs.git import sparse
+from treeward.vcs.git import dependents, resetting, sparse
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import Remotes
-from treeward.vcs.git.state import metadata, monitor, status
+from treeward.vcs.git.rescue import finding, history, saved_state
+from treeward.vcs.git.state import as_new, metadata, monitor, status
 from treeward.vcs.git.state.tree import BlindSpots, Tree
-from treeward.vcs.protocol import LEASE_LOCK, Inspection, Rebase, Salvage
+from treeward.vcs.protocol import LEASE_LOCK, Checkout, Inspection, Rebase, Salvage
 
 _LOCK_CONTENT = f"{LEASE_LOCK}\n".encode()
 
 
-class GitCheckout:
+class GitCheckout(Checkout):
     def __init__(self, path: str, git_dir: str, remotes: Remotes, caller: str | None) -> None:
         """`caller` is the git directory of the checkout that the command was run from."""
         self.path = path
@@ -49,13 +50,9 @@ class GitCheckout:
         return status.glance(self._tree)
 
     def loose_paths(self, inspection: Inspection) -> list[str]:
-        from treeward.vcs.git.rescue import finding
-
         return finding.loose_paths(inspection)
 
     def unlisted_paths(self, inspection: Inspection) -> list[str]:
-        from treeward.vcs.git.rescue import finding
-
         return finding.unlisted_paths(inspection)
 
     def untracked_among(self, paths: Iterable[str]) -> list[str]:
@@ -71,13 +68,11 @@ class GitCheckout:
         return status.ignored_among(self._git, paths)
 
     def committed_among(self, paths: Sequence[str], commits: Sequence[str]) -> set[str]:
-        import tempfile
-
+        if not paths:
+            return set()
         same: set[str] = set()
-        for commit in commits if paths else ():
-            with tempfile.TemporaryDirectory() as scratch:
-                variables = {"GIT_INDEX_FILE": f"{scratch}/index"}
-                options = {"variables": variables, "settings": status.SCRATCH_INDEX}
+        for commit in commits:
+            with status.scratch_index() as options:
                 self._git.run("read-tree", commit, **options)
                 self._git.run("update-index", "-q", "--refresh", ok=(0, 1), **options)
                 listed = set(self._git.fields("ls-files", "-z", **options))
@@ -86,25 +81,17 @@ class GitCheckout:
         return {path for path in same if not files.is_directory(f"{self.path}/{path}")}
 
     def plan(self, inspection: Inspection, target: str | None, known: str) -> Salvage:
-        from treeward.vcs.git.rescue import finding
-
         if target is None:
             monitor.stop(self._tree)
         return finding.plan(inspection, target, known, self._remotes)
 
     def preserve(self, salvage: Salvage, rescue_id: str, directory: str) -> None:
-        from treeward.vcs.git.rescue import (
-            saved_state,
-            saving,  # like `restoring`, seldom needed by `get` or `return`
-        )
+        from treeward.vcs.git.rescue import saving  # like `restoring`, seldom needed by `get` or `return`
 
         sparse.save(self._tree, directory)
         saving.preserve(saved_state.load(salvage.state), self._remotes.store, rescue_id, directory)
 
     def reset(self, inspection: Inspection, salvage: Salvage, target: str) -> Inspection | None:
-        from treeward.vcs.git import resetting
-        from treeward.vcs.git.rescue import saved_state
-
         touched = resetting.reset(inspection, saved_state.load(salvage.state), self._remotes)
         if self._is_leased():
             files.remove_file(f"{self._tree.git_dir}/locked")
@@ -120,8 +107,6 @@ class GitCheckout:
             self.revert(inner, {path for path in inner.changed if f"{place}/{path}" in paths})
 
     def keep_commits(self, inspection: Inspection, safe: list[str]) -> None:
-        from treeward.vcs.git.rescue import history
-
         history.keep_visited(self._git, self._tree.git_dir, inspection.head, safe)
 
     def copy_leftovers(self, inspection: Inspection, directory: str) -> None:
@@ -133,8 +118,6 @@ class GitCheckout:
                 trees.duplicate(f"{top}/{leaf}", f"{place}/{leaf}", link=False)
 
     def save_unread(self, directory: str) -> None:
-        from treeward.vcs.git.rescue import history
-
         git_dir, store = self._tree.git_dir, self._remotes.store
         trees.copy(git_dir, directory)
         durable.sync_all(durable.unwritten(directory))
@@ -148,11 +131,9 @@ class GitCheckout:
         tree: Tree = inspection.detail.tree if inspection else self._tree
         metadata.remember(tree.git, tree.git_dir, [*tree.residue(), *tree.traces()])
         if inspection:
-            from treeward.vcs.git.state import as_new
-
             as_new.accept(inspection)
-        for inner in inspection.detail.submodules.values() if inspection else ():
-            self.remember_set_up(inner)
+            for inner in inspection.detail.submodules.values():
+                self.remember_set_up(inner)
 
     def protect(self) -> None:
         tidying.note_holder(self._tree.git_dir)
@@ -195,14 +176,9 @@ class GitCheckout:
         return count + unwritten.rewrite(Tree(self.path, private))
 
     def dependents(self) -> dict[str, str]:
-        from treeward.vcs.git import dependents
-
         return dependents.find(self._remotes.store, self.path)
 
     def populate(self, commit: str, *, alone: bool) -> None:
-        from treeward.vcs.git import resetting
-        from treeward.vcs.git.state import as_new
-
         self.copy_sparse_patterns()
         resetting.check_out(self._tree, commit, self._remotes, workers=resetting.WORKERS if alone else 1)
         as_new.begin(self._tree, commit)
@@ -255,12 +231,9 @@ class GitCheckout:
         return self._git.run("cat-file", "blob", blob) if blob else b""
 
     def restore(self, state: Any, directory: str, paths: list[str], put: Callable[[list[str]], None]) -> None:
-        from treeward.vcs.git.rescue import saved_state
         from treeward.vcs.git.rescue.restoring import Restoration
 
         if sparse.restore(self._tree, directory):
-            from treeward.vcs.git import resetting
-
             resetting.check_out(self._tree, "HEAD", self._remotes)
         Restoration(self._tree, directory, self._remotes).run(saved_state.load(state), paths, put)
 

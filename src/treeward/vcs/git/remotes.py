@@ -9,6 +9,7 @@ from typing import Any
 from treeward import text
 from treeward.errors import VcsError
 from treeward.vcs import durable
+from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git, split
 from treeward.vcs.protocol import Unsuitable
 from treeward.vcs.runner import Call, TimedOut, has_terminal
@@ -28,8 +29,8 @@ FROM_DISK = ("protocol.file.allow=always",)
 
 def parse(output: bytes) -> Settings:
     settings: Settings = {}
-    for key, has_value, value in (entry.partition("\n") for entry in split(output)):
-        settings.setdefault(key, []).append(value if has_value else "true")
+    for key, value in map(queries.parse_setting, split(output)):
+        settings.setdefault(key, []).append(value)
     return settings
 
 
@@ -66,7 +67,8 @@ class Remotes:
         return parse(self._git.run(*QUERY, ok=(0, 1)))
 
     def names(self) -> list[str]:
-        return [key[7:-4] for key in self.settings if key.startswith("remote.") and key.endswith(".url")]
+        urls = (key for key in self.settings if key.startswith("remote.") and key.endswith(".url"))
+        return [key.removeprefix("remote.").removesuffix(".url") for key in urls]
 
     def limits(self, timeout: float | None = None) -> dict[str, Any]:
         return (
@@ -148,7 +150,8 @@ class Remotes:
         if git.resolve(f"{pin}^{{commit}}"):
             return
         lenders = [place for owner, place in self.lenders if owner == path]
-        lenders += [f"{self.store}/{module}"] if module.startswith("modules/") else []  # the main checkout's
+        if module.startswith("modules/"):
+            lenders.append(f"{self.store}/{module}")  # the main checkout's
         for lender in lenders:
             if os.path.exists(f"{lender}/HEAD"):
                 git.run(*FETCH, "--no-tags", lender, pin, settings=FROM_DISK, ok=range(256))

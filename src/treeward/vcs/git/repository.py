@@ -8,22 +8,23 @@ from typing import Any
 from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.vcs import durable, markers, trees
-from treeward.vcs.git import remotes
+from treeward.vcs.git import branch_names, queries, registering, remotes, submodules
 from treeward.vcs.git.checkout import GitCheckout, Remains
 from treeward.vcs.git.command import Git
+from treeward.vcs.git.rescue import saved_state
 from treeward.vcs.git.state.status import ignored_and_listed
 from treeward.vcs.git.state.tree import Tree
-from treeward.vcs.protocol import Base, Branch, Damaged, NoRepository, Registration
+from treeward.vcs.protocol import Base, Branch, Damaged, NoRepository, Registration, Repository
 from treeward.vcs.runner import outputs
 
 _PREFIX = "treeward-"
 
 
-class GitRepository:
+class GitRepository(Repository):
     flavor = "git"
 
     def __init__(self, store: str, root: str | None, caller: str | None = None) -> None:
-        self.store = store
+        self.store = self.git_dir = store
         self.root = root
         self._caller = caller
         self._git = Git(root or store, store)
@@ -77,12 +78,15 @@ class GitRepository:
             raise TreewardError(f"the configured remote {preferred!r} does not exist")
         if preferred or "origin" in names or len(names) < 2:
             return preferred or ("origin" if "origin" in names else "".join(names))
-        tracked = self._git.line("config", f"branch.{self._own_branch()}.remote", ok=(0, 1))
+        tracked = self._git.line("config", f"branch.{queries.current_branch(self._git)}.remote", ok=(0, 1))
         if chosen := next((name for name in (tracked, "upstream") if name in names), ""):
             return chosen
         raise TreewardError(
             f"cannot choose among the remotes {text.some(names)}: set `remote` in treeward.toml"
         )
+
+    def git_settings(self) -> remotes.Settings:
+        return self._remotes.settings
 
     def fetch(self, remote: str, timeout: float) -> None:
         self._remotes.fetch(remote, timeout)
@@ -112,15 +116,14 @@ class GitRepository:
     def _default_branch(self, remote: str) -> Branch:
         prefix = f"refs/remotes/{remote}/"
         # The usual names are asked for in the same call, which nearly always saves a second one.
-        usual = [f"{space}{name}" for name in ("main", "master") for space in ("refs/heads/", prefix)]
-        listing = ("for-each-ref", "--format=%(refname) %(objectname) %(symref)", f"{prefix}HEAD", *usual)
-        rows = {ref: rest for ref, *rest in (line.split(" ") for line in self._git.lines(*listing))}
-        target = rows.get(f"{prefix}HEAD", ["", ""])[1]
-        if target in usual[1::2] and target in rows:
-            pair = (f"refs/heads/{target.removeprefix(prefix)}", target)
-            return Branch(
-                target.removeprefix(prefix), list(dict.fromkeys(rows[ref][0] for ref in pair if ref in rows))
-            )
+        usual = {f"{prefix}{name}": f"refs/heads/{name}" for name in ("main", "master")}
+        listing = ("for-each-ref", "--format=%(refname) %(objectname) %(symref)", f"{prefix}HEAD")
+        rows = [line.split(" ") for line in self._git.lines(*listing, *usual, *usual.values())]
+        commits = {ref: commit for ref, commit, _ in rows}
+        target = next((symref for ref, _, symref in rows if ref == f"{prefix}HEAD"), "")
+        if target in usual and target in commits:
+            tips = [commits[ref] for ref in (usual[target], target) if ref in commits]
+            return Branch(target.removeprefix(prefix), list(dict.fromkeys(tips)))
         if remote and not target:  # git does not list one whose branch is gone
             target = self._git.line("symbolic-ref", "--quiet", f"{prefix}HEAD", ok=(0, 1))
         declared = target.removeprefix(prefix)
@@ -131,7 +134,7 @@ class GitRepository:
             usual = [self._git.line("config", "init.defaultBranch", ok=(0, 1)), "main", "master"]
             # The main checkout may be on any branch, so a usual name that the remote has comes first.
             yield from (name for name in usual if f"{prefix}{name}" in self._refs(name, remote))
-            yield self._own_branch()
+            yield queries.current_branch(self._git)
             yield from usual
 
         # The remote has dropped the declared branch, so a local one of that name is probably out of date.
@@ -142,9 +145,6 @@ class GitRepository:
             raise TreewardError("this repository has no commits yet; make one, then try again")
         raise TreewardError("cannot tell which branch to start from; pass --base or set base_branch")
 
-    def _own_branch(self) -> str:
-        return self._git.line("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).removeprefix("refs/heads/")
-
     def _tips(self, name: str, remote: str) -> list[str]:
         """The branch's distinct commits: the local one first, then the remote's."""
         return list(dict.fromkeys(self._refs(name, remote).values()))
@@ -152,13 +152,10 @@ class GitRepository:
     def _refs(self, name: str, remote: str, *others: str) -> dict[str, str]:
         if name in ("", "HEAD") or "\0" in name:
             return {}
-        refs = [f"refs/heads/{name}", *([f"refs/remotes/{remote}/{name}"] if remote else []), *others]
-        lines = self._git.lines("for-each-ref", "--format=%(objectname) %(refname)", *refs)
-        found = {ref: commit for commit, _, ref in (line.partition(" ") for line in lines)}
-        return {ref: found[ref] for ref in refs if ref in found}
+        return queries.tips(self._git, [*queries.branch_refs(name, remote), *others])
 
     def is_pushed_or_merged(self, head: str, base: str, remote: str) -> bool:
-        from treeward.vcs.git import merged  # like `registering`, not needed by most runs of `get`
+        from treeward.vcs.git import merged  # it loads several more modules, which `get` does not need
 
         tips = self._tips(base, remote) or self._default_branch(remote).tips
         return merged.is_pushed_or_merged(self._remotes.bounded(self._git), self.store, head, tips)
@@ -172,8 +169,6 @@ class GitRepository:
         return int(self._git.line("rev-list", "--count", head, "--not", base, "--"))
 
     def find_branch(self, name: str, remote: str) -> str:
-        from treeward.vcs.git import branch_names
-
         branch_names.require_valid(self._git, name)
         found = self._refs(name, remote, *branch_names.rivals(name))
         if f"refs/heads/{name}" not in found:
@@ -186,12 +181,10 @@ class GitRepository:
             self._git.run("update-ref", "-d", f"refs/heads/{name}", commit)
 
     def branch_checkout(self, name: str) -> str:
-        ref, path = f"refs/heads/{name}", ""
-        for field in self._git.fields("worktree", "list", "--porcelain", "-z"):
-            if field.startswith("worktree "):
-                path = field[9:]
-            elif field == f"branch {ref}":
-                return files.real_path(path)
+        ref = f"refs/heads/{name}"
+        for worktree in queries.worktrees(self._git):
+            if worktree.ref == ref:
+                return files.real_path(worktree.path)
         for registration in [Registration("", self.root or self.store, ""), *self.registrations()]:
             git_dir = self._git_dir_of(registration.worktree_id) if registration.worktree_id else self.store
             # HEAD is detached during a rebase, but the branch is still taken.
@@ -218,13 +211,9 @@ class GitRepository:
         return f"{self.store}/worktrees/{worktree_id}"
 
     def register(self, path: str, worktree_id: str, slot: str, commit: str) -> None:
-        from treeward.vcs.git import registering
-
         registering.register(self._git, self.store, self._remotes.settings, path, worktree_id, slot, commit)
 
     def unregister(self, path: str, worktree_id: str) -> None:
-        from treeward.vcs.git import registering
-
         if not self._is_ours(worktree_id):
             return
         git_dir = self._git_dir_of(worktree_id)
@@ -247,8 +236,6 @@ class GitRepository:
         return None if reason is None else os.fsdecode(reason).strip()
 
     def relink(self, path: str, worktree_id: str, slot: str) -> None:
-        from treeward.vcs.git import submodules
-
         git_dir = self._git_dir_of(worktree_id)
         submodules.relink(Tree(path, git_dir), git_dir)
         files.replace_file(f"{git_dir}/gitdir", os.fsencode(f"{path}/.git\n"))
@@ -274,7 +261,7 @@ class GitRepository:
         return ignored_and_listed(Git(self.root), manifest) if self.root else []
 
     def recover(self, state: Any, directory: str) -> tuple[str, str]:
-        from treeward.vcs.git.rescue import restoring, saved_state
+        from treeward.vcs.git.rescue import restoring
 
         part, *inner = saved_state.load(state)
         restoring.unbundle(self._git, self.store, directory)
@@ -284,9 +271,7 @@ class GitRepository:
         return part.head, part.branch
 
     def unpin(self, *rescue_ids: str) -> None:
-        from treeward.vcs.git.rescue import saved_state
-
         chosen = set(rescue_ids)
         space = f"{saved_state.RESCUE_PINS}/{rescue_ids[0]}" if len(chosen) == 1 else saved_state.RESCUE_PINS
-        refs = self._git.lines("for-each-ref", "--format=%(refname)", space)
+        refs = queries.ref_names(self._git, space)
         self._git.update_refs(f"delete {ref}" for ref in refs if ref.split("/")[3] in chosen)

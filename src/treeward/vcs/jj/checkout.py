@@ -6,6 +6,7 @@ from typing import Any
 
 from treeward import files
 from treeward.vcs import tidying, trees
+from treeward.vcs.git import dependents
 from treeward.vcs.git.command import joined
 from treeward.vcs.git.state.status import ignored_among
 from treeward.vcs.jj import as_new, bookmarks, changes, disk, rescue, status, workspace
@@ -13,10 +14,10 @@ from treeward.vcs.jj.changes import NAMED, Change
 from treeward.vcs.jj.command import commits
 from treeward.vcs.jj.status import Detail
 from treeward.vcs.jj.store import Store
-from treeward.vcs.protocol import Inspection, Rebase, Salvage
+from treeward.vcs.protocol import Checkout, Inspection, Salvage
 
 
-class JjCheckout:
+class JjCheckout(Checkout):
     def __init__(self, store: Store, path: str) -> None:
         self.path = path
         self._store = store
@@ -66,8 +67,10 @@ class JjCheckout:
             return ignored_among(view.git, [path for path in paths if not path.startswith(inner)])
 
     def committed_among(self, paths: Sequence[str], commits: Sequence[str]) -> set[str]:
+        if not paths:
+            return set()
         same: set[str] = set()
-        for commit in commits if paths else ():
+        for commit in commits:
             with disk.view(self.path, self._store.git_dir, commit) as view:
                 found = view.compare()
             listed = disk.entries(self._store.git, commit).files
@@ -124,15 +127,9 @@ class JjCheckout:
     def copy_sparse_patterns(self) -> bool:
         return not status.is_in_line(self._jj, self.path)
 
-    def keep_commits(self, inspection: Inspection, safe: list[str]) -> None:
-        """Nothing to do: the operation log, which all workspaces share, keeps the commits."""
-
     def copy_leftovers(self, inspection: Inspection, directory: str) -> None:
         for source in inspection.leftovers:
             trees.duplicate(source, f"{directory}/{os.path.basename(source)}", link=False)
-
-    def save_unread(self, directory: str) -> None:
-        """Nothing to do: the repository has all that a workspace's own metadata holds."""
 
     def restore_leftovers(self, directory: str) -> None:
         for name in set(files.names_in(directory)).intersection(status.OWN_SETTINGS):
@@ -146,25 +143,12 @@ class JjCheckout:
         """No lock is needed: jj forgets a workspace only when it is told to."""
         tidying.note_holder(f"{self.path}/.jj")
 
-    def upgrade(self) -> None:
-        """Release 0.1.0 left nothing in a workspace that could mislead jj."""
-
-    def mend_after_power_cut(
-        self, start: str, rebase: Rebase | None, clear: Callable[[list[str]], None]
-    ) -> int:
-        return 0  # jj's files are not checked
-
     def dependents(self) -> dict[str, str]:
-        from treeward.vcs.git import dependents
-
         return dependents.find(self._store.git_dir, self.path)
 
     def switch(self, branch: str) -> None:
         bookmarks.ensure(self._jj, branch, "@-")
         workspace.set_branch(self.path, branch)
-
-    def run_post_checkout(self, commit: str, settings: dict[str, str], environment: dict[str, str]) -> None:
-        """jj has no hooks."""
 
     def seed_manifest(self) -> bytes:
         name, git = ".worktreeinclude", self._store.git

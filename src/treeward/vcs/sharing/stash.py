@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from treeward import files
 from treeward.vcs import layout, markers
+from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git
 from treeward.vcs.sharing import TIMEOUT
 
@@ -29,14 +30,20 @@ class Entry(NamedTuple):
         return "" if " " in name else name
 
 
+class _Move(NamedTuple):
+    time: int
+    commit: str
+    message: str
+
+
 class Worktree:
     def __init__(self, root: str) -> None:
         self.root = root
         self.git = Git(root).within(TIMEOUT)
 
     @cached_property
-    def _moves(self) -> list[tuple[int, str, str]]:
-        """The time, commit and message of each move of HEAD, newest first."""
+    def _moves(self) -> list[_Move]:
+        """The moves of HEAD, newest first."""
         lines = self.git.lines(
             "log",
             "-g",
@@ -49,7 +56,7 @@ class Worktree:
             ok=(0, 128),
         )
         rows = (line.split(" ", 2) for line in lines)
-        return [(int(when.partition("{")[2][:-1]), commit, message) for when, commit, message in rows]
+        return [_Move(int(when.partition("{")[2][:-1]), commit, message) for when, commit, message in rows]
 
     def was_on(self, branch: str, time: int, now_on_it: bool) -> bool:
         for when, _, message in reversed(self._moves):
@@ -62,8 +69,9 @@ class Worktree:
         return now_on_it
 
     def was_at(self, commit: str, time: int) -> bool:
-        before = [each for when, each, _ in self._moves if when < time][:1]
-        return not before or commit in (*before, *(each for when, each, _ in self._moves if when == time))
+        before = [move.commit for move in self._moves if move.time < time][:1]
+        during = [move.commit for move in self._moves if move.time == time]
+        return not before or commit in (*before, *during)
 
     def has_changes(self, paths: list[str], untracked: bool) -> bool:
         mode = f"--untracked-files={'normal' if untracked else 'no'}"
@@ -121,14 +129,8 @@ class Stash:
 
     @cached_property
     def _standing(self) -> dict[str, str]:
-        found, path = {}, ""
-        for field in self._own.git.fields("worktree", "list", "--porcelain", "-z"):
-            key, _, value = field.partition(" ")
-            if key == "worktree":
-                path = value
-            elif key == "branch":
-                found[value] = files.real_path(path)
-        return found
+        """The worktree that has each branch's ref checked out."""
+        return {each.ref: files.real_path(each.path) for each in queries.worktrees(self._own.git) if each.ref}
 
     def _made_at(self, entry: Entry) -> float:
         """A commit's time is in whole seconds. Its file, until git packs it, tells more."""

@@ -4,8 +4,10 @@ import os
 import time
 from collections.abc import Iterable
 from itertools import pairwise
+from typing import NamedTuple
 
 from treeward import files
+from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.rescue.saved_state import PINS
 from treeward.vcs.git.state.tree import PSEUDO_REFS, Tree
@@ -31,10 +33,15 @@ _OPERATION_FILES = (
 _DEPARTURES = ("checkout: ", "commit (initial): ")  # starting an orphan branch is logged only by its commit
 
 
-def log(git: Git, ref: str) -> list[list[str]]:
-    """The commit and message of each entry in a ref's log, newest first."""
+class LogEntry(NamedTuple):
+    commit: str
+    message: str
+
+
+def log(git: Git, ref: str) -> list[LogEntry]:
+    """A ref's log, newest first."""
     lines = git.lines("log", "-g", "--no-show-signature", "-n", "5000", "--format=%H %gs", ref, "--")
-    return [list(line.partition(" ")[::2]) for line in lines]
+    return [LogEntry(commit, message) for commit, _, message in (line.partition(" ") for line in lines)]
 
 
 def past(git: Git, refs: Iterable[str]) -> list[str]:
@@ -53,7 +60,7 @@ def is_log_empty(tree: Tree) -> bool:
     return files.read_bytes(f"{tree.git_dir}/logs/HEAD") == b""
 
 
-def left_behind(head_log: list[list[str]]) -> list[str]:
+def left_behind(head_log: list[LogEntry]) -> list[str]:
     """Where HEAD stood before each checkout since our last reset. Amends and rebases are not losses."""
     commits = []
     for (_, message), (before, _) in pairwise(head_log):
@@ -71,7 +78,7 @@ def left_by_unborn(git: Git, shared: Git | None) -> list[str]:
     return [commit for commit in git.lines(*listing) if commit not in others]
 
 
-def made_here(head_log: list[list[str]]) -> set[str]:
+def made_here(head_log: list[LogEntry]) -> set[str]:
     visits = ("checkout: ", "clone: ", "reset: ", "treeward: ")
     return {commit for commit, message in head_log if message and not message.startswith(visits)}
 
@@ -87,7 +94,7 @@ def held_by_operations(tree: Tree, *, unfinished: bool, removal: bool) -> list[s
         for file in _OPERATION_FILES:
             names += os.fsdecode(files.read_bytes(f"{tree.git_dir}/{file}") or b"").split()
     if unfinished or removal:
-        names += tree.git.lines("for-each-ref", "--format=%(objectname)", *PER_WORKTREE)
+        names += queries.refs(tree.git, *PER_WORKTREE).values()
     if not names:
         return []
     answers = tree.git.lines("cat-file", "--batch-check", stdin=joined(names, "\n"))
@@ -113,7 +120,7 @@ def keep_visited(git: Git, git_dir: str, head: str, safe: list[str]) -> None:
     if not tips:
         return
     oldest = f"{PAST_REFS}/{_day(time.time() - PAST_DAYS * 86400)}"
-    expired = [ref for ref in git.lines("for-each-ref", "--format=%(refname)", PAST_REFS) if ref < oldest]
+    expired = [ref for ref in queries.ref_names(git, PAST_REFS) if ref < oldest]
     orders = [f"update {PAST_REFS}/{_day(time.time())}-{tip[:12]} {tip}" for tip in sorted(tips)]
     git.update_refs([*orders, *(f"delete {ref}" for ref in expired)])
 

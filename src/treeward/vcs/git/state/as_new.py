@@ -80,19 +80,15 @@ def _with_other_attributes(tree: Tree, old: str, new: str, head: str) -> dict[st
     if old in ("", new):
         return {}
     try:
-        if not any(
-            map(_is_attributes, tree.differences(new, old) if old == head else _rules(tree, old, new))
-        ):
+        changed = tree.differences(new, old) if old == head else _rules(tree, old, new)
+        if not any(map(_is_attributes, changed)):
             return {}
-        import tempfile
-
-        every = entries.changed_since(tree, 0, len(new))
-        with tempfile.TemporaryDirectory() as scratch:
-            options = {"variables": {"GIT_INDEX_FILE": f"{scratch}/index"}, "settings": status.SCRATCH_INDEX}
+        every = entries.listed(tree)
+        with status.scratch_index() as options:
             tree.git.run("read-tree", old, **options)
             earlier = _converting(tree, every, **options)
     except VcsError:  # git has pruned the old commit
-        return entries.changed_since(tree, 0, len(new))
+        return entries.listed(tree)
     return {path: every[path] for path, _, _ in earlier ^ _converting(tree, every)}
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from treeward import files
 from treeward.vcs import trees
+from treeward.vcs.git import crypt, queries
 from treeward.vcs.git.command import Git
 
 _BASELINE = "treeward-baseline"
@@ -25,7 +26,7 @@ _CLONED = (
     *("lfs.repositoryformatversion", "remote.origin."),
 )
 
-Setting = list[str]  # a key and its value
+Setting = list[str]  # a key and its value, as JSON gives them back
 
 
 class Baseline(NamedTuple):
@@ -69,8 +70,6 @@ def remove_leftovers(git: Git, git_dir: str, names: list[str]) -> None:
         for key, value in wanted:
             git.run(*config, "--add", "--", key, value)
     if os.path.isdir(f"{git_dir}/../../git-crypt") and os.path.exists(f"{git_dir}/commondir"):
-        from treeward.vcs.git import crypt
-
         crypt.link_keys(git_dir)
 
 
@@ -94,8 +93,6 @@ def _names(git_dir: str) -> list[str]:
         hooks = (f"hooks/{name}" for name in files.names_in(f"{git_dir}/hooks"))
         names = (names - _REPOSITORY - {"hooks"}) | {name for name in hooks if _was_added(git_dir, name)}
     elif "git-crypt" in names:
-        from treeward.vcs.git import crypt
-
         names = (names - {"git-crypt"}).union(crypt.leftovers(git_dir))
     return sorted(name for name in names if not name.startswith(_OURS) and not name.endswith(".lock"))
 
@@ -118,12 +115,12 @@ def _settings(git: Git, directory: str, name: str) -> list[Setting]:
     """The file's settings, less those that git itself needs there."""
     if not os.path.exists(f"{directory}/{name}"):
         return []
-    entries = (
-        each.partition("\n") for each in git.fields("config", "-z", "--list", "-f", f"{directory}/{name}")
-    )
     needed = (*_SHAPE, *_CLONED) if os.path.exists(f"{directory}/config") else _SHAPE
-    found = ([key, value if has_value else "true"] for key, has_value, value in entries)
-    return [each for each in found if not each[0].startswith(needed) and each != ["core.bare", "false"]]
+    return [
+        [key, value]
+        for key, value in queries.settings(git, "--list", "-f", f"{directory}/{name}")
+        if not key.startswith(needed) and (key, value) != ("core.bare", "false")
+    ]
 
 
 def _wanted(git: Git, git_dir: str, name: str, baseline: Baseline) -> list[Setting]:

@@ -10,12 +10,24 @@ from contextlib import contextmanager, suppress
 from treeward import files, text
 from treeward.errors import VcsError
 from treeward.vcs import durable, layout, litter, markers, trees
-from treeward.vcs.branches import Destination, Own, Plan, Refused, Stopped, Style, Tips, Work
-from treeward.vcs.git import merging, resetting, submodules
+from treeward.vcs.branches import (
+    Branches,
+    Destination,
+    Own,
+    Plan,
+    Published,
+    Refused,
+    Stopped,
+    Style,
+    Tips,
+    Work,
+)
+from treeward.vcs.git import queries, resetting, submodules
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import FETCH, FROM_DISK, Remotes
 from treeward.vcs.git.rescue import history
 from treeward.vcs.git.state import monitor, status, stopped, twins
+from treeward.vcs.git.state.porcelain import Report
 from treeward.vcs.git.state.tree import OPERATIONS, Tree
 from treeward.vcs.git.tasks import pushing, rewriting
 from treeward.vcs.protocol import Checkout, Inspection, Repository, Salvage
@@ -26,11 +38,10 @@ _MAKING = re.compile(
     r"(commit|cherry-pick|revert|am)\b(?! \(merge\))|.*\((pick|squash|fixup|reword|continue)\):"
 )
 _MERGING = re.compile(r"commit \(merge\):|.*: Merge made by ")
-_NAMES = ("-z", "--name-only", "--no-renames", "--ignore-submodules=none")
 _LOGGED = ("-m", history.LANDING_MESSAGE)
 
 
-class GitBranches:
+class GitBranches(Branches):
     converts = True
     merge_settings: tuple[str, ...] = ()
 
@@ -42,10 +53,8 @@ class GitBranches:
         self._git = Git(repository.root or repository.store, repository.store)
 
     def tips(self, name: str, remote: str) -> Tips:
-        refs = (f"refs/heads/{name}", f"refs/remotes/{remote}/{name}" if remote else "refs/heads/HEAD")
-        lines = self._git.lines("for-each-ref", "--format=%(refname) %(objectname)", *refs)
-        found = dict(line.split(" ") for line in lines)
-        return Tips(*(found.get(ref, "") for ref in refs))
+        found = queries.tips(self._git, queries.branch_refs(name, remote))
+        return Tips(found.get(f"refs/heads/{name}", ""), found.get(f"refs/remotes/{remote}/{name}", ""))
 
     def clashing(self, name: str) -> list[str]:
         family = f"refs/heads/{name.partition('/')[0]}"
@@ -99,7 +108,7 @@ class GitBranches:
         logged = self._logs(path, branch)
         return [commit for commit, message in logged if not message.startswith("checkout: ")]
 
-    def _logs(self, path: str, branch: str) -> list[list[str]]:
+    def _logs(self, path: str, branch: str) -> list[history.LogEntry]:
         ref = f"refs/heads/{branch}"
         of_branch = history.log(self._git, ref) if branch and self._git.resolve(ref) else []
         return [*of_branch, *(history.log(_tree(path).git, "HEAD") if path else [])]
@@ -114,34 +123,26 @@ class GitBranches:
                 return branch.removeprefix("refs/heads/")
         return ""
 
-    def published(self, branch: str, remote: str) -> list[tuple[str, str, bool]]:
+    def published(self, branch: str, remote: str) -> list[Published]:
         links = "--format=%(upstream) %(push:remotename)"
         upstream, _, fork = self._git.line("for-each-ref", links, f"refs/heads/{branch}").partition(" ")
         refs = {f"refs/remotes/{each}/{branch}" for each in (remote, fork) if each}
-        refs.update([upstream] if upstream.startswith("refs/remotes/") else [])
-        lines = self._git.lines("for-each-ref", "--format=%(refname) %(objectname)", *refs) if refs else []
+        if upstream.startswith("refs/remotes/"):
+            refs.add(upstream)
         return [
-            (ref.removeprefix("refs/remotes/"), commit, ref == upstream and ref.endswith(f"/{branch}"))
-            for ref, commit in map(str.split, lines)
-            if ref in refs
+            Published(
+                ref.removeprefix("refs/remotes/"), commit, ref == upstream and ref.endswith(f"/{branch}")
+            )
+            for ref, commit in queries.tips(self._git, sorted(refs)).items()
         ]
 
     def resolve(self, revision: str, place: str) -> str:
         return Git(place).resolve(f"{revision}^{{commit}}")
 
-    def introduce(self, commit: str) -> None:
-        """git can use any commit that it has."""
-
-    def abandon(self, commit: str) -> None:
-        """git shows only what a ref names."""
-
     def track(self, name: str, remote: str) -> None:
         if not self._git.line("config", f"branch.{name}.merge", ok=(0, 1)):
             self._git.run("config", "--local", f"branch.{name}.remote", remote)
             self._git.run("config", "--local", f"branch.{name}.merge", f"refs/heads/{name}")
-
-    def catch_up(self, name: str, head: str) -> None:
-        """A branch follows its checkout's commits."""
 
     def has_left(self, tip: str, head: str) -> bool:
         return tip not in ("", head)
@@ -154,9 +155,6 @@ class GitBranches:
         tracked = self._git.run("config", "--local", "--get", f"branch.{name}.merge", ok=(0, 1))
         if tracked and not self._git.resolve(f"refs/heads/{name}"):  # a later namesake would inherit that
             self._git.run("config", "--local", "--remove-section", f"branch.{name}")
-
-    def description(self, seen: Inspection) -> str:
-        return ""
 
     def unmerged(self, seen: Inspection) -> list[str]:
         return [change.path for change in seen.detail.changes if change.staged == "U"]
@@ -202,9 +200,6 @@ class GitBranches:
             return None
         return seen._replace(head=git.resolve("HEAD"), changed=[], untracked=[])
 
-    def unfit(self, own: Own, base: str, tips: Tips, *, squash: bool, push: bool) -> str:
-        return ""
-
     def rewrite(
         self, path: str, seen: Inspection, branch: str, plan: Plan, message: str, *, push: bool
     ) -> str:
@@ -234,13 +229,11 @@ class GitBranches:
         return ["git", "rebase", branch]
 
     def differing(self, one: str, other: str) -> list[str]:
-        return merging.differing(self._git, one, other)
+        return queries.differing(self._git, one, other)
 
     def staged_beyond(self, path: str, commits: list[str]) -> set[str]:
         git = _tree(path).git
-        return set.intersection(
-            *(set(git.fields("diff-index", "--cached", *_NAMES, commit, "--")) for commit in commits)
-        )
+        return set.intersection(*(set(queries.staged_differences(git, commit)) for commit in commits))
 
     def move(self, checkout: Checkout, seen: Inspection, salvage: Salvage, commit: str) -> None:
         tree = _tree(checkout.path)
@@ -267,7 +260,7 @@ class GitBranches:
         tree.git.run("update-index", "-z", "--index-info", stdin=joined(orders))
         trees.remove_files(path, [name for name in gone if not trees.is_directory(path, name)])
         tree.git.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=joined(rows))
-        if tree.is_sparse():
+        if queries.is_sparse(tree.git):
             tree.git.run("sparse-checkout", "reapply")
         if any(name in paths for name in seen.detail.submodules):
             _follow_pins(path)
@@ -297,8 +290,7 @@ class GitBranches:
         if locks := status.glance(tree).locks:
             return f"git is at work, or has left {text.short_path(locks[0])}"
         git = self._git.writing_to(objects) if objects else self._git
-        fields = git.fields("diff-tree", "-r", "-z", "--name-status", "--no-renames", old, new)
-        letters = dict(zip(fields[1::2], fields[::2], strict=True))
+        letters = queries.name_status(git, "diff-tree", "-r", old, new)
         flags = tree.git.start(*status.INDEX_FLAGS)
         edited = letters.keys() & _work(tree, status.of_files(tree, letters)).paths
         edited |= status.hidden_edits(tree, flags.output(), letters)
@@ -333,9 +325,6 @@ class GitBranches:
         anchors = pushing.anchored(self._git, to.remote, self._repository.root or self.git_dir)
         git = Git(path, settings=anchors, environment=self.environment_in(path))
         self.said += pushing.push(git, to, commit, timeout, Remotes(self._git, self.git_dir).limits(timeout))
-
-    def pushed(self) -> None:
-        """git has moved the remote-tracking ref."""
 
     def undo_commands(self, base: str, old: str, branch: str, head: str, task: str) -> list[list[str]]:
         move = ["git", "-C", self._repository.root or self.git_dir, "branch", "--force"]
@@ -396,7 +385,7 @@ def _unchanged_twins(tree: Tree) -> set[str]:
     return shadowed.union(*twins.among(tree.git, tree.path, shadowed).values())
 
 
-def _work(tree: Tree, report: status.Report) -> Work:
+def _work(tree: Tree, report: Report) -> Work:
     head, branch, changes, untracked, _ = report
     changes = status.without_twins(tree, changes)
     new = (each.rstrip("/") for each in untracked if not litter.is_litter(each))
