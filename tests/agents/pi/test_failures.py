@@ -65,10 +65,11 @@ def test_a_child_that_cannot_start_leaves_only_reading(guarded, home, repo, whee
     assert not (repo / "new").exists()
 
 
-def test_switching_the_guard_off_needs_no_child(guarded, home, repo):
+@pytest.mark.parametrize("off", ["0", "False"])
+def test_switching_the_guard_off_needs_no_child(guarded, home, repo, off):
     break_command(home, [str(home / "gone")])
     script = guarded.model.script(write_file("new"))
-    assert "unguarded" in guarded.headless("pi", script.prompt, env={"TREEWARD_GUARD": "0"}).wait().stderr
+    assert "unguarded" in guarded.headless("pi", script.prompt, env={"TREEWARD_GUARD": off}).wait().stderr
     assert (repo / "new").exists()
 
 

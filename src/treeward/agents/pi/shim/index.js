@@ -20,7 +20,8 @@ const SET_UP = {
   repair: "treeward setup pi",
 };
 
-export const isOff = () => process.env.PI_SESSION_GUARD === "0" || process.env.TREEWARD_GUARD === "0";
+export const isOff = () =>
+  process.env.PI_SESSION_GUARD === "0" || /^(0|f|false)$/i.test(process.env.TREEWARD_GUARD ?? "");
 
 /**
  * A check needs a call's paths and commands whole, and only the start of what it would write.
