@@ -54,6 +54,25 @@ def test_a_fork_takes_after_its_own_task(agent, repo, planned):
     assert ("plan" in fork.write(new / "file")) == (planned == "the task")
 
 
+def test_a_look_at_a_parked_tasks_session_does_not_change_how_it_resumes(agent, repo):
+    one = agent("codex", cwd=start("x"), flags=["--managed-daemon"])
+    one.hook("SessionStart")
+    one.cwd = str(parked_and_back("x"))
+    assert treeward("guard", "segment", "--session", one.session).stdout.startswith("lost")
+    one.hook("UserPromptSubmit")
+    assert one.write(f"{one.cwd}/file") == ""
+
+
+def test_a_checkout_outside_its_slot_is_not_taken_for_a_move(agent, repo):
+    write(repo, {"treeward.toml": 'worktree_path = "{repo_parent}/{repo}-{slot}"\n'})
+    one = agent("codex", cwd=(place := start("x")))
+    one.hook("SessionStart")
+    keeper = one.keeper
+    one.hook("UserPromptSubmit")
+    assert place.parent == repo.parent
+    assert one.keeper == keeper
+
+
 def test_a_session_that_codexs_daemon_has_kept_follows_its_task(agent, repo):
     one = agent("codex", cwd=start("x"), flags=["--managed-daemon"])
     one.hook("SessionStart")

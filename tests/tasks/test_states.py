@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.guard.host import StandIn
-from tests.support import script, treeward
+from tests.support import script, treeward, write
 from tests.tasks.support import committing, start, tasks
 from treeward.pool import activity
 
@@ -140,3 +140,16 @@ def test_damaged_reports_fail_neither_a_hook_nor_a_listing(agent, host, content)
     one.hook("UserPromptSubmit", prompt="again")
     one.hook("Stop")
     assert one.write(place / "file") == ""
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_states_and_conversations_are_kept_for_a_checkout_outside_its_slot(agent, repo, host):
+    write(repo, {"treeward.toml": 'worktree_path = "{repo_parent}/{repo}-{slot}"\n'})
+    place = start("x")
+    assert place.parent == repo.parent
+    one = agent(host, place)
+    assert state() == "working"
+    one.hook("Stop")
+    assert state() == "idle"
+    one.hook("SessionEnd")
+    assert one.session in resumed()

@@ -3,22 +3,13 @@
 import os
 
 from treeward import files
+from treeward.pool import locate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
     from treeward.pool.activity import Activity
-
-
-def slot_at(path: str) -> str:
-    """The directory of the slot that holds `path`, or "". The pool's own search takes too long to load."""
-    path = files.real_path(path)
-    while path != "/":
-        path = os.path.dirname(path)
-        if os.path.basename(path).isdigit() and os.path.lexists(f"{path}/treeward-slot.json"):
-            return path
-    return ""
 
 
 def newest_first(store: str, pattern: str) -> list[str]:
@@ -37,8 +28,10 @@ class Reporter:
         self._slot, self._host, self._pid, self._subagent = slot, host, pid, subagent
         self._name = activity.name(host, pid, session, subagent)
         self.last = activity.read_one(slot, self._name)
-        # The process has kept the session while its task was parked, and came back in another slot.
-        self.moved = bool(self.last and not self.last.directory.startswith(f"{slot}/"))
+
+    def has_moved(self) -> bool:
+        """Whether the process kept the session while its task was parked and came back in another slot."""
+        return self.last is not None and locate.slot_directory(self.last.directory) != self._slot
 
     def arrive(self, state: str, directory: str, **details: "Any") -> None:
         """The agent has started here, or has been given a prompt."""
@@ -48,7 +41,7 @@ class Reporter:
         process = identity.identify(self._pid)
         if process is None:
             return
-        if self.last is None or self.moved or tuple(self.last.process) != process:
+        if self.last is None or self.has_moved() or tuple(self.last.process) != process:
             self.last = activity.Activity(self._host, "", process, state)
             self.last.directory = files.real_path(directory)
             self.last.subagent = bool(self._subagent) or self._was_started_by_an_agent()

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from treeward import files, locks, text
 from treeward.errors import TreewardError
-from treeward.pool import activity, holders
+from treeward.pool import activity, holders, locate
 from treeward.pool import record as records
 from treeward.pool.record import Intent, Record
 from treeward.process import identity
 from treeward.vcs import markers
 
-RECORD = "treeward-slot.json"
+RECORD = locate.RECORD
 LOCK = "treeward-slot.lock"
 PATIENCE = 120.0
 
@@ -106,18 +106,5 @@ def recorded(pool_directory: str) -> list[Slot]:
 
 def slot_at(path: str) -> Slot | None:
     """The innermost slot that holds `path`, which need not exist. Starts no program."""
-    directory = files.real_path(path)
-    while True:
-        if os.path.lexists(f"{directory}/{RECORD}") and os.path.basename(directory).isdigit():
-            return Slot(directory)
-        if (claimed := markers.slot_of(directory)) and _claims(Slot(claimed), directory):
-            return Slot(claimed)
-        if directory == "/":
-            return None
-        directory = os.path.dirname(directory)
-
-
-def _claims(slot: Slot, checkout: str) -> bool:
-    # A copy of a slot carries the same marker.
-    record = slot.peek()
-    return record is None or record.path == checkout
+    directory = locate.slot_directory(path)
+    return Slot(directory) if directory else None

@@ -97,11 +97,11 @@ def _answer_typed(event: events.Event, link: events.Link, host_plan: bool | None
 
 def _watch_for_leaks(event: events.Event, place: str, pid: int) -> None:
     from treeward import files
-    from treeward.agents import states
+    from treeward.pool import locate
 
-    slot = states.slot_at(place)
+    slot = locate.slot_directory(place)
     # A look at the record's bytes spares other sessions the imports.
-    if slot and f'"{HOST}:'.encode() in (files.read_bytes(f"{slot}/treeward-slot.json") or b""):
+    if slot and f'"{HOST}:'.encode() in (files.read_bytes(f"{slot}/{locate.RECORD}") or b""):
         from treeward.agents.claude_code import leaks
 
         resumed = event.optional("source") == "resume"
@@ -113,9 +113,9 @@ def _watch_for_leaks(event: events.Event, place: str, pid: int) -> None:
 def _report(event: events.Event, place: str) -> None:
     """Never fails, since the agent can work without it."""
     try:
-        from treeward.agents import states
+        from treeward.pool import locate
 
-        if slot := states.slot_at(place):
+        if slot := locate.slot_directory(place):
             from treeward.agents.claude_code import turns
 
             turns.report(event, slot, HOST, _agent(), directory())

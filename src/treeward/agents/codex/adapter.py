@@ -2,8 +2,8 @@
 
 import os
 
-from treeward.agents import states
 from treeward.agents.hooks import events, patches
+from treeward.pool import locate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,7 +59,9 @@ def _report(event: events.Event) -> bool:
     """Returns whether the session has come from another slot. Never fails: the agent can work without it."""
     try:
         # A call's `cwd` is its own. The hook runs in the session's.
-        slot = ("tool_name" in event.fields and states.slot_at(".")) or states.slot_at(event.cwd)
+        slot = ("tool_name" in event.fields and locate.slot_directory(".")) or locate.slot_directory(
+            event.cwd
+        )
         if not slot:
             return False
         from treeward.agents.codex import turns

@@ -6,6 +6,7 @@ import time
 from treeward.agents import states
 from treeward.agents.codex import adapter
 from treeward.agents.hooks import events
+from treeward.pool import locate
 from treeward.pool.activity import IDLE, STOPPED, UNKNOWN, WAITING, WORKING
 
 TYPE_CHECKING = False
@@ -29,12 +30,13 @@ def report(event: events.Event, slot: str, host: str, pid: int, is_daemon: "Call
             return False
         # Codex announces a session only at its first prompt, so it is not idle then.
         state = WORKING if events.turns_are_reported() or event.name == "SubagentStart" else UNKNOWN
-        shared = is_daemon(pid)
+        shared, moved = is_daemon(pid), reporter.has_moved()
         saved = {"session": session, "transcript": event.optional("transcript_path")}
         reporter.arrive(
             state, event.cwd, shared=shared, terminals=_terminals(slot) if shared else [], **saved
         )
-    elif event.name == "PermissionRequest":
+        return moved
+    if event.name == "PermissionRequest":
         reporter.update(WAITING, question=_call(event))
     elif event.name == "PreToolUse":
         if last and last.state == WAITING and time.time() - last.time > _SIBLINGS:
@@ -49,7 +51,7 @@ def report(event: events.Event, slot: str, host: str, pid: int, is_daemon: "Call
         reporter.update(STOPPED if event.name == "SessionEnd" else IDLE)
         if event.name != "Stop":
             reporter.stop_subagents()
-    return reporter.moved
+    return False
 
 
 def _call(event: events.Event) -> int:
@@ -64,7 +66,7 @@ def _call(event: events.Event) -> int:
 def _terminals(slot: str) -> "list[Identity]":
     from treeward.agents.codex import terminals
 
-    return terminals.within(slot)
+    return terminals.within(locate.checkout_of(slot) or slot)
 
 
 def newest_conversation(directory: str) -> str:

@@ -10,6 +10,7 @@ from types import MappingProxyType
 from treeward.agents import registry, states
 from treeward.agents.hooks import events
 from treeward.errors import TreewardError
+from treeward.pool import locate
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -153,7 +154,7 @@ class Event(events.Event):
     def _report(self, pid: int) -> None:
         """Never fails, since the agent can work without it."""
         try:
-            if slot := states.slot_at(self.cwd):
+            if slot := locate.slot_directory(self.cwd):
                 self._report_in(slot, pid)
         except Exception:
             return

@@ -6,7 +6,7 @@ import re
 
 from treeward.agents import states
 from treeward.agents.pi import settings
-from treeward.pool import activity
+from treeward.pool import activity, locate
 
 HOST = "pi"
 
@@ -17,7 +17,7 @@ class Turns:
     def __init__(self, session: str, transcript: str, pid: int, cwd: str) -> None:
         self._reporter: states.Reporter | None = None
         with contextlib.suppress(Exception):
-            if slot := states.slot_at(cwd):
+            if slot := locate.slot_directory(cwd):
                 reporter = states.Reporter(slot, HOST, session, pid)
                 details: dict[str, object] = {
                     "session": session if transcript else "",

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 PROTOCOL = 2
 PATIENCE = 10.0
-_REPORTS = ("describe", "leases", "grants")
+REPORTS = ("describe", "leases", "grants")  # the requests that only look
 
 
 class NoKeeper(TreewardError):
@@ -185,7 +185,7 @@ def call(keeper: str, request: str, *arguments: object) -> "Any":
         connection.settimeout(PATIENCE)
         try:
             os.chdir(live_directory())  # a socket's whole path may be only about 100 bytes long
-            if request not in _REPORTS:
+            if request not in REPORTS:
                 # `treeward readonly` cannot always block a connection, but it does block this open.
                 os.close(os.open(f"{keeper}.agent", os.O_WRONLY))
             connection.connect(f"{keeper}.sock")

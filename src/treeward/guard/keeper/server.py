@@ -138,6 +138,7 @@ class Server:
             self._session, self._name, self._mode, self._source, self._follows, after_crash=crashed
         ):
             self._save()
+        self._selection = self._session.selection()  # only a change from this is worth saving
         self._listen(marker)
         signal.signal(signal.SIGUSR1, self._reopen)
         with contextlib.suppress(OSError):  # the home's filesystem may have no such locks
@@ -171,8 +172,9 @@ class Server:
                 self._saved, self._unsaved = SessionFile(self._name.partition(".")[2]), True
 
     def _save(self) -> None:
+        self._selection = self._session.selection()
         if self._mode != UNGUARDED:
-            self._saved.write(self._session.selection())
+            self._saved.write(self._selection)
         self._unsaved = False
 
     def serve(self) -> NoReturn:
@@ -203,11 +205,11 @@ class Server:
                 self._close()
                 self._listener.close()
                 return "done", None
-            before = self._session.selection()
             try:
                 return "done", getattr(self._service, request)(*arguments)
             finally:
-                if self._session.selection() != before:
+                # A look finds a parked task's slot gone. Saving that would resume its session in plan.
+                if request not in client.REPORTS and self._session.selection() != self._selection:
                     self._save()
         except writers.Contended as error:
             return "busy", str(error)
