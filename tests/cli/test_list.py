@@ -21,7 +21,8 @@ LONG = "feature/a-very-long-name-that-goes-on-and-on-and-on-and-ends-here"
 
 def report(path, state):
     """As an agent's hook would, with this process as the agent."""
-    activity.note(str(path.parent), "claude-code", "session", identity.identify(os.getpid()), state)
+    said = activity.Activity("claude-code", "session", identity.identify(os.getpid()), state)
+    activity.write(str(path.parent), "agent", said)
 
 
 def on_a_terminal(spawn, *flags, columns=80):

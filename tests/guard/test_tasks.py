@@ -8,7 +8,6 @@ from tests.guard.host import state
 from tests.support import git, treeward, wait_until, write
 from tests.support.pool import status_of
 from tests.tasks.support import start, tasks
-from treeward.pool.api import Pool
 
 
 def parked_and_back(name):
@@ -129,8 +128,3 @@ def test_a_name_that_is_no_tasks_still_gets_a_worktree(agent, repo, name):
     assert status_of(slot)["status"] == "leased" and git(slot, "branch", "--show-current") == ""
     one.kill()
     wait_until(lambda: status_of(slot)["status"] == "available")
-
-
-def test_a_lease_of_the_last_release_still_leads_to_its_slot(agent, repo):
-    lease = Pool(repo).lease(holder="claude-code:fix")
-    assert agent().send("WorktreeCreate", name="fix").stdout.strip() == str(lease.path)

@@ -21,8 +21,8 @@ def agent(spawn, repo, home, monkeypatch):
         script(home / "bin" / name, 'echo "$@"')
     monkeypatch.setenv("PATH", f"{home}/bin:{os.environ['PATH']}")
 
-    def started(host, place, *, prompt=True, env=None, **options):
-        one = StandIn(spawn, host, place, env={"TREEWARD_TURNS": "1"} if env is None else env, **options)
+    def started(host, place, *, prompt=True, **options):
+        one = StandIn(spawn, host, place, **options)
         one.hook("SessionStart", source="startup")
         if prompt:
             one.hook("UserPromptSubmit", prompt="s3cret")
@@ -40,8 +40,10 @@ def resumed(name="x"):
 
 
 @pytest.mark.parametrize("host", HOSTS)
-def test_the_hooks_of_the_last_release_never_leave_a_task_working(agent, host):
-    one = agent(host, start("x", committing("a")), env={})
+def test_a_stored_state_that_is_not_known_never_leaves_a_task_working(agent, host):
+    one = agent(host, place := start("x", committing("a")))
+    [path] = Path(activity.directory(str(place.parent))).iterdir()
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"state": "unknown"}))
     assert state() == "idle" and "at work" in treeward("land", "x", status=3).stderr
     one.hook("SessionEnd")
     assert state() == "stopped" and one.session in resumed()
@@ -119,7 +121,7 @@ def test_a_late_event_does_not_give_a_session_to_the_slots_next_task(agent):
 )
 def test_what_was_stored_never_becomes_an_option(agent, repo, host, fields):
     slot = str(start("x").parent)
-    activity.note(slot, host, "id", ["m", "b", "n", 1, 1], "stopped")
+    activity.write(slot, "agent", activity.Activity(host, "id", ["m", "b", "n", 1, 1], activity.STOPPED))
     [path] = Path(activity.directory(slot)).iterdir()
     path.write_text(json.dumps(json.loads(path.read_text()) | fields))
     (repo / "--export").touch()

@@ -18,7 +18,7 @@ WORKING = "working"
 WAITING = "waiting"  # for an answer from its user
 IDLE = "idle"  # its turn has ended
 STOPPED = "stopped"
-UNKNOWN = "unknown"  # it runs, but its hooks do not report the end of a turn
+UNKNOWN = "unknown"  # it runs, and what was stored says no more
 
 _HOSTS_WORDS = {"busy": WORKING, "waiting": WAITING, "idle": IDLE}
 
@@ -79,10 +79,6 @@ def name(host: str, pid: int, session: str, subagent: str = "") -> str:
     """A file's name. A subagent's is its session's, a plus sign, and more."""
     ids = ("".join(filter(str.isalnum, each))[-40:] for each in (session, subagent))
     return f"{host}-{pid}-{'+'.join(ids).removesuffix('+')}"
-
-
-def note(slot: str, host: str, session: str, process: "Sequence[Any]", state: str) -> None:
-    write(slot, name(host, process[3], session), Activity(host, session, process, state))
 
 
 def write(slot: str, name: str, activity: Activity) -> None:

@@ -5,7 +5,7 @@ import re
 from treeward.agents import states
 from treeward.agents.claude_code import adapter
 from treeward.agents.hooks import events
-from treeward.pool.activity import IDLE, STOPPED, UNKNOWN, WAITING, WORKING
+from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING
 
 _STATES = {
     "PermissionRequest": WAITING,  # for its questions too
@@ -30,8 +30,7 @@ def report(event: events.Event, slot: str, host: str, pid: int, home: str) -> No
         # A new session has no conversation to resume until its first prompt.
         reporter.arrive(IDLE, event.cwd, **status, **(saved if source in ("resume", "fork") else {}))
     elif event.name in ("UserPromptSubmit", "WorktreeCreate") and not subagent:
-        known = events.turns_are_reported() or event.name == "WorktreeCreate"
-        reporter.arrive(WORKING if known else UNKNOWN, event.cwd, **status, **saved)
+        reporter.arrive(WORKING, event.cwd, **status, **saved)
     elif event.name == "Notification" and event.optional("notification_type") == "idle_prompt":
         reporter.update(IDLE)
     elif event.name == "Stop" and not subagent:

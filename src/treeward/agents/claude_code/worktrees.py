@@ -33,11 +33,7 @@ def create(event: events.Event, agent_pid: int) -> str:
     name, place = event.string("name"), files.real_path(event.cwd)
     pool = SlotPool.at(place, None, _notify)
     request = Request(holder=leaks.LABEL + name, process=holders.ancestor(agent_pid))
-    leases = (record.lease for _, record in pool.slots() if record and record.lease)
-    # Release 0.1.0 made no tasks, and its leases are known by their label.
-    if not (
-        is_for_subagent(event) or any(each.holder == request.holder and not each.task for each in leases)
-    ):
+    if not is_for_subagent(event):
         start = tasks.Start(place=layout.root_of(place) or place)
         try:
             return tasks.open_task(pool, name, request._replace(agent=_HOST), start).leased.record.path

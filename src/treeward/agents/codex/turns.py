@@ -7,7 +7,7 @@ from treeward.agents import states
 from treeward.agents.codex import adapter
 from treeward.agents.hooks import events
 from treeward.pool import locate
-from treeward.pool.activity import IDLE, STOPPED, UNKNOWN, WAITING, WORKING
+from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,11 +29,10 @@ def report(event: events.Event, slot: str, host: str, pid: int, is_daemon: "Call
         if event.optional("source") == "compact" or (event.name == "SubagentStart" and not subagent):
             return False
         # Codex announces a session only at its first prompt, so it is not idle then.
-        state = WORKING if events.turns_are_reported() or event.name == "SubagentStart" else UNKNOWN
         shared, moved = is_daemon(pid), reporter.has_moved()
         saved = {"session": session, "transcript": event.optional("transcript_path")}
         reporter.arrive(
-            state, event.cwd, shared=shared, terminals=_terminals(slot) if shared else [], **saved
+            WORKING, event.cwd, shared=shared, terminals=_terminals(slot) if shared else [], **saved
         )
         return moved
     if event.name == "PermissionRequest":

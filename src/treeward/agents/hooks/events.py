@@ -12,8 +12,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-# Set by the prompt's hook in installations that also have the hooks for the end of a turn.
-TURNS = "TREEWARD_TURNS"
 _SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "nu", "busybox")
 
 
@@ -125,10 +123,6 @@ class Link(client.Keeper):
 
 def switched_off() -> bool:
     return os.environ.get("TREEWARD_GUARD", "").lower() in ("0", "f", "false")
-
-
-def turns_are_reported() -> bool:
-    return TURNS in os.environ
 
 
 def borrowed_variables() -> list[str]:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from treeward import text
-from treeward.agents.hooks.events import TURNS
 from treeward.agents.hooks.json_file import JsonFile
 from treeward.errors import TreewardError
 from treeward.guard import waiting
@@ -49,9 +48,7 @@ def hooks(program: Sequence[str], host: str, tools: Sequence[str], others: Mappi
 
     check = {"matcher": "|".join(tools), **group(guarded_command(program, host), HOST_TIMEOUT)}
     plain = text.command(*program, "hook", host)
-    # A variable and not a flag, so that an older treeward can still run a project's shared hooks.
-    commands = {"UserPromptSubmit": f"env {TURNS}=1 {plain}"}
-    groups = {event: group(commands.get(event, plain), timeout) for event, timeout in others.items()}
+    groups = {event: group(plain, timeout) for event, timeout in others.items()}
     return {"PreToolUse": check, **groups}
 
 

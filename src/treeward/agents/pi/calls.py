@@ -25,13 +25,13 @@ _UNCHECKED = ("save_handoff", "activate_pi_package", "codemode")
 
 
 class Asked(NamedTuple):
-    """A call as the shim sends it. The shim of release 0.1.0 sends only the first three."""
+    """A call as the shim sends it."""
 
     name: str
     given: str
     cwd: str
+    attended: bool  # whether a person is at Pi's terminal UI
     annotations: object = None
-    attended: bool = False  # whether a person is at Pi's terminal UI
 
 
 class Call(NamedTuple):

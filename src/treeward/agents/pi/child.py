@@ -88,10 +88,8 @@ class Child:
             raise TreewardError("the extension is from another release of treeward")
         self._pi, self._launch, self._off = given["pi"], given["launch"], given["off"]
         self.session = Session(HOST, given["sessionId"], self._pi["pid"], given["cwd"])
-        # An extension from before tasks reports no turns, so its task is judged by its processes.
-        place = given["cwd"] if "transcript" in given else "/"
-        self._turns = Turns(given["sessionId"], given.get("transcript", ""), self._pi["pid"], place)
-        self._turns.report(given.get("state", ""))
+        self._turns = Turns(given["sessionId"], given["transcript"], self._pi["pid"], given["cwd"])
+        self._turns.report(given["state"])
         last = saved.newest(given["entries"], given["cwd"])
         # What the user has chosen since Pi started takes precedence over Pi's flags.
         flags = {} if last.launch == self._launch else given["flags"]

@@ -116,7 +116,9 @@ def _check_child() -> None:
     pi = {"pid": os.getpid(), "agentDirectory": settings.agent_directory(), "command": [], "arguments": []}
     start = {"protocol": PROTOCOL, "pi": pi, "launch": "setup", "sessionId": "setup", "cwd": "/"}
     start |= {"entries": [], "flags": {"plan": True}, "reason": "startup", "off": False, "failure": ""}
-    checks = [{"name": "bash", "given": json.dumps({"command": line}), "cwd": "/"} for line in ("ls", "rm a")]
+    start |= {"transcript": "", "state": "idle"}
+    call = {"name": "bash", "cwd": "/", "attended": False}
+    checks = [{**call, "given": json.dumps({"command": line})} for line in ("ls", "rm a")]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(COMMAND, cwd="/", **pipes) as child:  # type: ignore[call-overload]
         replies = [_request(child, "start", start), *(_request(child, "check", check) for check in checks)]

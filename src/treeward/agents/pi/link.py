@@ -94,8 +94,7 @@ class Link:
         self.tell("notify", message="\n".join(map(text.printable, message.split("\n"))), level=level)
 
     def announce_wait(self, holder: str) -> None:
-        with contextlib.suppress(TreewardError):  # the shim of release 0.1.0 has no such dialog
-            self.ask("waiting", message=f"Waiting, since {text.printable(holder)}")
+        self.ask("waiting", message=f"Waiting, since {text.printable(holder)}")
 
     def pause(self, seconds: float) -> None:
         """A pause in a wait. Raises once the person has stopped it."""
