@@ -3,11 +3,11 @@ import shutil
 
 import pytest
 
+from tests.guard.asking import check_shell, check_writes
 from tests.guard.host import state
 from tests.support import git, make_repo, write
 from treeward.errors import TreewardError
 from treeward.guard import reports
-from treeward.guard.checks import check_shell, check_writes
 from treeward.guard.saved import Selection
 from treeward.guard.session import Host
 from treeward.process import confinement

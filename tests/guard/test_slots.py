@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.guard.asking import check_shell
 from tests.guard.host import state
 from tests.guard.test_session import refused, reopened, writes
 from tests.support import git, require_linux, treeward, wait_until, write
 from tests.support.pool import status_of
 from treeward.guard import reports
-from treeward.guard.checks import check_shell
 from treeward.pool.api import Pool
 from treeward.process import table
 from treeward.process.terminate import end_all, may_live

@@ -6,10 +6,10 @@ import shutil
 
 import pytest
 
+from tests.guard.asking import check_shell
 from tests.guard.shell.snapshot import snapshot
 from tests.support import require, run
 from treeward.errors import TreewardError
-from treeward.guard.checks import check_shell
 from treeward.pool.api import Pool
 
 # For each interpreter, commands that write there, and commands that only read there.

@@ -4,10 +4,10 @@ import os
 
 import pytest
 
+from tests.guard.asking import check_tool
 from tests.guard.host import state
 from tests.guard.test_session import refused, writes
 from tests.support import write
-from treeward.guard.tools.check import check_tool
 from treeward.guard.tools.judge import judge
 from treeward.pool.api import Pool
 

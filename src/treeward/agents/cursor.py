@@ -3,7 +3,8 @@
 It has no setup of its own, since it loads Claude Code's hooks.
 """
 
-from treeward.agents.hooks import events, translated
+from treeward.agents.hooks import translated
+from treeward.agents.hooks.translated import Answer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ class Event(translated.Event):
     editors = dict.fromkeys(("Write", "Edit", "Delete"), ("file_path", "path"))
     shells = dict.fromkeys(("Shell", "Bash"), "working_directory")
     harmless = ("Read", "Grep", "Glob", "Task")
-    sandboxed = True
 
     def __init__(self, fields: "dict[str, Any]") -> None:
         fields["session_id"] = fields.get("conversation_id")
@@ -41,15 +41,16 @@ class Event(translated.Event):
     def is_from_the_models_shell(self) -> bool:
         return False
 
-    def shown(self, message: str) -> "dict[str, Any]":
+    def is_sandboxed(self) -> bool:
+        return True
+
+    @staticmethod
+    def denial(reason: str) -> Answer:
+        message = f"treeward: {reason}"
+        return {"permission": "deny", "user_message": message, "agent_message": message}
+
+    def shown(self, message: str) -> Answer:
         return {"continue": False, "user_message": message}
 
     def told(self, note: str, warning: str) -> None:
         """Its prompt hook cannot add to a prompt. The model learns its state from the first refusal."""
-
-
-def denial(reason: str) -> "dict[str, Any]":
-    return {"permission": "deny", **dict.fromkeys(("user_message", "agent_message"), f"treeward: {reason}")}
-
-
-answer, switched_off = Event.answer, events.switched_off

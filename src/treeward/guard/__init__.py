@@ -2,7 +2,7 @@
 
 Start at `session.Session`, which has the states, and `checks`, which allows or refuses each write.
 A session holds its write locks in the process that made it, so that process must end with the agent.
-Pi's long-lived child makes one directly. Hosts that start a process for each hook use `keeper`.
+That is Pi's long-lived child, or else a keeper. Every host asks through `keeper.client.Keeper`.
 
 Every refusal and expected failure is a TreewardError, worded for the model or the user. An adapter must
 also refuse on any other exception. Nothing here is thread-safe.

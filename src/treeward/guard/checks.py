@@ -5,20 +5,66 @@ from collections.abc import Sequence
 
 from treeward import files, text, writers
 from treeward.errors import TreewardError
-from treeward.guard import IMPLEMENT, LOST, PLAN, UNGUARDED, places, reports, shared, shell
+from treeward.guard import IMPLEMENT, LOST, PLAN, UNGUARDED, places, reports, shared, shell, slot_access
+from treeward.guard.question import Caller, Use
 from treeward.guard.session import Session
 from treeward.guard.shared.scene import Scene
+from treeward.guard.tools import settings as tool_settings
 from treeward.process import confinement
 from treeward.vcs import layout
 
 MAX_TARGETS = 4096
 
 
-def check_writes(session: Session, paths: Sequence[str], cwd: str, *, planning: bool = False) -> list[str]:
-    """Allow native writes to all of `paths` or to none, taking the write locks that they need.
+def check(session: Session, caller: Caller, use: Use) -> list[str]:
+    """Allow a call, taking the write locks that it needs. Returns where each of its edits will land."""
+    try:
+        return _check(session, caller, use)
+    except TreewardError as error:
+        if use.tool:
+            raise tool_settings.with_advice(session, use.tool, error) from None
+        raise
 
-    `planning` is for one caller, such as a subagent, that is in plan mode while the session is not.
-    """
+
+def _check(session: Session, caller: Caller, use: Use) -> list[str]:
+    # These two need no write lock, so they are allowed in a conflict. A new worktree even ends one.
+    if use.changes_worktrees:
+        _require_not_planning(session, caller, "No worktree may be made or removed.")
+    if use.elsewhere:
+        refusal = f"`{text.printable(use.tool[:80])}` is refused: it may change something."
+        _require_not_planning(session, caller, refusal)
+    if caller.subagent and session.state != UNGUARDED:
+        _confine_subagent(session, caller, use)
+    for found in use.commands:
+        _check_command(session, caller, found)
+    return _check_edits(session, caller, use.edits) if use.edits else []
+
+
+def _require_not_planning(session: Session, caller: Caller, refusal: str) -> None:
+    session.refresh()
+    if caller.planning or session.state in (PLAN, LOST):
+        raise TreewardError(f"{refusal} {_why_guarded(session)}")
+
+
+def _confine_subagent(session: Session, caller: Caller, use: Use) -> None:
+    """A subagent that was given a worktree of its own stays out of the repository's others."""
+    paths = [*use.edits, *(path for each in use.commands for path in each.targets)]
+    targets = [places.reachable(places.absolute(path, caller.cwd)) for path in paths]
+    own = slot_access.isolated_worktree(session.origin, files.real_path(caller.cwd))
+    if own is None:
+        return
+    if use.unplaced:  # it shares the session's servers, which do not run in its worktree
+        raise TreewardError(
+            f"`{text.printable(use.tool[:80])}` is refused: its server would write in the session's "
+            f"worktree. This subagent works in {text.printable(own)}, so give the tool an absolute path "
+            "there. If it takes none, use the edit tool or the shell."
+        )
+    slot_access.require_isolated(own, targets)
+
+
+def _check_edits(session: Session, caller: Caller, paths: Sequence[str]) -> list[str]:
+    """Allow writes to all of `paths` or to none."""
+    cwd, planning = caller.cwd, caller.planning
     if len(paths) > MAX_TARGETS:
         raise TreewardError(f"one call may write at most {MAX_TARGETS} files")
     if session.state == UNGUARDED and not planning:
@@ -46,26 +92,8 @@ def check_writes(session: Session, paths: Sequence[str], cwd: str, *, planning: 
     return targets
 
 
-def check_worktree_change(session: Session, *, planning: bool = False) -> None:
-    """May the host make or remove a worktree? It may in a conflict, since a new worktree ends that."""
-    require_not_planning(session, "No worktree may be made or removed.", planning=planning)
-
-
-def require_not_planning(session: Session, refusal: str, *, planning: bool) -> None:
-    session.refresh()
-    if planning or session.state in (PLAN, LOST):
-        raise TreewardError(f"{refusal} {_why_guarded(session)}")
-
-
-def check_shell(session: Session, command: str, cwd: str, *, planning: bool = False) -> None:
-    if session.state != UNGUARDED or planning:
-        check_classified(session, shell.classify_in(command, cwd), cwd, planning=planning)
-
-
-def check_classified(
-    session: Session, found: shell.Classification, cwd: str, *, planning: bool = False
-) -> None:
-    """`check_shell` for a command that has been classified already."""
+def _check_command(session: Session, caller: Caller, found: shell.Classification) -> None:
+    cwd, planning = caller.cwd, caller.planning
     if session.state == UNGUARDED and not planning:
         return
     for arguments in found.controls:

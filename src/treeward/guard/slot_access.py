@@ -92,10 +92,8 @@ def isolated_worktree(origin: str, cwd: str) -> str | None:
     return own if record_of(own) or (own != main and files.within(own, main)) else None
 
 
-def require_isolated(origin: str, cwd: str, targets: list[str]) -> None:
-    """A subagent that was given a worktree of its own, at `cwd`, stays out of the repository's others."""
-    if (own := isolated_worktree(origin, cwd)) is None:
-        return
+def require_isolated(own: str, targets: list[str]) -> None:
+    """Refuse a subagent's writes to any worktree of its repository but `own`."""
     for target in targets:
         root = layout.root_of(target)
         shared = files.within(target, layout.store_of(own))

@@ -2,9 +2,9 @@ import contextlib
 
 import pytest
 
+from tests.guard.asking import check_shell
 from tests.guard.shared.machine import Machine
 from treeward.errors import TreewardError
-from treeward.guard.checks import check_shell
 
 
 @pytest.fixture

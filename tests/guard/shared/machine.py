@@ -30,9 +30,9 @@ signal.pause()
 _AGENT = """
 import json, os, subprocess, sys
 from treeward.errors import TreewardError
-from treeward.guard.checks import check_shell
+from treeward.guard.keeper.service import InProcess
+from treeward.guard.question import Caller
 from treeward.guard.session import Host, Session
-from treeward.guard.tools.check import check_tool
 session = Session(Host("Test", "/implement", "/grant"), "own", os.getpid(), os.getcwd())
 session.start()
 for line in sys.stdin:
@@ -45,8 +45,12 @@ for line in sys.stdin:
         answer = os.environ.update(command)
     else:
         try:
-            check = check_tool if request == "tool" else check_shell
-            answer = check(session, *(command if request == "tool" else [command]), os.getcwd()) or ""
+            keeper, caller = InProcess(session), Caller(cwd=os.getcwd())
+            if request == "tool":
+                keeper.check_tool(caller, *command)
+            else:
+                keeper.check_command(caller, command)
+            answer = ""
         except TreewardError as error:
             answer = str(error)
     print(json.dumps(answer), flush=True)

@@ -2,11 +2,11 @@
 
 import os
 
+from tests.guard.asking import check_shell
 from tests.guard.test_session import refused
 from tests.support import contents, treeward, write
 from tests.support.pool import get
 from tests.tasks.support import Running, committing, start
-from treeward.guard.checks import check_shell
 from treeward.pool import activity
 from treeward.pool.api import Pool
 from treeward.process import identity

@@ -5,11 +5,11 @@ import os
 
 import pytest
 
+from tests.guard.asking import check_shell
 from tests.guard.conftest import HOST
 from tests.guard.test_session import refused, writes
 from tests.support import treeward, write
 from treeward.guard import slot_access
-from treeward.guard.checks import check_shell
 from treeward.guard.session import Session
 
 

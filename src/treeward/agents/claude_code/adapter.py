@@ -1,22 +1,13 @@
-"""Turns Claude Code's hook events into guard calls. Imports that a check does not need are deferred."""
+"""Claude Code's events and tools. Imports that a check does not need are deferred."""
 
 import os
 
-from treeward.agents.hooks import events
-from treeward.errors import TreewardError
+from treeward.agents import claude_code
+from treeward.agents.hooks import events, translated
+from treeward.agents.hooks.translated import PREFIX, Answer
 from treeward.guard.keeper import client
+from treeward.guard.question import Caller, Use
 
-HOST = "claude-code"
-PREFIX = "/treeward:"
-Event, denial = events.Event, events.denial
-
-_EDITORS = {
-    "Write": "file_path",
-    "Edit": "file_path",
-    "MultiEdit": "file_path",
-    "NotebookEdit": "notebook_path",
-}
-_SHELLS = ("Bash", "Monitor", "PowerShell")
 # With these, the model can submit a prompt as if the user had typed it, now or later.
 _PROMPTERS = ("CronCreate", "ScheduleWakeup", "SendMessage", "SlashCommand")
 # These start subagents, whose calls do not show the session's mode. So the keeper is told it first.
@@ -37,173 +28,151 @@ TURN_EVENTS = (
 )
 
 
-def answer(event: events.Event) -> dict[str, object] | str | None:
-    if event.name == "PreToolUse" and event.string("tool_name") in _UNCHECKED:
-        return None
-    _refuse_own_shell(event)
-    typed = event.name == "UserPromptSubmit" and event.string("prompt").lstrip().startswith(PREFIX)
-    if not (typed or event.name in ("PreToolUse", "WorktreeCreate", "WorktreeRemove")):
-        _report(event, event.optional("cwd"))
-    if event.name in TURN_EVENTS:
-        return None
-    pid = _agent()
-    link = events.Link(event, HOST, pid, lambda: _opening(event))
-    link.subagent = "agent_id" in event.fields  # its `cd` lasts for one command only
-    in_plan = event.fields.get("permission_mode") == "plan"
-    # A subagent has a permission mode of its own, which does not apply to the session.
-    host_plan = None if "agent_id" in event.fields or "permission_mode" not in event.fields else in_plan
-    if event.name == "PreToolUse":
-        _check(event, link, host_plan, in_plan and host_plan is None)
-    elif typed:
-        return {"decision": "block", "reason": _answer_typed(event, link, host_plan)}
-    elif event.name == "UserPromptSubmit":
-        return link.tell(host_plan)
-    elif event.name == "SessionStart":
-        if event.fields.get("source") in ("clear", "resume", "fork"):
-            _end_predecessors(link)
-        _watch_for_leaks(event, event.cwd, pid)
-        if _is_in_background():
+class Event(translated.Event):
+    host = claude_code.HOST
+    editors = dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), ("file_path",))
+    editors["NotebookEdit"] = ("notebook_path",)
+    shells = dict.fromkeys(("Bash", "Monitor"), "")
+    opaque = ("PowerShell",)
+    harmless = (*_PROMPTERS, *_DELEGATORS)
+
+    def __init__(self, fields: dict[str, object]) -> None:
+        super().__init__(fields)
+        self._in_plan = fields.get("permission_mode") == "plan"
+        # A subagent has a permission mode of its own, which does not apply to the session.
+        if "permission_mode" in fields and not self.is_subagents:
+            self.host_plan = self._in_plan
+
+    def answer(self) -> Answer:
+        if self.name == "PreToolUse" and self.string("tool_name") in _UNCHECKED:
+            return None
+        return super().answer()
+
+    def respond(self, command: str) -> Answer:
+        if self.name in TURN_EVENTS:
+            return None
+        if self.name == "WorktreeCreate":
+            return self._create_worktree()
+        if self.name == "WorktreeRemove":
+            from treeward.agents.claude_code import worktrees
+
+            worktrees.remove(self, self.keeper.address, self.agent_pid())
+            return None
+        if self.name == "UserPromptSubmit" and self.is_subagents:
+            if self.typed():
+                return self.shown("treeward: a subagent cannot run these commands")
+            return self.tell(None)
+        return super().respond(command)
+
+    def begin(self) -> Answer:
+        if self.optional("source") in ("clear", "resume", "fork"):
+            # The process has a new session, and SessionEnd may not have had time to end the old one.
+            for earlier in self.keeper.siblings():
+                earlier.end(replaced=True)
+        self._watch_for_leaks(self.cwd)
+        if self.is_under_daemon():
             from treeward.agents.claude_code import daemon
 
-            daemon.correct_shell(event.cwd)
-        return link.tell()
-    elif event.name == "SessionEnd":
-        link.end(replaced=event.optional("reason") in ("clear", "resume"))
-    elif event.name in ("WorktreeCreate", "WorktreeRemove"):
+            daemon.correct_shell(self.cwd)
+        return self.tell(None)
+
+    def _create_worktree(self) -> str:
         from treeward.agents.claude_code import worktrees
 
-        if event.name == "WorktreeCreate":
-            path = worktrees.create(event, pid)
-            under_way = os.path.isfile(event.optional("transcript_path"))
-            if under_way or worktrees.is_for_subagent(event):
-                _watch_for_leaks(event, path, pid)
-            # A session that is under way moves there with no further announcement.
-            if under_way and not worktrees.is_for_subagent(event):
-                event.fields["cwd"] = path
-                _report(event, path)
-            return path
-        worktrees.remove(event, link.address, pid)
-    return None
+        path = worktrees.create(self, self.agent_pid())
+        under_way = os.path.isfile(self.optional("transcript_path"))
+        if under_way or worktrees.is_for_subagent(self):
+            self._watch_for_leaks(path)
+        # A session that is under way moves there with no further announcement.
+        if under_way and not worktrees.is_for_subagent(self):
+            self.fields["cwd"] = path
+            super().report()
+        return path
 
-
-def _answer_typed(event: events.Event, link: events.Link, host_plan: bool | None) -> str:
-    """A mode command is answered here, so the model never sees it."""
-    from treeward.agents import commands
-
-    if "agent_id" in event.fields:
-        return "treeward: a subagent cannot run these commands"
-    return commands.answer_typed(PREFIX, event.string("prompt"), link, event.cwd, host_plan)
-
-
-def _watch_for_leaks(event: events.Event, place: str, pid: int) -> None:
-    from treeward import files
-    from treeward.pool import locate
-
-    slot = locate.slot_directory(place)
-    # A look at the record's bytes spares other sessions the imports.
-    if slot and f'"{HOST}:'.encode() in (files.read_bytes(f"{slot}/{locate.RECORD}") or b""):
-        from treeward.agents.claude_code import leaks
-
-        resumed = event.optional("source") == "resume"
-        leaks.watch(
-            place, event.string("session_id"), pid, began=event.name == "SessionStart", resumed=resumed
-        )
-
-
-def _report(event: events.Event, place: str) -> None:
-    """Never fails, since the agent can work without it."""
-    try:
+    def _watch_for_leaks(self, place: str) -> None:
+        from treeward import files
         from treeward.pool import locate
 
-        if slot := locate.slot_directory(place):
-            from treeward.agents.claude_code import turns
+        slot = locate.slot_directory(place)
+        # A look at the record's bytes spares other sessions the imports.
+        if slot and f'"{self.host}:'.encode() in (files.read_bytes(f"{slot}/{locate.RECORD}") or b""):
+            from treeward.agents.claude_code import leaks
 
-            turns.report(event, slot, HOST, _agent(), directory())
-    except Exception:
-        return
+            began, resumed = self.name == "SessionStart", self.optional("source") == "resume"
+            leaks.watch(place, self.string("session_id"), self.agent_pid(), began=began, resumed=resumed)
 
+    @staticmethod
+    def agent_pid() -> int:
+        given = os.environ.get("CLAUDE_PID", "")
+        return (int(given) if given.isdecimal() else 0) or events.ancestor_agent()
 
-def _check(event: events.Event, link: events.Link, host_plan: bool | None, planning: bool) -> None:
-    tool = event.string("tool_name")
-    if tool in _EDITORS:
-        path = event.argument(_EDITORS[tool])
-        if os.path.basename(path) == "scheduled_tasks.json":
-            _refuse_forged_command(event)
-        path = os.path.expanduser(path) if path.startswith("~/") else path
-        link.check_writes([path and os.path.normpath(path)], event.cwd, host_plan, planning)
-    elif tool in _PROMPTERS:
-        _refuse_forged_command(event)
-        link.try_follow(host_plan)
-    elif tool in _DELEGATORS:
-        link.try_follow(host_plan)
-    elif tool in _MOVERS:
-        given = event.fields["tool_input"]
-        if given.get("action") == "remove" or (tool == "EnterWorktree" and not given.get("path")):
-            link.check_worktree_change(host_plan, planning)
-    elif tool == "PowerShell":
-        from treeward.guard import shell
+    @classmethod
+    def is_under_daemon(cls) -> bool:
+        from treeward.process import table
 
-        found = shell.Classification(shell.UNKNOWN, "PowerShell", "only POSIX shell commands can be judged")
-        link.check_shell(found, event.cwd, host_plan, planning)
-    elif tool not in _SHELLS:
+        parents = table.lineage(cls.agent_pid())[1:2]
+        return any("--bg-pty-host" in table.arguments(parent.pid) for parent in parents)
+
+    def is_from_the_models_shell(self) -> bool:
+        # Hooks get the session's id too, but for them this variable ends in _harness.
+        return super().is_from_the_models_shell() and os.environ.get("AI_AGENT", "").endswith("_agent")
+
+    def caller(self) -> Caller:
+        caller = super().caller()
+        caller.subagent = self.is_subagents  # its `cd` lasts for one command only
+        caller.planning = self.is_subagents and self._in_plan
+        return caller
+
+    def check(self, tool: str) -> None:
+        if tool in _PROMPTERS or self._edits_the_schedule(tool):
+            self._refuse_forged_command(tool)
+        if tool in _MOVERS:
+            given = self.fields["tool_input"]
+            if given.get("action") == "remove" or (tool == "EnterWorktree" and not given.get("path")):
+                self.keeper.check(self.caller(), Use(changes_worktrees=True))
+        elif tool != "Monitor" or "command" in self.fields["tool_input"]:  # it can watch other things too
+            super().check(tool)
+
+    def _edits_the_schedule(self, tool: str) -> bool:
+        paths = map(self.argument, self.editors.get(tool, ()))
+        return any(os.path.basename(path) == "scheduled_tasks.json" for path in paths)
+
+    def _refuse_forged_command(self, tool: str) -> None:
+        """A scheduled prompt reaches the prompt's hook exactly as a typed one does, so it is stopped here."""
+        for value in self.fields["tool_input"].values():
+            before, found, _ = str(value).partition(PREFIX)
+            # A message may mention a command after some words. The host might trim any other prefix.
+            if found and not (tool == "SendMessage" and any(map(str.isalpha, before))):
+                refusal = f"only the user can run a {PREFIX} command; it cannot be sent or scheduled"
+                raise client.Refused(refusal)
+
+    def check_other(self, tool: str, given: object) -> None:
         # An MCP server serves the whole session, from the directory in which that began.
-        built_in, given = not tool.startswith("mcp__"), event.fields.get("tool_input")
+        built_in = not tool.startswith("mcp__")
         base = "" if built_in else os.environ.get("CLAUDE_PROJECT_DIR", "")
-        link.check_tool(tool, given, event.cwd, host_plan, planning, base=base, built_in=built_in)
-    elif tool == "Bash" or "command" in event.fields["tool_input"]:  # Monitor can watch other things too
-        link.check_command(event.argument("command"), host_plan, planning)
+        self.keeper.check_tool(self.caller(), tool, given, base=base, built_in=built_in)
 
+    def targets(self, path: str) -> list[str]:
+        return [os.path.normpath(os.path.expanduser(path) if path.startswith("~/") else path)]
 
-def _refuse_forged_command(event: events.Event) -> None:
-    """A scheduled prompt reaches the prompt hook exactly as a typed one does, so it must be stopped here."""
-    for value in event.fields["tool_input"].values():
-        before, found, _ = str(value).partition(PREFIX)
-        # A message may mention a command after some words. The host might trim any other prefix.
-        if found and not (event.string("tool_name") == "SendMessage" and any(map(str.isalpha, before))):
-            raise client.Refused(f"only the user can run a {PREFIX} command; it cannot be sent or scheduled")
+    def own_files(self) -> list[str]:
+        from treeward.agents.claude_code import settings
 
+        return settings.for_guard(self._project()).own_files
 
-def _refuse_own_shell(event: events.Event) -> None:
-    same = os.environ.get("CLAUDE_CODE_SESSION_ID") == event.string("session_id")
-    if same and os.environ.get("AI_AGENT", "").endswith("_agent"):  # for a hook it ends in _harness
-        raise TreewardError("only Claude Code may send its hook events, and this came from the model's shell")
+    def is_sandboxed(self) -> bool:
+        from treeward.agents.claude_code import settings
 
+        return settings.for_guard(self._project()).sandboxed
 
-def _end_predecessors(link: events.Link) -> None:
-    """After /clear the process has a new session, and SessionEnd may not have had time to end the old one."""
-    for keeper in client.keepers():
-        if keeper.agent_pid == link.agent_pid and keeper.host == HOST and keeper.address != link.address:
-            keeper.end(replaced=True)
+    def _project(self) -> str:
+        return os.environ.get("CLAUDE_PROJECT_DIR") or self.cwd
 
+    def report(self) -> None:
+        if self.name not in ("PreToolUse", "WorktreeCreate", "WorktreeRemove"):
+            super().report()
 
-def switched_off() -> bool:
-    return events.switched_off() and not _is_in_background()
+    def report_in(self, slot: str) -> None:
+        from treeward.agents.claude_code import turns
 
-
-def _agent() -> int:
-    given = os.environ.get("CLAUDE_PID", "")
-    return (int(given) if given.isdecimal() else 0) or events.ancestor_agent()
-
-
-def _is_in_background() -> bool:
-    """Whether Claude Code's daemon started this session, and not a terminal."""
-    from treeward.process import table
-
-    return any("--bg-pty-host" in table.arguments(process.pid) for process in table.lineage(_agent())[1:2])
-
-
-def directory() -> str:
-    return os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
-
-
-def _opening(event: events.Event) -> dict[str, object]:
-    from treeward import text
-    from treeward.agents.claude_code import settings
-
-    host = {
-        "name": "Claude Code",
-        "implement": f"{PREFIX}implement",
-        "grant": f"treeward guard grant --session {text.command(event.string('session_id'))}",
-        **settings.for_guard(directory(), os.environ.get("CLAUDE_PROJECT_DIR") or event.cwd),
-    }
-    return {"host": host, "unset": events.borrowed_variables() if _is_in_background() else []}
+        turns.report(self, slot, self.agent_pid())

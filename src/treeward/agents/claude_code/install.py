@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from treeward import text
-from treeward.agents import commands
+from treeward.agents import claude_code, commands
 from treeward.agents.claude_code import adapter
 from treeward.agents.hooks import hook_settings, install, own_files
 from treeward.errors import TreewardError
@@ -21,7 +21,7 @@ description: {{0.description}}
 argument-hint: "{{0.hint}}"
 disable-model-invocation: true
 ---
-{own_files.unanswered(adapter.HOST)}
+{own_files.unanswered(claude_code.HOST)}
 """
 
 FLAGS = {**install.FLAGS, "worktrees": "make `claude --worktree` lease warm slots from the pool"}
@@ -48,16 +48,16 @@ def status(project: bool) -> str:
 
 
 def _places(project: bool) -> tuple[hook_settings.Settings, own_files.OwnFiles]:
-    directory = install.directory(".claude" if project else "", adapter.directory())
+    directory = install.directory(".claude" if project else "", claude_code.directory())
     contents = {
         f"commands/treeward/{name}.md": _COMMAND_FILE.format(command)
         for name, command in commands.TYPED.items()
     }
-    settings = hook_settings.Settings(f"{directory}/settings.json", adapter.HOST)
+    settings = hook_settings.Settings(f"{directory}/settings.json", claude_code.HOST)
     return settings, own_files.OwnFiles(directory, contents)
 
 
 def _hooks(settings: hook_settings.Settings, project: bool, worktrees: bool) -> hook_settings.Hooks:
     worktrees = worktrees or any(map(settings.is_ours, settings.commands("WorktreeCreate")))
     events = _EVENTS | (_WORKTREE_EVENTS if worktrees else {})
-    return hook_settings.hooks(install.program(project), adapter.HOST, [adapter.MATCHER], events)
+    return hook_settings.hooks(install.program(project), claude_code.HOST, [adapter.MATCHER], events)

@@ -1,16 +1,16 @@
 """Whether Claude Code runs the guard's hooks, and whether its sandbox is on."""
 
-from treeward.agents.claude_code import adapter, settings
+from treeward.agents.claude_code import HOST, settings
 from treeward.agents.hooks import protection
 from treeward.agents.hooks.protection import Gap, Sandbox, setting
 
 
 def gap() -> Gap | None:
-    managed = settings.managed_files(adapter.directory())
+    managed = settings.managed_files()
     off = setting(_files(), "disableAllHooks")
     if off.value is True and off.path in managed:
         return protection.switched_off(off.path, "disableAllHooks", managed=True)
-    if any(f" hook {adapter.HOST}" in str(setting([path], "hooks", "PreToolUse").value) for path in managed):
+    if any(f" hook {HOST}" in str(setting([path], "hooks", "PreToolUse").value) for path in managed):
         return None  # an administrator has installed the hooks where no other switch reaches them
     for name in ("allowManagedHooksOnly", "strictPluginOnlyCustomization"):
         value, path = setting(managed, name)
@@ -26,4 +26,4 @@ def sandbox() -> Sandbox:
 
 
 def _files() -> list[str]:
-    return settings.every_file(adapter.directory(), protection.project())
+    return settings.every_file(protection.project())

@@ -4,41 +4,47 @@ import glob
 import json
 import os
 import sys
+from types import SimpleNamespace
 
-from treeward import files
+from treeward.agents import claude_code
+from treeward.agents.hooks.translated import below
 
 _MANAGED = "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
 _MOVABLE = ("plansDirectory", "autoMemoryDirectory")
 
 
-def managed_files(directory: str) -> list[str]:
+class ForGuard(SimpleNamespace):
+    """The fields of `session.Host` that depend on the settings."""
+
+    own_files: list[str]
+    sandboxed: bool
+
+
+def managed_files() -> list[str]:
     """The machine's, and the copy of those that an organisation's server gives."""
     parts = sorted(glob.glob(f"{_MANAGED}/managed-settings.d/*.json"))
-    return [f"{_MANAGED}/managed-settings.json", *parts, f"{directory}/remote-settings.json"]
+    return [f"{_MANAGED}/managed-settings.json", *parts, f"{claude_code.directory()}/remote-settings.json"]
 
 
-def every_file(directory: str, project: str) -> list[str]:
+def every_file(project: str) -> list[str]:
     """Each overrides those before it."""
+    directory = claude_code.directory()
     own = (f"{directory}/settings", f"{project}/.claude/settings", f"{project}/.claude/settings.local")
-    return [*(f"{name}.json" for name in own), *managed_files(directory)]
+    return [*(f"{name}.json" for name in own), *managed_files()]
 
 
-def for_guard(directory: str, project: str) -> dict[str, object]:
-    """The fields of `Host` that depend on the settings. `directory` is the user's, such as `~/.claude`."""
-    patterns = [f"{_below(directory, name)}/*" for name in ("plans", "agent-memory")]
-    patterns.append(f"{_below(directory, 'projects')}/*/memory/*")
+def for_guard(project: str) -> ForGuard:
+    directory = claude_code.directory()
+    patterns = [f"{below(directory, name)}/*" for name in ("plans", "agent-memory")]
+    patterns.append(f"{below(directory, 'projects')}/*/memory/*")
     sandboxed = False
-    for path in every_file(directory, project):
+    for path in every_file(project):
         try:
             with open(path, "rb") as file:
                 settings = json.load(file)
             moved = [settings[key] for key in _MOVABLE if settings.get(key)]
-            patterns += [f"{_below(project, os.path.expanduser(place))}/*.md" for place in moved]
+            patterns += [f"{below(project, os.path.expanduser(place))}/*.md" for place in moved]
             sandboxed = settings.get("sandbox", {}).get("enabled", sandboxed) is True
         except (OSError, ValueError, TypeError, AttributeError):
             continue  # Claude Code passes over such a file too
-    return {"own_files": patterns, "sandboxed": sandboxed}
-
-
-def _below(*parts: str) -> str:
-    return glob.escape(files.real_path(os.path.join(*parts)))
+    return ForGuard(own_files=patterns, sandboxed=sandboxed)

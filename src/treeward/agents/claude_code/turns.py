@@ -2,8 +2,7 @@
 
 import re
 
-from treeward.agents import states
-from treeward.agents.claude_code import adapter
+from treeward.agents import claude_code, states
 from treeward.agents.hooks import events
 from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING
 
@@ -17,11 +16,11 @@ _STATES = {
 }
 
 
-def report(event: events.Event, slot: str, host: str, pid: int, home: str) -> None:
+def report(event: events.Event, slot: str, pid: int) -> None:
     session, subagent = event.string("session_id"), event.optional("agent_id")
-    reporter = states.Reporter(slot, host, session, pid, subagent)
+    reporter = states.Reporter(slot, claude_code.HOST, session, pid, subagent)
     # No hook tells of Esc or of an approval, but this file does.
-    status = {"status_file": f"{home}/sessions/{pid}.json"}
+    status = {"status_file": f"{claude_code.directory()}/sessions/{pid}.json"}
     saved = {"session": session, "transcript": event.optional("transcript_path")}
     source = event.optional("source")
     if event.name == "SubagentStart" and subagent:
@@ -48,7 +47,7 @@ def _awaits_subagents(event: events.Event) -> bool:
 
 
 def newest_conversation(directory: str) -> str:
-    store = f"{adapter.directory()}/projects/{re.sub('[^A-Za-z0-9]', '-', directory)}"
+    store = f"{claude_code.directory()}/projects/{re.sub('[^A-Za-z0-9]', '-', directory)}"
     return next(iter(states.newest_first(store, "*.jsonl")), "")
 
 

@@ -4,7 +4,7 @@ import os
 from itertools import takewhile
 
 from treeward import files, text
-from treeward.agents.codex import adapter
+from treeward.agents import codex
 from treeward.guard.keeper import client
 
 _ALONE = "--no-daemon"
@@ -17,7 +17,7 @@ def kept_apart(command: list[str], environment: dict[str, str]) -> list[str]:
     given = {word.partition("=")[0] for word in takewhile(lambda word: word != "--", words)}
     # Only the daemon can take up a conversation that it has open, as for a minute after its terminal closes.
     still_open = any(
-        adapter.is_daemon(int(each.agent_pid)) for each in client.keepers() if each.session_id in given
+        codex.is_daemon(int(each.agent_pid)) for each in client.keepers() if each.session_id in given
     )
     return command if still_open or given.intersection(_SETTLED) else [program, _ALONE, *words]
 

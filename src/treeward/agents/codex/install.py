@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from treeward.agents import codex
 from treeward.agents.codex import adapter
 from treeward.agents.hooks import hook_settings, install
 
@@ -28,9 +29,9 @@ def status(project: bool) -> str:
 
 
 def _settings(project: bool) -> hook_settings.Settings:
-    directory = install.directory(".codex" if project else "", adapter.directory())
-    return hook_settings.Settings(f"{directory}/hooks.json", adapter.HOST)
+    directory = install.directory(".codex" if project else "", codex.directory())
+    return hook_settings.Settings(f"{directory}/hooks.json", codex.HOST)
 
 
 def _hooks(project: bool) -> hook_settings.Hooks:
-    return hook_settings.hooks(install.program(project), adapter.HOST, [".*"], _EVENTS)
+    return hook_settings.hooks(install.program(project), codex.HOST, [".*"], _EVENTS)

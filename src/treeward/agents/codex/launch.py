@@ -1,7 +1,7 @@
 """Tells the user what Codex's sandbox needs before it can commit in a slot."""
 
 from treeward import files, text
-from treeward.agents.codex import adapter
+from treeward.agents import codex
 from treeward.vcs import git
 
 # With one of these the user has seen to it, or has made the sandbox read-only.
@@ -9,7 +9,7 @@ _SETTLED = ("--add-dir", "read-only")
 
 
 def prepare(checkout: str, main: str, command: list[str]) -> str:
-    if not adapter.is_sandboxed(command) or any(
+    if not codex.is_sandboxed(command) or any(
         word.startswith(_SETTLED) or word.endswith(_SETTLED) for word in command
     ):
         return ""

@@ -6,7 +6,7 @@ import tomllib
 from typing import Any
 
 from treeward import files, text
-from treeward.agents.codex import adapter
+from treeward.agents import codex
 from treeward.agents.hooks import protection
 from treeward.agents.hooks.hook_settings import Settings
 from treeward.agents.hooks.protection import Gap, Sandbox, Setting
@@ -25,7 +25,7 @@ def gap() -> Gap | None:
             break
     value, path = protection.setting(_MANAGED[-1:], "allow_managed_hooks_only", read=_read)
     if value is True:
-        ours = any(f" hook {adapter.HOST}" in str(_read(each).get("hooks")) for each in _MANAGED)
+        ours = any(f" hook {codex.HOST}" in str(_read(each).get("hooks")) for each in _MANAGED)
         return None if ours else protection.switched_off(path, "allow_managed_hooks_only", managed=True)
     return _unapproved()
 
@@ -40,7 +40,7 @@ def sandbox() -> Sandbox:
 def _unapproved() -> Gap | None:
     """Codex silently skips a hook that the user has not trusted in its present form, or has switched off."""
     root = protection.project()
-    places = (adapter.directory(), f"{root}/.codex", f"{layout.main_checkout(root)}/.codex")
+    places = (codex.directory(), f"{root}/.codex", f"{layout.main_checkout(root)}/.codex")
     states = protection.setting([_users()], "hooks", "state", read=_read).value or {}
     approvals = {}
     for key, state in states.items():
@@ -61,7 +61,7 @@ def _unapproved() -> Gap | None:
 
 def _checks_in(path: str) -> dict[str, str]:
     """The position of each hook of ours that checks tools, and the hash by which Codex trusts it."""
-    settings, found = Settings(path, adapter.HOST), {}
+    settings, found = Settings(path, codex.HOST), {}
     for at, group in enumerate(settings.values.get("hooks", {}).get("PreToolUse", [])):
         for within, hook in enumerate(group.get("hooks", [])):
             if settings.is_ours(hook.get("command")):
@@ -74,7 +74,7 @@ def _checks_in(path: str) -> dict[str, str]:
 
 
 def _users() -> str:
-    return f"{adapter.directory()}/config.toml"
+    return f"{codex.directory()}/config.toml"
 
 
 def _setting(*keys: str) -> Setting:

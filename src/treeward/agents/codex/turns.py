@@ -3,33 +3,30 @@
 import json
 import time
 
-from treeward.agents import states
-from treeward.agents.codex import adapter
+from treeward.agents import codex, states
 from treeward.agents.hooks import events
 from treeward.pool import locate
 from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from treeward.process.identity import Identity
 
 _SIBLINGS = 1.0  # seconds within which the calls of one reply are all checked
 
 
-def report(event: events.Event, slot: str, host: str, pid: int, is_daemon: "Callable[[int], bool]") -> bool:
+def report(event: events.Event, slot: str, pid: int) -> bool:
     """Returns whether the session has come from another slot."""
     if event.fields.get("transcript_path", "") is None:
         return False  # a thread that is never saved, such as the one that makes up a title
     session, subagent = event.string("session_id"), event.optional("agent_id")
-    reporter = states.Reporter(slot, host, session, pid, subagent)
+    reporter = states.Reporter(slot, codex.HOST, session, pid, subagent)
     last = reporter.last
     if event.name in ("SessionStart", "UserPromptSubmit", "SubagentStart"):
         if event.optional("source") == "compact" or (event.name == "SubagentStart" and not subagent):
             return False
         # Codex announces a session only at its first prompt, so it is not idle then.
-        shared, moved = is_daemon(pid), reporter.has_moved()
+        shared, moved = codex.is_daemon(pid), reporter.has_moved()
         saved = {"session": session, "transcript": event.optional("transcript_path")}
         reporter.arrive(
             WORKING, event.cwd, shared=shared, terminals=_terminals(slot) if shared else [], **saved
@@ -69,7 +66,7 @@ def _terminals(slot: str) -> "list[Identity]":
 
 
 def newest_conversation(directory: str) -> str:
-    every = states.newest_first(f"{adapter.directory()}/sessions", "*/*/*/*.jsonl")
+    every = states.newest_first(f"{codex.directory()}/sessions", "*/*/*/*.jsonl")
     return next((path for path in every if _directory_of(path) == directory), "")
 
 

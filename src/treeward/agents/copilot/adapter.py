@@ -3,6 +3,7 @@
 import os
 
 from treeward.agents.hooks import events, translated
+from treeward.agents.hooks.translated import Answer
 from treeward.errors import TreewardError
 from treeward.guard.keeper import client
 
@@ -57,13 +58,13 @@ class Event(translated.Event):
             fields["session_id"] = _users_session(self.string("parent_agent_id"))
         fields["transcript_path"] = _transcript(self.string("session_id"))
 
-    def respond(self, link: events.Link, command: str) -> "dict[str, Any] | None":
+    def respond(self, command: str) -> Answer:
         # Claude Code's hooks would never hear that a plan was approved.
-        if self.name == "UserPromptSubmit" and "agent_id" not in self.fields and not self.borrowed:
+        if self.name == "UserPromptSubmit" and not self.is_subagents and not self.borrowed:
             self.host_plan = self.string("prompt").startswith(_PLAN)
         elif self.name == "PostToolUse" and self.optional("tool_name") == "exit_plan_mode":
             self.host_plan = False if "Exited plan mode" in str(self.fields.get("tool_result")) else None
-        return super().respond(link, command)
+        return super().respond(command)
 
     def typed(self) -> str:
         import re
@@ -80,7 +81,7 @@ class Event(translated.Event):
     def own_files(self) -> list[str]:
         return [f"{translated.below(directory(), 'session-state')}/*"]
 
-    def check(self, link: events.Link, tool: str) -> None:
+    def check(self, tool: str) -> None:
         given = self.fields.get("tool_input")
         if tool in self.editors and isinstance(given, dict) and given.get("command") == "view":
             return
@@ -88,12 +89,16 @@ class Event(translated.Event):
             raise client.Refused(
                 f"only the user can run a {translated.PREFIX} command; it cannot be scheduled"
             )
-        super().check(link, tool)
+        super().check(tool)
 
-    def shown(self, message: str) -> "dict[str, Any]":
+    @staticmethod
+    def denial(reason: str) -> Answer:
+        return {"permissionDecision": "deny", "permissionDecisionReason": f"treeward: {reason}"}
+
+    def shown(self, message: str) -> Answer:
         return {"handled": True, "responseContent": message}
 
-    def told(self, note: str, warning: str) -> "dict[str, Any]":
+    def told(self, note: str, warning: str) -> Answer:
         return {"additionalContext": note}
 
 
@@ -129,10 +134,3 @@ def _users_session(parent: str) -> str:
     if parent in sessions or len(sessions) == 1:
         return parent if parent in sessions else sessions[0]
     raise TreewardError("cannot tell which session this subagent belongs to")
-
-
-def denial(reason: str) -> "dict[str, Any]":
-    return {"permissionDecision": "deny", "permissionDecisionReason": f"treeward: {reason}"}
-
-
-answer, switched_off = Event.answer, events.switched_off

@@ -49,7 +49,7 @@ def _files(project: bool) -> own_files.OwnFiles:
         command, timeout = group["hooks"][0]["command"], group["hooks"][0]["timeout"]
         if event == "PreToolUse":  # Copilot drops stderr, where the wrapper gives its reason
             reason = hook_settings.failure(_HOST, "treeward")
-            command = f"({command}) || {text.command('echo', json.dumps(adapter.denial(reason)))}"
+            command = f"({command}) || {text.command('echo', json.dumps(adapter.Event.denial(reason)))}"
         hooks[event] = [{"type": "command", "bash": command, "timeoutSec": timeout}]
     contents = {_HOOK_FILE: json.dumps({"version": 1, "hooks": hooks}, indent=2) + "\n"}
     for name, each in commands.TYPED.items():

@@ -4,6 +4,7 @@ import os
 
 from treeward.agents import gemini
 from treeward.agents.hooks import events, translated
+from treeward.agents.hooks.translated import Answer
 from treeward.guard import UNGUARDED
 from treeward.guard.keeper import client
 
@@ -55,25 +56,32 @@ class Event(translated.Event):
         plans = os.environ.get("GEMINI_PLANS_DIR")
         return [f"{home}/tmp/*", f"{home}/GEMINI.md", *([f"{translated.below(plans)}/*.md"] if plans else [])]
 
-    def respond(self, link: events.Link, command: str) -> "dict[str, Any] | None":
+    def respond(self, command: str) -> Answer:
         if self.name in ("SessionStart", "UserPromptSubmit"):
-            _end_predecessors(link)
-        return super().respond(link, command)
+            self._end_predecessors()
+        return super().respond(command)
 
-    def check(self, link: events.Link, tool: str) -> None:
+    def _end_predecessors(self) -> None:
+        """A terminal has one session at a time, and Gemini does not wait for the hook that ends the last."""
+        others = self.keeper.siblings()
+        if others and {"--acp", "--experimental-acp"}.isdisjoint(_arguments()):
+            for keeper in others:
+                keeper.end(replaced=True)
+
+    def check(self, tool: str) -> None:
         if tool not in self.editors or os.path.isabs(path := self.argument("file_path")):
-            super().check(link, tool)
+            super().check(tool)
             return
         # Gemini looks all through its workspace for a file to edit, and starts from an editor's open file.
         searches = tool == "replace" and self.fields["tool_input"].get("old_string") != ""
         found = os.path.exists(os.path.join(self.cwd, path))
         unclear = (searches and not found) or "GEMINI_CLI_IDE_WORKSPACE_PATH" in os.environ
         try:
-            if unclear and link.describe().state != UNGUARDED:
+            if unclear and self.keeper.describe().state != UNGUARDED:
                 raise client.Refused(
                     "Gemini may take that relative path for another file. Give its absolute path."
                 )
-            super().check(link, tool)
+            super().check(tool)
         except client.Refused as error:
             # No hook is told of Gemini's own plan mode, where a relative path names a plan.
             if path.endswith(".md") and (plans := os.environ.get("GEMINI_PLANS_DIR")):
@@ -95,31 +103,19 @@ class Event(translated.Event):
                     found.append(decoded)
         return found
 
-    def shown(self, message: str) -> "dict[str, Any]":
+    @staticmethod
+    def denial(reason: str) -> Answer:
+        return {"decision": "deny", "reason": f"treeward: {reason}"}
+
+    def shown(self, message: str) -> Answer:
         return {"decision": "deny", "reason": message}
 
-    def told(self, note: str, warning: str) -> "dict[str, Any]":
-        answer = {"hookSpecificOutput": {"hookEventName": "BeforeAgent", "additionalContext": note}}
-        return {**answer, "systemMessage": warning} if warning else answer
-
-
-def _end_predecessors(link: events.Link) -> None:
-    """A terminal has one session at a time, and Gemini does not wait for the hook that ends the last."""
-    ours = (each for each in client.keepers() if (each.agent_pid, each.host) == (link.agent_pid, link.host))
-    others = [each for each in ours if each.address != link.address]
-    if others and {"--acp", "--experimental-acp"}.isdisjoint(_arguments()):
-        for keeper in others:
-            keeper.end(replaced=True)
+    def told(self, note: str, warning: str) -> Answer:
+        context = {"hookEventName": "BeforeAgent", "additionalContext": note}
+        return {"hookSpecificOutput": context, **({"systemMessage": warning} if warning else {})}
 
 
 def _arguments() -> list[str]:
     from treeward.process import table
 
     return [word.partition("=")[0] for word in table.arguments(events.ancestor_agent())]
-
-
-def denial(reason: str) -> "dict[str, Any]":
-    return {"decision": "deny", "reason": f"treeward: {reason}"}
-
-
-answer, switched_off = Event.answer, events.switched_off

@@ -1,10 +1,10 @@
-"""One hook event in, and at most one answer out. Imports that a write check does not need are deferred."""
+"""What a hook is given: its input, its variables, the agent that started it, and its session's keeper."""
 
 import json
 import os
 
 from treeward.errors import TreewardError
-from treeward.guard import IMPLEMENT, LAZY, PLAN, UNGUARDED
+from treeward.guard import PLAN
 from treeward.guard.keeper import client
 
 TYPE_CHECKING = False
@@ -24,9 +24,7 @@ def decode(content: bytes) -> "dict[str, Any]":
 
 
 class Event:
-    """An event in Claude Code's terms. A host that has others translates them in a subclass."""
-
-    borrowed = False  # another program has loaded Claude Code's hooks, so some events never come
+    """A hook's input. `translated.Event` answers it."""
 
     def __init__(self, fields: "dict[str, Any]") -> None:
         self.fields = fields
@@ -60,65 +58,17 @@ def _string(fields: object, key: str) -> str:
 class Link(client.Keeper):
     """The keeper of an event's session, which is started when it is first needed."""
 
-    def __init__(self, event: Event, host: str, agent_pid: int, opening: "Callable[[], dict[str, Any]]"):
-        """`opening` returns the `host` and `unset` arguments for a new keeper."""
-        super().__init__(client.address(host, event.string("session_id"), agent_pid))
-        self._event = event
-        self._pid = agent_pid
+    def __init__(self, address: str, opening: "Callable[[], dict[str, Any]]") -> None:
+        """`opening` returns the arguments for a new keeper."""
+        super().__init__(address)
         self._opening = opening
 
     def _call(self, request: str, *arguments: object) -> "Any":
         try:
             return client.call(self.address, request, *arguments)
         except client.NoKeeper:
-            opening = {"cwd": self._event.cwd, "source": self._event.optional("source"), **self._opening()}
-            off = switched_off() and "TREEWARD_GUARD" not in opening["unset"]
-            session = {"session_id": self._event.string("session_id"), "pid": self._pid}
-            client.start(self.address, {**opening, **session, "mode": UNGUARDED if off else ""})
+            client.start(self.address, self._opening())
             return client.call(self.address, request, *arguments)
-
-    def check_command(
-        self, command: str, host_plan: bool | None = None, planning: bool = False, *, cwd: str = ""
-    ) -> None:
-        from treeward.guard import shell
-
-        cwd = cwd or self._event.cwd
-        try:
-            found = shell.classify_in(command, cwd)
-        except TreewardError as error:
-            if self.describe().state == UNGUARDED and not (host_plan or planning):
-                return
-            advice = "Use smaller commands, and the edit tool for long files."
-            raise client.Refused(f"{error}. {advice}") from None
-        # A reader is allowed in every state, so it runs even when the keeper is broken.
-        if found.effect != shell.READS or found.controls:
-            self.check_shell(found, cwd, host_plan, planning)
-        else:
-            self.try_follow(host_plan)  # so that entering plan mode frees the worktree at once
-
-    def try_follow(self, host_plan: bool | None) -> None:
-        """Tell a running keeper the host's mode. Never fails, since the call itself needs no check."""
-        if host_plan is not None:
-            try:  # noqa: SIM105 - contextlib would add 0.5 ms to every hook
-                client.Keeper(self.address).follow(host_plan)
-            except (TreewardError, OSError):
-                pass
-
-    def news_for_both(self, host_plan: bool | None) -> tuple[str, str]:
-        """The state for the model if that is news, and for the user too if they would not expect it."""
-        note = self.news(host_plan, again=self._event.name == "SessionStart")
-        if not note:
-            return "", ""
-        session = self.describe()
-        expected = session.state in (LAZY, IMPLEMENT) or (session.state == PLAN and host_plan)
-        return note, "" if expected else f"treeward: {session.situation}"
-
-    def tell(self, host_plan: bool | None = None) -> "dict[str, Any] | None":
-        note, warning = self.news_for_both(host_plan)
-        if not note:
-            return None
-        answer = {"hookSpecificOutput": {"hookEventName": self._event.name, "additionalContext": note}}
-        return {**answer, "systemMessage": warning} if warning else answer
 
 
 def switched_off() -> bool:
@@ -144,9 +94,3 @@ def ancestor_agent() -> int:
     if process is None:
         raise TreewardError("cannot find the agent that started this hook")
     return pid
-
-
-def denial(reason: str) -> "dict[str, Any]":
-    # Codex drops a whole answer for one field that it does not know.
-    decision = {"permissionDecision": "deny", "permissionDecisionReason": f"treeward: {reason}"}
-    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}

@@ -2,7 +2,8 @@
 
 import os
 
-from treeward.agents.hooks import events, translated
+from treeward.agents.hooks import translated
+from treeward.agents.hooks.translated import Answer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,15 +31,12 @@ class Event(translated.Event):
         places = [(data, "opencode/plans"), (self.optional("worktree") or self.cwd, ".opencode/plans")]
         return [f"{translated.below(*place)}/*.md" for place in places]
 
-    def shown(self, message: str) -> "dict[str, Any]":
+    @staticmethod
+    def denial(reason: str) -> Answer:
+        return {"decision": "deny", "message": f"treeward: {reason}"}
+
+    def shown(self, message: str) -> Answer:
         return {"message": message}
 
-    def told(self, note: str, warning: str) -> "dict[str, Any]":
+    def told(self, note: str, warning: str) -> Answer:
         return {"note": note, "message": warning}
-
-
-def denial(reason: str) -> "dict[str, Any]":
-    return {"decision": "deny", "message": f"treeward: {reason}"}
-
-
-answer, switched_off = Event.answer, events.switched_off

@@ -8,9 +8,10 @@ from treeward import text
 from treeward.agents.pi import subagents
 from treeward.agents.pi.link import Link
 from treeward.errors import TreewardError
-from treeward.guard import CONFLICT, UNGUARDED, checks, places, reports, shell, waiting
+from treeward.guard import CONFLICT, UNGUARDED, places, reports, shell, waiting
+from treeward.guard.keeper.service import InProcess
+from treeward.guard.question import Caller, Use
 from treeward.guard.session import Session
-from treeward.guard.tools.check import check_tool
 
 WRITE_TOOLS = ("edit", "write")
 WRAPPER = "multi_tool_use.parallel"
@@ -103,14 +104,15 @@ def _check(session: Session, link: Link, asked: Asked) -> list[dict[str, object]
     if link.ask("cancelled"):
         raise TreewardError("the call was cancelled")
 
-    for effect in effects:
-        checks.check_classified(session, effect, cwd)
+    keeper, caller = InProcess(session), Caller(cwd=cwd)
+    keeper.check(caller, Use(commands=effects))
     for call in calls:
         if call.name not in _KNOWN:
-            check_tool(session, call.name, call.input, cwd, None if call.place else asked.annotations)
+            annotations = None if call.place else asked.annotations
+            keeper.check_tool(caller, call.name, call.input, annotations=annotations)
     if not writes:
         return []
-    targets = checks.check_writes(session, paths, cwd)
+    targets = keeper.check(caller, Use(edits=paths))
     if writes_barred(session):
         raise TreewardError(f"The {writes[0].name} tool is off. {reports.situation(session)}")
     # Give Pi the resolved path, since a symlink could change between this check and the write.

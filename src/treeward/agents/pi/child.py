@@ -13,6 +13,7 @@ from treeward.agents.pi.turns import Turns
 from treeward.errors import TreewardError
 from treeward.guard import CONFLICT, IMPLEMENT, LAZY, LOST, PLAN, UNGUARDED, reports
 from treeward.guard.keeper import client, opening
+from treeward.guard.keeper.opening import Opening
 from treeward.guard.saved import Selection
 from treeward.guard.session import Host, Session
 from treeward.pool.activity import STOPPED
@@ -106,36 +107,36 @@ class Child:
 
     def _enter_first_state(self, given: dict[str, Any], flags: dict[str, Any], last: saved.Entry) -> bool:
         """Returns whether to save the new state. An entry that failed to restore is kept for a retry."""
-        session = self.session
-        if self._off:
-            session.start(UNGUARDED)
+        first = self._opening(given, flags, last)
+        opening.enter(self.session, first)
+        if first.mode == UNGUARDED:
             return False
-        if given["failure"]:
-            session.start(PLAN, last.selection)
-            session.lose(given["failure"])
+        if first.crash or first.replaced:
             return True
-        if given["reason"] == "new" and (earlier := opening.take_word(self._address)):
-            opening.take_over(session, earlier)
-            return True
-        if flags.get("plan"):
-            session.start(PLAN, last.selection)
-            return False
-        if flags.get("lazy") and (flags.get("implement") or flags.get("leaseRoots") is not None):
-            session.start(PLAN, last.selection)
-            session.plan("--lazy cannot be combined with --implement or --lease-roots")
+        if first.doubt or flags.get("plan"):
             return False
         if flags.get("leaseRoots") is not None:
-            session.start(PLAN, last.selection)
-            _implement_roots(session, flags["leaseRoots"])
-            return True
+            _implement_roots(self.session, flags["leaseRoots"])
+        return bool(first.mode) or last.selection is None
+
+    def _opening(self, given: dict[str, Any], flags: dict[str, Any], last: saved.Entry) -> Opening:
+        names_roots = flags.get("leaseRoots") is not None
+        if self._off:
+            return Opening(UNGUARDED)
+        if given["failure"]:
+            return Opening(saved=last.selection, crash=given["failure"])
+        if given["reason"] == "new" and (earlier := opening.take_word(self._address)):
+            return Opening(replaced=earlier)
+        if flags.get("plan"):
+            return Opening(PLAN, last.selection)
+        if flags.get("lazy") and (flags.get("implement") or names_roots):
+            clash = "--lazy cannot be combined with --implement or --lease-roots"
+            return Opening(saved=last.selection, doubt=clash)
+        if names_roots:
+            return Opening(PLAN, last.selection)  # until they are taken
         if flags.get("implement") or flags.get("lazy"):
-            session.start(LAZY if flags.get("lazy") else IMPLEMENT, last.selection)
-            return True
-        if last.problem:
-            session.plan(last.problem)
-            return False
-        session.start(saved=last.selection)
-        return last.selection is None
+            return Opening(LAZY if flags.get("lazy") else IMPLEMENT, last.selection)
+        return Opening(saved=last.selection, doubt=last.problem)
 
     def _mention_dropped_prompt(self, flags: dict[str, Any]) -> None:
         for flag, word in itertools.pairwise(self._pi["arguments"]):

@@ -9,23 +9,12 @@ from treeward.agents import commands
 from treeward.agents.pi.link import Link
 from treeward.errors import TreewardError
 from treeward.guard import CONFLICT, places, reports
-from treeward.guard.keeper.client import Keeper
-from treeward.guard.keeper.server import Service
+from treeward.guard.keeper.service import InProcess
 from treeward.guard.session import Session
 from treeward.interop import pi_session_mode
 
 # Where pi-session-mode's name differs from the table's.
 _NAMES = {"grant-file": "grant", "grant-folder": "grant", "revoke-grants": "revoke"}
-
-
-class _Direct(Keeper):
-    """Answers a keeper's requests with no keeper between."""
-
-    def __init__(self, session: Session) -> None:
-        self._service = Service(session)
-
-    def _call(self, request: str, *arguments: object) -> Any:
-        return getattr(self._service, request)(*arguments)
 
 
 def run(session: Session, link: Link, name: str, line: str) -> bool:
@@ -48,7 +37,7 @@ def run(session: Session, link: Link, name: str, line: str) -> bool:
 
     before = session.state, session.reason
     try:
-        call = commands.Call(_Direct(session), paths, "", confirm, 0, link.announce_wait, link.pause)
+        call = commands.Call(InProcess(session), paths, "", confirm, 0, link.announce_wait, link.pause)
         outcome = commands.run(command, f"/{name}", call)
     except TreewardError as error:
         if session.reason == str(error) and (session.state, session.reason) != before:

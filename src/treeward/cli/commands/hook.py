@@ -39,7 +39,7 @@ def shortcut(argv: list[str]) -> int | None:
 
 def _respond(host: str, deadline: float) -> int:
     """Hosts let a write through when a hook fails, so here every failure becomes a refusal."""
-    adapter = registry.HOSTS[host].load("adapter")
+    adapter = callers.adapter_of(host)
     event_name = "PreToolUse"  # assume the event that must be refused, until it has been read
     _signal.signal(_signal.SIGALRM, _time_out)
     try:
@@ -48,13 +48,13 @@ def _respond(host: str, deadline: float) -> int:
             fields = events.decode(_read())
             borrower = callers.adapter_for(fields) if host == callers.LENDER else None
             adapter = borrower or adapter
-            event = adapter.Event(fields)
+            event = adapter(fields)
             event.borrowed = bool(borrower)
             event_name = event.name
             if event_name in registry.HOSTS[host].slow_events:
                 _signal.setitimer(_signal.ITIMER_REAL, 0)
             off = event_name == "PreToolUse" and adapter.switched_off()
-            answer = None if off else adapter.answer(event)
+            answer = None if off else event.answer()
         finally:
             _signal.setitimer(_signal.ITIMER_REAL, 0)
     except (Exception, _Late) as error:

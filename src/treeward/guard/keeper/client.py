@@ -7,14 +7,14 @@ import time
 from types import SimpleNamespace
 
 from treeward.errors import TreewardError
+from treeward.guard import UNGUARDED
+from treeward.guard.question import Caller, Use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from treeward.guard.shell import Classification
-
-PROTOCOL = 2
+PROTOCOL = 3
 PATIENCE = 10.0
 REPORTS = ("describe", "leases", "grants")  # the requests that only look
 
@@ -69,13 +69,7 @@ class Description(SimpleNamespace):
 
 
 class Keeper:
-    """The requests that `server.Service` answers. Each raises NoKeeper if the session has ended.
-
-    `host_plan` says whether the host is in its own plan mode, and is None if the event does not tell.
-    `planning` says that this one caller, such as a subagent, is in plan mode.
-    """
-
-    subagent = False  # set this if the caller is one whose `cwd` always shows the worktree that it was given
+    """The requests that `service.Service` answers. Each raises NoKeeper if the session has ended."""
 
     def __init__(self, address: str) -> None:
         self.address = address
@@ -85,25 +79,38 @@ class Keeper:
     def _call(self, request: str, *arguments: object) -> "Any":
         return call(self.address, request, *arguments)
 
-    def check_writes(self, paths: list[str], cwd: str, host_plan: bool | None, planning: bool) -> None:
-        self._call("check_writes", paths, cwd, host_plan, planning, self.subagent)
+    def check(self, caller: Caller, use: Use) -> list[str]:
+        """Return to allow a call, with the place where each of its edits will land. Raise to refuse it."""
+        commands = [each.fields() for each in use.commands]
+        return list(self._call("check", vars(caller), {**vars(use), "commands": commands}))
 
-    def check_shell(self, found: "Classification", cwd: str, host_plan: bool | None, planning: bool) -> None:
-        self._call("check_shell", found.fields(), cwd, host_plan, planning, self.subagent)
+    def check_command(self, caller: Caller, command: str) -> None:
+        """The caller classifies, so that no command can crash or stall the process that holds the locks."""
+        from treeward.guard import shell
+
+        try:
+            found = shell.classify_in(command, caller.cwd)
+        except TreewardError as error:
+            if self.describe().state == UNGUARDED and not (caller.host_plan or caller.planning):
+                return
+            raise Refused(f"{error}. Use smaller commands, and the edit tool for long files.") from None
+        # A reader is allowed in every state, so it runs even when the keeper is broken.
+        if found.effect != shell.READS or found.controls:
+            self.check(caller, Use(commands=[found]))
+        else:
+            self.try_follow(caller.host_plan)  # so that entering plan mode frees the worktree at once
 
     def check_tool(
         self,
+        caller: Caller,
         name: str,
         arguments: object,
-        cwd: str,
-        host_plan: bool | None = None,
-        planning: bool = False,
         *,
         annotations: object = None,
         base: str = "",
         built_in: bool = False,
     ) -> None:
-        """Check an MCP or unknown tool, as `tools.check.check_tool` does for a session in this process.
+        """Check an MCP or unknown tool, whose relative paths start at `base` if that is not the caller's.
 
         A `built_in` tool is the host's own. It runs where its caller does, and without a path it changes
         only the host's affairs.
@@ -111,20 +118,22 @@ class Keeper:
         from treeward.guard.tools import judge
 
         try:
-            setting = self._call("tool_setting", name, host_plan)
+            setting = self._call("tool_setting", name, caller.host_plan)
         except (TreewardError, OSError):
             setting = ""  # a tool that writes nothing runs even when the keeper is broken
-        use = judge.judge(name, arguments, base or cwd, annotations, setting)
-        if use.elsewhere and not built_in:
-            self._call("check_tool_elsewhere", name, planning)
-        if use.unplaced and self.subagent and not built_in:
-            self._call("check_subagents_unplaced_tool", name, cwd)
-        if use.edits or use.commands:
-            commands = [each.fields() for each in use.commands]
-            self._call("check_tool", name, use.edits, commands, cwd, planning, self.subagent)
+        use = judge.judge(name, arguments, base or caller.cwd, annotations, setting)
+        if built_in:
+            use.elsewhere = use.unplaced = False
+        if use.edits or use.commands or use.elsewhere or (use.unplaced and caller.subagent):
+            self.check(caller, use)
 
-    def check_worktree_change(self, host_plan: bool | None, planning: bool) -> None:
-        self._call("check_worktree_change", host_plan, planning)
+    def try_follow(self, host_plan: bool | None) -> None:
+        """Tell the keeper the host's mode if it is running. Never fails, since the call needs no check."""
+        if host_plan is not None:
+            try:  # noqa: SIM105 - contextlib would add 0.5 ms to every hook
+                call(self.address, "follow", host_plan)
+            except (TreewardError, OSError):
+                pass
 
     def follow(self, host_plan: bool | None) -> None:
         self._call("follow", host_plan)
@@ -159,6 +168,11 @@ class Keeper:
 
     def leave(self, root: str, cwd: str) -> None:
         self._call("leave", root, cwd)
+
+    def siblings(self) -> "list[Keeper]":
+        """The keepers of the other sessions in this agent's process."""
+        ours = (each for each in keepers() if (each.agent_pid, each.host) == (self.agent_pid, self.host))
+        return [each for each in ours if each.address != self.address]
 
     def end(self, *, replaced: bool = False) -> None:
         """End the session if it is running. `replaced` says that its agent goes on with another."""

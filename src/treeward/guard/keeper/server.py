@@ -7,97 +7,17 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Sequence
-from functools import partial
 from typing import Any, NoReturn
 
 from treeward import files, locks, writers
 from treeward.errors import TreewardError
-from treeward.guard import UNGUARDED, checks, places, reports, shell, slot_access
+from treeward.guard import UNGUARDED
 from treeward.guard.keeper import client, opening
+from treeward.guard.keeper.service import Service
 from treeward.guard.saved import SessionFile
 from treeward.guard.session import Host, Session
-from treeward.guard.tools import check as tools
 from treeward.process import identity, table
 from treeward.process.watch import Watch
-
-
-class Service:
-    """Each public method or attribute answers one request of `client.Keeper`."""
-
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._told = ""
-        self.revoke = session.revoke
-        self.plan, self.implement, self.leave = session.plan, session.implement, session.leave
-        self.lazy, self.grantable, self.grant = session.lazy, session.grantable, session.grant
-        self.leases, self.grants = partial(reports.leases, session), partial(reports.grants, session)
-
-    def check_writes(
-        self, paths: list[str], cwd: str, host_plan: bool | None, planning: bool, subagent: bool
-    ) -> None:
-        self.follow(host_plan)
-        self._confine(subagent, paths, cwd)
-        checks.check_writes(self._session, paths, cwd, planning=planning)
-
-    def check_shell(
-        self, fields: list[Any], cwd: str, host_plan: bool | None, planning: bool, subagent: bool
-    ) -> None:
-        """The hook classifies, so that no command can crash or stall the process that holds the locks."""
-        self.follow(host_plan)
-        found = shell.Classification(*fields)
-        self._confine(subagent, found.targets, cwd)
-        checks.check_classified(self._session, found, cwd, planning=planning)
-
-    def _confine(self, subagent: bool, paths: Sequence[str], cwd: str) -> None:
-        if subagent and self._session.state != UNGUARDED:
-            targets = [places.reachable(places.absolute(path, cwd)) for path in paths]
-            slot_access.require_isolated(self._session.origin, files.real_path(cwd), targets)
-
-    def tool_setting(self, name: str, host_plan: bool | None) -> str:
-        self.follow(host_plan)
-        return tools.setting(self._session, name)
-
-    def check_tool(
-        self, name: str, edits: list[str], commands: list[Any], cwd: str, planning: bool, subagent: bool
-    ) -> None:
-        found = [shell.Classification(*each) for each in commands]
-        self._confine(subagent, [*edits, *(path for each in found for path in each.targets)], cwd)
-        tools.check_judged(self._session, name, edits, found, cwd, planning=planning)
-
-    def check_tool_elsewhere(self, name: str, planning: bool) -> None:
-        tools.check_elsewhere(self._session, name, planning=planning)
-
-    def check_subagents_unplaced_tool(self, name: str, cwd: str) -> None:
-        tools.check_unplaced(self._session, name, cwd)
-
-    def check_worktree_change(self, host_plan: bool | None, planning: bool) -> None:
-        self.follow(host_plan)
-        checks.check_worktree_change(self._session, planning=planning)
-
-    def follow(self, host_plan: bool | None) -> None:
-        if host_plan is not None:
-            self._session.follow_host_plan(host_plan)
-
-    def news(self, host_plan: bool | None, again: bool) -> str:
-        """The note for the model, or "" if it is the same as last time and `again` is false."""
-        self.follow(host_plan)
-        told, self._told = self._told, reports.note(self._session)
-        return self._told if again or told != self._told else ""
-
-    def describe(self) -> dict[str, Any]:
-        session = self._session
-        return {
-            "segment": reports.segment(session),
-            "situation": reports.situation(session),
-            "state": session.state,
-            "reason": session.reason,
-            "host": session.writer.host,
-            "session": session.writer.session_id,
-            "pid": session.writer.pid,
-            "origin": session.origin,
-            "roots": session.roots,
-        }
 
 
 class Server:
@@ -134,9 +54,8 @@ class Server:
         if marker is None:
             return False
         crashed = os.read(marker.descriptor, 4096) == self._stamp
-        if opening.start(
-            self._session, self._name, self._mode, self._source, self._follows, after_crash=crashed
-        ):
+        keeper, session = client.Keeper(self._name), self._session
+        if opening.start(session, keeper, self._mode, self._source, self._follows, after_crash=crashed):
             self._save()
         self._selection = self._session.selection()  # only a change from this is worth saving
         self._listen(marker)

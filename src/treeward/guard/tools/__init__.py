@@ -1,1 +1,1 @@
-"""MCP tools, and others that no adapter knows. `judge` says what a call would write, and `check` decides."""
+"""MCP tools, and others that no adapter knows. `judge` says what a call would write."""

@@ -4,6 +4,7 @@ import os
 from itertools import pairwise
 
 from treeward.guard import shell
+from treeward.guard.question import Use
 from treeward.guard.shell import READS, UNKNOWN, WRITES, Classification
 from treeward.guard.tools import words
 
@@ -17,16 +18,6 @@ _MAX_PATH = 4096
 _MAX_DEPTH = 4
 
 
-class Use:
-    """`edits` are paths that count as an edit tool's. `commands` count as shell commands do."""
-
-    def __init__(self) -> None:
-        self.edits: list[str] = []
-        self.commands: list[Classification] = []
-        self.elsewhere = False  # it changes something that is in no worktree, such as a ticket or a database
-        self.unplaced = False  # where it writes depends on the directory that its server runs in
-
-
 class _Path:
     def __init__(self, key: list[str], path: str, is_relative: bool) -> None:
         self.path = path
@@ -38,7 +29,7 @@ class _Path:
 
 def judge(name: str, arguments: object, cwd: str, annotations: object = None, setting: str = "") -> Use:
     """`annotations` are MCP's. `setting` is READS or WRITES if the user has said which this tool does."""
-    use = Use()
+    use = Use(tool=name)
     hint = annotations.get("readOnlyHint") if isinstance(annotations, dict) else None
     if setting == READS or (hint is True and not setting):
         return use
@@ -49,7 +40,8 @@ def judge(name: str, arguments: object, cwd: str, annotations: object = None, se
     place = next((each.path for each in paths if each.is_base and os.path.isdir(each.path)), cwd)
     command = next((value for key, value in given if key in (["command"], ["cmd"], ["shell", "command"])), "")
     if command and not (remote or setting or words.RUNNING.isdisjoint(own)):
-        use.commands.append(found := shell.classify_in(command, place))
+        found = shell.classify_in(command, place)
+        use.commands = [found]
         use.unplaced = (
             found.effect != READS and cwd in found.targets and all(each.is_relative for each in paths)
         )
@@ -64,11 +56,11 @@ def judge(name: str, arguments: object, cwd: str, annotations: object = None, se
         effect = WRITES
     if effect == UNKNOWN and paths:
         targets = tuple(each.path for each in paths)
-        use.commands.append(Classification(WRITES, name[:80], "it may write the paths it is given", targets))
+        use.commands = [Classification(WRITES, name[:80], "it may write the paths it is given", targets)]
     elif effect == WRITES:
         _note_writes(use, name, [*own, *action], paths)
         if not paths:
-            use.commands.append(Classification(WRITES, name[:80], "it changes files", (cwd,)))
+            use.commands = [Classification(WRITES, name[:80], "it changes files", (cwd,))]
     else:
         captures = effect == READS and own[-1:] in words.CAPTURES and words.INSPECTING.isdisjoint(own)
         use.edits = [each.path for each in paths if each.is_saved_to or captures]
@@ -86,12 +78,12 @@ def _note_pathless(
     # An absolute path that it has is another machine's or a service's.
     by_argument = _is_remote("", given) or any(_as_path(key, value, False)[:1] == "/" for key, value in given)
     if not _is_remote(name, given) and (command := pathless.kill_command([*own, *action], given)):
-        use.commands.append(shell.classify(command, cwd))
+        use.commands = [shell.classify(command, cwd)]
     elif pathless.changes(whole, own, action, given, hint):
         use.unplaced = not by_argument and pathless.changes_project(whole, own)
         use.elsewhere = not use.unplaced
         if use.unplaced:
-            use.commands.append(Classification(WRITES, name[:80], "it may change files", (cwd,)))
+            use.commands = [Classification(WRITES, name[:80], "it may change files", (cwd,))]
 
 
 def _is_remote(name: str, given: list[tuple[list[str], str]]) -> bool:
@@ -107,7 +99,7 @@ def _note_writes(use: Use, name: str, said: list[str], paths: list[_Path]) -> No
         if not words.COPYING.isdisjoint(said) or any(each.is_saved_to for each in named):
             named = [each for each in named if each.is_output] or named
     elif folders := tuple(each.path for each in named if os.path.isdir(each.path) and not each.is_base):
-        use.commands.append(Classification(WRITES, name[:80], "it removes a folder", removals=folders))
+        use.commands = [Classification(WRITES, name[:80], "it removes a folder", removals=folders)]
     use.edits = [each.path for each in named]
 
 
