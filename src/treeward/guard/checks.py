@@ -5,7 +5,18 @@ from collections.abc import Sequence
 
 from treeward import files, text, writers
 from treeward.errors import TreewardError
-from treeward.guard import IMPLEMENT, LOST, PLAN, UNGUARDED, places, reports, shared, shell, slot_access
+from treeward.guard import (
+    IMPLEMENT,
+    LOST,
+    PLAN,
+    UNGUARDED,
+    own_commands,
+    places,
+    reports,
+    shared,
+    shell,
+    slot_access,
+)
 from treeward.guard.question import Caller, Use
 from treeward.guard.session import Session
 from treeward.guard.shared.scene import Scene
@@ -200,15 +211,21 @@ def _check_control(session: Session, arguments: Sequence[str | None]) -> None:
         del words[: 1 if "=" in (words[0] or "") else 2]
     if "--help" in words or "-h" in words:
         return
-    match words:
-        case ["return" | "destroy" | "land" | "park", *_]:
-            session.tenant.note_return()
-        case ["guard", "plan" | "revoke" | "leases" | "grants" | "who" | "segment", *_]:
-            pass
-        case ["guard", _, *_] | ["hook" | None, *_]:
-            raise _user_only(session)
-        case ["setup", target, *rest] if target != "treehouse" and ("--remove" in rest or None in rest):
-            raise _user_only(session)
+    if not words:
+        return
+    name, *rest = words
+    if name is None:
+        raise _user_only(session)  # it is computed, so it may be any command
+    command = own_commands.named(name)
+    if command.gives_back:
+        session.tenant.note_return()
+    if command.has_actions and not rest:
+        return  # it only lists its actions, or asks on the terminal
+    action = rest[0] if rest else ""
+    if command.user_only and action not in command.observing_actions:
+        raise _user_only(session)
+    if name == "setup" and action != "treehouse" and ("--remove" in rest[1:] or None in rest[1:]):
+        raise _user_only(session)
 
 
 def _user_only(session: Session) -> TreewardError:

@@ -134,8 +134,10 @@ def _python(shell: Shell, module: str, words: list[str]) -> None:
 
 
 def _treeward(shell: Shell, words: list[str], ours: bool) -> None:
+    from treeward.guard.shell.acts import treeward
+
     treeward_calls.record(shell, words)
-    command, inner = treeward_calls.split(words)
+    command, inner = treeward.split(words)
     if command == "readonly" and ours:
         outer, shell.findings = shell.findings, Findings()
         with shell.budget, shell.subshell():
@@ -147,9 +149,9 @@ def _treeward(shell: Shell, words: list[str], ours: bool) -> None:
         return
     if not ours:
         shell.runs(UNKNOWN, "this may not be the treeward that is installed")
-    elif words[:1] == ["kill"] and not treeward_calls.observes(words):
+    elif words[:1] == ["kill"] and not treeward.observes(words):
         shell.runs(WRITES, "it ends processes")
-    elif not treeward_calls.observes(words):
+    elif not treeward.observes(words):
         # treeward's commands take their own locks, so their directory does not matter.
         shell.doubt("this treeward command does more than observe")
     if command and not inner:
@@ -160,9 +162,7 @@ def _treeward(shell: Shell, words: list[str], ours: bool) -> None:
             shell.change_directory(TEXT)
         judge(shell, inner)
     found, shell.findings = shell.findings, outer
-    if not treeward_calls.observes(words) and not (command == "exec" and inner and found.effect == READS):
-        from treeward.guard.shell.acts import treeward
-
+    if not treeward.observes(words) and not (command == "exec" and inner and found.effect == READS):
         treeward.note(shell, words)
     outer.note(found.effect, found.culprit, found.reason)
     outer.adopt(found)
