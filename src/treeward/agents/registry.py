@@ -2,10 +2,8 @@
 
 The package has these modules, and nothing outside it knows the host's ways:
 
-adapter.py   for a host that calls `treeward hook`: `Event(fields)`, `answer(event)`, `denial(reason)` and
-             `switched_off()`. hooks/translated.py does most of that for a new host.
-install.py   `FLAGS`; `set_up(remove, **flags)`, which yields messages; and `status(project)`.
-             Its docstring is the help.
+adapter.py   for a host that calls `treeward hook`: `Event`, a subclass of hooks/translated.py's
+install.py   `Installer`, a subclass of hooks/install.py's, or for a host with no hooks of installer.py's
 protection.py  for a host that calls `treeward hook`: `gap()`, why it would skip the hooks, and `sandbox()`
 turns.py     what the events say about a task. With `resume_last`, it has `newest_conversation(directory)`,
              with `resume_moved`, `goes_back(transcript)`, and with `brought`, `bring(session, directory)`.
@@ -29,11 +27,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from treeward.agents.hooks.protection import Gap, Sandbox
-
-# What `status` says of an installation.
-MISSING = "missing"
-OUTDATED = "outdated"
-CURRENT = "current"
 
 
 class HostSpec(SimpleNamespace):

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from treeward import text
 from treeward.agents import registry
 from treeward.agents.hooks.protection import Gap
+from treeward.agents.installer import Status, installer_of
 from treeward.doctor import NOTE, OK, WARNING, Check
 from treeward.errors import TreewardError
 from treeward.vcs import layout
@@ -32,7 +33,7 @@ def check() -> Iterator[Check]:
 def _check_one(name: str, host: registry.HostSpec, version: str | None) -> Iterator[Check]:
     """`version` is None if the program is not on PATH. An editor may still run it, and its hooks."""
     title = f"{host.title} {version or ''}".strip()
-    connections = list(_connections(name, host, title))
+    connections = list(_connections(name, title))
     if version is None and not connections:
         return
     if (gap := _gap(host)) and (connections or not gap.pending):
@@ -67,23 +68,22 @@ def _sandbox(host: registry.HostSpec) -> Check:
     return Check("sandbox", NOTE, detail, sandbox.to_turn_on if sandbox else "")
 
 
-def _connections(name: str, host: registry.HostSpec, title: str) -> Iterator[Check]:
-    installer = host.load("install")
-    in_project = "project" in installer.FLAGS and layout.root_of(os.getcwd()) not in (
-        None,
-        os.path.expanduser("~"),
-    )
-    for project in (False, True) if in_project else (False,):
+def _connections(name: str, title: str) -> Iterator[Check]:
+    installer = installer_of(name)
+    in_projects = [False]
+    if "project" in installer.flags and layout.root_of(os.getcwd()) not in (None, os.path.expanduser("~")):
+        in_projects.append(True)
+    for project in in_projects:
         again = f"treeward setup {name}{' --project' if project else ''}"
         whose = "this repository's hooks" if project else "its hooks"
         try:
-            status = installer.status(project)
+            status = installer(project=project).status()
         except (TreewardError, OSError) as error:
             yield Check(name, WARNING, f"{title}: {text.failure(error)}", f"mend that, then: {again}")
             continue
-        if status == registry.CURRENT:
+        if status is Status.CURRENT:
             yield Check(name, OK, f"{title}: {whose} are in place and current")
-        elif status == registry.OUTDATED:
+        elif status is Status.OUTDATED:
             yield Check(
                 name, WARNING, f"{title}: {whose} differ from those that this treeward installs", again
             )

@@ -11,7 +11,7 @@ from tests.agents.pi.driver import EXTENSION, Rpc, is_held
 from tests.support import ROOT, git, script, treeward, write
 from tests.support.agents import NODE, program
 from tests.support.model import shell, tool, write_file
-from treeward.agents import registry
+from treeward.agents.installer import Status
 from treeward.agents.pi import install
 
 ADDRESS = "git.example.invalid/tools/treeward"
@@ -41,7 +41,7 @@ def test_a_tag_installed_by_git_guards_with_no_treeward_installed(agents, checko
     git(home, "config", "--global", f"url.{checkout}.insteadOf", f"https://{ADDRESS}")
     agents.run(*program("pi"), "install", f"git:{ADDRESS}@v1", env={"npm_config_offline": "true"})
     shutil.rmtree(checkout)
-    assert install.status(project=False) == registry.CURRENT
+    assert install.Installer().status() is Status.CURRENT
 
     session = Rpc(agents, "--plan")
     results = session.run(write_file("new"), shell("touch new"), shell("cat README")).results

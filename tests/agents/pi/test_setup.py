@@ -39,7 +39,7 @@ def test_somebody_elses_extension_of_that_name_is_left_alone(home):
 def test_a_guard_that_would_not_start_is_not_installed(home, monkeypatch):
     monkeypatch.setattr(install, "COMMAND", [sys.executable, "-m", "gone"])
     with pytest.raises(TreewardError, match="No module named gone"):
-        install.install()
+        list(install.Installer().add())
     assert not (home / ".pi").exists()
 
 

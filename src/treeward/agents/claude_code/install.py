@@ -1,11 +1,13 @@
-"""Guard Claude Code's writes, through its hooks, and add the /treeward: commands."""
+"""`treeward setup claude-code`."""
 
 from collections.abc import Iterator
+from types import MappingProxyType
 
 from treeward import text
 from treeward.agents import claude_code, commands
 from treeward.agents.claude_code import adapter
-from treeward.agents.hooks import hook_settings, install, own_files
+from treeward.agents.hooks import hook_settings, own_files
+from treeward.agents.hooks.install import HookInstaller
 from treeward.errors import TreewardError
 from treeward.guard import waiting
 
@@ -24,40 +26,35 @@ disable-model-invocation: true
 {own_files.unanswered(claude_code.HOST)}
 """
 
-FLAGS = {**install.FLAGS, "worktrees": "make `claude --worktree` lease warm slots from the pool"}
 
+class Installer(HookInstaller):
+    """Guard Claude Code's writes, through its hooks, and add the /treeward: commands."""
 
-def set_up(remove: bool, project: bool, worktrees: bool = False) -> Iterator[str]:
-    settings, command_files = _places(project)
-    if remove:
-        yield install.remove(settings)
-        command_files.remove()
-        return
-    if worktrees and not all(map(settings.is_ours, settings.commands("WorktreeCreate"))):
-        where = text.short_path(settings.path)
-        raise TreewardError(f"{where} has a WorktreeCreate hook of its own. Remove it, or omit --worktrees.")
-    command_files.require_room()
-    if (yield from install.add(settings, _hooks(settings, project, worktrees))):
-        yield "Restart Claude Code to use them. For a status line, use `treeward guard segment`."
-    command_files.write()
+    flags = MappingProxyType(
+        {**HookInstaller.flags, "worktrees": "make `claude --worktree` lease warm slots from the pool"}
+    )
+    host = claude_code.HOST
+    project_folder = ".claude"
+    settings_file = "settings.json"
+    restart = "Restart Claude Code to use them. For a status line, use `treeward guard segment`."
 
+    def users_folder(self) -> str:
+        return claude_code.directory()
 
-def status(project: bool) -> str:
-    settings, command_files = _places(project)
-    return install.status(settings, _hooks(settings, project, worktrees=False), command_files)
+    def hooks(self) -> hook_settings.Hooks:
+        had_worktrees = any(map(self.settings.is_ours, self.settings.commands("WorktreeCreate")))
+        events = _EVENTS | (_WORKTREE_EVENTS if had_worktrees or "worktrees" in self.given else {})
+        return hook_settings.hooks(self.program, self.host, adapter.MATCHER, events)
 
+    def own_files(self) -> dict[str, str]:
+        typed = commands.TYPED.items()
+        return {f"commands/treeward/{name}.md": _COMMAND_FILE.format(command) for name, command in typed}
 
-def _places(project: bool) -> tuple[hook_settings.Settings, own_files.OwnFiles]:
-    directory = install.directory(".claude" if project else "", claude_code.directory())
-    contents = {
-        f"commands/treeward/{name}.md": _COMMAND_FILE.format(command)
-        for name, command in commands.TYPED.items()
-    }
-    settings = hook_settings.Settings(f"{directory}/settings.json", claude_code.HOST)
-    return settings, own_files.OwnFiles(directory, contents)
-
-
-def _hooks(settings: hook_settings.Settings, project: bool, worktrees: bool) -> hook_settings.Hooks:
-    worktrees = worktrees or any(map(settings.is_ours, settings.commands("WorktreeCreate")))
-    events = _EVENTS | (_WORKTREE_EVENTS if worktrees else {})
-    return hook_settings.hooks(install.program(project), claude_code.HOST, [adapter.MATCHER], events)
+    def add(self) -> Iterator[str]:
+        only_ours = all(map(self.settings.is_ours, self.settings.commands("WorktreeCreate")))
+        if "worktrees" in self.given and not only_ours:
+            where = text.short_path(self.settings.path)
+            raise TreewardError(
+                f"{where} has a WorktreeCreate hook of its own. Remove it, or omit --worktrees."
+            )
+        yield from super().add()

@@ -40,24 +40,24 @@ def guarded_command(program: Sequence[str], host: str, seconds: float = WATCHDOG
     return "exec " + text.command("/bin/sh", "-c", wrapper, "treeward-hook", *program, "hook", host)
 
 
-def hooks(program: Sequence[str], host: str, tools: Sequence[str], others: Mapping[str, int]) -> Hooks:
-    """The hook that checks `tools`, and one for each of the `others`: events, with their time limits."""
+def hooks(program: Sequence[str], host: str, matcher: str, others: Mapping[str, int]) -> Hooks:
+    """The hook for the tools that `matcher` names, and one for each other event, with its time limit."""
 
     def group(command: str, timeout: int) -> dict[str, Any]:
         return {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
 
-    check = {"matcher": "|".join(tools), **group(guarded_command(program, host), HOST_TIMEOUT)}
+    check = {"matcher": matcher, **group(guarded_command(program, host), HOST_TIMEOUT)}
     plain = text.command(*program, "hook", host)
     groups = {event: group(plain, timeout) for event, timeout in others.items()}
     return {"PreToolUse": check, **groups}
 
 
 def for_every_tool(program: Sequence[str], host: str, events: Iterable[str]) -> Hooks:
-    """The same, for a host that `translated.Event` serves."""
+    """The same, with the usual time limits."""
     limits = {event: 30 for event in events if event != "PreToolUse"}
     if "UserPromptSubmit" in limits:
         limits["UserPromptSubmit"] += int(waiting.LONGEST)  # a mode command may wait for another writer
-    return hooks(program, host, [".*"], limits)
+    return hooks(program, host, ".*", limits)
 
 
 class Settings:

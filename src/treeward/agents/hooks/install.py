@@ -1,4 +1,4 @@
-"""The steps of `treeward setup` that all hosts with hooks share."""
+"""`treeward setup` for every host with hooks. A host's subclass says where they go, and in what form."""
 
 import json
 import os
@@ -6,86 +6,106 @@ import site
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Generator
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 from treeward import text
-from treeward.agents import discovery, registry
+from treeward.agents import discovery
 from treeward.agents.hooks.hook_settings import HOST_TIMEOUT, Hooks, Settings
-from treeward.agents.hooks.own_files import OwnFiles
+from treeward.agents.hooks.own_files import UNANSWERED, OwnFiles
+from treeward.agents.installer import Installer, Status
 from treeward.errors import TreewardError
 from treeward.vcs import layout
 
-FLAGS = {"project": "use this repository's settings, and not your own"}
 
-
-def directory(in_project: str, users: str) -> str:
-    """Where a host's settings are: the folder `in_project` of this worktree if one is named, else `users`."""
-    if not in_project:
-        return os.path.abspath(users)
-    root = layout.root_of(os.getcwd())
-    if root is None:
-        raise TreewardError("--project needs a git worktree, and this directory is not in one")
-    return os.path.join(root, in_project)
-
-
-def program(project: bool) -> list[str]:
-    """How a hook starts treeward. A project's settings are shared, so they cannot name a path of ours."""
-    if project:
-        return ["treeward"]
-    script = os.path.abspath(sys.argv[0])
-    return [script] if os.path.basename(script) == "treeward" else [sys.executable, "-P", "-m", "treeward"]
-
-
-def add(
-    settings: Settings, hooks: Hooks, before_tool: str = "PreToolUse", shell: str = "Bash"
-) -> Generator[str, None, bool]:
-    """Check the hooks, then add them. Yields messages, and returns whether the settings changed."""
-    _check(hooks, before_tool, shell)
-    return (yield from _announce(settings.apply(hooks), settings.path))
-
-
-def add_files(own: OwnFiles, hooks: Hooks, shell: str) -> Generator[str, None, bool]:
-    """The same, for a host that takes `hooks` from files of treeward's own."""
-    own.require_room()
-    _check(hooks, "PreToolUse", shell)
-    return (yield from _announce(own.write(), own.directory))
-
-
-def _announce(changed: bool, path: str) -> Generator[str, None, bool]:
-    where = text.short_path(path)
-    yield f"Added treeward's hooks to {where}." if changed else f"{where} has treeward's hooks already."
-    yield "Checked: in plan mode they refuse a write and let a read through."
-    return changed
-
-
-def status(settings: Settings, hooks: Hooks, others: OwnFiles | None = None) -> str:
-    if settings.has({}):
-        return registry.MISSING
-    return (
-        registry.CURRENT if settings.has(hooks) and not (others and others.differing()) else registry.OUTDATED
+class HookInstaller(Installer):
+    flags: Mapping[str, str] = MappingProxyType(
+        {"project": "use this repository's settings, and not your own"}
     )
 
+    host: str
+    project_folder: str  # what stands for `users_folder` in a repository
+    settings_file = ""  # the file there that takes the hooks; "" if one of `own_files` has them
+    has_comments = False  # that file may have them
+    before_tool = "PreToolUse"  # the host's name for that event
+    shell_tool = "Bash"
+    marks: tuple[str, ...] = (UNANSWERED,)  # see `OwnFiles`
+    restart = ""  # what to say once something has changed
 
-def status_of_files(own: OwnFiles) -> str:
-    if not own.exist():
-        return registry.MISSING
-    return registry.OUTDATED if own.differing() else registry.CURRENT
+    @abstractmethod
+    def users_folder(self) -> str: ...
 
+    @abstractmethod
+    def hooks(self) -> Hooks: ...
 
-def remove(settings: Settings) -> str:
-    return _remove(lambda: settings.apply({}), settings.path)
+    def own_files(self) -> dict[str, str]:
+        """The whole files to write, by their paths in the folder."""
+        return {}
 
+    def add(self) -> Iterator[str]:
+        where = self._where()
+        self._files.require_room()
+        hooks = self.hooks()
+        _check(hooks, self.before_tool, self.shell_tool)
+        changed = self.settings.apply(hooks) if self.settings_file else False
+        changed |= self._files.write()
+        yield f"Added treeward's hooks to {where}." if changed else f"{where} has treeward's hooks already."
+        yield "Checked: in plan mode they refuse a write and let a read through."
+        if changed and self.restart:
+            yield self.restart
 
-def remove_files(own: OwnFiles) -> str:
-    return _remove(own.remove, own.directory)
+    def remove(self) -> Iterator[str]:
+        if discovery.describe(discovery.own()):
+            raise TreewardError("a session cannot remove its own guard. Run this in a terminal of your own.")
+        changed = self.settings.apply({}) if self.settings_file else False
+        changed |= self._files.remove()
+        where = self._where()
+        yield f"Removed treeward's hooks from {where}." if changed else f"No treeward hook is in {where}."
 
+    def status(self) -> Status:
+        is_there = not self.settings.has({}) if self.settings_file else self._files.exist()
+        if not is_there:
+            return Status.MISSING
+        if self._files.differing() or (self.settings_file and not self.settings.has(self.hooks())):
+            return Status.OUTDATED
+        return Status.CURRENT
 
-def _remove(take_out: Callable[[], bool], path: str) -> str:
-    if discovery.describe(discovery.own()):
-        raise TreewardError("a session cannot remove its own guard. Run this in a terminal of your own.")
-    where = text.short_path(path)
-    return f"Removed treeward's hooks from {where}." if take_out() else f"No treeward hook is in {where}."
+    @property
+    def in_project(self) -> bool:
+        return "project" in self.given
+
+    @property
+    def program(self) -> list[str]:
+        """How a hook starts treeward. A project's settings are shared, so they cannot name a path of ours."""
+        if self.in_project:
+            return ["treeward"]
+        script = os.path.abspath(sys.argv[0])
+        if os.path.basename(script) == "treeward":
+            return [script]
+        return [sys.executable, "-P", "-m", "treeward"]
+
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings(f"{self._folder}/{self.settings_file}", self.host, comments=self.has_comments)
+
+    @cached_property
+    def _files(self) -> OwnFiles:
+        return OwnFiles(self._folder, self.own_files(), self.marks)
+
+    @cached_property
+    def _folder(self) -> str:
+        if not self.in_project:
+            return os.path.abspath(self.users_folder())
+        root = layout.root_of(os.getcwd())
+        if root is None:
+            raise TreewardError("--project needs a git worktree, and this directory is not in one")
+        return os.path.join(root, self.project_folder)
+
+    def _where(self) -> str:
+        return text.short_path(self.settings.path if self.settings_file else self._folder)
 
 
 def _check(hooks: Hooks, before_tool: str, shell: str) -> None:

@@ -19,9 +19,7 @@ def unanswered(host: str) -> str:
 class OwnFiles:
     """`contents` is by path below `directory`. A file is treeward's if it has one of `marks`."""
 
-    def __init__(
-        self, directory: str, contents: dict[str, str], marks: tuple[str, ...] = (UNANSWERED,)
-    ) -> None:
+    def __init__(self, directory: str, contents: dict[str, str], marks: tuple[str, ...]) -> None:
         self.directory = directory
         self._contents = {f"{directory}/{name}": content.encode() for name, content in contents.items()}
         self._marks = marks

@@ -1,4 +1,4 @@
-"""Install the guard as a Pi extension, in $PI_CODING_AGENT_DIR or ~/.pi/agent."""
+"""`treeward setup pi`."""
 
 import json
 import os
@@ -9,40 +9,60 @@ from collections.abc import Iterator
 from typing import Any
 
 from treeward import files, text
-from treeward.agents import registry
+from treeward.agents import installer
+from treeward.agents.hooks.own_files import OwnFiles
+from treeward.agents.installer import Status
 from treeward.agents.pi import PROTOCOL, SHIM, settings
 from treeward.errors import TreewardError
 
 # -E and -P keep a project's PYTHON variables and modules from replacing ours.
 COMMAND = [sys.executable, "-EP", "-m", "treeward.agents.pi"]
-_MANIFEST = "package.json"
 _NAME = "treeward-guard"
 _PREDECESSOR = r"(^|[/: ])(pi|flurdy)-session-mode([/@#. ]|$)"
 _REPOSITORY = r"(git|https?|ssh):.*/treeward(\.git)?([@#].*)?"
-FLAGS: dict[str, str] = {}
 
 
-def set_up(remove: bool) -> Iterator[str]:
-    place = text.short_path(destination())
-    if remove:
-        yield f"Removed the guard from {place}" if uninstall() else f"There is no guard in {place}"
+class Installer(installer.Installer):
+    """Install the guard as a Pi extension, in $PI_CODING_AGENT_DIR or ~/.pi/agent."""
+
+    def add(self) -> Iterator[str]:
+        """Copy the shim to where Pi finds it, leaving Pi's own files alone."""
+        _require_ours()
+        if steps := _predecessors(os.getcwd()):
+            raise TreewardError(
+                "pi-session-mode is installed. Its commands and flags are the guard's too, and Pi will not "
+                "start with both, so nothing was changed. Sessions that it saved will resume under treeward. "
+                "Remove it, then run this again:" + "".join(f"\n  {step}" for step in steps)
+            )
+        _check_child()
+        place = text.short_path(_folder())
+        if _files().write():
+            yield f"Installed the guard in {place}\nA Pi that is running takes it up on /reload."
+        else:
+            yield f"The guard in {place} is up to date."
+
+    def remove(self) -> Iterator[str]:
+        """Files that somebody else added stay."""
+        _require_ours()
+        folder = _folder()
+        if files.names_in(folder):
+            for name in reversed(_contents()):
+                files.remove_file(os.path.join(folder, name))
+            if files.is_directory(folder) and not os.listdir(folder):
+                os.rmdir(folder)
+            yield f"Removed the guard from {text.short_path(folder)}"
+        else:
+            yield f"There is no guard in {text.short_path(folder)}"
         for source in _packages():
             yield f"Pi still has the guard as a package. To remove it: {text.command('pi', 'remove', source)}"
-    elif install():
-        yield f"Installed the guard in {place}\nA Pi that is running takes it up on /reload."
-    else:
-        yield f"The guard in {place} is up to date."
+
+    def status(self) -> Status:
+        if settings.package_name(_folder()) != _NAME:
+            return Status.CURRENT if _packages() else Status.MISSING
+        return Status.OUTDATED if _files().differing() else Status.CURRENT
 
 
-def status(project: bool) -> str:
-    directory = destination()
-    if project or settings.package_name(directory) != _NAME:
-        return registry.CURRENT if not project and _packages() else registry.MISSING
-    same = all(files.read_bytes(f"{directory}/{name}") == content for name, content in _contents().items())
-    return registry.CURRENT if same else registry.OUTDATED
-
-
-def destination() -> str:
+def _folder() -> str:
     return os.path.join(settings.agent_directory(), "extensions", "treeward")
 
 
@@ -64,51 +84,22 @@ def _settings_in(directory: str) -> dict[str, Any]:
         return {}  # Pi loads nothing from such a file either
 
 
-def _contents() -> dict[str, bytes]:
-    """The files to write, in order. The manifest marks the folder as ours; index.js activates it."""
+def _files() -> OwnFiles:
+    return OwnFiles(_folder(), _contents(), marks=())  # the manifest marks the whole folder as ours
+
+
+def _contents() -> dict[str, str]:
+    """The files to write, in order: the manifest first, and last index.js, which activates the extension."""
     manifest = {"name": _NAME, "private": True, "type": "module", "treeward": {"command": COMMAND}}
     manifest["exports"] = {"./lease-observer": "./lease-observer.js"}
     names = sorted((name for name in os.listdir(SHIM) if name.endswith(".js")), key="index.js".__eq__)
-    scripts = {name: files.read_bytes(os.path.join(SHIM, name)) or b"" for name in names}
-    return {_MANIFEST: json.dumps(manifest, indent=2).encode() + b"\n", **scripts}
+    scripts = {name: (files.read_bytes(os.path.join(SHIM, name)) or b"").decode() for name in names}
+    return {"package.json": json.dumps(manifest, indent=2) + "\n", **scripts}
 
 
-def _require_ours(directory: str) -> None:
-    if files.names_in(directory) and settings.package_name(directory) != _NAME:
-        raise TreewardError(f"{text.short_path(directory)} was not made by treeward; move it away first")
-
-
-def install() -> bool:
-    """Copy the shim to where Pi finds it, leaving Pi's own files alone. Returns whether anything changed."""
-    directory = destination()
-    _require_ours(directory)
-    if steps := _predecessors(os.getcwd()):
-        raise TreewardError(
-            "pi-session-mode is installed. Its commands and flags are the guard's too, and Pi will not start "
-            "with both, so nothing was changed. Sessions that it saved will resume under treeward. "
-            "Remove it, then run this again:" + "".join(f"\n  {step}" for step in steps)
-        )
-    _check_child()
-    os.makedirs(directory, exist_ok=True)
-    changed = False
-    for name, content in _contents().items():
-        if files.read_bytes(path := os.path.join(directory, name)) != content:
-            files.replace_file(path, content)
-            changed = True
-    return changed
-
-
-def uninstall() -> bool:
-    """Returns whether there was anything to remove. Files that somebody else added stay."""
-    directory = destination()
-    _require_ours(directory)
-    if not files.names_in(directory):
-        return False
-    for name in reversed(_contents()):
-        files.remove_file(os.path.join(directory, name))
-    if files.is_directory(directory) and not os.listdir(directory):
-        os.rmdir(directory)
-    return True
+def _require_ours() -> None:
+    if files.names_in(_folder()) and settings.package_name(_folder()) != _NAME:
+        raise TreewardError(f"{text.short_path(_folder())} was not made by treeward; move it away first")
 
 
 def _check_child() -> None:

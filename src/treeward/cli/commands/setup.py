@@ -5,12 +5,13 @@ With no target, it finds the agents that are installed, and offers to connect ea
 
 import argparse
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from treeward import text
 from treeward.agents.hooks import protection
-from treeward.agents.registry import CURRENT, HOSTS, MISSING
+from treeward.agents.installer import Status, installer_of
+from treeward.agents.registry import HOSTS
 from treeward.cli import output
 from treeward.errors import TreewardError
 from treeward.migrate.treehouse import command_link
@@ -20,7 +21,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     targets = parser.add_subparsers(title="targets", metavar="[TARGET]")
     parser.set_defaults(set_up=None)
 
-    def add(name: str, summary: str, description: str | None, set_up: object, flags: dict[str, str]) -> None:
+    def add(
+        name: str, summary: str, description: str | None, set_up: object, flags: Mapping[str, str]
+    ) -> None:
         target = targets.add_parser(name, help=summary, description=description)
         flags = {"remove": "undo the setup", **flags}
         for flag, meaning in flags.items():
@@ -28,8 +31,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         target.set_defaults(set_up=set_up, flags=list(flags))
 
     for name, host in HOSTS.items():
-        installer = host.load("install")
-        add(name, f"guard {host.title}'s writes", installer.__doc__, partial(_connect, name), installer.FLAGS)
+        installer = installer_of(name)
+        add(name, f"guard {host.title}'s writes", installer.__doc__, partial(_connect, name), installer.flags)
     add("treehouse", "add a treehouse command beside treeward", _treehouse.__doc__, _treehouse, {})
 
 
@@ -45,7 +48,8 @@ def _connect(name: str, *, remove: bool, **flags: bool) -> Iterator[str]:
     host = HOSTS[name]
     if not remove and (gap := host.gap()) and not gap.pending:
         raise protection.refusal(host.title, gap)
-    yield from host.load("install").set_up(remove=remove, **flags)
+    installer = installer_of(name)(**flags)
+    yield from installer.remove() if remove else installer.add()
 
 
 def _offer_all() -> int:
@@ -66,19 +70,19 @@ def _offer_all() -> int:
 
 def _offer(name: str) -> None:
     host = HOSTS[name]
-    installer = host.load("install")
-    status = installer.status(False)
-    if (gap := host.gap()) and (status == CURRENT or not gap.pending):
+    installer = installer_of(name)()
+    status = installer.status()
+    if (gap := host.gap()) and (status is Status.CURRENT or not gap.pending):
         raise protection.refusal(host.title, gap)
-    if status == CURRENT:
+    if status is Status.CURRENT:
         output.say(f"{host.title}: connected.")
     elif not output.interactive():
-        found = "not connected" if status == MISSING else "its hooks are out of date"
+        found = "not connected" if status is Status.MISSING else "its hooks are out of date"
         raise TreewardError(f"{found}. Run: treeward setup {name}")
     elif output.confirm_by_default(
-        f"Connect {host.title}?" if status == MISSING else f"Update {host.title}'s hooks?"
+        f"Connect {host.title}?" if status is Status.MISSING else f"Update {host.title}'s hooks?"
     ):
-        for message in installer.set_up(remove=False, **dict.fromkeys(installer.FLAGS, False)):
+        for message in installer.add():
             output.say(message)
 
 
