@@ -245,6 +245,11 @@ def test_plan_mode_makes_and_removes_no_worktree_but_a_conflict_may(agent, repo)
     assert second.tool("EnterWorktree", {}) == ""
 
 
+def test_no_argument_moves_a_shell_that_has_none_for_its_directory(agent, repo, other):
+    assert agent().tool("Bash", {"command": "make", "": str(other)}) == ""
+    assert (state(repo), state(other)) == ("held", "free")
+
+
 def test_a_patch_is_taken_whole_or_not_at_all(agent, repo, other):
     agent(cwd=other).write(other / "a")
     patch = "*** Begin Patch\n*** Update File: README\n*** Move to: ../lib/moved\n*** End Patch"

@@ -62,6 +62,14 @@ def test_only_an_implicit_start_outside_git_is_unguarded(session, home):
     assert session(home, "plan").state == "plan"
 
 
+def test_a_quote_in_the_worktrees_name_hides_no_write(session, home):
+    place = make_repo(home.parent / "it's; here", origin=None)
+    planner = session(place, "plan")
+    check_shell(planner, "ls", str(place))
+    with refused("`touch a` is refused"):
+        check_shell(planner, "touch a", str(place))
+
+
 def test_a_conflict_names_the_holder_and_clears_by_itself(session, repo):
     first, second = session(mode="implement"), session()
     with refused(r"held by Test session s0 \(pid \d+\).*treeward run"):

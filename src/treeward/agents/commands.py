@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from treeward import text
 from treeward.errors import TreewardError
-from treeward.guard import waiting
+from treeward.guard import places, reports, waiting
 from treeward.guard.keeper.client import Keeper
 
 # Asks whether the session may do something, such as "write 2 files", to these paths. Raises on a no.
@@ -66,8 +66,6 @@ def _lazy(call: Call) -> Outcome:
 
 
 def _released(roots: list[str]) -> Outcome:
-    from treeward.guard import reports  # loads all of the guard, which a status line does not need
-
     return Outcome(warning=reports.uncommitted(roots))
 
 
@@ -88,8 +86,6 @@ def _revoke(call: Call) -> Outcome:
 
 
 def _grant(call: Call) -> Outcome:
-    from treeward.guard import reports
-
     granted = call.keeper.grantable(call.paths, call.cwd)
     call.confirm(f"write {reports.grant_summary(granted)}", granted)
     call.keeper.grant(granted)
@@ -154,8 +150,6 @@ def _with_wait(call: Call) -> Call:
 
 def answer_typed(prefix: str, line: str, keeper: Keeper, cwd: str, host_plan: bool | None = None) -> str:
     """Carry out a line such as `/treeward:implement ../lib`, and return what to show the user."""
-    from treeward.guard import places
-
     try:
         spelled, *paths = places.split_typed(line)
         command = TYPED.get(spelled.removeprefix(prefix))

@@ -5,8 +5,9 @@ The package has these modules, and nothing outside it knows the host's ways:
 adapter.py   for a host that calls `treeward hook`: `Event`, a subclass of hooks/translated.py's
 install.py   `Installer`, a subclass of hooks/install.py's, or for a host with no hooks of installer.py's
 protection.py  for a host that calls `treeward hook`: `gap()`, why it would skip the hooks, and `sandbox()`
-turns.py     what the events say about a task. With `resume_last`, it has `newest_conversation(directory)`,
-             with `resume_moved`, `goes_back(transcript)`, and with `brought`, `bring(session, directory)`.
+turns.py     what the events say about a task, if hooks/turns.py will not do.
+             With `resume_last`, it has `newest_conversation(directory)`, with `resume_moved`,
+             `goes_back(transcript)`, and with `brought`, `bring(session, directory)`.
 launch.py    with `prepares`: `prepare(checkout, main, command)`, which returns a notice or "", and with
              `tidies`, `tidy()`, which returns the same once slots have been removed.
 daemon.py    with `has_daemon`: `kept_apart(command, environment)`, the command that gives the agent that

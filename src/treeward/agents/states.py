@@ -1,15 +1,11 @@
-"""Tells the pool what an agent in a slot is doing. Hooks load this, so imports are deferred."""
+"""Tells the pool what an agent in a slot is doing. Hooks load this, so slow imports are deferred."""
 
 import os
+import time
 
 from treeward import files
-from treeward.pool import locate
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from treeward.pool.activity import Activity
+from treeward.pool import activity, locate
+from treeward.pool.activity import Activity, State
 
 
 def newest_first(store: str, pattern: str) -> list[str]:
@@ -23,8 +19,6 @@ class Reporter:
     """Speaks for one session of one agent process, or for one of that session's subagents."""
 
     def __init__(self, slot: str, host: str, session: str, pid: int, subagent: str = "") -> None:
-        from treeward.pool import activity
-
         self._slot, self._host, self._pid, self._subagent = slot, host, pid, subagent
         self._name = activity.name(host, pid, session, subagent)
         self.last = activity.read_one(slot, self._name)
@@ -33,21 +27,20 @@ class Reporter:
         """Whether the process kept the session while its task was parked and came back in another slot."""
         return self.last is not None and locate.slot_directory(self.last.directory) != self._slot
 
-    def arrive(self, state: str, directory: str, **details: "Any") -> None:
+    def arrive(self, state: State, directory: str, **details: object) -> None:
         """The agent has started here, or has been given a prompt."""
-        from treeward.pool import activity
         from treeward.process import identity
 
         process = identity.identify(self._pid)
         if process is None:
             return
         if self.last is None or self.has_moved() or tuple(self.last.process) != process:
-            self.last = activity.Activity(self._host, "", process, state)
+            self.last = Activity(self._host, "", process, state)
             self.last.directory = files.real_path(directory)
             self.last.subagent = bool(self._subagent) or self._was_started_by_an_agent()
         self._write(self.last, state, details)
 
-    def update(self, state: str, **details: "Any") -> None:
+    def update(self, state: State, **details: object) -> None:
         """Only for an agent that has arrived. A late event must not put it into the slot's next task."""
         last = self.last
         if last and any(getattr(last, key) != value for key, value in {"state": state, **details}.items()):
@@ -55,20 +48,13 @@ class Reporter:
 
     def stop_subagents(self) -> None:
         """Hosts do not always announce the end of a subagent that is cut short."""
-        from treeward import files
-        from treeward.pool import activity
-
         for file in files.names_in(activity.directory(self._slot)):
             name = file.removesuffix(".json")
             if name.startswith(f"{self._name}+") and (seen := activity.read_one(self._slot, name)):
                 seen.state = activity.STOPPED
                 activity.write(self._slot, name, seen)
 
-    def _write(self, note: "Activity", state: str, details: "dict[str, Any]") -> None:
-        import time
-
-        from treeward.pool import activity
-
+    def _write(self, note: Activity, state: State, details: dict[str, object]) -> None:
         for key, value in details.items():
             setattr(note, key, value)
         note.state = state
@@ -78,8 +64,7 @@ class Reporter:
         activity.write(self._slot, self._name, note)
 
     def _was_started_by_an_agent(self) -> bool:
-        from treeward.pool import activity
         from treeward.process import table
 
         above = {(each.pid, each.start) for each in table.lineage(self._pid)[1:]}
-        return any(tuple(each.process[3:]) in above for each in activity.read(self._slot))
+        return any((each.pid, each.start) in above for each in activity.read(self._slot))

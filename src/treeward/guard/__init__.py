@@ -8,9 +8,23 @@ Every refusal and expected failure is a TreewardError, worded for the model or t
 also refuse on any other exception. Nothing here is thread-safe.
 """
 
-LAZY = "lazy"
-PLAN = "plan"
-IMPLEMENT = "implement"
-CONFLICT = "conflict"
-LOST = "lost"
-UNGUARDED = "unguarded"
+from enum import StrEnum
+
+
+class State(StrEnum):
+    """A session's. The words are stored, printed, and sent by keepers."""
+
+    LAZY = "lazy"  # its first write takes its worktree
+    PLAN = "plan"  # it may only read
+    IMPLEMENT = "implement"  # it holds worktrees or grants
+    CONFLICT = "conflict"  # another writer has what it wants
+    LOST = "lost"  # what it held was taken away
+    UNGUARDED = "unguarded"
+
+
+LAZY = State.LAZY
+PLAN = State.PLAN
+IMPLEMENT = State.IMPLEMENT
+CONFLICT = State.CONFLICT
+LOST = State.LOST
+UNGUARDED = State.UNGUARDED

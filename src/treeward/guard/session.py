@@ -6,7 +6,18 @@ from typing import NamedTuple
 
 from treeward import config, files, text, writers
 from treeward.errors import TreewardError
-from treeward.guard import CONFLICT, IMPLEMENT, LAZY, LOST, PLAN, UNGUARDED, places, restoring, slot_access
+from treeward.guard import (
+    CONFLICT,
+    IMPLEMENT,
+    LAZY,
+    LOST,
+    PLAN,
+    UNGUARDED,
+    State,
+    places,
+    restoring,
+    slot_access,
+)
 from treeward.guard.saved import Selection
 from treeward.guard.write_locks import MAX_WRITE_LOCKS, WriteLocks, Writer
 from treeward.vcs import layout
@@ -256,14 +267,18 @@ class Session:
                 return
             for root in gone:
                 self.leave(root, self.origin)
-        for root in self.roots if self.tenant.is_returning else ():
-            given_back = slot_access.reassigned({root: self._slots[root]}) if root in self._slots else ""
-            if given_back and not files.within(self.origin, root):
-                self.leave(root, self.origin)
+        if self.tenant.is_returning:
+            self._leave_returned_slots()
         if change := slot_access.reassigned({path: lease for path, lease in self._slots.items() if lease}):
             self.lose(change)
         elif self.state == CONFLICT and self.conflict:
             self._retry(self.conflict.path)
+
+    def _leave_returned_slots(self) -> None:
+        for root in self.roots:
+            given_back = root in self._slots and slot_access.reassigned({root: self._slots[root]})
+            if given_back and not files.within(self.origin, root):
+                self.leave(root, self.origin)
 
     def _retry(self, path: str) -> None:
         file = bool(self.requested and path in self.requested.files)
@@ -281,7 +296,7 @@ class Session:
     def close(self) -> None:
         self._enter(PLAN)
 
-    def _enter(self, state: str, reason: str = "") -> None:
+    def _enter(self, state: State, reason: str = "") -> None:
         """Move to a state that holds nothing."""
         self.state, self.reason, self.requested, self.implicit = state, reason, None, False
         self._locks.release()

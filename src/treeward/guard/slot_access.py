@@ -19,6 +19,14 @@ def record_of(path: str) -> Record | None:
     return record if record and files.within(path, record.path) else None
 
 
+def peek_record(path: str) -> Record | None:
+    """As `record_of`, but None if the record is unreadable or `path` is empty."""
+    try:
+        return record_of(path) if path else None
+    except (TreewardError, OSError):
+        return None
+
+
 def lease_id(path: str) -> str | None:
     """The id of the lease on the slot that contains `path`: "" if it has none, None if there is no slot."""
     record = record_of(path)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from treeward import writers
 from treeward.errors import TreewardError
-from treeward.guard import IMPLEMENT
+from treeward.guard import IMPLEMENT, State
 from treeward.guard.keeper import client
 
 DEFAULT = 300.0  # seconds
@@ -25,7 +25,7 @@ def seconds(word: str) -> float:
 
 def until_taken(
     take: Callable[[], object],
-    state: Callable[[], str],
+    state: Callable[[], State],
     limit: float = DEFAULT,
     announce: Callable[[str], object] = lambda holder: None,
     pause: Callable[[float], object] = time.sleep,
@@ -35,7 +35,8 @@ def until_taken(
     `state` gives the session's state. `announce` is told once who has the lock, if there is a wait. `pause`
     may raise to cancel. When the time is up, the session is as a single failed `take` would leave it.
     """
-    deadline, before = time.monotonic() + limit, ""
+    deadline = time.monotonic() + limit
+    before: State | None = None
     while True:
         try:
             take()
@@ -43,7 +44,7 @@ def until_taken(
         except (writers.Contended, client.Busy) as error:
             if time.monotonic() >= deadline:
                 raise TreewardError(f"after {limit:g} s, {error}") from None
-            if not before:
+            if before is None:
                 before = state()
                 announce(str(error))
         pause(_INTERVAL)

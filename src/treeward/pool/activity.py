@@ -6,6 +6,7 @@ Each session and each subagent has one small file beside the slot's record. A ne
 import json
 import os
 import time
+from enum import StrEnum
 
 from treeward import files
 
@@ -14,13 +15,31 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-WORKING = "working"
-WAITING = "waiting"  # for an answer from its user
-IDLE = "idle"  # its turn has ended
-STOPPED = "stopped"
-UNKNOWN = "unknown"  # it runs, and what was stored says no more
+
+class State(StrEnum):
+    """An agent's. The words are stored and printed."""
+
+    WORKING = "working"
+    WAITING = "waiting"  # for an answer from its user
+    IDLE = "idle"  # its turn has ended
+    STOPPED = "stopped"
+    UNKNOWN = "unknown"  # it runs, and what was stored says no more
+
+
+WORKING = State.WORKING
+WAITING = State.WAITING
+IDLE = State.IDLE
+STOPPED = State.STOPPED
 
 _HOSTS_WORDS = {"busy": WORKING, "waiting": WAITING, "idle": IDLE}
+_STORED_TYPES: dict[str, type] = {
+    **dict.fromkeys(("host", "session", "state", "directory"), str),
+    **dict.fromkeys(("transcript", "status_file", "cancel_mark"), str),
+    **dict.fromkeys(("subagent", "shared"), bool),
+    **dict.fromkeys(("process", "terminals"), list),
+    "question": int,
+    "time": float,
+}
 
 
 class Activity:
@@ -35,7 +54,7 @@ class Activity:
     terminals: "Sequence[Sequence[Any]]" = ()  # the processes through which its user talks to that daemon
     question = 0  # tells apart the call that it waits for
 
-    def __init__(self, host: str, session: str, process: "Sequence[Any]", state: str) -> None:
+    def __init__(self, host: str, session: str, process: "Sequence[Any]", state: State) -> None:
         self.host = host
         self.session = session  # "" until there is a conversation to resume
         self.process = process
@@ -46,7 +65,11 @@ class Activity:
     def pid(self) -> int:
         return int(self.process[3])
 
-    def current_state(self) -> str:
+    @property
+    def start(self) -> int:
+        return int(self.process[4])
+
+    def current_state(self) -> State:
         """The host's own word if it keeps one, since some changes fire no hook."""
         if self.status_file and self.state != STOPPED:
             try:
@@ -97,22 +120,17 @@ def write(slot: str, name: str, activity: Activity) -> None:
 
 
 def read_one(slot: str, name: str) -> Activity | None:
-    """None if it is missing or damaged."""
-    found = Activity("", "", [], "")
+    """None if it is missing or damaged. A field that is unknown, or of the wrong type, is left out."""
     try:
-        for key, value in json.loads(files.read_bytes(f"{directory(slot)}/{name}.json") or b"").items():
-            kind = type(vars(found).get(key, vars(Activity).get(key)))
-            if isinstance(value, list if kind is tuple else kind) and kind in (
-                str,
-                float,
-                int,
-                bool,
-                list,
-                tuple,
-            ):
-                setattr(found, key, value)
+        stored = json.loads(files.read_bytes(f"{directory(slot)}/{name}.json") or b"")
+        fields = {
+            key: value for key, value in stored.items() if isinstance(value, _STORED_TYPES.get(key, ()))
+        }
     except (OSError, ValueError, AttributeError, RecursionError):
         return None
+    word = str(fields.pop("state", ""))
+    found = Activity("", "", [], State(word) if word in tuple(State) else State.UNKNOWN)
+    vars(found).update(fields)
     return found if all(map(_is_identity, [found.process, *found.terminals])) else None
 
 

@@ -13,8 +13,9 @@ def slot_directory(path: str) -> str:
     """The directory of the innermost slot that holds `path`, which need not exist, or ""."""
     directory = files.real_path(path)
     while True:
-        if os.path.basename(directory).isdigit() and os.path.lexists(f"{directory}/{RECORD}"):
-            return directory
+        for place in (directory, os.path.dirname(directory)):  # most checkouts lie just inside their slot
+            if os.path.basename(place).isdigit() and os.path.lexists(f"{place}/{RECORD}"):
+                return place
         # Under `worktree_path` only the marker leads to the slot. A copy of a checkout has it too.
         if (slot := markers.slot_of(directory)) and checkout_of(slot) in ("", directory):
             return slot

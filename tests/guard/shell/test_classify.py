@@ -331,7 +331,7 @@ def test_excessive_input_is_refused(kind):
 
 def test_classifying_loads_nothing_slow():
     code = """
-import sys
+import enum, sys  # every hook has enum already, through json
 before = set(sys.modules)
 from treeward.guard.shell import classify
 classify("git log | sed -n 1p; npm test", "/")

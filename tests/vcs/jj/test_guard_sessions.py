@@ -9,7 +9,8 @@ from tests.guard.asking import check_shell
 from tests.guard.conftest import HOST
 from tests.guard.test_session import refused, writes
 from tests.support import treeward, write
-from treeward.guard import slot_access
+from treeward.guard.keeper.service import InProcess
+from treeward.guard.question import Caller, Use
 from treeward.guard.session import Session
 
 
@@ -30,8 +31,8 @@ def test_slots_belong_to_their_main_checkout(request, kind):
             check_shell(other, f"rm -rf {os.path.dirname(slot)}", str(main))
         with refused(f"use {slot}/file instead"):
             writes(writer, main / "file")
-    with refused("This subagent works in"):
-        slot_access.require_isolated(str(main), slot, [f"{main}/file"])
+        with refused("This subagent works in"):
+            InProcess(other).check(Caller(cwd=slot, subagent=True), Use(edits=[f"{main}/file"]))
     write(main, {"treeward.toml": 'guard.start = "plan"\n'})
     with started(slot) as planner:
         assert planner.state == "plan"

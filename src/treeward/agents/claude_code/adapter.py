@@ -40,7 +40,7 @@ class Event(translated.Event):
         super().__init__(fields)
         self._in_plan = fields.get("permission_mode") == "plan"
         # A subagent has a permission mode of its own, which does not apply to the session.
-        if "permission_mode" in fields and not self.is_subagents:
+        if "permission_mode" in fields and not self.from_subagent:
             self.host_plan = self._in_plan
 
     def answer(self) -> Answer:
@@ -58,7 +58,7 @@ class Event(translated.Event):
 
             worktrees.remove(self, self.keeper.address, self.agent_pid())
             return None
-        if self.name == "UserPromptSubmit" and self.is_subagents:
+        if self.name == "UserPromptSubmit" and self.from_subagent:
             if self.typed():
                 return self.shown("treeward: a subagent cannot run these commands")
             return self.tell(None)
@@ -119,8 +119,8 @@ class Event(translated.Event):
 
     def caller(self) -> Caller:
         caller = super().caller()
-        caller.subagent = self.is_subagents  # its `cd` lasts for one command only
-        caller.planning = self.is_subagents and self._in_plan
+        caller.subagent = self.from_subagent  # its `cd` lasts for one command only
+        caller.planning = self.from_subagent and self._in_plan
         return caller
 
     def check(self, tool: str) -> None:

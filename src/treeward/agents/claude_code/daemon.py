@@ -10,6 +10,7 @@ from treeward.pool.environment import compose, moving
 from treeward.pool.record import Record
 from treeward.pool.slot import Slot, slot_at
 from treeward.process import tags
+from treeward.vcs import layout
 
 _LEASE = "TREEWARD_LEASE_ID"
 
@@ -49,8 +50,6 @@ def _wanted(place: str) -> dict[str, str]:
 
 
 def _without_slot() -> dict[str, str]:
-    from treeward.vcs import layout
-
     main = os.environ.get("TREEWARD_MAIN", "")
     record = Record(main, "", layout.store_of(main), "", main)
     ours = {*slot_environment.variables(Slot(""), record), tags.VARIABLE, compose.OURS}

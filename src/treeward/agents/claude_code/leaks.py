@@ -5,20 +5,22 @@ processes by the variables that Claude Code gives the model's shell.
 """
 
 import os
+import subprocess
 import sys
 from contextlib import suppress
 
 from treeward import files, writers
 from treeward.errors import TreewardError
+from treeward.guard import slot_access
 from treeward.pool import holders
+from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
-from treeward.pool.slot import recorded, slot_at
+from treeward.pool.release import processes
+from treeward.pool.slot import Slot, recorded, slot_at
 from treeward.process import identity, table
 from treeward.process.entry import Process
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from treeward.pool.pool import SlotPool
+from treeward.process.terminate import end_all
+from treeward.process.watch import Watch
 
 LABEL = "claude-code:"
 
@@ -37,8 +39,6 @@ def watch(place: str, session_id: str, agent_pid: int, *, began: bool, resumed: 
     with suppress(OSError):
         if writers.marked_by(slot.pool_directory, writers.KEEPER, f"{agent_pid}.{session_id}"):
             return
-    import subprocess
-
     arguments = (slot.directory, session_id, agent_pid, agent.start, "all" if began else "inside")
     null = subprocess.DEVNULL
     subprocess.Popen(
@@ -53,21 +53,17 @@ def watch(place: str, session_id: str, agent_pid: int, *, began: bool, resumed: 
 
 def _is_under_run(place: str) -> bool:
     """Then the reaper ends the leaks, and would take the waiting process for one."""
-    slot = slot_at(place)
-    record = slot and slot.peek()
+    record = slot_access.peek_record(place)
     lease = record and record.lease
     return bool(lease and lease.supervised and not lease.subshell and holders.living(lease))
 
 
-def end_in(pool: "SlotPool", record: Record, agent_pid: int) -> None:
+def end_in(pool: SlotPool, record: Record, agent_pid: int) -> None:
     """Claude Code is done with this worktree, and so are the sessions that it had before a /clear."""
     _end(pool, record, "", agent_pid, [record.path])
 
 
-def _end(pool: "SlotPool", record: Record, session_id: str, agent_pid: int, places: list[str] | None) -> None:
-    from treeward.pool.release import processes
-    from treeward.process.terminate import end_all
-
+def _end(pool: SlotPool, record: Record, session_id: str, agent_pid: int, places: list[str] | None) -> None:
     def find(*, patient: bool = False) -> list[Process]:
         started = (each for each in table.snapshot() if _was_started_by(each.pid, session_id, agent_pid))
         found = [each for each in started if places is None or _stands_in(each.pid, places)]
@@ -91,9 +87,6 @@ def _stands_in(pid: int, places: list[str]) -> bool:
 
 
 def main() -> None:
-    from treeward.pool.slot import Slot
-    from treeward.process.watch import Watch
-
     directory, session_id, pid, start, reach = sys.argv[1:]
     slot, agent = Slot(directory), table.read(int(pid))
     record = slot.require()
@@ -101,8 +94,6 @@ def main() -> None:
         writers.Mark(slot.pool_directory, writers.KEEPER, f"{pid}.{session_id}", os.getpid())
     if agent and agent.start == int(start):
         Watch(agent).wait()
-    from treeward.pool.pool import SlotPool
-
     records = filter(None, (each.peek() for each in recorded(slot.pool_directory)))
     held = [
         each for each in records if each.lease and int(pid) in [holder.pid for holder in each.lease.processes]

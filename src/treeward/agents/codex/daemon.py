@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from treeward import files, text
 from treeward.agents import codex
+from treeward.guard import slot_access
 from treeward.guard.keeper import client
 
 _ALONE = "--no-daemon"
@@ -24,9 +25,7 @@ def kept_apart(command: list[str], environment: dict[str, str]) -> list[str]:
 
 def require_own_environment(place: str) -> None:
     """Refuse if the daemon began under a lease, and the session at `place` is not that lease's."""
-    from treeward.pool.slot import slot_at
-
-    record = (slot := slot_at(place)) and slot.peek()
+    record = slot_access.peek_record(place)
     if record and record.lease and record.lease.id == os.environ["TREEWARD_LEASE_ID"]:
         return
     began = text.short_path(files.real_path(os.environ.get("TREEWARD_DIR", "")))

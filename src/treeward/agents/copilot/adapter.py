@@ -1,7 +1,9 @@
 """Copilot CLI's events, tools and answers. Its hooks are set up to use Claude Code's names for events."""
 
 import os
+import re
 
+from treeward import files
 from treeward.agents.hooks import events, translated
 from treeward.agents.hooks.translated import Answer
 from treeward.errors import TreewardError
@@ -60,15 +62,13 @@ class Event(translated.Event):
 
     def respond(self, command: str) -> Answer:
         # Claude Code's hooks would never hear that a plan was approved.
-        if self.name == "UserPromptSubmit" and not self.is_subagents and not self.borrowed:
+        if self.name == "UserPromptSubmit" and not self.from_subagent and not self.borrowed:
             self.host_plan = self.string("prompt").startswith(_PLAN)
         elif self.name == "PostToolUse" and self.optional("tool_name") == "exit_plan_mode":
             self.host_plan = False if "Exited plan mode" in str(self.fields.get("tool_result")) else None
         return super().respond(command)
 
     def typed(self) -> str:
-        import re
-
         prompt = self.string("prompt").removeprefix(_PLAN).lstrip()
         if found := re.match(_SKILL, prompt, re.DOTALL):
             return found[2]
@@ -122,8 +122,6 @@ def _sessions() -> list[str]:
 
 def _users_session(parent: str) -> str:
     """A subagent names only its parent. If that is a subagent too, the session's transcript mentions it."""
-    from treeward import files
-
     if os.path.isdir(os.path.dirname(_transcript(parent))):
         return parent
     sessions = _sessions()

@@ -7,6 +7,7 @@ from treeward.agents.hooks import events, translated
 from treeward.agents.hooks.translated import Answer
 from treeward.guard import UNGUARDED
 from treeward.guard.keeper import client
+from treeward.process import table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -110,12 +111,6 @@ class Event(translated.Event):
     def shown(self, message: str) -> Answer:
         return {"decision": "deny", "reason": message}
 
-    def told(self, note: str, warning: str) -> Answer:
-        context = {"hookEventName": "BeforeAgent", "additionalContext": note}
-        return {"hookSpecificOutput": context, **({"systemMessage": warning} if warning else {})}
-
 
 def _arguments() -> list[str]:
-    from treeward.process import table
-
     return [word.partition("=")[0] for word in table.arguments(events.ancestor_agent())]

@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import cache
 
 from treeward.errors import TreewardError
 from treeward.guard import PLAN
@@ -84,6 +85,7 @@ def borrowed_variables() -> list[str]:
     return [name for name in names if os.environ.get(name) != PLAN]
 
 
+@cache
 def ancestor_agent() -> int:
     """The process that started this hook, looking through the shells between."""
     from treeward.process import table

@@ -49,7 +49,7 @@ class Event(events.Event):
             raise TreewardError(
                 f"only {self.title} may send its hook events, and this came from the model's shell"
             )
-        command = self.typed() if self.name == "UserPromptSubmit" and not self.is_subagents else ""
+        command = self.typed() if self.name == "UserPromptSubmit" and not self.from_subagent else ""
         if not command:
             self.report()
         return self.respond(command)
@@ -60,7 +60,7 @@ class Event(events.Event):
             return self._answer_typed(command)
         if self.name == "SessionStart":
             return self.begin()
-        if self.name == "UserPromptSubmit" and not self.is_subagents:
+        if self.name == "UserPromptSubmit" and not self.from_subagent:
             return self.tell(self.host_plan)
         if self.name == "PreToolUse":
             self.check(self.string("tool_name"))
@@ -102,7 +102,7 @@ class Event(events.Event):
         return registry.HOSTS[self.host].title
 
     @property
-    def is_subagents(self) -> bool:
+    def from_subagent(self) -> bool:
         return "agent_id" in self.fields
 
     @staticmethod
@@ -194,7 +194,7 @@ class Event(events.Event):
 
     def told(self, note: str, warning: str) -> Answer:
         """The answer that gives the model `note`, and shows the user `warning` if there is one."""
-        context = {"hookEventName": self.name, "additionalContext": note}
+        context = {"hookEventName": self.string("hook_event_name"), "additionalContext": note}
         return {"hookSpecificOutput": context, **({"systemMessage": warning} if warning else {})}
 
     # The session's keeper, and what a new one is told.

@@ -6,7 +6,7 @@ import os
 from typing import Any, NoReturn
 
 from treeward import text
-from treeward.agents.pi import PROTOCOL, calls, commands, saved
+from treeward.agents.pi import PROTOCOL, calls, commands, saved, tools
 from treeward.agents.pi.link import Link
 from treeward.agents.pi.packages import allowlist
 from treeward.agents.pi.turns import Turns
@@ -73,8 +73,6 @@ class Child:
                 if commands.run(self.session, self._link, name, given):
                     self._saved = None  # even if nothing changed, the user has now chosen it
             case "tool":
-                from treeward.agents.pi import tools
-
                 return tools.run(self.session, self._link, self._pi, name, calls.decode(given))
             case "note":
                 self._view = {}  # another extension may have changed the tools or the footer

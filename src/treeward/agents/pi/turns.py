@@ -7,6 +7,7 @@ import re
 from treeward.agents import states
 from treeward.agents.pi import settings
 from treeward.pool import activity, locate
+from treeward.process import identity
 
 HOST = "pi"
 
@@ -31,13 +32,11 @@ class Turns:
     def report(self, state: str) -> None:
         with contextlib.suppress(Exception):
             if self._reporter:
-                self._reporter.update(state)
+                self._reporter.update(activity.State(state))
 
 
 def _has_session(slot: str, pid: int) -> bool:
     """Pi ends one session before it starts the next, so a second in the same process is a subagent."""
-    from treeward.process import identity
-
     ours = identity.identify(pid)
     return any(each.state != activity.STOPPED and tuple(each.process) == ours for each in activity.read(slot))
 

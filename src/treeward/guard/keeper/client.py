@@ -7,14 +7,15 @@ import time
 from types import SimpleNamespace
 
 from treeward.errors import TreewardError
-from treeward.guard import UNGUARDED
+from treeward.guard import UNGUARDED, State
 from treeward.guard.question import Caller, Use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-PROTOCOL = 3
+# Raise it only if a request's meaning changes, since a keeper that was started before cannot then be ended.
+PROTOCOL = 2
 PATIENCE = 10.0
 REPORTS = ("describe", "leases", "grants")  # the requests that only look
 
@@ -60,7 +61,7 @@ class Description(SimpleNamespace):
     keeper: "Keeper"
     segment: str
     situation: str
-    state: str
+    state: State
     host: str
     session: str
     pid: int
@@ -142,7 +143,8 @@ class Keeper:
         return str(self._call("news", host_plan, again))
 
     def describe(self) -> Description:
-        return Description(keeper=self, **self._call("describe"))
+        said = self._call("describe")
+        return Description(**{**said, "keeper": self, "state": State(said["state"])})
 
     def report(self, name: str, path: str, cwd: str) -> object:
         """The "leases" or the "grants" report, to be printed as JSON."""

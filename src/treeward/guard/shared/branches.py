@@ -8,6 +8,7 @@ from treeward.pool.pool import SlotPool
 from treeward.pool.rescue import parked
 from treeward.vcs import layout
 from treeward.vcs.git.repository import GitRepository
+from treeward.vcs.sharing import bookmarks
 
 
 def check(scene: Scene, directory: str, name: str | None, how: str) -> None:
@@ -36,8 +37,6 @@ def check(scene: Scene, directory: str, name: str | None, how: str) -> None:
 
 
 def check_bookmarks(scene: Scene, directory: str, patterns: list[str], revisions: list[str]) -> None:
-    from treeward.vcs.sharing import bookmarks
-
     if not ((root := scene.worktree(directory)) and (pool := scene.pool(root))):
         return
     owners = _task_branches(pool, root)
@@ -47,8 +46,11 @@ def check_bookmarks(scene: Scene, directory: str, patterns: list[str], revisions
     meant = [
         name for name in owners if not patterns or any(bookmarks.matches(each, name) for each in patterns)
     ]
-    chosen = bookmarks.at(root, revisions) if revisions and meant else meant if patterns else []
-    for name in (name for name in meant if name in chosen):
+    if meant and revisions:
+        there = bookmarks.at(root, revisions)
+        meant = [name for name in meant if name in there]
+    if meant and (revisions or patterns):
+        name = meant[0]
         raise TreewardError(
             f"{text.printable(name)} is the bookmark of {owners[name]}. "
             "Name a bookmark of this session's own: jj bookmark set NAME -r @-"

@@ -20,13 +20,13 @@ _VIEWERS = (
 )
 
 
-class Ending(NamedTuple):
+class Result(NamedTuple):
     ended: list[Process]
     survivors: list[Process]
     left: dict[Process, str]  # the other matches, each with whose it is
 
 
-def end_own(names: list[str], ports: list[int], started: owners.Started) -> Ending:
+def end_own(names: list[str], ports: list[int], started: owners.Started) -> Result:
     """End the matches, with what they have started."""
     root = layout.root_of(files.real_path(".")) or ""
     owner = owners.Owner(os.getpid(), root, started)
@@ -34,13 +34,13 @@ def end_own(names: list[str], ports: list[int], started: owners.Started) -> Endi
     matches = [
         each for each in everyone if _is_named(each, names) or (ports and table.ports(each.pid) & set(ports))
     ]
-    left = {each: whose for each in matches if (whose := owner.stranger(each))}
+    left = {each: whose for each in matches if (whose := owner.whose(each))}
     family = table.with_descendants([each for each in matches if each not in left], everyone)
-    own = [each for each in family if not owner.stranger(each)]
+    own = [each for each in family if not owner.whose(each)]
     targets = spare.without_spared(own, spare.SHARED)
     left |= {each: "may be serving other work" for each in own if each in matches and each not in targets}
     outcome = end_all(lambda: targets)
-    return Ending(outcome.ended, outcome.survivors, left)
+    return Result(outcome.ended, outcome.survivors, left)
 
 
 def _is_named(process: Process, names: list[str]) -> bool:

@@ -47,12 +47,12 @@ def check(
         owners.started_by_session(writer.pid, writer.session_id),
         lambda record: _is_spare_slot(scene, record),
     )
-    found = ((each, owner.stranger(each, in_pane=panes)) for each in hit if root or _may_signal(each))
+    found = ((each, owner.whose(each, in_pane=panes)) for each in hit if root or _may_signal(each))
     # One that has ended since may have been a picker, or a hook.
-    strangers = [f"{_name(each)}, which {whose}" for each, whose in found if whose and table.read(each.pid)]
-    if strangers:
-        more = len(strangers) - _MOST_NAMED
-        named = "; ".join(strangers[:_MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")
+    others = [f"{_name(each)}, which {whose}" for each, whose in found if whose and table.read(each.pid)]
+    if others:
+        more = len(others) - _MOST_NAMED
+        named = "; ".join(others[:_MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")
         free_port = (
             "\nIf another's server has the port that you need, use another port." if "--port" in hint else ""
         )

@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable, Sequence
 
 from treeward import files, text
+from treeward.guard import slot_access
 from treeward.guard.keeper import client
 from treeward.guard.shared.scene import describe
 from treeward.pool.record import Record
-from treeward.pool.slot import slot_at
 from treeward.process import spare, table, tags
 from treeward.process.entry import Process
 from treeward.reaper import helper
@@ -30,11 +30,11 @@ class Owner:
         self._root = root
         self._started = started
         self._has_slot = has_slot
-        self._slot = _slot_of(root)
+        self._slot = slot_access.peek_record(root)
         self._agents = {name for each in _running() for name in (each.agent_pid, each.session_id)}
 
-    def stranger(self, process: Process, *, in_pane: bool = False) -> str:
-        """Words for whose the process is, or "" if it is this owner's.
+    def whose(self, process: Process, *, in_pane: bool = False) -> str:
+        """Words for whose the process is, such as "is another agent's", or "" if it is this owner's.
 
         `in_pane` says that it runs in a tmux session that nobody is looking at.
         """
@@ -43,7 +43,8 @@ class Owner:
         if table.variable(process.pid, "TREEWARD_AGENT_PID") or helper.is_one(table.arguments(process.pid)):
             return "is a part of treeward"
         directory = table.directory(process.pid) or ""
-        slot, here = _slot_of(directory), bool(self._root) and files.within(directory, self._root)
+        slot = slot_access.peek_record(directory)
+        here = bool(self._root) and files.within(directory, self._root)
         if slot and slot.lease and slot.path != self._root and not self._has_slot(slot):
             return f"runs in {describe(slot.path)}"
         if self._slot and self._slot.repo and not slot and files.within(directory, self._slot.repo):
@@ -78,12 +79,6 @@ class Owner:
             for each in line
         )
         return all(inside) and line[0] in spare.without_spared(line, [*spare.SHARED, *lease.spare])
-
-
-def _slot_of(directory: str) -> Record | None:
-    slot = slot_at(directory) if directory else None
-    record = slot and slot.peek()
-    return record if record and files.within(directory, record.path) else None
 
 
 def _running() -> list[client.Keeper]:

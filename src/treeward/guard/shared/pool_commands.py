@@ -23,7 +23,7 @@ def check(scene: Scene, directory: str, command: str, names: list[str] | None, r
         )
     place = directory if os.path.isdir(directory) else scene.cwd
     pool = scene.pool(place, root)
-    listed = [(slot.name, record) for slot, record in (pool.slots() if pool else ()) if record]
+    listed = [(slot.name, record) for slot, record in scene.slots(place, root) if record]
     if names is None:
         records = [record for _, record in listed]
     elif command == "--resume":

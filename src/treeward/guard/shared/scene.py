@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING
 from treeward import files, text
 from treeward.guard import slot_access
 from treeward.guard.session import Session
-from treeward.pool import holders
+from treeward.pool import activity, holders
 from treeward.pool.record import Record, seconds_since
-from treeward.pool.slot import slot_at
+from treeward.pool.slot import Slot, slot_at
 from treeward.vcs import layout
 
 if TYPE_CHECKING:
-    from treeward.guard.shared.stash import Stack
-    from treeward.pool.activity import Activity
     from treeward.pool.pool import SlotPool
 
 
@@ -24,7 +22,6 @@ class Scene:
         self.session = session
         self.cwd = cwd
         self.began = time.monotonic()
-        self.stacks: dict[str, Stack] = {}  # by worktree
         self.undone: dict[str, int] = {}  # how often `jj undo` has run in each workspace
         self._new_repositories: list[str] = []
         self._pools: dict[tuple[str, str], SlotPool | None] = {}
@@ -67,10 +64,13 @@ class Scene:
             self._pools[directory, root] = pool
         return self._pools[directory, root]
 
+    def slots(self, directory: str, root: str = "") -> list[tuple[Slot, Record | None]]:
+        """Those of `pool`, or none outside a repository."""
+        pool = self.pool(directory, root)
+        return list(pool.slots()) if pool else []
 
-def working_agents(record: Record) -> "list[Activity]":
-    from treeward.pool import activity
 
+def working_agents(record: Record) -> list[activity.Activity]:
     slot = slot_at(record.path)
     if slot is None:
         return []

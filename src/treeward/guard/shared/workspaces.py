@@ -19,8 +19,9 @@ def check(scene: Scene, directory: str, forgotten: list[str], abandoned: list[st
             f"it would abandon work of the workspace {text.some(others)}. "
             "Name only this workspace's changes, which are listed by: jj log -r '::@ & mutable()'"
         )
-    pool = scene.pool(root) if forgotten else None
-    for _, record in pool.slots() if pool else ():
+    if not forgotten:
+        return
+    for _, record in scene.slots(root):
         is_other = record and record.path != root and os.path.exists(f"{record.path}/.jj")
         if record and is_other and Workspace(record.path).name in forgotten:
             raise TreewardError(f"it would cut off the slot {text.short_path(record.path)}. Ask the user.")
@@ -49,13 +50,13 @@ def check_undo(scene: Scene, directory: str, verb: str, name: str | None) -> Non
         lost = log[:1] if name == "@" else here.operations(name, 1)
         if verb == "restore" and lost:
             lost = log[: log.index(lost[0])] if lost[0] in log else [*log, *lost]
-    if stranger := next((each for each in lost if not is_own(each)), None):
-        where = "before this lease began" if stranger.workspace == here.name else "outside this workspace"
+    if foreign := next((each for each in lost if not is_own(each)), None):
+        where = "before this lease began" if foreign.workspace == here.name else "outside this workspace"
         own = next((each for each in _still_to_undo(log) if is_own(each) and not each.is_merge), None)
         advice = "This workspace has no operation to take back."
         if own:
             advice = f"To take back only this workspace's last, {_shown(own)}: jj op revert {own.id[:12]}"
-        raise TreewardError(f"{_SHARED}, and it would take back {_shown(stranger)}, made {where}. {advice}")
+        raise TreewardError(f"{_SHARED}, and it would take back {_shown(foreign)}, made {where}. {advice}")
 
 
 def _still_to_undo(log: list[Operation]) -> list[Operation]:

@@ -39,7 +39,6 @@ def _alias(shell: Shell, verb: str, words: list[str], given_settings: list[str])
     """Judge what it stands for too. It stays unknown, since git would prefer a program named git-VERB."""
     import shlex
 
-    from treeward.guard.shell.effects import calls
     from treeward.vcs import layout
     from treeward.vcs.sharing import settings
 
@@ -55,7 +54,7 @@ def _alias(shell: Shell, verb: str, words: list[str], given_settings: list[str])
     elif meaning:
         with suppress(ValueError):  # git too rejects a quote that is not closed
             flags = [word for each in given_settings for word in ("-c", each)]
-            calls.judge(shell, ["git", *flags, *shlex.split(meaning), *words])
+            shell.run_command(["git", *flags, *shlex.split(meaning), *words])
 
 
 def _stash(shell: Shell, name: str, words: list[str]) -> None:
@@ -77,7 +76,9 @@ def _stash(shell: Shell, name: str, words: list[str]) -> None:
 
 def _reflog(shell: Shell, verb: str, words: list[str]) -> None:
     action, *operands = Arguments(Rule(), words).operands or [""]
-    for entry in operands if action in ("delete", "drop", "expire") else ():
+    if action not in ("delete", "drop", "expire"):
+        return
+    for entry in operands:
         if entry.partition("@")[0] in _STASH_REFS and values.is_literal(entry):
             shell.act(acts.STASH, "drop" if action == "delete" else "clear", entry, False)
     if action == "expire" and "--all" in words and {"--expire=now", "--expire=all"} & set(words):

@@ -3,8 +3,9 @@
 import glob
 import os
 
-from treeward.guard.shell import READS, acts
-from treeward.guard.shell.effects import calls, values
+from treeward.guard.shell import acts
+from treeward.guard.shell.classification import READS
+from treeward.guard.shell.effects import values
 from treeward.guard.shell.effects.rules import Arguments, Rule
 from treeward.guard.shell.effects.state import Findings, Picker, Shell
 from treeward.guard.shell.table import system
@@ -66,7 +67,7 @@ def _runnable(shell: Shell, picker: Picker) -> list[list[str]] | None:
         return None
     outer, shell.findings = shell.findings, Findings()
     for stage in filters if first[0] == "tmux" else stages:
-        calls.judge(shell, stage)
+        shell.run_command(stage)
     found, shell.findings = shell.findings, outer
     return stages if found.effect == READS else None
 

@@ -1,6 +1,6 @@
 """Judges a program's arguments by the program's entry in the command table."""
 
-from treeward.guard.shell import READS, UNKNOWN, WRITES
+from treeward.guard.shell.classification import READS, UNKNOWN, WRITES
 from treeward.guard.shell.effects import values
 from treeward.guard.shell.effects.rules import Arguments, Rule
 from treeward.guard.shell.effects.state import Shell
@@ -33,7 +33,7 @@ def check_options(shell: Shell, name: str, arguments: Arguments) -> None:
     rule = arguments.rule
     for option, path in arguments.given(rule.outputs):
         shell.output(path, f"{name} {option} writes a file")
-    if unclear := [option for option, _ in arguments.given(rule.unknown)] + arguments.strangers():
+    if unclear := [option for option, _ in arguments.given(rule.unknown)] + arguments.unknown_options():
         shell.runs(UNKNOWN, f"{name} {unclear[0]} is not known to only read")
     elif arguments.hidden:
         shell.runs(UNKNOWN, f"a computed argument could be an option that makes {name} write")

@@ -1,6 +1,6 @@
 """Commands that change the shell itself."""
 
-from treeward.guard.shell import UNKNOWN
+from treeward.guard.shell.classification import UNKNOWN
 from treeward.guard.shell.effects import values
 from treeward.guard.shell.effects.rules import Arguments, Rule
 from treeward.guard.shell.effects.state import Place, Shell
@@ -22,7 +22,7 @@ def cd(shell: Shell, name: str, words: list[str]) -> None:
         shell.pushed = (*shell.pushed[-100:], shell.place)
     if operands == ["-"]:
         shell.place, shell.previous = shell.previous, shell.place
-    elif len(operands) > 1 or arguments.strangers() or operands[0].startswith("+"):
+    elif len(operands) > 1 or arguments.unknown_options() or operands[0].startswith("+"):
         shell.change_directory(TEXT)
     else:
         shell.change_directory(operands[0], logical=not arguments.values("-P"))
@@ -83,7 +83,7 @@ def plain(shell: Shell, name: str, words: list[str]) -> None:
 def set_options(shell: Shell, name: str, words: list[str]) -> None:
     arguments = Arguments(system.SET, ["-" + word[1:] if word[:1] == "+" else word for word in words])
     named = set(arguments.values("-o")) - {"", *system.SHELL_OPTIONS}
-    if named or arguments.strangers() or arguments.hidden:
+    if named or arguments.unknown_options() or arguments.hidden:
         shell.doubt("this option changes how the shell reads commands")
 
 
@@ -111,8 +111,8 @@ def listing(shell: Shell, name: str, words: list[str]) -> None:
 
 def _arguments(shell: Shell, name: str, rule: Rule, words: list[str]) -> Arguments:
     arguments = Arguments(rule, words)
-    if strangers := arguments.strangers():
-        shell.doubt(f"{name} {strangers[0]} is not known to be harmless")
+    if unknown := arguments.unknown_options():
+        shell.doubt(f"{name} {unknown[0]} is not known to be harmless")
     elif arguments.hidden:
         shell.doubt(f"an argument of {name} is computed")
     return arguments

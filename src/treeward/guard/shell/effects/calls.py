@@ -2,7 +2,8 @@
 
 import os
 
-from treeward.guard.shell import READS, UNKNOWN, WRITES, acts, table
+from treeward.guard.shell import acts, table
+from treeward.guard.shell.classification import READS, UNKNOWN, WRITES
 from treeward.guard.shell.effects import builtins, treeward_calls, utilities, values
 from treeward.guard.shell.effects.apply import apply, asks_about_itself, check_options, enter, write
 from treeward.guard.shell.effects.rules import Arguments
@@ -191,7 +192,8 @@ def _wrapper(shell: Shell, name: str, words: list[str]) -> None:
     check_options(shell, name, arguments)
     if any(MANY in word and NAME in word for word in words[: len(words) - len(argv)]):
         shell.doubt("the program's name is computed")
-    if arguments.strangers() or rule.effect != READS:  # the command may start elsewhere than it seemed to
+    # The command may start elsewhere than it seemed to.
+    if arguments.unknown_options() or rule.effect != READS:
         treeward_calls.search(shell, words)
 
 
@@ -238,7 +240,7 @@ def _shell(shell: Shell, name: str, words: list[str]) -> None:
     if set(arguments.values("-o")) - set(system.SHELL_OPTIONS):
         shell.doubt("this option changes how the shell reads commands")
     check_options(shell, name, arguments)
-    if arguments.strangers():
+    if arguments.unknown_options():
         treeward_calls.search(shell, arguments.operands[1:])
 
 

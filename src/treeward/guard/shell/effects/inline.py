@@ -7,7 +7,7 @@ import os
 import re
 from itertools import product
 
-from treeward.guard.shell.effects import calls, values
+from treeward.guard.shell.effects import values
 from treeward.guard.shell.effects.rules import Arguments
 from treeward.guard.shell.effects.state import Findings, Shell
 from treeward.guard.shell.effects.values import TEXT
@@ -195,7 +195,7 @@ class _Program:
             if " " in argv[0]:
                 shell.run_script(argv[0])
             elif values.is_literal(argv[0]):
-                calls.judge(shell, argv)
+                shell.run_command(argv)
         outer.adopt(shell.findings)
         shell.findings = outer
 

@@ -87,7 +87,7 @@ def _has_only(rule: Rule, words: list[str]) -> bool:
     """Whether the call has one of the rule's `reads`, if there are any, and nothing that the rule lacks."""
     arguments = Arguments(rule, words)
     files_too = rule.limit is not None and (len(arguments.operands) > rule.limit or MANY in "".join(words))
-    return not (arguments.strangers() or files_too) and (not rule.reads or arguments.asks_to_read())
+    return not (arguments.unknown_options() or files_too) and (not rule.reads or arguments.asks_to_read())
 
 
 def _git_path(shell: Shell, options: list[str], operands: list[str]) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from treeward.guard.shell import READS, WRITES
+from treeward.guard.shell.classification import READS, WRITES
 from treeward.guard.shell.effects import values
 
 NONE = slice(0)
@@ -117,7 +117,7 @@ class Arguments:
     def values(self, *names: str) -> list[str]:
         return [value for _, value in self.given(names)]
 
-    def strangers(self) -> list[str]:
+    def unknown_options(self) -> list[str]:
         """The options that a rule with `only` does not know."""
         rule = self.rule
         return [] if rule.only is None else [name for name, _ in self.options if not rule.knows(name)]

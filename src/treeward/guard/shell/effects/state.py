@@ -3,7 +3,8 @@
 import os
 
 from treeward import files
-from treeward.guard.shell import READS, UNKNOWN, WRITES, acts, table
+from treeward.guard.shell import acts, table
+from treeward.guard.shell.classification import READS, UNKNOWN, WRITES
 from treeward.guard.shell.effects import values
 from treeward.guard.shell.effects.values import TEXT
 from treeward.guard.shell.syntax.limits import Budget
@@ -79,6 +80,10 @@ class Shell:
 
     def run_script(self, text: str, portable: bool = False) -> None:
         """Judge shell code as if it stood here."""
+        raise NotImplementedError
+
+    def run_command(self, argv: list[str]) -> None:
+        """Judge a program and its arguments as if they stood here."""
         raise NotImplementedError
 
     def spelled(self, words: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Programs whose arguments are too irregular for the command table."""
 
-from treeward.guard.shell import READS, UNKNOWN, WRITES, acts
+from treeward.guard.shell import acts
+from treeward.guard.shell.classification import READS, UNKNOWN, WRITES
 from treeward.guard.shell.effects import scripts, values
 from treeward.guard.shell.effects.apply import apply, check_options, enter, run_verb, write
 from treeward.guard.shell.effects.rules import Arguments

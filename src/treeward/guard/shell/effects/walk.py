@@ -3,7 +3,8 @@
 import os
 
 from treeward.errors import TreewardError
-from treeward.guard.shell import UNKNOWN, acts, table
+from treeward.guard.shell import acts, table
+from treeward.guard.shell.classification import UNKNOWN
 from treeward.guard.shell.effects import builtins, calls, outputs, treeward_calls, values
 from treeward.guard.shell.effects.expand import Expander
 from treeward.guard.shell.effects.state import Picker, Place, Shell
@@ -60,6 +61,9 @@ class Walker(Expander):
         self.prints: dict[Picker, None] = {}  # the pickers whose output has gone to standard output
         self.captured = 0  # above 0 where that output goes to a pipe or a substitution
         self.saved_to: str | None = None  # the file that standard output was last sent to
+
+    def run_command(self, argv: list[str]) -> None:
+        calls.judge(self, argv)
 
     def run_script(self, text: str, portable: bool = False) -> None:
         if not values.is_literal(text := values.with_digits(text)):
@@ -253,8 +257,9 @@ class Walker(Expander):
         prefixed = self.history[since:]
         printed = self._call(argv) if argv else TEXT
         self.upstream = upstream
-        for name, old in prefixed if argv else ():
-            self.remember(name, TEXT if old is None else values.either([old, self.variables[name]]))
+        if argv:
+            for name, old in prefixed:
+                self.remember(name, TEXT if old is None else values.either([old, self.variables[name]]))
         # With its errors mixed in, the output could be anything.
         self.printed = TEXT if any("&" in each.operator for each in command.redirects) else printed
         if argv[:1] in (["echo"], ["printf"]):

@@ -67,7 +67,9 @@ class Parser(Scanner):
         return body
 
     def _sees_keyword(self, *keywords: str) -> str:
-        for keyword in keywords if self.sees(keywords) else ():
+        if not self.sees(keywords):
+            return ""
+        for keyword in keywords:
             end = self.at + len(keyword)
             if self.sees(keyword) and self.text[end : end + 1] in WORD_ENDS:
                 return keyword

@@ -1,6 +1,6 @@
 """git's subcommands. One that is not here, such as an alias, is unknown."""
 
-from treeward.guard.shell import UNKNOWN, WRITES
+from treeward.guard.shell.classification import UNKNOWN, WRITES
 from treeward.guard.shell.effects.rules import ALL, FIRST, READER, SECOND, WRITER, Rule
 
 HISTORY = Rule(

@@ -1,6 +1,6 @@
 """File, text and system utilities, in their GNU and BSD forms."""
 
-from treeward.guard.shell import UNKNOWN, WRITES
+from treeward.guard.shell.classification import UNKNOWN, WRITES
 from treeward.guard.shell.effects.rules import AFTER_FIRST, ALL, FIRST, READER, SECOND, WRITER, Rule, spread
 
 AST_GREP = Rule(

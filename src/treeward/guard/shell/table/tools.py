@@ -5,7 +5,7 @@ Whatever runs a project's own code is unknown, and so is a checker that keeps a 
 could be relied on to stop it.
 """
 
-from treeward.guard.shell import UNKNOWN, WRITES
+from treeward.guard.shell.classification import UNKNOWN, WRITES
 from treeward.guard.shell.effects.rules import ALL, READER, WRITER, Rule, spread
 
 RUNNER = Rule(UNKNOWN)
