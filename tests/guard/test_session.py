@@ -3,11 +3,11 @@ import shutil
 
 import pytest
 
+from tests.guard.asking import check_shell, check_writes
 from tests.guard.host import state
 from tests.support import git, make_repo, write
 from treeward.errors import TreewardError
 from treeward.guard import reports
-from treeward.guard.checks import check_shell, check_writes
 from treeward.guard.saved import Selection
 from treeward.guard.session import Host
 from treeward.process import confinement
@@ -60,6 +60,14 @@ def test_only_an_implicit_start_outside_git_is_unguarded(session, home):
         one.implement([str(home)])
     assert one.state == "plan"
     assert session(home, "plan").state == "plan"
+
+
+def test_a_quote_in_the_worktrees_name_hides_no_write(session, home):
+    place = make_repo(home.parent / "it's; here", origin=None)
+    planner = session(place, "plan")
+    check_shell(planner, "ls", str(place))
+    with refused("`touch a` is refused"):
+        check_shell(planner, "touch a", str(place))
 
 
 def test_a_conflict_names_the_holder_and_clears_by_itself(session, repo):

@@ -6,11 +6,11 @@ import shutil
 
 import pytest
 
+from tests.guard.asking import check_shell
 from tests.guard.shell.snapshot import snapshot
 from tests.support import require, run
 from treeward import Pool
 from treeward.errors import TreewardError
-from treeward.guard.checks import check_shell
 
 # For each interpreter, commands that write there, and commands that only read there.
 PROGRAMS = {

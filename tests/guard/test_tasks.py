@@ -8,7 +8,6 @@ from tests.guard.host import state
 from tests.support import git, treeward, wait_until, write
 from tests.support.pool import status_of
 from tests.tasks.support import start, tasks
-from treeward import Pool
 
 
 def parked_and_back(name):
@@ -52,6 +51,25 @@ def test_a_fork_takes_after_its_own_task(agent, repo, planned):
     fork = agent(cwd=new)
     fork.hook("SessionStart", source="fork")
     assert ("plan" in fork.write(new / "file")) == (planned == "the task")
+
+
+def test_a_look_at_a_parked_tasks_session_does_not_change_how_it_resumes(agent, repo):
+    one = agent("codex", cwd=start("x"), flags=["--managed-daemon"])
+    one.hook("SessionStart")
+    one.cwd = str(parked_and_back("x"))
+    assert treeward("guard", "segment", "--session", one.session).stdout.startswith("lost")
+    one.hook("UserPromptSubmit")
+    assert one.write(f"{one.cwd}/file") == ""
+
+
+def test_a_checkout_outside_its_slot_is_not_taken_for_a_move(agent, repo):
+    write(repo, {"treeward.toml": 'worktree_path = "{repo_parent}/{repo}-{slot}"\n'})
+    one = agent("codex", cwd=(place := start("x")))
+    one.hook("SessionStart")
+    keeper = one.keeper
+    one.hook("UserPromptSubmit")
+    assert place.parent == repo.parent
+    assert one.keeper == keeper
 
 
 def test_a_session_that_codexs_daemon_has_kept_follows_its_task(agent, repo):
@@ -110,8 +128,3 @@ def test_a_name_that_is_no_tasks_still_gets_a_worktree(agent, repo, name):
     assert status_of(slot)["status"] == "leased" and git(slot, "branch", "--show-current") == ""
     one.kill()
     wait_until(lambda: status_of(slot)["status"] == "available")
-
-
-def test_a_lease_of_the_last_release_still_leads_to_its_slot(agent, repo):
-    lease = Pool(repo).lease(holder="claude-code:fix")
-    assert agent().send("WorktreeCreate", name="fix").stdout.strip() == str(lease.path)

@@ -19,6 +19,14 @@ def record_of(path: str) -> Record | None:
     return record if record and files.within(path, record.path) else None
 
 
+def peek_record(path: str) -> Record | None:
+    """As `record_of`, but None if the record is unreadable or `path` is empty."""
+    try:
+        return record_of(path) if path else None
+    except (TreewardError, OSError):
+        return None
+
+
 def lease_id(path: str) -> str | None:
     """The id of the lease on the slot that contains `path`: "" if it has none, None if there is no slot."""
     record = record_of(path)
@@ -92,10 +100,8 @@ def isolated_worktree(origin: str, cwd: str) -> str | None:
     return own if record_of(own) or (own != main and files.within(own, main)) else None
 
 
-def require_isolated(origin: str, cwd: str, targets: list[str]) -> None:
-    """A subagent that was given a worktree of its own, at `cwd`, stays out of the repository's others."""
-    if (own := isolated_worktree(origin, cwd)) is None:
-        return
+def require_isolated(own: str, targets: list[str]) -> None:
+    """Refuse a subagent's writes to any worktree of its repository but `own`."""
     for target in targets:
         root = layout.root_of(target)
         shared = files.within(target, layout.store_of(own))

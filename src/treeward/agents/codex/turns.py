@@ -3,38 +3,36 @@
 import json
 import time
 
-from treeward.agents import states
-from treeward.agents.codex import adapter
+from treeward.agents import codex, states
 from treeward.agents.hooks import events
-from treeward.pool.activity import IDLE, STOPPED, UNKNOWN, WAITING, WORKING
+from treeward.pool import locate
+from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from treeward.process.identity import Identity
 
 _SIBLINGS = 1.0  # seconds within which the calls of one reply are all checked
 
 
-def report(event: events.Event, slot: str, host: str, pid: int, is_daemon: "Callable[[int], bool]") -> bool:
+def report(event: events.Event, slot: str, pid: int) -> bool:
     """Returns whether the session has come from another slot."""
     if event.fields.get("transcript_path", "") is None:
         return False  # a thread that is never saved, such as the one that makes up a title
     session, subagent = event.string("session_id"), event.optional("agent_id")
-    reporter = states.Reporter(slot, host, session, pid, subagent)
+    reporter = states.Reporter(slot, codex.HOST, session, pid, subagent)
     last = reporter.last
     if event.name in ("SessionStart", "UserPromptSubmit", "SubagentStart"):
         if event.optional("source") == "compact" or (event.name == "SubagentStart" and not subagent):
             return False
         # Codex announces a session only at its first prompt, so it is not idle then.
-        state = WORKING if events.turns_are_reported() or event.name == "SubagentStart" else UNKNOWN
-        shared = is_daemon(pid)
+        shared, moved = codex.is_daemon(pid), reporter.has_moved()
         saved = {"session": session, "transcript": event.optional("transcript_path")}
         reporter.arrive(
-            state, event.cwd, shared=shared, terminals=_terminals(slot) if shared else [], **saved
+            WORKING, event.cwd, shared=shared, terminals=_terminals(slot) if shared else [], **saved
         )
-    elif event.name == "PermissionRequest":
+        return moved
+    if event.name == "PermissionRequest":
         reporter.update(WAITING, question=_call(event))
     elif event.name == "PreToolUse":
         if last and last.state == WAITING and time.time() - last.time > _SIBLINGS:
@@ -49,7 +47,7 @@ def report(event: events.Event, slot: str, host: str, pid: int, is_daemon: "Call
         reporter.update(STOPPED if event.name == "SessionEnd" else IDLE)
         if event.name != "Stop":
             reporter.stop_subagents()
-    return reporter.moved
+    return False
 
 
 def _call(event: events.Event) -> int:
@@ -64,11 +62,11 @@ def _call(event: events.Event) -> int:
 def _terminals(slot: str) -> "list[Identity]":
     from treeward.agents.codex import terminals
 
-    return terminals.within(slot)
+    return terminals.within(locate.checkout_of(slot) or slot)
 
 
 def newest_conversation(directory: str) -> str:
-    every = states.newest_first(f"{adapter.directory()}/sessions", "*/*/*/*.jsonl")
+    every = states.newest_first(f"{codex.directory()}/sessions", "*/*/*/*.jsonl")
     return next((path for path in every if _directory_of(path) == directory), "")
 
 

@@ -6,7 +6,8 @@ import re
 
 from treeward.agents import states
 from treeward.agents.pi import settings
-from treeward.pool import activity
+from treeward.pool import activity, locate
+from treeward.process import identity
 
 HOST = "pi"
 
@@ -17,7 +18,7 @@ class Turns:
     def __init__(self, session: str, transcript: str, pid: int, cwd: str) -> None:
         self._reporter: states.Reporter | None = None
         with contextlib.suppress(Exception):
-            if slot := states.slot_at(cwd):
+            if slot := locate.slot_directory(cwd):
                 reporter = states.Reporter(slot, HOST, session, pid)
                 details: dict[str, object] = {
                     "session": session if transcript else "",
@@ -31,13 +32,11 @@ class Turns:
     def report(self, state: str) -> None:
         with contextlib.suppress(Exception):
             if self._reporter:
-                self._reporter.update(state)
+                self._reporter.update(activity.State(state))
 
 
 def _has_session(slot: str, pid: int) -> bool:
     """Pi ends one session before it starts the next, so a second in the same process is a subagent."""
-    from treeward.process import identity
-
     ours = identity.identify(pid)
     return any(each.state != activity.STOPPED and tuple(each.process) == ours for each in activity.read(slot))
 

@@ -2,7 +2,8 @@
 
 import os
 
-from treeward.guard.shell import READS, UNKNOWN, WRITES, acts, table
+from treeward.guard.shell import acts, table
+from treeward.guard.shell.classification import READS, UNKNOWN, WRITES
 from treeward.guard.shell.effects import builtins, treeward_calls, utilities, values
 from treeward.guard.shell.effects.apply import apply, asks_about_itself, check_options, enter, write
 from treeward.guard.shell.effects.rules import Arguments
@@ -134,8 +135,10 @@ def _python(shell: Shell, module: str, words: list[str]) -> None:
 
 
 def _treeward(shell: Shell, words: list[str], ours: bool) -> None:
+    from treeward.guard.shell.acts import treeward
+
     treeward_calls.record(shell, words)
-    command, inner = treeward_calls.split(words)
+    command, inner = treeward.split(words)
     if command == "readonly" and ours:
         outer, shell.findings = shell.findings, Findings()
         with shell.budget, shell.subshell():
@@ -147,9 +150,9 @@ def _treeward(shell: Shell, words: list[str], ours: bool) -> None:
         return
     if not ours:
         shell.runs(UNKNOWN, "this may not be the treeward that is installed")
-    elif words[:1] == ["kill"] and not treeward_calls.observes(words):
+    elif words[:1] == ["kill"] and not treeward.observes(words):
         shell.runs(WRITES, "it ends processes")
-    elif not treeward_calls.observes(words):
+    elif not treeward.observes(words):
         # treeward's commands take their own locks, so their directory does not matter.
         shell.doubt("this treeward command does more than observe")
     if command and not inner:
@@ -160,9 +163,7 @@ def _treeward(shell: Shell, words: list[str], ours: bool) -> None:
             shell.change_directory(TEXT)
         judge(shell, inner)
     found, shell.findings = shell.findings, outer
-    if not treeward_calls.observes(words) and not (command == "exec" and inner and found.effect == READS):
-        from treeward.guard.shell.acts import treeward
-
+    if not treeward.observes(words) and not (command == "exec" and inner and found.effect == READS):
         treeward.note(shell, words)
     outer.note(found.effect, found.culprit, found.reason)
     outer.adopt(found)
@@ -191,7 +192,8 @@ def _wrapper(shell: Shell, name: str, words: list[str]) -> None:
     check_options(shell, name, arguments)
     if any(MANY in word and NAME in word for word in words[: len(words) - len(argv)]):
         shell.doubt("the program's name is computed")
-    if arguments.strangers() or rule.effect != READS:  # the command may start elsewhere than it seemed to
+    # The command may start elsewhere than it seemed to.
+    if arguments.unknown_options() or rule.effect != READS:
         treeward_calls.search(shell, words)
 
 
@@ -238,7 +240,7 @@ def _shell(shell: Shell, name: str, words: list[str]) -> None:
     if set(arguments.values("-o")) - set(system.SHELL_OPTIONS):
         shell.doubt("this option changes how the shell reads commands")
     check_options(shell, name, arguments)
-    if arguments.strangers():
+    if arguments.unknown_options():
         treeward_calls.search(shell, arguments.operands[1:])
 
 
