@@ -38,6 +38,7 @@ reference: .venv/installed
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --upgrade pip
+	$(BIN)/pip uninstall --quiet --yes setuptools 2>/dev/null # its .pth file slows every start of Python
 
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -33,6 +34,11 @@ def pytest_configure():
             signal.signal(number, lambda *_: None)
 
 
+def pytest_xdist_auto_num_workers():
+    """Tests spend about half of their time waiting for the disk, a signal or a timeout."""
+    return min(2 * (os.cpu_count() or 1), 16)
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """Give every test a scratch home and working directory, and none of the caller's variables."""
@@ -58,9 +64,18 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def repo(home, monkeypatch):
+def repo(home, monkeypatch, tmp_path_factory):
     """A clone named `app` of the bare `origin.git` beside it. The test starts inside the clone."""
-    clone = make_repo(home.parent / "app")
+    template, clone = tmp_path_factory.getbasetemp().resolve() / "template", home.parent / "app"
+    if not template.exists():  # a copy saves each test a dozen runs of git
+        make_repo(template / "app")
+        for sample in list(template.rglob("*.sample")):
+            sample.unlink()
+    for name in ("app", "origin.git"):
+        shutil.copytree(template / name, home.parent / name, copy_function=shutil.copy)
+    for file in (clone / ".git/config", clone / ".git/FETCH_HEAD", home.parent / "origin.git/config"):
+        file.write_text(file.read_text().replace(str(template), str(home.parent)))
+    git(clone, "update-index", "--refresh")
     monkeypatch.chdir(clone)
     return clone
 

@@ -4,12 +4,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from treeward.errors import TreewardError
-from treeward.pool.record import Intent, LeaseRecord, Record, decode, encode
+from treeward.pool.record import Intent, LeaseRecord, Record, Stage, decode, encode
+from treeward.process.identity import Identity
 
 steady = settings(derandomize=True, database=None, deadline=None)
 words = st.text('a /"\\\n\x1b\u00e9\udcff', max_size=6)
 paths = words.map("/".__add__)
-processes = st.tuples(words, words, words, st.integers(1), st.integers(0))
+processes = st.builds(Identity, words, words, words, st.integers(1), st.integers(0))
 identities = st.none() | processes
 records = st.builds(
     Record,
@@ -29,7 +30,7 @@ records = st.builds(
         spare=st.lists(words),
         sharers=st.lists(processes),
     ),
-    intent=st.none() | st.builds(Intent, st.sampled_from(["saving", "removing"]), identities),
+    intent=st.none() | st.builds(Intent, st.sampled_from(Stage), identities),
 )
 anything = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | words | st.sampled_from(["..", "a:b", "\0"]),
@@ -59,7 +60,9 @@ def test_noise_is_refused_with_a_message(content):
 @given(records, st.data(), anything)
 def test_a_record_with_one_bad_field_is_refused_or_usable(record, data, value):
     fields = json.loads(encode(record))
-    part = data.draw(st.sampled_from([each for each in (fields, fields["lease"], fields["intent"]) if each]))
+    lease = fields["lease"] or {}
+    parts = (fields, lease, lease.get("task"), lease.get("agent"), fields["intent"])
+    part = data.draw(st.sampled_from([each for each in parts if each]))
     part[data.draw(st.sampled_from(sorted(part)))] = value
     try:
         found = decode(json.dumps(fields).encode(), "record")
@@ -71,12 +74,6 @@ def test_a_record_with_one_bad_field_is_refused_or_usable(record, data, value):
         assert all(type(name) is str for name in found.lease.spare) and type(found.lease.spare) is list
         assert found.lease.id and ":" not in found.lease.id
         assert found.lease.process is None or found.lease.process[3] > 0
-    assert found.intent is None or found.intent.stage in (
-        "saving",
-        "creating",
-        "resetting",
-        "preparing",
-        "removing",
-        "rewriting",
-        "landing",
-    )
+        assert all(type(commit) is str for commit in found.lease.task.begins)
+        assert type(found.lease.task.name) is str and type(found.lease.agent.since) is int
+    assert found.intent is None or type(found.intent.stage) is Stage

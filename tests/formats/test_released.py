@@ -93,7 +93,7 @@ def test_a_slot_that_version_1_leased_is_upgraded_in_place(repo, spawn):
     git(repo, "worktree", "unlock", holder.path)
     hide_from_the_untracked_cache(holder.path)
     record = json.loads(record_file(holder.path).read_text())
-    del record["outdated"], record["lease"]["declared"]
+    del record["outdated"], record["lease"]["declared"], record["lease"]["task"], record["lease"]["agent"]
     record_file(holder.path).write_text(json.dumps({**record, "version": 1}))
 
     assert status_of(holder.path)["lease_id"] == holder.lease["lease_id"]

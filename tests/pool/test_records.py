@@ -48,14 +48,14 @@ def test_a_newer_record_is_refused_by_name_and_left_alone(repo):
     assert record_file(path).read_text() == newer
 
 
-@pytest.mark.parametrize("part", ["record", "lease", "intent"])
+@pytest.mark.parametrize("part", ["record", "lease", "task", "intent"])
 def test_a_record_that_says_more_than_we_know_is_refused_by_name_and_not_taken_for_lost(repo, spawn, part):
     holder = Holder(spawn)
     record = json.loads(record_file(holder.path).read_text())
     if part == "intent":
         record["intent"] = {"stage": "novelty", "actor": None}
     else:
-        record.get(part, record)["novelty"] = 1
+        {"record": record, "lease": record["lease"], "task": record["lease"]["task"]}[part]["novelty"] = 1
     record_file(holder.path).write_text(newer := json.dumps(record))
     assert "does not know novelty. Upgrade treeward" in statuses()[0]["reason"]
     assert get() != holder.path

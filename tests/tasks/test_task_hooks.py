@@ -163,7 +163,7 @@ def test_a_task_that_was_stored_without_a_project_keeps_its_slots(repo, home, pa
         treeward("park", "x")
         file = next(home.glob(".treeward/rescue/*/task.json"))
     stored = json.loads(file.read_text())
-    del stored["lease"]["project"]
+    del stored["lease"]["task"]["project"]
     file.write_text(json.dumps(stored))
     treeward("park", "x")
     assert parked or project() != of_slot

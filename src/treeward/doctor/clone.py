@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from treeward import files, text
 from treeward.doctor import BROKEN, Check
 from treeward.pool.slot import Slot
-from treeward.vcs import markers, traits
-from treeward.vcs.git import soundness
-from treeward.vcs.git.soundness import Flaw
+from treeward.vcs import markers, soundness, traits
 from treeward.vcs.protocol import Repository
 from treeward.vcs.sharing import settings
+from treeward.vcs.soundness import Flaw
 
 
 def check(repository: Repository) -> Iterator[Check]:
@@ -24,7 +23,7 @@ def check(repository: Repository) -> Iterator[Check]:
 
 
 def flaws(repository: Repository) -> Iterator[Flaw]:
-    store = markers.read_path(f"{repository.store}/store/git_target") or repository.store
+    store = repository.git_dir
     if settings.is_wrongly_bare(store):
         what = f"core.bare is true, so git does not work in {text.short_path(os.path.dirname(store))}"
         yield Flaw(what, None, text.command("git", "-C", store, "config", "core.bare", "false"))

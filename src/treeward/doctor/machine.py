@@ -15,8 +15,7 @@ from treeward.migrate.treehouse import command_link
 from treeward.process import confinement, table
 from treeward.process.platform import landlock
 from treeward.reaper import subreaper
-from treeward.vcs import git, layout
-from treeward.vcs.jj.command import version as jj_version
+from treeward.vcs import git, jj_version, layout
 
 OLDEST_GIT = "2.39"
 OLDEST_GIT_FOR_JJ = "2.41"  # jj fetches through git, with a flag that came then

@@ -54,7 +54,7 @@ def are_gone(lease: LeaseRecord | None) -> bool:
 def task_name(lease: LeaseRecord) -> str:
     """Its task's name. Work that a holder has left behind gets a made-up one. "" for any other lease."""
     if lease.task or not (lease.recovered or are_gone(lease)):
-        return lease.task
+        return lease.task.name
     return left_name(lease)
 
 

@@ -7,7 +7,7 @@ import subprocess
 from treeward import files, text
 from treeward.config import Step
 from treeward.errors import TreewardError
-from treeward.pool import record as records
+from treeward.pool import formats
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.slot import Slot
@@ -132,15 +132,14 @@ def _trusted_text(pool: SlotPool) -> dict[str, object]:
 def is_trusted(pool: SlotPool) -> bool:
     content = files.read_bytes(_trust_file(pool))
     try:
-        granted = content and records.versioned(content, _trust_file(pool), TRUST_VERSION)
-    except records.Unreadable:
+        granted = content and formats.parse(content, _trust_file(pool), TRUST_VERSION)[1]
+    except formats.Unreadable:
         return False
     return granted == _trusted_text(pool)
 
 
 def trust(pool: SlotPool) -> None:
-    content = json.dumps({"version": TRUST_VERSION, **_trusted_text(pool)})
-    files.replace_file(_trust_file(pool), content.encode(), 0o600)
+    files.replace_file(_trust_file(pool), formats.dump(_trusted_text(pool), TRUST_VERSION), 0o600)
 
 
 def distrust(pool: SlotPool) -> None:

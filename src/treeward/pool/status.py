@@ -78,7 +78,7 @@ def describe_full(pool: SlotPool) -> str:
                 tasks += (
                     []
                     if holders.living(record.lease)
-                    else [(record.lease.active_at, record.lease.since, name)]
+                    else [(record.lease.task.active_at, record.lease.since, name)]
                 )
             label = f" by {text.printable(record.lease.holder)}" if record.lease.holder else ""
             label += f" as the task {text.printable(name)}" if name not in ("", record.lease.holder) else ""

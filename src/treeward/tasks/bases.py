@@ -38,7 +38,7 @@ def changed(pool: SlotPool, line: Line, head: str, base: str) -> Line:
     if base == line.lease.branch:
         raise TreewardError(f"{text.printable(base)} is the task's own branch, so it cannot be its base")
     _require_not_built_on(history, line, head, base)
-    lease = line.lease._replace(on_default=False, heard=journal.latest(pool.store), checked="")
+    lease = line.lease.with_task(on_default=False, heard=journal.latest(pool.store), checked="")
     return line._replace(base=pool.base(base).name, lease=lease)
 
 

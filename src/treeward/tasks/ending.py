@@ -21,18 +21,18 @@ def end_if_merged(pool: SlotPool, slot: Slot, record: Record, history: Lineage |
     history, head = history or Lineage(pool), pool.branches.head_of(record.path)
     line = history.followed(Line.of(record))
     state = " ".join([head, *history.tips(line.base).commits])
-    if not head or (state == lease.checked and line == Line.of(record)):  # a stale note only puts it off
+    if not head or (state == lease.task.checked and line == Line.of(record)):  # a stale note only puts it off
         return False
     own = history.own(line, head)
     is_done, line = history.is_done(line, own), history.noted(line, own)
     if not is_done:
-        slot.write(lineage.stored(record, line._replace(lease=line.lease._replace(checked=state))))
+        slot.write(lineage.stored(record, line._replace(lease=line.lease.with_task(checked=state))))
         return False
     base = history.base(line.base)
     if end(pool, slot, lineage.stored(record, line), policy.MERGED, base.onto):
         return False
     pool.notify(
-        f"The task {text.printable(lease.task)} has ended: {text.printable(line.base)} has its commits."
+        f"The task {text.printable(lease.task.name)} has ended: {text.printable(line.base)} has its commits."
     )
     return True
 
@@ -45,6 +45,6 @@ def end(pool: SlotPool, slot: Slot, record: Record, ending: policy.Ending, base_
         return next(iter(objections.values()))
     if ending == policy.MERGED:  # a landing has recorded itself
         lineage.record_end(pool, Line.of(record), Fate.MERGED, head, base_tip)
-    if record.lease and record.lease.landed and record.lease.branch:
+    if record.lease and record.lease.task.landed and record.lease.branch:
         branches.delete(record.lease.branch, head)
     return ""

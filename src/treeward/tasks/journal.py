@@ -3,13 +3,11 @@
 A task's record goes when it ends, and other tasks may still stand on its branch or on its commits.
 """
 
-import json
-from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from treeward import files, locks, text
-from treeward.pool import record as records
+from treeward import files, locks
+from treeward.pool import formats
 
 VERSION = 1
 LIMIT = 1000
@@ -27,7 +25,7 @@ class Event(NamedTuple):
     branch: str
     base: str  # after a renaming, the branch's new name
     head: str = ""
-    begins: Sequence[str] = ()  # this and the next two are as in its lease
+    begins: list[str] = []  # noqa: RUF012 - this and the next two are as in its record
     given: str = ""
     own_commit: str = ""
     pushed: str = ""  # its commit on the remote
@@ -40,6 +38,10 @@ class Event(NamedTuple):
         return self.fate in (Fate.LANDED, Fate.MERGED)
 
 
+class _Journal(NamedTuple):
+    events: list[Event]
+
+
 def read(store: str) -> list[Event]:
     """Oldest first."""
     source = _file(store)
@@ -47,12 +49,9 @@ def read(store: str) -> list[Event]:
     if content is None:
         return []
     try:
-        stored = records.versioned(content, source, VERSION)["events"]
-        return [Event(**{**each, "fate": Fate(each["fate"])}) for each in stored]
-    except (records.Unreadable, KeyError, TypeError, ValueError):
-        raise records.Unreadable(
-            f"{text.short_path(source)} is unreadable. It says which tasks have ended; move it away to go on"
-        ) from None
+        return formats.load(_Journal, content, source, VERSION).events
+    except formats.Unreadable:
+        raise formats.Unreadable(source, ". It says which tasks have ended; move it away to go on") from None
 
 
 def latest(store: str) -> int:
@@ -65,8 +64,7 @@ def add(store: str, event: Event) -> None:
     with lock:
         events = read(store)
         events.append(event._replace(number=events[-1].number + 1 if events else 1))
-        content = {"version": VERSION, "events": [each._asdict() for each in events[-LIMIT:]]}
-        files.replace_file(_file(store), json.dumps(content).encode())
+        files.replace_file(_file(store), formats.dump(_Journal(events[-LIMIT:]), VERSION))
 
 
 def _file(store: str) -> str:

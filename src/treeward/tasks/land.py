@@ -144,7 +144,10 @@ class _Landing:
         """Not if it has landed after all, or if it waits for a repair."""
         now = self._task.slot.peek()
         return bool(
-            now and now.lease and not now.intent and (now.lease == self._task.lease or not now.lease.landed)
+            now
+            and now.lease
+            and not now.intent
+            and (now.lease == self._task.lease or not now.lease.task.landed)
         )
 
     def _take_back(self, undo_commit: Callable[[], None] | None) -> None:
@@ -391,7 +394,7 @@ class _Landing:
             else ending.end(pool, slot, record, policy.LANDED)
         )
         parent = self._history.task_on(base.name)
-        task = parent.lease.task if parent else ""
+        task = parent.lease.task.name if parent else ""
         if landed.pushed:
             span = (base.onto[:12], landed.commit[:12], Style(landed.style))
             has_changed = self._branches.differing(base.onto, landed.commit)

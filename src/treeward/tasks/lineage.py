@@ -14,6 +14,7 @@ from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record, seconds_since
 from treeward.pool.rescue import parked
 from treeward.pool.rescue.parked import Parked
+from treeward.pool.task_record import TaskRecord
 from treeward.tasks import journal
 from treeward.tasks.journal import Event, Fate
 from treeward.vcs.branches import Own, Tips
@@ -31,7 +32,7 @@ class Line(NamedTuple):
     def of(cls, task: Record | Parked) -> "Line":
         if isinstance(task, Parked):
             return cls(task.base, task.lease)
-        return cls(task.base, task.lease or LeaseRecord("", "", ""), task.path)
+        return cls(task.base, task.lease or LeaseRecord(""), task.path)
 
 
 class Base(NamedTuple):
@@ -66,21 +67,23 @@ class Lineage:
     def followed(self, line: Line) -> Line:
         """The line once it has followed its base, if that has landed, been merged or been renamed."""
         lease, first = line.lease, line.base or self._pool.base().name
-        name, passed = (first, []) if lease.on_default else self._through_events(first, lease.heard)
+        name, passed = (first, []) if lease.task.on_default else self._through_events(first, lease.task.heard)
         visited = set()
         while name not in visited:
             visited.add(name)
             tips = self.tips(name)
             if not tips.local and (renamed := self._branches.new_name(name, seconds_since(lease.since))):
                 name = renamed
-            elif not lease.on_default and (parent := self._merged_parent(name, lease.heard)):
+            elif not lease.task.on_default and (parent := self._merged_parent(name, lease.task.heard)):
                 name, passed = parent.base, [*passed, *tips.commits]
-        if name == lease.branch != first or (lease.on_default and not self.tips(name).commits):
+        if name == lease.branch != first or (lease.task.on_default and not self.tips(name).commits):
             name = self._pool.base().name
         if name == first and not passed:
             return line._replace(base=name)
         heard = self.events[-1].number if self.events else 0
-        return line._replace(base=name, lease=lease._replace(begins=[*lease.begins, *passed], heard=heard))
+        return line._replace(
+            base=name, lease=lease.with_task(begins=[*lease.task.begins, *passed], heard=heard)
+        )
 
     def _through_events(self, name: str, heard: int) -> tuple[str, list[str]]:
         """The branch that has taken its place since, and the last commits of the tasks on the way."""
@@ -138,7 +141,7 @@ class Lineage:
 
     def own(self, line: Line, head: str) -> Own:
         """The commits up to `head` that follow where the work begins, and that were never the base's."""
-        base, begins = self.base(line.base), line.lease.begins
+        base, begins = self.base(line.base), line.lease.task.begins
         if head == base.onto:
             return Own(head, {}, [head], [], 0)
         listing = ("rev-list", "--left-right", "--parents", "--topo-order", "--reverse")
@@ -183,13 +186,15 @@ class Lineage:
         """After a landing has been undone, the base has had the task's own commits too."""
         lease = line.lease
         made = self._branches.made(line.path, lease.branch).union(self.received(lease.branch))
-        if lease.begins:
-            made.update(self._commits.between([*lease.begins, lease.given], [lease.own_commit]))
+        if lease.task.begins:
+            made.update(
+                self._commits.between([*lease.task.begins, lease.task.given], [lease.task.own_commit])
+            )
         return made
 
     def has_worked(self, line: Line, own: Own) -> bool:
         """Whether it has commits beyond those that it was started with."""
-        given = line.lease.given
+        given = line.lease.task.given
         return bool(own.commits) and not (given and not self._commits.between([given], [own.head]))
 
     def is_merged(self, line: Line, own: Own) -> bool:
@@ -201,7 +206,7 @@ class Lineage:
         """A task that has only pulled the base is merged too, and has yet to do its work."""
         if own.commits:
             return self.has_worked(line, own) and self.is_merged(line, own)
-        last, tips = line.lease.own_commit, self.base(line.base).tips.commits
+        last, tips = line.lease.task.own_commit, self.base(line.base).tips.commits
         was_merged = self._exists(last) and self._pool.repository.is_merged(last, tips)
         has_worked = was_merged or self._branches.committed_here(line.path, own.head)
         return has_worked and self.is_merged(line, own)
@@ -212,10 +217,10 @@ class Lineage:
     def noted(self, line: Line, own: Own) -> Line:
         """The line with what `own` shows. Its own commits stay its own while the base has them."""
         lease = line.lease
-        if own.begins != lease.begins and self._made_by(line).intersection(own.begins):
+        if own.begins != lease.task.begins and self._made_by(line).intersection(own.begins):
             return line
-        last = own.head if self.has_worked(line, own) else lease.own_commit
-        return line._replace(lease=lease._replace(begins=own.begins, own_commit=last))
+        last = own.head if self.has_worked(line, own) else lease.task.own_commit
+        return line._replace(lease=lease.with_task(begins=own.begins, own_commit=last))
 
     def note(self, line: Line, head: str) -> Line:
         """For a caller that has no use for the commits, and that a damaged history must not stop."""
@@ -226,8 +231,8 @@ class Lineage:
 
 
 def line_of(event: Event) -> Line:
-    lease = LeaseRecord("", "", "", branch=event.branch, own_commit=event.own_commit, heard=event.number)
-    return Line(event.base, lease._replace(begins=list(event.begins), given=event.given))
+    task = TaskRecord(begins=event.begins, given=event.given, own_commit=event.own_commit, heard=event.number)
+    return Line(event.base, LeaseRecord("", branch=event.branch, task=task))
 
 
 def record_end(pool: SlotPool, line: Line, fate: Fate, head: str, base_tip: str = "", onto: str = "") -> None:
@@ -236,8 +241,8 @@ def record_end(pool: SlotPool, line: Line, fate: Fate, head: str, base_tip: str 
     if not (lease.branch and head):
         return
     pushed = branches.tips(lease.branch, pool.remote).remote
-    own_commit = lease.own_commit if fate == Fate.RETURNED else head
-    event = Event(fate, lease.branch, line.base, head, lease.begins, lease.given, own_commit)
+    own_commit = lease.task.own_commit if fate == Fate.RETURNED else head
+    event = Event(fate, lease.branch, line.base, head, lease.task.begins, lease.task.given, own_commit)
     event = event._replace(pushed=pushed, base_tip=base_tip, onto=onto)
     journal.add(pool.store, event)
     if fate != Fate.RETURNED:

@@ -146,7 +146,7 @@ def _facts(pool: SlotPool, task: Task | Parked, scan: Scan) -> TaskStatus:
         facts = TaskStatus(task.name, task.lease.branch, None, task.port, agent, task.time, PARKED)
         return facts._replace(base=task.base, repository=repository, id=task.lease.task_id)
     times = [each.time for each in activity.read(task.slot.directory)]
-    active = max([*times, task.lease.active_at])
+    active = max([*times, task.lease.task.active_at])
     active_at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(active)) if active else task.lease.since
     record, state = task.record, tasks.state(task, scan)
     facts = TaskStatus(task.name, task.lease.branch, record.path, record.port, agent, active_at, state)

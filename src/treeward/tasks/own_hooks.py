@@ -14,11 +14,12 @@ from treeward.pool import hooks
 from treeward.pool.environment import compose
 from treeward.pool.ignored import sorting
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import LeaseRecord, Life, Record
+from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.rescue import originals
 from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import Slot
 from treeward.pool.steps import digests
+from treeward.pool.task_record import Life
 from treeward.vcs import trees
 
 
@@ -26,18 +27,20 @@ def for_new_task(pool: SlotPool, lease: LeaseRecord) -> LeaseRecord:
     """A hook that is added later never runs for this task, whose data it might replace."""
     life = Life.STARTING if pool.config.has_hook("task_start") else Life.RUNNING
     shared = compose.named_in(f"{pool.repo}/.env") if pool.repo else ""
-    return lease._replace(project=compose.called(pool.store, lease.task_id), shared_project=shared, life=life)
+    return lease.with_task(
+        project=compose.called(pool.store, lease.task_id), shared_project=shared, life=life
+    )
 
 
 def start(pool: SlotPool, slot: Slot, record: Record, *, held: bool) -> Record:
     """Run `task_start` if it is due. `held` says that the checkout has somebody's work in it."""
     lease = record.lease
-    if not (lease and lease.life):
+    if not (lease and lease.task.life):
         return record
     lines, waits = hooks.commands(pool, "task_start"), hooks.has_untrusted(pool, "task_start")
     if waits or not lines:  # the user's own wait for the repository's, so that each runs once
         return slot.write(
-            record._replace(lease=lease._replace(life=Life.STARTING if waits else Life.RUNNING))
+            record._replace(lease=lease.with_task(life=Life.STARTING if waits else Life.RUNNING))
         )
     checkout = pool.repository.checkout(record.path, record.worktree_id)
 
@@ -48,17 +51,17 @@ def start(pool: SlotPool, slot: Slot, record: Record, *, held: bool) -> Record:
     earlier = unchanged_among(record, before)  # what a try that failed has left
     rescuer = Rescuer(pool, slot, record, "task_start")
     keeping = originals.kept(rescuer, checkout, "the task_start hook", earlier, allows_additions=True)
-    life, ran = Life.STARTING, list(lease.ran)
+    life, ran = Life.STARTING, list(lease.task.ran)
     try:
         with keeping if held else nullcontext():
-            for line in [line for line in lines if digests.of_text([line]) not in lease.ran]:
+            for line in [line for line in lines if digests.of_text([line]) not in lease.task.ran]:
                 hooks.run([line], "task_start", slot, record)
                 ran.append(digests.of_text([line]))
             life, ran = Life.RUNNING, []
     finally:
         written = set(ignored_work()).difference(before).union(earlier)
         made = {path: digests.of_content(record.path, [path]) for path in written}
-        record = slot.write(record._replace(lease=lease._replace(life=life, ran=ran, made=made)))
+        record = slot.write(record._replace(lease=lease.with_task(life=life, ran=ran, made=made)))
     return record
 
 
@@ -80,7 +83,7 @@ def claim(record: Record, paths: Iterable[str]) -> dict[str, str]:
 
 def unchanged_among(record: Record, paths: list[str]) -> list[str]:
     """Those that are as `task_start` left them. They are for this task alone, and yet none of its work."""
-    made = record.lease.made if record.lease else {}
+    made = record.lease.task.made if record.lease else {}
     known = (path for path in paths if path in made and trees.exists(record.path, path))
     return [path for path in known if made[path] == digests.of_content(record.path, [path])]
 
@@ -88,10 +91,10 @@ def unchanged_among(record: Record, paths: list[str]) -> list[str]:
 def end(pool: SlotPool, slot: Slot, record: Record, *, has_checkout: bool) -> Record:
     """Run `task_end`, unless it has run. With no checkout, it runs in an empty directory."""
     lease = record.lease
-    if not lease or lease.life == Life.ENDED or not pool.config.has_hook("task_end"):
+    if not lease or lease.task.life == Life.ENDED or not pool.config.has_hook("task_end"):
         return record
     if hooks.has_untrusted(pool, "task_end"):
         pool.notify(f"To clean up after the task yourself: its TREEWARD_TASK_ID was {lease.task_id}.")
     with nullcontext(record.path) if has_checkout else tempfile.TemporaryDirectory() as place:
         hooks.run_reporting_failures(pool, "task_end", slot, record._replace(path=place))
-    return slot.write(record._replace(lease=lease._replace(life=Life.ENDED)))
+    return slot.write(record._replace(lease=lease.with_task(life=Life.ENDED)))

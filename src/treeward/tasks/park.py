@@ -10,13 +10,14 @@ from treeward.pool.acquire.prepare import require_free_branch
 from treeward.pool.acquire.request import LeasedSlot, Origin, Request
 from treeward.pool.environment import compose
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import Life
+from treeward.pool.record import LeaseRecord
 from treeward.pool.release import policy
 from treeward.pool.release.end_lease import Condition, end_lease, end_locked
 from treeward.pool.rescue import store
 from treeward.pool.rescue.parked import Parked
 from treeward.pool.rescue.restore import restore
 from treeward.pool.slot import Slot
+from treeward.pool.task_record import Life
 from treeward.tasks import lineage
 from treeward.tasks import task as tasks
 from treeward.tasks.lineage import Line, Lineage
@@ -38,8 +39,8 @@ def park(pool: SlotPool, task: Task) -> None:
             raise _refusal(name, f"a {seen.operation} is under way; finish or abort it first")
         branch = seen.branch or lease.branch or name
         pool.branches.catch_up(branch, seen.head)
-        lease = lease._replace(
-            task=name, branch=branch, holder=lease.holder or name, process=None, sharers=[]
+        lease = lease.with_task(name=name)._replace(
+            branch=branch, holder=lease.holder or name, process=None, sharers=[]
         )
         line = Lineage(pool).note(Line(record.base, lease._replace(recovered=False), record.path), seen.head)
         record = slot.write(lineage.stored(record, line)._replace(recovery_reason=""))
@@ -81,12 +82,12 @@ def unpark(pool: SlotPool, parked: Parked, request: Request, *, on_branch: bool 
 
     history = Lineage(pool)
     line = history.note(Line.of(parked), head)
-    project = parked.lease.project or compose.first_of(Slot(old), parked.store)
-    lease = line.lease._replace(continues=False, checked="", project=project)
+    project = parked.lease.task.project or compose.first_of(Slot(old), parked.store)
+    lease = _continuing(line.lease.with_task(checked="", project=project), continues=False)
     request = request._replace(
         holder=request.holder._replace(label=lease.holder),
         origin=Origin(known_base=Base(line.base, history.base(line.base).onto)),
-        task=lease,
+        earlier=lease,
         prefer=os.path.basename(old),
         resume=False,
     )
@@ -101,12 +102,15 @@ def unpark(pool: SlotPool, parked: Parked, request: Request, *, on_branch: bool 
     _mention_old_ports(pool, parked, leased)
     if not parked.entry.measure()[1] and _has_only_what_came_back(pool, parked):
         store.drop_all([store.Rescue(parked.entry, parked.entry.read())])
-    continues = parked.lease.continues and untouched and leased.slot.directory == old
-    if continues and not lease.continues:
+    if parked.lease.agent.continues and untouched and leased.slot.directory == old:
         with leased.slot.lock():
-            lease = leased.lease._replace(continues=True)
+            lease = _continuing(leased.lease, continues=True)
             leased = leased.now(leased.slot.write(leased.slot.require()._replace(lease=lease)))
     return leased
+
+
+def _continuing(lease: LeaseRecord, *, continues: bool) -> LeaseRecord:
+    return lease._replace(agent=lease.agent._replace(continues=continues))
 
 
 def _mention_old_ports(pool: SlotPool, parked: Parked, leased: LeasedSlot) -> None:
@@ -145,7 +149,7 @@ def end_parked(pool: SlotPool, parked: Parked, *, force: bool) -> None:
             f"{text.printable(parked.name)} is parked with uncommitted work: {text.some(parked.changed)}.\n"
             f"To end it and keep that as a rescue: {advice}"
         )
-    if hooks.commands(pool, "task_end") and parked.lease.life != Life.ENDED:
+    if hooks.commands(pool, "task_end") and parked.lease.task.life != Life.ENDED:
         # The hook needs the task's own files. In the main checkout, it would clean up after the user.
         leased = unpark(pool, parked, Request(fetch=False), on_branch=False)
         end_lease(pool, leased.slot, policy.FORCE, Condition(leased.lease.id))

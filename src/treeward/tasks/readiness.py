@@ -62,7 +62,7 @@ def require_no_stale_submodule(seen: Inspection) -> None:
 
 def require_bases_together(pool: SlotPool, line: Line, base: Base, own: Own, *, push: bool) -> None:
     """On a base that has diverged, a task lands without the remote's commits, unless it was put on them."""
-    was_put_there = own.left_out and (line.lease.given or not line.lease.on_default)
+    was_put_there = own.left_out and (line.lease.task.given or not line.lease.task.on_default)
     if base.diverged and (push or was_put_there):
         name, remote = text.printable(base.name), text.printable(pool.remote)
         need = "a push needs" if push else "it is built on"
@@ -131,12 +131,14 @@ def require_all_that_was_pushed(
 ) -> None:
     """Somebody else's commits on the task's remote branch would be left out with no word."""
     branches, branch, base = pool.branches, line.lease.branch, lineage.base(line.base)
-    for name, tip, is_followed in branches.published(branch, pool.remote) if branch else []:
+    if not branch:
+        return
+    for name, tip, is_followed in branches.published(branch, pool.remote):
         earlier = [each.pushed for each in lineage.events if each.branch == branch and each.is_done]
         beyond_base = commits.between([*base.tips, *own.begins, *earlier], [tip])
         if not beyond_base or commits.contains([own.head], tip):
             continue
-        had = [own.head, line.lease.own_commit, *branches.had(line.path, branch, own)]
+        had = [own.head, line.lease.task.own_commit, *branches.had(line.path, branch, own)]
         theirs = set(beyond_base).intersection(commits.between(had, [tip]))
         # A branch that shares no commit with the task may be a stranger's, of the same name.
         is_related = is_followed or len(theirs) < len(beyond_base)

@@ -21,6 +21,7 @@ from treeward.pool.rescue import originals
 from treeward.pool.rescue.parked import Parked
 from treeward.pool.rescue.save import Rescuer
 from treeward.pool.steps.running import Update
+from treeward.pool.task_record import TaskRecord
 from treeward.tasks import bases, changes, journal, lineage, own_hooks, park
 from treeward.tasks import task as tasks
 from treeward.tasks.journal import Event, Fate
@@ -87,14 +88,14 @@ def open_task(pool: SlotPool, name: str, request: Request, start: Start) -> Open
 
 def _start_new(pool: SlotPool, leased: LeasedSlot, *, held: bool) -> LeasedSlot:
     """If the hook fails, the task stays, so that what the hook did make is not forgotten."""
-    if not leased.lease.life:
+    if not leased.lease.task.life:
         return leased
     with leased.slot.lock():
         try:
             return leased.now(own_hooks.start(pool, leased.slot, leased.slot.require(), held=held))
         except hooks.Failed as error:
             end_locked(pool, leased.slot, leased.slot.require(), policy.DONE)
-            give_up = text.command("treeward", "return", leased.lease.task)
+            give_up = text.command("treeward", "return", leased.lease.task.name)
             raise TreewardError(
                 f"{error}\nThe hook runs again when you go on with the task. To give the task up: {give_up}"
             ) from None
@@ -171,21 +172,21 @@ def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened
             raise TreewardError("--with-changes needs a checkout to copy from")
         commit, _, paths = branches.work_in(source)
         fill, copied = changes.copy_of(pool, source, paths), len(paths)
-    task = own_hooks.for_new_task(pool, LeaseRecord(new_lease_id(), "", "", task=name, given=commit))
+    lease = own_hooks.for_new_task(pool, LeaseRecord(new_lease_id(), task=TaskRecord(name, given=commit)))
     head = next(iter(tips.commits), "")
     if head and pool.repository.commits_ahead(head, base.commit):
         # An existing branch's commits are the task's own, as far as they were when it last was a task.
         earlier = [each for each in history.events if each.head and head in (each.head, each.pushed)]
         earlier = [each for each in earlier if each.branch == name] or earlier
-        last = lineage.line_of(earlier[-1]).lease if earlier and earlier[-1].base == base.name else task
-        task = task._replace(own_commit=head, begins=last.begins, given=last.given)
+        last = lineage.line_of(earlier[-1]).lease if earlier and earlier[-1].base == base.name else lease
+        lease = lease.with_task(own_commit=head, begins=last.task.begins, given=last.task.given)
     if found.local != tips.local:
         _drop_merged_branch(pool, name, found.local)
     first = commit or (head or base.commit if found != tips else "")
     holder = request.holder._replace(label=request.holder.label or name)
     origin = Origin(request.origin.base, name, first, base, fill)
     leased = acquire(
-        pool, request._replace(holder=holder, origin=origin, task=task, fetch=False, resume=False)
+        pool, request._replace(holder=holder, origin=origin, earlier=lease, fetch=False, resume=False)
     )
     if tips.remote:
         branches.track(name, pool.remote)
@@ -275,7 +276,7 @@ def _claimed(pool: SlotPool, task: Task, name: str = "") -> tuple[Record, LeaseR
             checkout.switch(name)
         lease = lease._replace(branch=seen.branch or name, process=None, sharers=[], supervised=False)
         lease = lease._replace(holder=lease.holder or name, recovered=False, finished=False, declared=[])
-    return record._replace(recovery_reason=""), lease._replace(task=name)
+    return record._replace(recovery_reason=""), lease.with_task(name=name)
 
 
 def rename(pool: SlotPool, task: Task | Parked, name: str) -> None:
@@ -305,7 +306,8 @@ def _renamed(pool: SlotPool, lease: LeaseRecord, old: str, new: str, path: str) 
         pool.branches.rename(old, new, path)
         journal.add(pool.store, Event(Fate.RENAMED, old, new))
         lineage.move_children(pool, old)
-    return lease._replace(task=new, branch=branch, holder=new if lease.holder == old else lease.holder)
+    holder = new if lease.holder == old else lease.holder
+    return lease.with_task(name=new)._replace(branch=branch, holder=holder)
 
 
 def starting_directory(leased: LeasedSlot, request: Request, place: str) -> str:
@@ -315,7 +317,7 @@ def starting_directory(leased: LeasedSlot, request: Request, place: str) -> str:
     """
     root, agent = leased.record.path, request.agent
     goes_back = agent.host and agent.has_conversation
-    inner = (leased.lease.directory or ".") if goes_back else _inner(files.real_path(place))
+    inner = (leased.lease.agent.directory or ".") if goes_back else _inner(files.real_path(place))
     return os.path.normpath(f"{root}/{inner}") if trees.is_directory(root, inner) else root
 
 

@@ -116,18 +116,18 @@ def conversation(task: Task | Parked) -> Conversation:
     saved = [
         each for each in seen if each.session and (not each.transcript or os.path.isfile(each.transcript))
     ]
-    host = lease.agent or (seen[-1].host if seen else "")
+    host = lease.agent.host or (seen[-1].host if seen else "")
     # An agent that was started by hand, after the last `run`, is the task's last agent.
-    if saved and (saved[-1].time >= lease.agent_since or not lease.agent):
+    if saved and (saved[-1].time >= lease.agent.since or not lease.agent.host):
         host = saved[-1].host
-    start = os.path.normpath(os.path.join(root, lease.directory))
+    start = os.path.normpath(os.path.join(root, lease.agent.directory))
     start = start if os.path.isdir(start) else root
     if last := next((each for each in reversed(saved) if each.host == host), None):
         here = files.within(last.directory, root) and os.path.isdir(last.directory)
         directory = last.directory if here else start
         return Conversation(host, last.session, False, last.transcript, directory, not here)
     # If its hooks ran and saw no conversation, the directory's newest is some other task's.
-    continues = lease.continues and host == lease.agent and all(each.host != host for each in seen)
+    continues = lease.agent.continues and host == lease.agent.host and all(each.host != host for each in seen)
     return Conversation(host, "", continues, directory=start, since=time.time() - seconds_since(lease.since))
 
 

@@ -40,7 +40,7 @@ class Trial:
         self._intent: Intent = record.intent
         self._lease: LeaseRecord = record.lease
         self._own = record.intent.commit
-        self._result = record.lease.own_commit if record.intent.stage == Stage.LANDING else self._own
+        self._result = record.lease.task.own_commit if record.intent.stage == Stage.LANDING else self._own
         self._displaced = Rescuer(pool, slot, record, "land")  # holds ignored files that are in git's way
         if record.intent.rescue:
             self._displaced.entry = store.Entry(f"{pool.rescues}/{record.intent.rescue}")
@@ -55,7 +55,7 @@ class Trial:
             branches.catch_up(work.branch, work.head)
         durable.settle(branches.git_dir)
         details = {"commit": work.head, "branch": work.branch, "onto": onto, "rescue": store.new_entry("").id}
-        lease = record.lease and record.lease._replace(landed=False)
+        lease = record.lease and record.lease.with_task(landed=False)
         return cls(pool, slot, slot.intend(record._replace(lease=lease), Stage.REWRITING, **details))
 
     @cached_property
@@ -84,7 +84,7 @@ class Trial:
         return result
 
     def check_out(self, result: str) -> None:
-        lease = self._lease._replace(own_commit=result)
+        lease = self._lease.with_task(own_commit=result)
         intent = self._intent._replace(stage=Stage.LANDING)
         self._record = self._slot.write(self._record._replace(lease=lease, intent=intent))
         self._intent, self._result = intent, result
@@ -120,14 +120,15 @@ class Trial:
             seeds = self._record.seeds | self.checking.conclude(landed=landed)
             self._record = self._record._replace(seeds=seeds)
         if landed:
-            lease = lease._replace(task=holders.task_name(lease), branch=branch or lease.branch, landed=True)
+            lease = lease.with_task(name=holders.task_name(lease), landed=True)
+            lease = lease._replace(branch=branch or lease.branch)
             line = Line(self._record.base, lease)
             lineage.record_end(self._pool, line, Fate.LANDED, self._own, self._result, intent.onto)
         elif rebased:
             self._say(f"was worked on during its landing, so it stays rebased. It was at {self._own[:10]}")
         if (landed or rebased) and intent.onto:
-            lease = lease._replace(begins=[intent.onto], given="")
-        lease = lease._replace(own_commit=self._result if landed or rebased else self._own, checked="")
+            lease = lease.with_task(begins=[intent.onto], given="")
+        lease = lease.with_task(own_commit=self._result if landed or rebased else self._own, checked="")
         return self._slot.write(self._record._replace(lease=lease, intent=None, recovery_reason=""))
 
     def _has_landed(self) -> bool:

@@ -56,6 +56,20 @@ def tracked_like(flavor: str, checkout: str, patterns: tuple[str, ...]) -> list[
     return Git(checkout).fields("ls-files", "-z", "--", *patterns)
 
 
+def checkout_of_branch(root: str, name: str) -> str:
+    """Which of the git checkouts around `root` stands on the branch, or ""."""
+    from treeward.vcs import layout
+    from treeward.vcs.git.repository import GitRepository
+
+    return GitRepository(layout.store_of(root), layout.main_checkout(root)).branch_checkout(name)
+
+
+def jj_version(timeout: float) -> str:
+    from treeward.vcs.jj.command import version
+
+    return version(timeout)
+
+
 def reopen(flavor: str, store: str, root: str | None) -> Repository:
     """A repository by the facts that a record keeps. Raises NoRepository if it is gone."""
     if flavor == "jj":

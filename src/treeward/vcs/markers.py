@@ -48,6 +48,10 @@ def jj_workspace_at(directory: str) -> str:
     return directory
 
 
+def is_jj_workspace_named(checkout: str, name: str) -> bool:
+    return name.encode() in (files.read_bytes(f"{checkout}/.jj/working_copy/checkout") or b"")
+
+
 def is_orphan(checkout: str) -> bool:
     """Whether the checkout points to a repository that is not there."""
     target = pointer_of(checkout)

@@ -10,6 +10,7 @@ class Traits(NamedTuple):
     # Uncommitted work is a commit too. It has a description, and a branch can move without it.
     commits_working_copy: bool
     locates_checkouts: bool  # the repository notes where each linked checkout is
+    stands_on_branch: bool  # a checkout has a branch of its own, which the tool keeps others from moving
     repair_command: str  # what mends the link between the two, or ""
 
 
@@ -19,6 +20,7 @@ _TRAITS = {
         stops_midway=True,
         commits_working_copy=False,
         locates_checkouts=True,
+        stands_on_branch=True,
         repair_command="git worktree repair",
     ),
     "jj": Traits(
@@ -26,6 +28,7 @@ _TRAITS = {
         stops_midway=False,
         commits_working_copy=True,
         locates_checkouts=False,
+        stands_on_branch=False,
         repair_command="",
     ),
 }

@@ -156,7 +156,7 @@ def test_a_lease_whose_holder_kept_no_lock_stays(container):
     assert slot_status() == "leased"
     # And as release 0.2.0 stored it.
     stored = json.loads(record_file(path).read_text())
-    for field in ("proofs", "begins", "on_default", "heard", "given"):
+    for field in ("proofs", "task", "agent"):
         del stored["lease"][field]
     record_file(path).write_text(json.dumps({**stored, "version": 2}))
     assert slot_status() == "leased"

@@ -89,7 +89,7 @@ def _give_back(running: launch.Run, status: int, *, discard: bool) -> int:
 
 
 def _kept(leased: LeasedSlot, objections: Obstacles) -> str:
-    record, name = leased.record, leased.lease.task or operations.left_name(leased.lease)
+    record, name = leased.record, leased.lease.task.name or operations.left_name(leased.lease)
     lines = [f"Kept {text.short_path(record.path)}: {'; '.join(objections.values())}."]
     if list(objections) == [Obstacle.IN_USE]:
         lines.append(f"It is freed once they have left; {operations.force_return(record)}")

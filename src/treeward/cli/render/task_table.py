@@ -9,7 +9,8 @@ from rich.text import Text
 
 from treeward import text
 from treeward.agents import registry
-from treeward.cli.render import task_rows
+from treeward.cli.render import columns, task_rows
+from treeward.cli.render.columns import Columns, Row
 from treeward.cli.render.task_rows import Listing
 from treeward.tasks.listing import TaskStatus
 
@@ -22,10 +23,13 @@ _STATES = {
     "parked": ("·", ".", "dim"),
 }
 _WORK = {"none": "dim", "uncommitted": "", "committed": "green", "pushed": "cyan"}
-_HEADINGS = ("TASK", "STATE", "AGENT", "WORK", "COMMITS", "LINES", "AGE")
-_GIVE_WAY = ("AGENT", "COMMITS", "AGE", "LINES", "WORK")  # on a narrow screen, in this order
-_NAME_ROOM = 16  # a name is cut to this before a column gives way
-_GAP, _INDENT = 2, 4
+_COLUMNS = Columns(
+    headings=("TASK", "STATE", "AGENT", "WORK", "COMMITS", "LINES", "AGE"),
+    elastic=("TASK",),
+    least=4,
+    give_way=("AGENT", "COMMITS", "AGE", "LINES", "WORK"),
+)
+_INDENT = 4
 NOTES = 3  # lines about conflicts below one task
 
 
@@ -39,7 +43,7 @@ def lines(console: Console, listings: Sequence[Listing], notes: int = NOTES) -> 
     """None is wider than the screen. With fewer `notes`, they are cut short and not wrapped."""
     plain = console.options.ascii_only
     cells = [[_cells(task, plain, flag=not notes) for task in each.tasks] for each in listings]
-    widths = _widths([row for rows in cells for row in rows], console.width)
+    widths = _COLUMNS.fit([row for rows in cells for row in rows], console.width)
     shown: list[Text] = []
     for listing, rows in zip(listings, cells, strict=True):
         shown += [Text()] if shown else []
@@ -47,9 +51,9 @@ def lines(console: Console, listings: Sequence[Listing], notes: int = NOTES) -> 
         if listing.error:
             shown += wrapped(console, listing.error, "red")
         if rows:
-            shown += [Text(), _row({name: Text(name, "dim") for name in _HEADINGS}, widths, plain)]
+            shown += [Text(), columns.line(_COLUMNS.heading_row(), widths, plain)]
         for task, row in zip(listing.tasks, rows, strict=True):
-            shown.append(_row(row, widths, plain))
+            shown.append(columns.line(row, widths, plain))
             for note, style in _notes(task, notes):
                 below = Text(" " * _INDENT + note, style)
                 shown += wrapped(console, note, style, _INDENT) if notes == NOTES else [below]
@@ -74,11 +78,11 @@ def _title(listing: Listing, width: int, plain: bool) -> Text:
         summary.append(f" on {text.printable(base)}")
     if states["waiting"]:
         summary.append(", ").append(f"{states['waiting']} waiting for you", _STATES["waiting"][2])
-    place = _shortened(text.short_path(listing.repository), max(width - summary.cell_len, 12), plain)
+    place = columns.shortened(text.short_path(listing.repository), max(width - summary.cell_len, 12), plain)
     return Text.assemble((place, "bold"), summary)
 
 
-def _cells(task: TaskStatus, plain: bool, *, flag: bool) -> dict[str, Text]:
+def _cells(task: TaskStatus, plain: bool, *, flag: bool) -> Row:
     """`flag` marks a task whose notes there is no room for."""
     mark, plain_mark, style = _STATES[task.state]
     host = registry.HOSTS.get(task.agent)
@@ -119,38 +123,3 @@ def _notes(task: TaskStatus, limit: int) -> list[tuple[str, str]]:
         last, style = notes[limit - 1]
         notes[limit - 1] = (f"{last}; {text.count(len(notes) - limit, 'more conflict')}", style)
     return notes[:limit]
-
-
-def _widths(rows: list[dict[str, Text]], available: int) -> dict[str, int]:
-    """The columns that have something in them, and fit."""
-    widest = {name: max((row[name].cell_len for row in rows), default=0) for name in _HEADINGS}
-    widths = {name: max(width, len(name)) for name, width in widest.items() if width}
-
-    def room() -> int:
-        return available - sum(width + _GAP for name, width in widths.items() if name != "TASK")
-
-    for name in _GIVE_WAY:
-        if room() < min(widest["TASK"], _NAME_ROOM):
-            widths.pop(name, None)
-    return {**widths, "TASK": max(min(widths.get("TASK", 0), room()), 4)}
-
-
-def _row(cells: dict[str, Text], widths: dict[str, int], plain: bool) -> Text:
-    name = cells["TASK"]
-    cells = {**cells, "TASK": Text(_shortened(name.plain, widths["TASK"], plain), name.style)}
-    row = Text()
-    for heading, width in widths.items():
-        row.append(cells[heading]).append(" " * (width - cells[heading].cell_len + _GAP))
-    row.rstrip()
-    return row
-
-
-def _shortened(name: str, width: int, plain: bool) -> str:
-    """Cut in the middle, since related names tend to differ at one end."""
-    dots = ".." if plain else "…"
-    if cell_len(name) <= width:
-        return name
-    head, tail = name[: len(name) // 2], name[len(name) // 2 :]
-    while (head or tail) and cell_len(head + dots + tail) > width:
-        head, tail = (head[:-1], tail) if cell_len(head) > cell_len(tail) else (head, tail[1:])
-    return head + dots + tail

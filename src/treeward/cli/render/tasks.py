@@ -7,7 +7,7 @@ from treeward.tasks.start import How, Opened
 
 def opening(opened: Opened) -> str:
     record, lease = opened.leased.record, opened.leased.lease
-    name, place = text.printable(lease.task), text.short_path(record.path)
+    name, place = text.printable(lease.task.name), text.short_path(record.path)
     if opened.how == How.CONTINUED:
         return f"Going on with {name} in {place}."
     if opened.how == How.UNPARKED:

@@ -1,13 +1,11 @@
 """Nobody moves or deletes a branch that another worktree stands on, or another task's."""
 
-from treeward import text
+from treeward import text, vcs
 from treeward.errors import TreewardError
 from treeward.guard import slot_access
 from treeward.guard.shared.scene import Scene, describe
 from treeward.pool.pool import SlotPool
 from treeward.pool.rescue import parked
-from treeward.vcs import layout
-from treeward.vcs.git.repository import GitRepository
 from treeward.vcs.sharing import bookmarks
 
 
@@ -61,11 +59,13 @@ def _task_branches(pool: SlotPool, root: str) -> dict[str, str]:
     """Who has each branch, leaving out the worktree `root`. A task keeps its branch while it is detached."""
     found = {each.lease.branch: f"the parked task {text.printable(each.name)}" for each in parked.every(pool)}
     for _, record in pool.slots():
-        if record and record.lease and record.path != root and (record.lease.task or record.flavor == "jj"):
+        if not (record and record.lease) or record.path == root:
+            continue
+        if record.lease.task or not pool.traits.stands_on_branch:
             found[record.lease.branch] = describe(record.path)
     found.pop("", None)
     return found
 
 
 def _standing_on(root: str, name: str) -> str:
-    return GitRepository(layout.store_of(root), layout.main_checkout(root)).branch_checkout(name)
+    return vcs.checkout_of_branch(root, name)

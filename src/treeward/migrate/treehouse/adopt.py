@@ -22,7 +22,6 @@ from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.recovery import recover
 from treeward.pool.slot import Slot
 from treeward.vcs import markers
-from treeward.vcs.jj import workspace
 from treeward.vcs.protocol import Registration
 
 ADOPT = "adopt"
@@ -151,7 +150,7 @@ def _workspace(pool: SlotPool, entry: Entry, path: str) -> Registration | None:
     if pool.traits.locates_checkouts or markers.pointer_of(path) != pool.store:
         return None
     name = state_file.workspace_name(entry)
-    return Registration(name, path, "") if workspace.is_named(path, name) else None
+    return Registration(name, path, "") if markers.is_jj_workspace_named(path, name) else None
 
 
 def _why_unregistered(pool: SlotPool, path: str) -> str:

@@ -41,10 +41,12 @@ def hand_out(
 ) -> LeasedSlot:
     """Set the slot up and record the lease. With no checkout, the slot is new and has no files yet."""
     lease, new = request.lease(), not record.ready
-    if not (request.task and request.task.since):  # a parked task has its place in history already
-        lease = lease._replace(begins=[*lease.begins, start.base.commit], on_default=not request.origin.base)
+    if not (request.earlier and request.earlier.since):  # a parked task has its place in history already
+        lease = lease.with_task(
+            begins=[*lease.task.begins, start.base.commit], on_default=not request.origin.base
+        )
         if request.origin.base:
-            lease = lease._replace(heard=pool.upkeep().last_event())
+            lease = lease.with_task(heard=pool.upkeep().last_event())
     record = record._replace(
         lease=lease,
         repo=pool.repo or "",
@@ -70,7 +72,7 @@ def hand_out(
         record = _prepare(pool, request, start, slot, record, checkout, created)
         checkout.protect()
         # Among somebody's work, the hook may have built on that, or left out a file that it found there.
-        is_shaped = request.origin.fill or (record.lease and record.lease.made)
+        is_shaped = request.origin.fill or (record.lease and record.lease.task.made)
         ready = not (is_shaped or hooks.has_untrusted(pool, "post_create"))
         record = slot.write(record._replace(intent=None, ready=ready))
     except BaseException:
@@ -148,7 +150,7 @@ def _prepare(
     elif record.lease and record.lease.task and post_create:
         made = pool.upkeep().claim(record, found.work)
         restored += made
-        record = record._replace(lease=record.lease._replace(made=made))
+        record = record._replace(lease=record.lease.with_task(made=made))
     sorting.remember_prepared(slot, record.path, found, restored)
     if not request.origin.fill:
         checkout.remember_set_up(inspection)

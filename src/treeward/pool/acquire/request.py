@@ -8,6 +8,7 @@ from treeward.pool import holders
 from treeward.pool import record as records
 from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.slot import Slot
+from treeward.pool.task_record import AgentRecord
 from treeward.process.identity import Identity
 from treeward.vcs.protocol import Base
 
@@ -46,15 +47,15 @@ class Agent(NamedTuple):
     def noted_in(self, lease: LeaseRecord) -> LeaseRecord:
         if not self.host:
             return lease
-        lease = lease._replace(agent=self.host, agent_since=int(time.time()), continues=True)
-        return lease if self.has_conversation else lease._replace(directory=self.directory)
+        directory = lease.agent.directory if self.has_conversation else self.directory
+        return lease._replace(agent=AgentRecord(self.host, int(time.time()), directory, continues=True))
 
 
 class Request(NamedTuple):
     holder: Holder = Holder()
     origin: Origin = Origin()
     agent: Agent = Agent()
-    task: LeaseRecord | None = None  # the lease to build on
+    earlier: LeaseRecord | None = None  # the lease to build on
     fetch: bool = True
     wait: float = 0
     fresh: bool = False  # without the caches of earlier holders
@@ -68,7 +69,7 @@ class Request(NamedTuple):
         holder = self.holder
         if len(holder.label) > MAX_LABEL:
             raise TreewardError(f"a lease holder's label is at most {MAX_LABEL} characters")
-        earlier = self.agent.noted_in(self.task or LeaseRecord("", "", ""))
+        earlier = self.agent.noted_in(self.earlier or LeaseRecord(""))
         return earlier._replace(
             id=earlier.id or records.new_lease_id(),
             holder=holder.label,

@@ -52,7 +52,7 @@ def _joined(slot: Slot, lease: LeaseRecord, request: Request) -> LeaseRecord:
         raise TreewardError(f"cannot resume slot {slot.name}: its holder process is still running")
     others = [each for each in living if each != request.holder.process]
     earlier = lease._replace(recovered=False, finished=False)
-    joined = request._replace(task=earlier).lease()._replace(sharers=others, branch=lease.branch)
+    joined = request._replace(earlier=earlier).lease()._replace(sharers=others, branch=lease.branch)
     return joined._replace(
         declared=[*joined.declared, *(each.pid for each in others if each.pid in lease.declared)]
     )

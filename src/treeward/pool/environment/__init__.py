@@ -16,7 +16,7 @@ def variables(slot: Slot, record: Record, *, new: bool = False) -> dict[str, str
         "TREEHOUSE_DIR": record.path,
         "TREEWARD_MAIN": record.repo,
         "TREEWARD_LEASE_ID": record.lease.id if record.lease else "",
-        "TREEWARD_TASK": record.lease.task if record.lease else "",
+        "TREEWARD_TASK": record.lease.task.name if record.lease else "",
         "TREEWARD_TASK_ID": record.lease.task_id if record.lease else "",
         "TREEWARD_NEW": str(int(new)),
         "TREEWARD_PORT": str(record.port),

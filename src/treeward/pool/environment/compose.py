@@ -27,7 +27,7 @@ def named(inherited: dict[str, str], slot: Slot, record: Record) -> dict[str, st
 
 def project(slot: Slot, record: Record) -> str:
     """A task that began as a plain lease, or under release 0.2.0, has its first slot's."""
-    return (record.lease and record.lease.project) or record.project or first_of(slot, record.store)
+    return (record.lease and record.lease.task.project) or record.project or first_of(slot, record.store)
 
 
 def first_of(slot: Slot, store: str) -> str:
@@ -41,16 +41,16 @@ def called(store: str, ending: str) -> str:
 
 def given_to_task(slot: Slot, record: Record) -> Record:
     """For when a task leaves its slot. If it has the slot's project, that goes with it."""
-    if not (record.lease and record.lease.task) or record.lease.project:
+    if not (record.lease and record.lease.task) or record.lease.task.project:
         return record
-    lease = record.lease._replace(project=project(slot, record))
+    lease = record.lease.with_task(project=project(slot, record))
     return record._replace(lease=lease, project=called(record.store, f"{slot.name}-{os.urandom(4).hex()}"))
 
 
 def _common_names(record: Record) -> set[str]:
     places = [f"{record.path}/.env.{ending}" for ending in ("example", "sample", "template", "dist")]
     places += [f"{record.repo}/.env"] if record.repo else []
-    return {*map(named_in, places), record.lease.shared_project if record.lease else ""}
+    return {*map(named_in, places), record.lease.task.shared_project if record.lease else ""}
 
 
 def named_in(path: str) -> str:

@@ -9,8 +9,9 @@ from treeward import files, text
 from treeward.errors import TreewardError, VcsError
 from treeward.pool import activity, holders, lives
 from treeward.pool import slot as slots
+from treeward.pool.formats import Unreadable
 from treeward.pool.pool import SlotPool
-from treeward.pool.record import LeaseRecord, Record, Unreadable
+from treeward.pool.record import LeaseRecord, Record
 from treeward.pool.recovery import repair, restart
 from treeward.pool.release import policy
 from treeward.pool.release.end_lease import end_locked

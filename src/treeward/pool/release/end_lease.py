@@ -92,7 +92,7 @@ def end_lease(
     found = f"{text.short_path(record.path)}: {'; '.join(objections.values())}."
     if not ask(f"{found}\nRescue its work and return it anyway?"):
         advice = text.command(
-            "treeward", "return", "--force", (record.lease and record.lease.task) or record.path
+            "treeward", "return", "--force", (record.lease and record.lease.task.name) or record.path
         )
         raise WorkKept(f"worktree not returned: {found}\nTo rescue its work and return it anyway: {advice}")
     return end_lease(pool, slot, ending.agreed(), Condition.of(record))
@@ -102,7 +102,7 @@ def end_locked(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> Ob
     """`end_lease`, for a caller that holds the slot's lock and has read the record under it."""
     if record.lease and record.lease.task and ending.task is TaskFate.WAITS and not record.intent:
         _let_task_wait(pool, slot, record, record.lease, ending)
-        return {Obstacle.TASK: f"it is the task {text.printable(record.lease.task)}"}
+        return {Obstacle.TASK: f"it is the task {text.printable(record.lease.task.name)}"}
     verdict, objections = _settle(pool, slot, record, ending)
     record = verdict.record
     if objections:
@@ -142,9 +142,8 @@ def _let_task_wait(pool: SlotPool, slot: Slot, record: Record, lease: LeaseRecor
     """The holder has gone, and its processes go with it. The task keeps its slot."""
     if lease.supervised:
         processes.end(pool, record, ending.reach)
-    lease = lease._replace(
-        process=None, sharers=[], declared=[], supervised=False, active_at=int(time.time())
-    )
+    lease = lease._replace(process=None, sharers=[], declared=[], supervised=False)
+    lease = lease.with_task(active_at=int(time.time()))
     slot.write(record._replace(lease=lease, recovery_reason=""))
 
 

@@ -1,12 +1,13 @@
 """A parked task: a rescue that also holds the task's lease, so that it can be taken up again."""
 
-import json
 import os
 from typing import NamedTuple
 
-from treeward import files, text
+from treeward import files
 from treeward.errors import TreewardError
+from treeward.pool import formats
 from treeward.pool import record as records
+from treeward.pool.formats import Fields
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord
 from treeward.pool.rescue.store import Entry
@@ -28,12 +29,12 @@ class Parked(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.lease.task
+        return self.lease.task.name
 
     def write(self) -> None:
-        fields = {**self._asdict(), "lease": self.lease._asdict(), "version": VERSION}
+        fields = self._asdict()
         del fields["entry"]
-        files.replace_file(_file(self.entry), json.dumps(fields).encode(), 0o600)
+        files.replace_file(_file(self.entry), formats.dump(fields, VERSION), 0o600)
 
     def end(self) -> None:
         """Leave it as an ordinary rescue."""
@@ -45,11 +46,11 @@ def read(entry: Entry) -> Parked | None:
     content = files.read_bytes(_file(entry))
     if content is None:
         return None
-    fields = records.versioned(content, _file(entry), VERSION)
-    try:
-        return Parked(entry, **{**fields, "lease": LeaseRecord(**fields["lease"])})
-    except (TypeError, KeyError):
-        raise records.Unreadable(f"{text.short_path(_file(entry))} is unreadable") from None
+
+    def completed(fields: Fields, version: int) -> Fields:
+        return {**fields, "entry": entry, "lease": records.upgraded_lease(fields["lease"])}
+
+    return formats.load(Parked, content, _file(entry), VERSION, completed)
 
 
 def is_parked(entry: Entry) -> bool:

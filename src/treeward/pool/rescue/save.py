@@ -65,7 +65,7 @@ class Rescuer:
         """For when the holder leaves. A parked task takes its output along, so for it that is work."""
         found = sorting.sort_fully(self.pool, self.slot, self.record, checkout, inspection, parks=self.parks)
         lease = self.record.lease
-        if lease and lease.made and not self.parks:
+        if lease and lease.task.made and not self.parks:
             made = self.pool.upkeep().made_by_start_hook(self.record, found.work)
             found = found._replace(work=sorted(set(found.work) - set(made)), output=[*found.output, *made])
         return self.carried(found)

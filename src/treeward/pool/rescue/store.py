@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from treeward import files, mounts, text, vcs
 from treeward.errors import TreewardError
+from treeward.pool import formats
 from treeward.pool import record as records
 from treeward.pool.pool import repository_name
 from treeward.vcs import durable, trees
@@ -95,18 +96,15 @@ class Entry(NamedTuple):
 
     def read(self) -> Manifest:
         source = f"{self.directory}/{MANIFEST}"
-        try:
-            manifest = Manifest(**records.versioned(files.read_bytes(source) or b"", source, VERSION))
-            if not {"", "..", "."}.isdisjoint(step for path in manifest.paths for step in path.split("/")):
-                raise TypeError("a path leaves the checkout")
-        except (TypeError, AttributeError):
-            raise records.Unreadable(f"{text.short_path(source)} is unreadable") from None
+        manifest = formats.load(Manifest, files.read_bytes(source) or b"", source, VERSION)
+        if not {"", "..", "."}.isdisjoint(step for path in manifest.paths for step in path.split("/")):
+            raise formats.Unreadable(source)  # a path leaves the checkout
         return manifest
 
     def write(self, manifest: Manifest) -> None:
         os.makedirs(os.path.dirname(self.directory), 0o700, exist_ok=True)
         os.makedirs(self.directory, 0o700, exist_ok=True)
-        content = json.dumps({"version": VERSION, **manifest._asdict()}).encode()
+        content = json.dumps({"version": VERSION, **manifest._asdict()}).encode()  # its state stays in lists
         files.replace_file(f"{self.directory}/{MANIFEST}", content, 0o600)
         store = os.path.dirname(self.directory)
         durable.sync_all([store, os.path.dirname(store)])
@@ -114,14 +112,10 @@ class Entry(NamedTuple):
     def notes(self) -> Notes:
         source = f"{self.directory}/{NOTES}"
         content = files.read_bytes(source)
-        try:
-            return Notes(**records.versioned(content, source, VERSION)) if content else Notes()
-        except TypeError:
-            raise records.Unreadable(f"{text.short_path(source)} is unreadable") from None
+        return formats.load(Notes, content, source, VERSION) if content else Notes()
 
     def write_notes(self, notes: Notes) -> None:
-        content = json.dumps({"version": VERSION, **notes._asdict()}).encode()
-        files.replace_file(f"{self.directory}/{NOTES}", content, 0o600)
+        files.replace_file(f"{self.directory}/{NOTES}", formats.dump(notes, VERSION), 0o600)
 
     def take(self, checkout: str, paths: list[str], *, content: bool = True) -> None:
         """Move files in, durably. The manifest must name them already, so that a crash can be undone.

@@ -3,15 +3,15 @@
 A copy only saves time and room, so a failure here never fails a hand-out.
 """
 
-import json
 import os
 import stat
 from contextlib import nullcontext, suppress
+from typing import NamedTuple
 
 from treeward import files, locks
 from treeward.config import Step
 from treeward.errors import TreewardError
-from treeward.pool import record as records
+from treeward.pool import formats
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.steps import digests, lockfiles
@@ -23,6 +23,11 @@ _PARTIAL = "partial-"
 _MANIFEST = "copy.json"
 _TIED_TO_A_PLACE = ("pyvenv.cfg", "conda-meta", ".git")
 _CHUNK = 1 << 20
+
+
+class _Manifest(NamedTuple):
+    paths: list[str]
+    digest: str
 
 
 class _CannotClone(Exception):
@@ -63,16 +68,15 @@ class Copies:
     def _fetch(self, aside: str) -> list[str] | None:
         try:
             manifest = f"{self._copy}/{_MANIFEST}"
-            stored = records.versioned(files.read_bytes(manifest) or b"", manifest, VERSION)
-            paths: list[str] = stored["paths"]
+            paths, digest = formats.load(_Manifest, files.read_bytes(manifest) or b"", manifest, VERSION)
             if any({"", ".."}.intersection(path.split("/")) for path in paths):
                 raise ValueError(paths)
             os.utime(self._copy)  # the copies that were used last are kept
             _clone(f"{self._copy}/files", aside, paths)
             # The clone is what gets checked, since a power cut or a prune may have cut the copy short.
-            if digests.of_copy(aside, paths) != stored["digest"]:
+            if digests.of_copy(aside, paths) != digest:
                 raise ValueError(paths)
-        except (records.Unreadable, ValueError, KeyError, TypeError, AttributeError):
+        except (formats.Unreadable, ValueError):
             drop(self._copy)
         except (_CannotClone, TreewardError, OSError):
             pass
@@ -111,9 +115,9 @@ class Copies:
             with locks.try_lock(f"{partial}/lock") or nullcontext():
                 if not (self._clones_to(partial, paths) and _can_move(self._root, paths)):
                     return False
-                manifest = {"version": VERSION, "paths": paths, "digest": digests.of_copy(self._root, paths)}
+                manifest = _Manifest(paths, digests.of_copy(self._root, paths))
                 _clone(self._root, f"{partial}/files", paths)
-                files.replace_file(f"{partial}/{_MANIFEST}", json.dumps(manifest).encode())
+                files.replace_file(f"{partial}/{_MANIFEST}", formats.dump(manifest, VERSION))
                 os.rename(partial, self._copy)
                 return True
         finally:

@@ -1,6 +1,5 @@
 """What each step last did in a slot. A stamp that is lost or unreadable only makes its step run again."""
 
-import json
 import os
 from contextlib import suppress
 from itertools import chain
@@ -9,7 +8,7 @@ from typing import NamedTuple
 from treeward import files
 from treeward.config import Step
 from treeward.errors import TreewardError
-from treeward.pool import record as records
+from treeward.pool import formats
 from treeward.pool.slot import RECORD
 from treeward.pool.steps import digests, patterns
 from treeward.vcs import trees
@@ -25,18 +24,22 @@ class Stamp(NamedTuple):
     before: list[str]  # while it has not succeeded: the ignored paths that were there when it started
 
 
+class _Stored(NamedTuple):
+    root: str
+    steps: dict[str, Stamp]
+
+
 class Stamps:
     def __init__(self, directory: str, root: str) -> None:
         """`directory` is the slot's, or one that keeps stamps while their steps' outputs are away."""
         self._file = f"{directory}/{RECORD}.steps"
         self._root = root
         try:
-            stored = records.versioned(files.read_bytes(self._file) or b"", self._file, VERSION)
-            self._stamps = {key: Stamp(**each) for key, each in stored["steps"].items()}
-            self._moved = stored["root"] != root
-        except (TreewardError, KeyError, TypeError, AttributeError):
-            self._stamps, self._moved = {}, False
-        if self._moved:  # a virtualenv has the old path in it
+            stored = formats.load(_Stored, files.read_bytes(self._file) or b"", self._file, VERSION)
+        except TreewardError:
+            stored = _Stored(root, {})
+        self._stamps = stored.steps
+        if stored.root != root:  # a virtualenv has the old path in it
             self._stamps = {key: each._replace(result="") for key, each in self._stamps.items()}
 
     def get(self, step: Step) -> Stamp | None:
@@ -88,9 +91,7 @@ class Stamps:
             self.put(step, stamp)
 
     def _write(self) -> None:
-        steps = {key: each._asdict() for key, each in self._stamps.items()}
-        content = json.dumps({"version": VERSION, "root": self._root, "steps": steps})
-        files.replace_file(self._file, content.encode())
+        files.replace_file(self._file, formats.dump(_Stored(self._root, self._stamps), VERSION))
 
     def result_paths(self, step: Step) -> list[str]:
         stamp = self.get(step)

@@ -158,7 +158,7 @@ class GitCheckout(Checkout):
     def mend_after_power_cut(
         self, start: str, rebase: Rebase | None, clear: Callable[[list[str]], None]
     ) -> int:
-        from treeward.vcs.git import soundness
+        from treeward.vcs import soundness
         from treeward.vcs.git.state import unwritten
 
         store, private, count = self._remotes.store, self._tree.git_dir, 0

@@ -43,10 +43,6 @@ def name_of(path: str) -> str:
     return os.fsdecode(field[2 if field[1:2] < b"\x80" else 3 :])
 
 
-def is_named(path: str, name: str) -> bool:
-    return name.encode() in (files.read_bytes(_checkout_file(path)) or b"")
-
-
 def is_unborn(path: str, name: str) -> bool:
     """Whether `path` holds just what an unfinished `jj workspace add` of that name leaves."""
     state = files.read_bytes(_checkout_file(path))
