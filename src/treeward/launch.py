@@ -37,7 +37,7 @@ class Run(NamedTuple):
 
     def give_back(self, *, discard: bool) -> Obstacles:
         """Returns why the lease was kept. Raises ConditionFailed if it has ended already."""
-        return operations.finish(self.pool, self.leased, policy.DISCARD if discard else policy.DONE)
+        return operations.finish(self.pool, self.leased, policy.DISCARD if discard else policy.HOLDER_LEFT)
 
     def leave_task(self) -> "TaskStatus | None":
         """Returns where the task stands, or None if it has ended."""

@@ -444,3 +444,11 @@ def test_the_base_is_the_remotes_default_though_the_clone_has_not_noted_that(rep
     start("x", committing("a"), *flags)
     treeward("land", "x")
     assert subjects(repo, default) == ["Change a"]
+
+
+def test_a_run_that_is_refused_leaves_the_base_as_it_was(repo, spawn):
+    git(repo, "branch", "other")
+    running = Running(spawn, "x")
+    assert "is being run" in treeward("run", "x", "--base", "other", "--", "true", status=1).stderr
+    assert tasks()["x"]["base"] == "main"
+    running.finish()

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import commit, git, run, treeward, write
-from tests.support.pool import advice, get, rescued_files, rescues, snapshot, start_ready, statuses
+from tests.support.pool import advice, configure, get, rescued_files, rescues, snapshot, start_ready, statuses
 from tests.tasks.support import Running, committing, start, tasks
 
 
@@ -85,3 +85,11 @@ def test_a_task_that_was_parked_off_its_branch_comes_back_so_and_no_move_is_repo
     treeward("park", "x")
     back = treeward("run", "x", "--", "git", "rev-parse", "HEAD")
     assert back.stdout.strip() == git(repo, "rev-parse", "x~") and "has moved" not in back.stderr
+
+
+def test_a_task_stays_parked_if_no_task_could_land(repo):
+    start("x", committing("a"))
+    treeward("park", "x")
+    configure(repo, '[hooks]\npre_land = ["true"]')
+    assert "not trusted" in treeward("land", "x", status=3).stderr
+    assert tasks()["x"]["state"] == "parked"

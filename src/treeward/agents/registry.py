@@ -1,6 +1,6 @@
 """The hosts that treeward guards. To add one, give it a package beside this file and an entry in HOSTS.
 
-The package has these modules, and nothing outside it knows the host's ways:
+The package has these modules. Outside it, the host's program is named in pool/environment/names.py.
 
 adapter.py   for a host that calls `treeward hook`: `Event`, a subclass of hooks/translated.py's
 install.py   `Installer`, a subclass of hooks/install.py's, or for a host with no hooks of installer.py's

@@ -131,7 +131,7 @@ def visit(found: Found) -> Visit:
     )
 
 
-def finish(pool: SlotPool, leased: LeasedSlot, ending: policy.Ending = policy.DONE) -> Obstacles:
+def finish(pool: SlotPool, leased: LeasedSlot, ending: policy.Ending = policy.HOLDER_LEFT) -> Obstacles:
     """The holder is done. Returns why the lease was kept. Raises ConditionFailed if it has ended already."""
     kept = end_lease(pool, leased.slot, ending, Condition(leased.lease.id), leaver=leased.lease.process)
     helping.keep_ready(pool, leased.slot)

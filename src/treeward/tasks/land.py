@@ -4,6 +4,7 @@ A landing that fails, or is killed, leaves the task and the base as they were. `
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from treeward import text, threads
@@ -59,8 +60,8 @@ class _BaseMoved(Exception):
     pass
 
 
-def land(pool: SlotPool, task: Task, options: Options) -> Landed:
-    """One landing runs at a time in a pool, and the others wait their turn."""
+def require_possible(pool: SlotPool, options: Options) -> None:
+    """The refusals that would hold for any task."""
     readiness.require_working_clone(pool)
     if options.push and not pool.remote:
         raise TreewardError("--push needs a remote, and this repository has none")
@@ -73,15 +74,19 @@ def land(pool: SlotPool, task: Task, options: Options) -> Landed:
             "the checks need this repository's steps, which are not trusted; "
             "read and allow them with `treeward trust`"
         )
+
+
+def land(pool: SlotPool, task: Task, options: Options) -> Landed:
+    """One landing runs at a time in a pool, and the others wait their turn."""
     with pool.turn("land", "queue"), pool.turn("task", task.name), task.slot.lock():
         repair(pool, task.slot, tasks.reread(task).record, leave_reset=True)
         if options.push:
             fetching.fetch(pool)
-        for _ in range(_TRIES):
-            try:
-                return _Landing(pool, tasks.reread(task), options).run()
-            except _BaseMoved:
+        for attempt in range(_TRIES):
+            if attempt:
                 pool.notify("The base moved during the checks, so they run again.")
+            with suppress(_BaseMoved):
+                return _Landing(pool, tasks.reread(task), options).run()
     raise NotLanded("its base keeps moving; try again")
 
 
@@ -102,7 +107,7 @@ class _Landing:
         self._base = self._history.base(self._line.base)
         self._style = options.style or Style(pool.config.land_style)
         self._has_committed = False
-        self._checked: Trial | None = None
+        self._trial_with_checks: Trial | None = None
         self._unpushed: list[str] = []  # the base's own commits, which a push takes along
         self._left_behind = 0  # commits on the task's branch that its checkout has gone away from
 
@@ -112,7 +117,7 @@ class _Landing:
         if base.gone:
             raise refusals.lost_base(base)
         readiness.require_no_parked_work_on(pool, base)
-        seen, work = self._work()
+        seen, work = self._require_landable_work()
         self._note_commits_left_behind(work)
         if base.diverged and not options.push:
             pool.notify(listing.divergence(pool, base))
@@ -127,74 +132,20 @@ class _Landing:
         try:
             if undo:
                 self._has_committed = True
-                seen, work = self._work(self._branches.after_commit(self._path, seen))
+                seen, work = self._require_landable_work(self._branches.after_commit(self._path, seen))
             with Commits.scratch(self._branches, self._path) as commits:
                 return self._land(commits, seen, work)
         except BaseException:
             runner.abandon_all()
             if self._is_as_it_was():
                 self._take_back(undo)
-                if self._checked:
-                    self._checked.checking.run_steps_again()
+                if self._trial_with_checks:
+                    self._trial_with_checks.checking.run_steps_again()
             raise
         finally:
             self._pass_on_what_hooks_said()
 
-    def _is_as_it_was(self) -> bool:
-        """Not if it has landed after all, or if it waits for a repair."""
-        now = self._task.slot.peek()
-        return bool(
-            now
-            and now.lease
-            and not now.intent
-            and (now.lease == self._task.lease or not now.lease.task.landed)
-        )
-
-    def _take_back(self, undo_commit: Callable[[], None] | None) -> None:
-        if undo_commit:
-            undo_commit()
-        if self._options.base and self._task.slot.require() != self._task.record:
-            self._task.slot.write(self._task.record)
-
-    def _land(self, commits: Commits, seen: Inspection, work: Work) -> Landed:
-        pool, base, options, line = self._pool, self._base, self._options, self._line
-        # The task's commits must be on disk before the landing begins, and looking at them takes as long.
-        syncing = None if options.dry_run else threads.Job(lambda: durable.settle(self._branches.git_dir))
-        committed = self._history.own(line, work.head)
-        own = listing.with_snapshot(committed, commits.snapshot(self._path, work))
-        is_merged = not work.paths and self._history.is_merged(line, own)
-        if not (own.commits or (is_merged and self._history.is_done(line, own))):
-            raise NotLanded(f"it has nothing to land{self._of_others(own)}")
-        self._require_fit(commits, committed, own)
-        planner = Planner(commits.git, own, base.onto)
-        try:
-            plan = None if is_merged else planner.plan(self._style)
-            if options.dry_run:
-                tree, count = planner.forecast(plan) if plan else (base.onto, 0)
-                readiness.require_room(pool, base, tree, commits.objects)
-                return self._report(commits, own, plan, "", count)
-            record = lineage.stored(self._task.record, self._history.noted(line, own))
-            if syncing:
-                syncing.result()
-            trial = Trial.begin(pool, self._task.slot, record, work, base.onto)
-            record, result = self._carry_out(trial, planner, plan, seen, own)
-        except TakenBack as found:
-            raise refusals.taken_back(base, found) from None
-        except Conflict as found:
-            raise self._conflict(
-                planner, own, found, uncommitted=self._has_committed or bool(work.paths)
-            ) from None
-        landed = self._report(commits, own, plan, result, len(commits.between([base.onto], [result])))
-        return self._end(record, work, landed)
-
-    def _conflict(self, planner: Planner, own: Own, found: Conflict, *, uncommitted: bool) -> NotLanded:
-        paths = planner.conflicts(self._style) or found.paths  # as `list` names them
-        would_do = self._style != Style.SQUASH and not planner.whole().conflicts
-        return refusals.conflict(
-            self._pool, self._base, own, paths, uncommitted=uncommitted, squash_would_do=would_do
-        )
-
-    def _work(self, seen: Inspection | None = None) -> tuple[Inspection, Work]:
+    def _require_landable_work(self, seen: Inspection | None = None) -> tuple[Inspection, Work]:
         """This looks harder than a listing does, since the slot is about to change."""
         seen = seen or self._checkout.inspect(exclusive=False)
         if self._task.record.intent:
@@ -256,6 +207,37 @@ class _Landing:
                 f"lands, so {text.count(self._left_behind, 'commit')} will stay behind on that branch."
             )
 
+    def _land(self, commits: Commits, seen: Inspection, work: Work) -> Landed:
+        pool, base, options, line = self._pool, self._base, self._options, self._line
+        # The task's commits must be on disk before the landing begins, and looking at them takes as long.
+        syncing = None if options.dry_run else threads.Job(lambda: durable.settle(self._branches.git_dir))
+        committed = self._history.own(line, work.head)
+        own = listing.with_snapshot(committed, commits.snapshot(self._path, work))
+        is_merged = not work.paths and self._history.is_merged(line, own)
+        if not (own.commits or (is_merged and self._history.is_done(line, own))):
+            raise NotLanded(f"it has nothing to land{self._of_others(own)}")
+        self._require_fit(commits, committed, own)
+        planner = Planner(commits.git, own, base.onto)
+        try:
+            plan = None if is_merged else planner.plan(self._style)
+            if options.dry_run:
+                tree, count = planner.forecast(plan) if plan else (base.onto, 0)
+                readiness.require_room(pool, base, tree, commits.objects)
+                return self._report(commits, own, plan, "", count)
+            record = lineage.stored(self._task.record, self._history.noted(line, own))
+            if syncing:
+                syncing.result()
+            trial = Trial.begin(pool, self._task.slot, record, work, base.onto)
+            record, result = self._carry_out(trial, planner, plan, seen, own)
+        except TakenBack as found:
+            raise refusals.taken_back(base, found) from None
+        except Conflict as found:
+            raise self._conflict(
+                planner, own, found, uncommitted=self._has_committed or bool(work.paths)
+            ) from None
+        landed = self._report(commits, own, plan, result, len(commits.between([base.onto], [result])))
+        return self._end(record, work, landed)
+
     def _of_others(self, own: Own) -> str:
         if not own.left_out:
             return ""
@@ -313,7 +295,7 @@ class _Landing:
 
     def _check(self, trial: Trial, checks: list[str], result: str, own: Own) -> None:
         rebase = f"Rebase {refusals.rebase_words(self._pool, self._base, own)}"
-        self._checked = trial
+        self._trial_with_checks = trial
         trial.checking.begin()
         try:  # the base may have brought a new lock file, and the checks must not pass on the old packages
             trial.checking.run_steps(trial.tagged)
@@ -361,10 +343,6 @@ class _Landing:
         if to:
             branches.pushed()
 
-    def _pass_on_what_hooks_said(self) -> None:
-        while self._branches.said:
-            self._pool.notify(self._branches.said.pop(0))
-
     def _report(self, commits: Commits, own: Own, plan: Plan | None, result: str, count: int) -> Landed:
         base, pushed = self._base, self._options.push and not self._options.dry_run
         previous = base.tips.local or base.onto
@@ -387,12 +365,10 @@ class _Landing:
     def _end(self, record: Record, work: Work, landed: Landed) -> Landed:
         pool, (name, slot, _, lease), base = self._pool, self._task, self._base
         lease = record.lease or lease
-        living = holders.living(lease)
-        kept = (
-            f"it is still being run by process {living[0].pid}"
-            if living
-            else ending.end(pool, slot, record, policy.LANDED)
-        )
+        if living := holders.living(lease):
+            kept = f"it is still being run by process {living[0].pid}"
+        else:
+            kept = ending.end(pool, slot, record, policy.LANDED)
         parent = self._history.task_on(base.name)
         task = parent.lease.task.name if parent else ""
         if landed.pushed:
@@ -406,3 +382,30 @@ class _Landing:
                 branch = f"{name}-{work.head[:7]}"
             undo = self._branches.undo_commands(base.name, landed.previous[:12], branch, work.head[:12], task)
         return landed._replace(kept=kept, undo=tuple(map(tuple, undo)))
+
+    def _pass_on_what_hooks_said(self) -> None:
+        while self._branches.said:
+            self._pool.notify(self._branches.said.pop(0))
+
+    # What follows is for a landing that has failed.
+
+    def _conflict(self, planner: Planner, own: Own, found: Conflict, *, uncommitted: bool) -> NotLanded:
+        paths = planner.conflicts(self._style) or found.paths  # as `list` names them
+        would_do = self._style != Style.SQUASH and not planner.whole().conflicts
+        return refusals.conflict(
+            self._pool, self._base, own, paths, uncommitted=uncommitted, squash_would_do=would_do
+        )
+
+    def _is_as_it_was(self) -> bool:
+        """Not if it has landed after all, or if it waits for a repair."""
+        now = self._task.slot.peek()
+        if not (now and now.lease) or now.intent:
+            return False
+        is_untouched = now.lease == self._task.lease  # it may have landed earlier, and kept its slot
+        return is_untouched or not now.lease.task.landed
+
+    def _take_back(self, undo_commit: Callable[[], None] | None) -> None:
+        if undo_commit:
+            undo_commit()
+        if self._options.base and self._task.slot.require() != self._task.record:
+            self._task.slot.write(self._task.record)

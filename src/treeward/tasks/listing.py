@@ -12,13 +12,13 @@ from typing import NamedTuple
 from treeward import text, threads
 from treeward.errors import TreewardError, VcsError
 from treeward.pool import activity
-from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING
 from treeward.pool.pool import SlotPool
 from treeward.pool.rescue.parked import Parked
 from treeward.process.residents import Scan
-from treeward.tasks import park
+from treeward.tasks import park, states
 from treeward.tasks import task as tasks
 from treeward.tasks.lineage import Base, Line, Lineage
+from treeward.tasks.states import PARKED
 from treeward.tasks.task import Task
 from treeward.vcs import trees
 from treeward.vcs.branches import Own, Style, Work
@@ -27,8 +27,6 @@ from treeward.vcs.history.commits import Commits
 from treeward.vcs.history.inner_work import Submodule
 from treeward.vcs.history.planning import Planner
 
-PARKED = "parked"
-_ORDER = (WAITING, IDLE, STOPPED, WORKING, PARKED)  # those who need the user come first
 _LARGEST = 16 << 20  # a listing reads no larger file
 
 
@@ -137,7 +135,7 @@ def survey(pool: SlotPool, chosen: Iterable[Task | Parked] | None = None) -> lis
                 if paths and all(each.other != rival.status.name for each in own):
                     own.append(Conflict(rival.status.name, paths))
     listed = [each.status._replace(conflicts=tuple(own)) for each, own in zip(seen, conflicts, strict=True)]
-    return sorted(listed, key=lambda each: (_ORDER.index(each.state), each.name))
+    return sorted(listed, key=lambda each: (list(states.LOOKS).index(each.state), each.name))
 
 
 def _facts(pool: SlotPool, task: Task | Parked, scan: Scan) -> TaskStatus:
@@ -148,7 +146,7 @@ def _facts(pool: SlotPool, task: Task | Parked, scan: Scan) -> TaskStatus:
     times = [each.time for each in activity.read(task.slot.directory)]
     active = max([*times, task.lease.task.active_at])
     active_at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(active)) if active else task.lease.since
-    record, state = task.record, tasks.state(task, scan)
+    record, state = task.record, states.of(task, scan)
     facts = TaskStatus(task.name, task.lease.branch, record.path, record.port, agent, active_at, state)
     return facts._replace(base=record.base, repository=repository, id=task.lease.task_id)
 

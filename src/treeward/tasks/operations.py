@@ -87,6 +87,7 @@ def visit(pool: SlotPool, word: str | None) -> Visit:
 
 def land(pool: SlotPool, word: str | None, options: landing.Options) -> landing.Landed:
     task = tasks.require(pool, word)
+    landing.require_possible(pool, options)
     if isinstance(task, Parked) and not options.dry_run:
         # It is refused before it takes a slot. Work that is a commit may have a description of its own.
         if task.changed and not options.message and not pool.traits.commits_working_copy:

@@ -35,7 +35,7 @@ def for_new_task(pool: SlotPool, lease: LeaseRecord) -> LeaseRecord:
 def start(pool: SlotPool, slot: Slot, record: Record, *, held: bool) -> Record:
     """Run `task_start` if it is due. `held` says that the checkout has somebody's work in it."""
     lease = record.lease
-    if not (lease and lease.task.life):
+    if not lease or lease.task.life is Life.RUNNING:
         return record
     lines, waits = hooks.commands(pool, "task_start"), hooks.has_untrusted(pool, "task_start")
     if waits or not lines:  # the user's own wait for the repository's, so that each runs once

@@ -9,8 +9,7 @@ from treeward.pool.pool import SlotPool
 from treeward.pool.release import processes
 from treeward.pool.rescue import parked
 from treeward.process.residents import Scan
-from treeward.tasks import refusals
-from treeward.tasks import task as tasks
+from treeward.tasks import refusals, states
 from treeward.tasks.lineage import Base, Line, Lineage
 from treeward.tasks.refusals import NotLanded
 from treeward.tasks.task import Task
@@ -30,12 +29,12 @@ def require_working_clone(pool: SlotPool) -> None:
 
 
 def require_no_agent_at_work(task: Task) -> None:
-    scan, agents = Scan(), tasks.living_agents(task)
+    scan, agents = Scan(), states.living_agents(task)
     ours = [each.pid for each in holders.living(task.lease)]
     if agents:
         busy = any(each.state != IDLE and not scan.descends_from(each.pid) for each in agents)
     else:
-        busy = tasks.state(task, scan) in (WORKING, WAITING) and not any(map(scan.descends_from, ours))
+        busy = states.of(task, scan) in (WORKING, WAITING) and not any(map(scan.descends_from, ours))
     if busy and not agents and (others := scan.others(scan.inside(task.record.path))):
         raise NotLanded(
             f"something is at work there: {processes.names(others)}. Land it once that has stopped"

@@ -18,10 +18,12 @@ from treeward.pool.recovery import recover
 from treeward.pool.release import policy, processes
 from treeward.pool.release.end_lease import end_locked
 from treeward.pool.rescue import originals
+from treeward.pool.rescue.filling import Filling
 from treeward.pool.rescue.parked import Parked
 from treeward.pool.rescue.save import Rescuer
 from treeward.pool.steps.running import Update
-from treeward.pool.task_record import TaskRecord
+from treeward.pool.task_record import Life, TaskRecord
+from treeward.process.identity import Identity
 from treeward.tasks import bases, changes, journal, lineage, own_hooks, park
 from treeward.tasks import task as tasks
 from treeward.tasks.journal import Event, Fate
@@ -72,9 +74,11 @@ def open_task(pool: SlotPool, name: str, request: Request, start: Start) -> Open
         found = tasks.find(pool, name)
         if found is None:
             opened = _create(pool, name, request, start)
-            return opened._replace(leased=_start_new(pool, opened.leased, held=start.with_changes))
+            return opened._replace(leased=_run_start_hook(pool, opened.leased, held=start.with_changes))
         _require_same_start(found, request, start)
         if request.origin.base:
+            if isinstance(found, Task) and found.lease.task:
+                _require_not_being_run(found.name, found.lease, request)  # a refused run changes nothing
             found = bases.change(pool, found, request.origin.base)
         if isinstance(found, Parked):
             leased = park.unpark(pool, found, request)
@@ -86,15 +90,15 @@ def open_task(pool: SlotPool, name: str, request: Request, start: Start) -> Open
             )
 
 
-def _start_new(pool: SlotPool, leased: LeasedSlot, *, held: bool) -> LeasedSlot:
+def _run_start_hook(pool: SlotPool, leased: LeasedSlot, *, held: bool) -> LeasedSlot:
     """If the hook fails, the task stays, so that what the hook did make is not forgotten."""
-    if not leased.lease.task.life:
+    if leased.lease.task.life is not Life.STARTING:
         return leased
     with leased.slot.lock():
         try:
             return leased.now(own_hooks.start(pool, leased.slot, leased.slot.require(), held=held))
         except hooks.Failed as error:
-            end_locked(pool, leased.slot, leased.slot.require(), policy.DONE)
+            end_locked(pool, leased.slot, leased.slot.require(), policy.HOLDER_LEFT)
             give_up = text.command("treeward", "return", leased.lease.task.name)
             raise TreewardError(
                 f"{error}\nThe hook runs again when you go on with the task. To give the task up: {give_up}"
@@ -148,49 +152,61 @@ def _require_same_start(task: Task | Parked, request: Request, start: Start) -> 
 
 
 def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened:
-    branches = pool.branches
     if request.fetch:
         fetching.fetch_or_go_on(pool)
     base = pool.base(request.origin.base)
     if name == base.name:
         raise TreewardError(f"{text.printable(name)} is the base, which tasks land on; choose another name")
     _require_no_clash(pool, name)
-    history, found = Lineage(pool), branches.tips(name, pool.remote)
-    tips = _less_merged(history, name, found)
-    if tips.commits and (start.revision or start.with_changes):
+    history, all_tips = Lineage(pool), pool.branches.tips(name, pool.remote)
+    unmerged = _less_merged(history, name, all_tips)
+    if unmerged.commits and (start.revision or start.with_changes):
         flag = "--from" if start.revision else "--with-changes"
         raise TreewardError(
             f"the branch {text.printable(name)} exists. Leave out {flag}, or choose a new name"
         )
-    if not (found.commits or start.revision):
+    if not (all_tips.commits or start.revision):
         bases.require_no_orphans(pool, name)
-    commit = _resolve(pool, start) if start.revision else ""
-    fill, copied = None, 0
-    if start.with_changes:
-        source = layout.root_of(files.real_path(start.place))
-        if source is None:
-            raise TreewardError("--with-changes needs a checkout to copy from")
-        commit, _, paths = branches.work_in(source)
-        fill, copied = changes.copy_of(pool, source, paths), len(paths)
-    lease = own_hooks.for_new_task(pool, LeaseRecord(new_lease_id(), task=TaskRecord(name, given=commit)))
-    head = next(iter(tips.commits), "")
+
+    given, fill, copied = _what_is_given(pool, start)
+    lease = own_hooks.for_new_task(pool, LeaseRecord(new_lease_id(), task=TaskRecord(name, given=given)))
+    head = next(iter(unmerged.commits), "")
     if head and pool.repository.commits_ahead(head, base.commit):
-        # An existing branch's commits are the task's own, as far as they were when it last was a task.
-        earlier = [each for each in history.events if each.head and head in (each.head, each.pushed)]
-        earlier = [each for each in earlier if each.branch == name] or earlier
-        last = lineage.line_of(earlier[-1]).lease if earlier and earlier[-1].base == base.name else lease
-        lease = lease.with_task(own_commit=head, begins=last.task.begins, given=last.task.given)
-    if found.local != tips.local:
-        _drop_merged_branch(pool, name, found.local)
-    first = commit or (head or base.commit if found != tips else "")
+        lease = _with_the_branchs_commits(history, lease, head, base.name)
+    if all_tips.local != unmerged.local:
+        _drop_merged_branch(pool, name, all_tips.local)
+    commit = given
+    if not given and all_tips != unmerged:  # or the slot would start at the branch that has been merged
+        commit = head or base.commit
+
     holder = request.holder._replace(label=request.holder.label or name)
-    origin = Origin(request.origin.base, name, first, base, fill)
+    origin = Origin(request.origin.base, name, commit, base, fill)
     leased = acquire(
         pool, request._replace(holder=holder, origin=origin, earlier=lease, fetch=False, resume=False)
     )
-    if tips.remote:
-        branches.track(name, pool.remote)
-    return Opened(leased, How.TAKEN if tips.commits else How.NEW, start.revision or commit[:10], copied)
+    if unmerged.remote:
+        pool.branches.track(name, pool.remote)
+    return Opened(leased, How.TAKEN if unmerged.commits else How.NEW, start.revision or given[:10], copied)
+
+
+def _what_is_given(pool: SlotPool, start: Start) -> tuple[str, Filling | None, int]:
+    """The commit to start from, if not the base's; what copies uncommitted files; and their number."""
+    if not start.with_changes:
+        return _resolve(pool, start) if start.revision else "", None, 0
+    source = layout.root_of(files.real_path(start.place))
+    if source is None:
+        raise TreewardError("--with-changes needs a checkout to copy from")
+    commit, _, paths = pool.branches.work_in(source)
+    return commit, changes.copy_of(pool, source, paths), len(paths)
+
+
+def _with_the_branchs_commits(history: Lineage, lease: LeaseRecord, head: str, base: str) -> LeaseRecord:
+    """An existing branch's commits are the task's own, as far as they were when it last was a task."""
+    earlier = [each for each in history.events if each.head and head in (each.head, each.pushed)]
+    earlier = [each for each in earlier if each.branch == lease.task.name] or earlier
+    if earlier and earlier[-1].base == base:
+        lease = lease.with_task(begins=earlier[-1].begins, given=earlier[-1].given)
+    return lease.with_task(own_commit=head)
 
 
 def _less_merged(history: Lineage, name: str, tips: Tips) -> Tips:
@@ -240,16 +256,25 @@ def _resolve(pool: SlotPool, start: Start) -> str:
     return commit
 
 
-def _go_on(pool: SlotPool, task: Task, request: Request) -> LeasedSlot:
-    record, lease = _claimed(pool, task)
-    living = [each for each in holders.living(lease) if each != request.holder.process]
+def _other_holders(lease: LeaseRecord, request: Request) -> list[Identity]:
+    return [each for each in holders.living(lease) if each != request.holder.process]
+
+
+def _require_not_being_run(name: str, lease: LeaseRecord, request: Request) -> None:
+    living = _other_holders(lease, request)
     if living and request.holder.process and (lease.supervised or request.holder.supervised):
-        beside = text.command("treeward", "exec", task.name, "--", "CMD")
+        beside = text.command("treeward", "exec", name, "--", "CMD")
         raise TreewardError(
-            f"the task {text.printable(task.name)} is being run by process {living[0].pid}. "
+            f"the task {text.printable(name)} is being run by process {living[0].pid}. "
             f"To run something beside that: {beside}"
         )
+
+
+def _go_on(pool: SlotPool, task: Task, request: Request) -> LeasedSlot:
+    record, lease = _claimed(pool, task)
+    _require_not_being_run(task.name, lease, request)
     if request.holder.process:
+        living = _other_holders(lease, request)
         lease = lease._replace(
             process=request.holder.process, sharers=living, supervised=request.holder.supervised
         )

@@ -7,17 +7,13 @@ from typing import NamedTuple
 from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.pool import activity, holders, lookup
-from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING, Activity
+from treeward.pool.activity import STOPPED
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord, Record, seconds_since
 from treeward.pool.recovery import recover
 from treeward.pool.rescue import parked as parking
 from treeward.pool.rescue.parked import Parked
 from treeward.pool.slot import Slot
-from treeward.process import identity
-from treeward.process.entry import SHELLS, Process
-from treeward.process.identity import Identity
-from treeward.process.residents import Scan
 from treeward.tasks.lineage import Line
 
 
@@ -42,12 +38,6 @@ class Conversation(NamedTuple):
     since: float = 0  # when the task began, in seconds since 1970
 
 
-class Agent(NamedTuple):
-    state: str
-    pid: int  # the caller is this agent if it descends from that process
-    attended: bool = True  # false if its terminal has closed, and left a daemon to finish the turn
-
-
 class NoSuchTask(TreewardError):
     pass
 
@@ -56,11 +46,11 @@ def in_slot(slot: Slot, record: Record | None) -> Task | None:
     if not (record and record.lease):
         return None
     lease = record.lease
-    name = holders.task_name(lease) or (holders.left_name(lease) if _subagent_has_left(slot, lease) else "")
+    name = holders.task_name(lease) or (holders.left_name(lease) if subagent_has_left(slot, lease) else "")
     return Task(name, slot, record, lease) if name else None
 
 
-def _subagent_has_left(slot: Slot, lease: LeaseRecord) -> bool:
+def subagent_has_left(slot: Slot, lease: LeaseRecord) -> bool:
     """Whether the slot was a subagent's, which has ended. Its parent still holds the lease."""
     seen = [] if lease.task or not lease.process else activity.read(slot.directory)
     return bool(seen) and all(
@@ -129,40 +119,3 @@ def conversation(task: Task | Parked) -> Conversation:
     # If its hooks ran and saw no conversation, the directory's newest is some other task's.
     continues = lease.agent.continues and host == lease.agent.host and all(each.host != host for each in seen)
     return Conversation(host, "", continues, directory=start, since=time.time() - seconds_since(lease.since))
-
-
-def living_agents(task: Task) -> list[Agent]:
-    place = task.slot.directory
-    seen = (each for each in activity.read(place) if not activity.has_ended(place, each))
-    return list(filter(None, map(_if_living, seen)))
-
-
-def _if_living(seen: Activity) -> Agent | None:
-    now = seen.current_state()
-    attended = not seen.terminals or any(identity.liveness(each) != identity.GONE for each in seen.terminals)
-    if (not attended and now != WORKING) or (seen.subagent and now == IDLE):
-        return None
-    # Every session's commands descend from a daemon, so there only the session's variable tells.
-    ours = not seen.shared or (seen.session and seen.session in os.environ.values())
-    return Agent(now, seen.pid if ours else -1, attended)
-
-
-def state(task: Task, scan: Scan) -> str:
-    """What the agents' hooks have said, or where there are none, what the processes show."""
-    if states := {each.state for each in living_agents(task) if each.attended}:
-        return next((each for each in (WAITING, WORKING) if each in states), IDLE)
-    seen = activity.read(task.slot.directory)
-    living = [] if _subagent_has_left(task.slot, task.lease) else holders.living(task.lease)
-    started = [Identity(*each.process) for each in seen]
-    # A holder is at work by itself, unless it has started an agent that is now gone.
-    if any(
-        all(agent.start < holder.start or agent.boot != holder.boot for agent in started) for holder in living
-    ):
-        return WORKING
-    # What a dead agent left running is not at work.
-    others = [] if seen and not living else scan.others(scan.inside(task.record.path))
-    return WORKING if any(map(_is_busy, others)) else IDLE if others or living else STOPPED
-
-
-def _is_busy(process: Process) -> bool:
-    return not (process.terminal and process.name.lstrip("-") in SHELLS)

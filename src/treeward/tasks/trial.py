@@ -39,8 +39,10 @@ class Trial:
         self._pool, self._slot, self._record = pool, slot, record
         self._intent: Intent = record.intent
         self._lease: LeaseRecord = record.lease
-        self._own = record.intent.commit
-        self._result = record.lease.task.own_commit if record.intent.stage == Stage.LANDING else self._own
+        self._original = record.intent.commit
+        self._result = (
+            record.lease.task.own_commit if record.intent.stage == Stage.LANDING else self._original
+        )
         self._displaced = Rescuer(pool, slot, record, "land")  # holds ignored files that are in git's way
         if record.intent.rescue:
             self._displaced.entry = store.Entry(f"{pool.rescues}/{record.intent.rescue}")
@@ -70,7 +72,7 @@ class Trial:
     def rewrite(self, plan: Plan, seen: Inspection, message: str, written: set[str], *, push: bool) -> str:
         """Make the commit that is to land, and check it out. git may write the paths `written` on the way."""
         branches, path, branch = self._branches, self._checkout.path, self._intent.branch
-        if branch != (self._lease.branch or branch) and branches.detach(path, self._own):
+        if branch != (self._lease.branch or branch) and branches.detach(path, self._original):
             branch = ""  # the task has gone to a branch that is not its own, which must not move
         # git overwrites an ignored file without a word.
         ignored = [each.rstrip("/") for each in seen.ignored]
@@ -88,11 +90,11 @@ class Trial:
         intent = self._intent._replace(stage=Stage.LANDING)
         self._record = self._slot.write(self._record._replace(lease=lease, intent=intent))
         self._intent, self._result = intent, result
-        if result in (self._own, self._branches.head_of(self._checkout.path)):
+        if result in (self._original, self._branches.head_of(self._checkout.path)):
             return
         self._branches.introduce(result)
         seen = self._look()
-        if seen.head != self._own or seen.changed:
+        if seen.head != self._original or seen.changed:
             raise TreewardError("it has just changed; try again")
         self._force(seen, result, *self._strangers(seen, result), rescuer=self._displaced)
 
@@ -111,9 +113,9 @@ class Trial:
         if intent.stage == Stage.REWRITING:
             self._stop_rewriting()
         head = self._settle(branch, landed=landed, after_checks=after_checks)
-        rebased = self._result != self._own and self._contains(head, self._result)
-        if self._result != self._own:
-            self._branches.abandon(self._own if landed or rebased else self._result)
+        rebased = self._result != self._original and self._contains(head, self._result)
+        if self._result != self._original:
+            self._branches.abandon(self._original if landed or rebased else self._result)
         if not self._put_back():
             self._displaced.announce()
         if intent.stage == Stage.LANDING:
@@ -123,12 +125,14 @@ class Trial:
             lease = lease.with_task(name=holders.task_name(lease), landed=True)
             lease = lease._replace(branch=branch or lease.branch)
             line = Line(self._record.base, lease)
-            lineage.record_end(self._pool, line, Fate.LANDED, self._own, self._result, intent.onto)
+            lineage.record_end(self._pool, line, Fate.LANDED, self._original, self._result, intent.onto)
         elif rebased:
-            self._say(f"was worked on during its landing, so it stays rebased. It was at {self._own[:10]}")
+            self._say(
+                f"was worked on during its landing, so it stays rebased. It was at {self._original[:10]}"
+            )
         if (landed or rebased) and intent.onto:
             lease = lease.with_task(begins=[intent.onto], given="")
-        lease = lease.with_task(own_commit=self._result if landed or rebased else self._own, checked="")
+        lease = lease.with_task(own_commit=self._result if landed or rebased else self._original, checked="")
         return self._slot.write(self._record._replace(lease=lease, intent=None, recovery_reason=""))
 
     def _has_landed(self) -> bool:
@@ -144,37 +148,43 @@ class Trial:
         path, onto = self._checkout.path, self._intent.onto
         seen = self._look()
         if not self._branches.was_rewriting(path):
-            if seen.head != self._own:
-                was = self._own[:10]
+            if seen.head != self._original:
+                was = self._original[:10]
                 self._say(f"was worked on during its landing, so it stays as it is. It was at {was}")
             elif (seen.changed or seen.untracked) and not seen.operation and self._pool.traits.stops_midway:
                 # A power cut may have kept the files that git wrote, and lost its note of that.
                 self._result = onto
-                self._go(seen, self._own, tidy=False)
-                self._result = self._own
+                self._go(seen, self._original, tidy=False)
+                self._result = self._original
             return
-        self._result = onto if seen.head == self._own else seen.head
+        self._result = onto if seen.head == self._original else seen.head
         if seen.operation or self._result == onto or seen.branch != self._intent.branch:
             self._branches.quit_rewriting(path)
             seen = self._look()
-            self._force(seen, self._own, *self._strangers(seen, self._own))
-            self._attach(self._intent.branch, self._own, follows=True)
-            self._result = self._own
+            self._force(seen, self._original, *self._strangers(seen, self._original))
+            self._attach(self._intent.branch, self._original, follows=True)
+            self._result = self._original
 
     def _settle(self, branch: str, *, landed: bool, after_checks: bool) -> str:
         """Returns the commit that the checkout ends at."""
-        target = self._result if landed else self._own
+        target = self._result if landed else self._original
         is_settled = landed and not (after_checks or self._pool.traits.commits_working_copy)
         if is_settled and self._stands_on(branch, target):
             return target
         seen = self._look()
-        if seen.operation or seen.head not in (self._own, self._result) or seen.branch not in ("", branch):
+        if (
+            seen.operation
+            or seen.head not in (self._original, self._result)
+            or seen.branch not in ("", branch)
+        ):
             head = seen.head
         else:
             head = self._go(seen, target, tidy=after_checks and not (landed and seen.changed))
         if seen.branch in ("", branch) and not (seen.operation and self._pool.traits.stops_midway):
             self._attach(
-                branch, head, follows=any(self._contains(head, each) for each in (self._own, self._result))
+                branch,
+                head,
+                follows=any(self._contains(head, each) for each in (self._original, self._result)),
             )
         return head
 
@@ -226,15 +236,15 @@ class Trial:
         salvage = self._checkout.plan(seen, target, seen.head)
         leaves = [leaf for path in salvage.paths for leaf in trees.leaves(self._checkout.path, path)]
         # A checkout that was cut short leaves files that look new or changed, and that one commit has.
-        commits = dict.fromkeys(filter(None, (self._own, self._result, self._intent.onto)))
+        commits = dict.fromkeys(filter(None, (self._original, self._result, self._intent.onto)))
         committed = self._checkout.committed_among(leaves, list(commits))
         return salvage, [leaf for leaf in leaves if leaf not in committed], committed
 
     def _go(self, seen: Inspection, target: str, *, tidy: bool) -> str:
         """Returns the commit reached, which is not `target` if that would overwrite an edit."""
         root, (salvage, strangers, committed) = self._checkout.path, self._strangers(seen, target)
-        moving = set(self._branches.differing(self._own, self._result))
-        staged = self._branches.staged_beyond(root, [self._own, self._result])
+        moving = set(self._branches.differing(self._original, self._result))
+        staged = self._branches.staged_beyond(root, [self._original, self._result])
         # A power cut empties the files that were being written.
         edits = {path for path in strangers if path not in moving or not _is_empty(f"{root}/{path}")}
         edits.update(staged, (path for path in seen.changed if path not in moving and path not in committed))
@@ -274,7 +284,7 @@ class Trial:
             return
         path, tip = self._checkout.path, self._branches.tips(branch, "").local
         free = self._pool.repository.branch_checkout(branch) in ("", path)
-        ours = tip == head or (follows and tip in ("", self._own, self._result))
+        ours = tip == head or (follows and tip in ("", self._original, self._result))
         if not self._branches.attach(path, branch, tip, head if free and ours else ""):
             self._say(f"has left its branch, and is on a detached HEAD at {head[:10]}")
 

@@ -13,15 +13,8 @@ from treeward.cli.render import columns, task_rows
 from treeward.cli.render.columns import Columns, Row
 from treeward.cli.render.task_rows import Listing
 from treeward.tasks.listing import TaskStatus
+from treeward.tasks.states import LOOKS
 
-# The marks tell the states apart where there is no colour.
-_STATES = {
-    "waiting": ("?", "?", "bold yellow"),
-    "idle": ("●", "*", "green"),
-    "stopped": ("○", "o", ""),
-    "working": ("▸", ">", "cyan"),
-    "parked": ("·", ".", "dim"),
-}
 _WORK = {"none": "dim", "uncommitted": "", "committed": "green", "pushed": "cyan"}
 _COLUMNS = Columns(
     headings=("TASK", "STATE", "AGENT", "WORK", "COMMITS", "LINES", "AGE"),
@@ -77,14 +70,14 @@ def _title(listing: Listing, width: int, plain: bool) -> Text:
     if len(bases) == 1 and (base := bases.pop()) and width - cell_len(base) >= 50:
         summary.append(f" on {text.printable(base)}")
     if states["waiting"]:
-        summary.append(", ").append(f"{states['waiting']} waiting for you", _STATES["waiting"][2])
+        summary.append(", ").append(f"{states['waiting']} waiting for you", LOOKS["waiting"].style)
     place = columns.shortened(text.short_path(listing.repository), max(width - summary.cell_len, 12), plain)
     return Text.assemble((place, "bold"), summary)
 
 
 def _cells(task: TaskStatus, plain: bool, *, flag: bool) -> Row:
     """`flag` marks a task whose notes there is no room for."""
-    mark, plain_mark, style = _STATES[task.state]
+    mark, plain_mark, style = LOOKS[task.state]
     host = registry.HOSTS.get(task.agent)
     up, down = "^v" if plain else "↑↓"
     work = Text("unknown", "red") if task.error else Text(task.work, _WORK[task.work])

@@ -8,7 +8,7 @@ from treeward.mounts import Mounted
 from treeward.pool import helping
 from treeward.pool import verdict as verdicts
 from treeward.pool.acquire import create, fetching, resume
-from treeward.pool.acquire.prepare import Start, hand_out, require_free_branch
+from treeward.pool.acquire.prepare import StartingPoint, hand_out, require_free_branch
 from treeward.pool.acquire.queue import Queue
 from treeward.pool.acquire.request import LeasedSlot, Origin, Request
 from treeward.pool.ignored import sorting
@@ -38,9 +38,7 @@ def acquire(pool: SlotPool, request: Request) -> LeasedSlot:
 
 
 def _acquire(pool: SlotPool, request: Request) -> LeasedSlot:
-    request.lease()
-    if request.resume and not request.holder.label:
-        raise TreewardError("--resume needs --lease-holder, to know whose slot to give back")
+    request.validate()
     create.check_template(pool)
     start = None
     # With no fetch, a bad base can be refused before the pool exists.
@@ -72,17 +70,17 @@ def _free_branch(pool: SlotPool, branch: str) -> None:
             record = slot.require()
             idle = not (record.lease or record.intent)
             if idle and not verdicts.judge(pool, slot, record, Scan(), locked=True).obstacles:
-                end_locked(pool, slot, record, policy.DONE)
+                end_locked(pool, slot, record, policy.HOLDER_LEFT)
     require_free_branch(pool, branch)
 
 
-def _starting_point(pool: SlotPool, origin: Origin) -> Start:
+def _starting_point(pool: SlotPool, origin: Origin) -> StartingPoint:
     base = origin.known_base or pool.base(origin.base)
     existing = pool.repository.find_branch(origin.branch, pool.remote) if origin.branch else ""
-    return Start(base, origin.commit or existing or base.commit, "" if existing else origin.branch)
+    return StartingPoint(base, origin.commit or existing or base.commit, "" if existing else origin.branch)
 
 
-def _take_in_turn(pool: SlotPool, request: Request, start: Start) -> LeasedSlot:
+def _take_in_turn(pool: SlotPool, request: Request, start: StartingPoint) -> LeasedSlot:
     queue, began = Queue(pool), time.monotonic()
     try:
         while True:
@@ -111,7 +109,9 @@ def _take_in_turn(pool: SlotPool, request: Request, start: Start) -> LeasedSlot:
         queue.leave()
 
 
-def _take(pool: SlotPool, request: Request, start: Start, queue: Queue) -> tuple[LeasedSlot | None, bool]:
+def _take(
+    pool: SlotPool, request: Request, start: StartingPoint, queue: Queue
+) -> tuple[LeasedSlot | None, bool]:
     """Lease a slot. Failing that, say whether another command is busy with one that may soon be free."""
     reserved, scan, busy = queue.ahead(), Scan(), False
     slots = [] if request.only_new else sorted(pool.slots(), key=lambda each: each[0].name != request.prefer)
@@ -158,7 +158,7 @@ def _judge_idle(pool: SlotPool, slot: Slot, record: Record, scan: Scan, base: st
 
 
 def _reuse(
-    pool: SlotPool, request: Request, start: Start, verdict: verdicts.Verdict, queue: Queue
+    pool: SlotPool, request: Request, start: StartingPoint, verdict: verdicts.Verdict, queue: Queue
 ) -> LeasedSlot:
     checkout, inspection = verdict.facts()
     if checkout.copy_sparse_patterns():

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from treeward.pool.steps.running import Update
 
 
-class Start(NamedTuple):
+class StartingPoint(NamedTuple):
     base: Base
     commit: str
     new_branch: str
@@ -37,7 +37,12 @@ def require_free_branch(pool: SlotPool, branch: str) -> None:
 
 
 def hand_out(
-    pool: SlotPool, request: Request, start: Start, slot: Slot, record: Record, checkout: Checkout | None
+    pool: SlotPool,
+    request: Request,
+    start: StartingPoint,
+    slot: Slot,
+    record: Record,
+    checkout: Checkout | None,
 ) -> LeasedSlot:
     """Set the slot up and record the lease. With no checkout, the slot is new and has no files yet."""
     lease, new = request.lease(), not record.ready
@@ -91,7 +96,7 @@ def hand_out(
 def _prepare(
     pool: SlotPool,
     request: Request,
-    start: Start,
+    start: StartingPoint,
     slot: Slot,
     record: Record,
     checkout: Checkout,

@@ -65,10 +65,15 @@ class Request(NamedTuple):
     prefer: str = ""
     only_new: bool = False
 
-    def lease(self) -> LeaseRecord:
-        holder = self.holder
-        if len(holder.label) > MAX_LABEL:
+    def validate(self) -> None:
+        if len(self.holder.label) > MAX_LABEL:
             raise TreewardError(f"a lease holder's label is at most {MAX_LABEL} characters")
+        if self.resume and not self.holder.label:
+            raise TreewardError("--resume needs --lease-holder, to know whose slot to give back")
+
+    def lease(self) -> LeaseRecord:
+        self.validate()
+        holder = self.holder
         earlier = self.agent.noted_in(self.earlier or LeaseRecord(""))
         return earlier._replace(
             id=earlier.id or records.new_lease_id(),

@@ -181,6 +181,8 @@ def _reset_idle(pool: SlotPool, slot: Slot, seen: Record, *, act: bool) -> Outco
             base = pool.idle_base(record)
             if not inspection.branch and not pool.repository.commits_ahead(inspection.head, base.commit):
                 return None
-            return outcome._replace(blocking=end_locked(pool, slot, record, policy.DONE) if act else {})
+            return outcome._replace(
+                blocking=end_locked(pool, slot, record, policy.HOLDER_LEFT) if act else {}
+            )
     except (TreewardError, OSError) as error:
         return _skipped(slot, seen.path, Obstacle.FAILED, text.failure(error))
