@@ -4,13 +4,20 @@ BIN := .venv/bin
 # Without cached bytecode, every command that a test or benchmark starts would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: try test lint bench soak rehearse picture reference
+.PHONY: try check test lint bench soak rehearse picture reference
 
 try: .venv/installed
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh scripts/try.sh
 
+# Each commit gets the next sixth of the tests.
+check: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	PYTHONPATH=$(CURDIR)/.ci $(MAKE) test ARGS="-q -p part --one-in=6 --share=$$(git rev-list --count HEAD) $(ARGS)"
+
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal $(if $(SLOW),,-m "not slow") $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

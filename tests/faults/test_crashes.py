@@ -19,7 +19,7 @@ from tests.support.pool import assert_clean, configure, get, land, rescues, snap
 INJECTORS = Path(__file__).parent / "injectors"
 SIGNALS = ("INT", "KILL", "GROUP")
 TRIALS_IN_CI = 6
-pytestmark = pytest.mark.timeout(3600 if SOAK else 300)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600 if SOAK else 300)]
 
 
 def work_in(path):

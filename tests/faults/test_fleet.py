@@ -12,6 +12,8 @@ from tests.faults.invariants import SOAK, assert_in_order, assert_nothing_lost
 from tests.support import treeward, wait_until
 from tests.support.pool import configure, statuses
 
+pytestmark = pytest.mark.slow
+
 WORKERS, SLOTS, SECONDS = (32, 8, 300) if SOAK else (6, 3, 10)
 
 WORKER = """

@@ -19,6 +19,8 @@ from tests.support import commit, git, make_repo, treeward, write
 from tests.support.pool import Holder, assert_clean, land, rescues, snapshot, statuses
 from tests.tasks.support import start, tasks
 
+pytestmark = pytest.mark.slow
+
 PICK = st.integers(0, 100)
 FILES = st.sampled_from(["README", "src/app.py", "note", "new/deep/note", "small.log"])
 

@@ -16,6 +16,8 @@ from tests.faults.oracle import Branch, Oracle, attempt, git
 from tests.support import make_repo
 from tests.support.pool import land
 
+pytestmark = pytest.mark.slow
+
 STEPS = 12
 SEEDS = [range(first, first + 25) for first in range(0, 5000, 25)] if SOAK else [range(4), [4, 5, 1093, 3277]]
 NAMES = ("a", "b", "c", "d")

@@ -15,6 +15,8 @@ from tests.faults.invariants import SOAK
 from tests.support import commit, git, make_repo, treeward, write
 from tests.support.pool import configure_user, land, rescues
 
+pytestmark = pytest.mark.slow
+
 STEPS = 14
 PLACES = (
     *("README", "new", "notes/new"),  # tracked, and new

@@ -27,7 +27,7 @@ from tests.tasks.support import start
 from tests.vcs.jj import support as jujutsu
 
 POINTS_IN_CI = 1
-pytestmark = pytest.mark.timeout(3600 if SOAK else 300)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600 if SOAK else 300)]
 
 
 @pytest.fixture

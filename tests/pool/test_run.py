@@ -191,7 +191,7 @@ def test_a_missing_shell_is_an_error_and_frees_the_slot(repo):
 
 
 def test_status_is_a_table_that_fits_a_terminal(repo, spawn):
-    path = get("-b", "feature/" + "long-" * 12, "--lease-holder", "[red]agent\x1b[2J" + "x" * 40)
+    path = get("-b", "feature/" + "long-" * 12, "--lease-holder", "[red]" + "x" * 40 + "\x1b[2J")
     commit(path, {"work": "x"})
     write(path, {"README": "edited"})
     treeward("return", idle := get())
@@ -200,7 +200,7 @@ def test_status_is_a_table_that_fits_a_terminal(repo, spawn):
     assert terminal.finish() == 0
     lines = terminal.seen.splitlines()
     assert "\x1b" not in terminal.seen and max(map(len, lines[1:])) <= 80
-    assert any("1 ahead, 1 changed" in line and "[red]agent\\x1b" in line for line in lines)
+    assert any("1 ahead, 1 changed" in line and "[red]x" in line and "\\x1b[2J" in line for line in lines)
     assert "treeward return --force 2" in map(str.strip, lines)
 
 

@@ -250,12 +250,13 @@ def test_a_command_is_required():
 CALLER = """
 import os, signal, subprocess, sys
 from treeward.cli.commands.reap import supervise
+from treeward.reaper.job import Job
 def state():
     handlers = [signal.getsignal(number) for number in sorted(signal.valid_signals())]
     return handlers, signal.pthread_sigmask(signal.SIG_BLOCK, []), os.getcwd(), os.listdir("/dev/fd")
 before = state()
 environment = {**os.environ, "FRONT": str(os.getpid())}
-status = supervise(["sh", "-c", sys.argv[1]], None, directory="home", environment=environment)
+status = supervise(Job(["sh", "-c", sys.argv[1]], environment, "home"))
 orphan = subprocess.check_output(["sh", "-c", "sleep 1 >/dev/null 2>&1 & echo $!"])
 parent = subprocess.check_output(["ps", "-o", "ppid=", "-p", orphan.strip()])
 os.kill(int(orphan), signal.SIGKILL)

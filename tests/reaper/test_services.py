@@ -16,6 +16,8 @@ import pytest
 from tests.support import require, run, script, treeward, wait_until
 from treeward.process import spare, table, terminate
 
+pytestmark = pytest.mark.slow
+
 # Its traits come by a variable, since a path on its command line is itself a trait.
 DAEMON = """
 import json, os, socket, subprocess, sys, time

@@ -33,7 +33,8 @@ PROMPTER = """
 import sys
 from treeward.cli import output
 from treeward.cli.commands.reap import supervise
-status = supervise(sys.argv[1:], None)
+from treeward.reaper.job import Job
+status = supervise(Job(sys.argv[1:]))
 print("answer", output.confirm(f"status {status}, go on?"))
 """
 
@@ -96,6 +97,7 @@ def test_ctrl_c_that_kills_the_command_ends_the_run(shell, sleepers):
 SLOW_TO_WAKE = """
 import os, sys, time
 from treeward.cli.commands.reap import supervise
+from treeward.reaper.job import Job
 from treeward.reaper.signals import Inbox
 from treeward.reaper.supervisor import Supervisor
 def follow(supervisor, *stop, real=Supervisor._follow_stop):
@@ -107,7 +109,7 @@ def suspend(inbox, number, real=Inbox.suspend):
     while not os.path.exists("go"):
         time.sleep(0.01)
 Inbox.suspend, Supervisor._follow_stop = suspend, follow
-sys.exit(supervise(sys.argv[1:], None))
+sys.exit(supervise(Job(sys.argv[1:])))
 """
 
 

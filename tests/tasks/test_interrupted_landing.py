@@ -10,6 +10,8 @@ from tests.support import commit, git, require_linux, script, treeward, write
 from tests.support.pool import configure_user, is_running, read_pid, rescues, snapshot, start_ready
 from tests.tasks.support import committing, start, tasks
 
+pytestmark = pytest.mark.slow
+
 
 def kill_landing(home, spawn):
     """Returns the pid of the check, which runs on."""

@@ -12,6 +12,8 @@ from tests.pool.steps.test_init import RUSTUP_HOME
 from tests.support import require, run, treeward, write
 from tests.support.pool import land, rescues, statuses
 
+pytestmark = pytest.mark.slow
+
 
 class Project(NamedTuple):
     tools: str

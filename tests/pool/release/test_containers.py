@@ -19,6 +19,8 @@ from treeward.pool import lives
 from treeward.process import proofs
 from treeward.reaper import helper
 
+pytestmark = pytest.mark.slow
+
 HOLD = "treeward get --lease --lease-holder-pid $$ && exec cat"
 # Stands in for an agent that has been given a prompt.
 AGENT = """echo '{"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": "go",
