@@ -127,3 +127,16 @@ def test_a_saved_guard_session(samples):
     assert (saved.mode, saved.roots) == ("implement", ("/scratch/app",))
     assert saved.files == ("/scratch/notes", *folders)
     assert saved.slots == (("/scratch/app", "0" * 32),) and saved.implicit
+
+
+@released("parked")
+def test_a_parked_task_whose_base_is_gone_lands_only_its_own_commits(dated_repo, home, samples):
+    run("sh", "-ec", f"{committing('a')}; git switch -qc b; {committing('b')}; git switch -q main")
+    git(dated_repo, "reset", "-q", "--hard", "HEAD~")
+    git(dated_repo, "reflog", "expire", "--expire=now", "main")  # which would show that main once had `a`
+    entry = shutil.copytree(samples / "parked", home / ".treeward/rescue/20200101-000000-000000-parked")
+    for file in entry.glob("*.json"):
+        stored = json.loads(file.read_text().replace("/scratch", str(home.parent)))
+        file.write_text(json.dumps({**stored, "base": "gone"}))
+    treeward("land", "b", "--base", "main", "-m", "New")
+    assert subjects(dated_repo) == ["New", "Change b"]

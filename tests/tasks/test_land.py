@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.pool.release.test_ending import writer
-from tests.support import commit, git, run, script, treeward, write
+from tests.support import commit, git, make_repo, run, script, treeward, write
 from tests.support.pool import (
     advice,
     configure,
@@ -254,3 +254,11 @@ def test_a_repository_that_was_cloned_into_a_task_is_not_committed_as_a_broken_s
     git(path, "submodule", "add", "-q", repo, "vendor/copy")
     treeward("land", "x", "-m", "Work")
     assert git(repo, "ls-files", "a", ".gitmodules", "vendor").split() == [".gitmodules", "a", "vendor/copy"]
+
+
+@pytest.mark.parametrize("flags", [(), ("-m", "All"), ("-m", "All", "--dry-run")])
+def test_work_inside_a_submodule_is_refused_from_the_first(repo, flags):
+    git(repo, "submodule", "add", "-q", make_repo(repo.parent / "library", origin=None), "lib")
+    git(repo, "commit", "-qm", "Add the library")
+    path = start("x", "git submodule update -q --init; echo new > new; echo edited >> lib/README")
+    assert "Commit and push the changes inside lib" in refused(repo, path, "x", *flags)

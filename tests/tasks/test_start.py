@@ -7,8 +7,19 @@ import pytest
 
 import treeward as library
 from tests.support import commit, git, require_linux, run, script, treeward, wait_until, write
-from tests.support.pool import Holder, advice, configure, get, is_running, land, read_pid, rescues, statuses
-from tests.tasks.support import Running, committing, start, tasks
+from tests.support.pool import (
+    Holder,
+    advice,
+    configure,
+    get,
+    is_running,
+    land,
+    read_pid,
+    rescues,
+    restore_latest,
+    statuses,
+)
+from tests.tasks.support import Running, committing, start, subjects, tasks
 from tests.vcs.git.support import clone
 
 
@@ -277,3 +288,17 @@ def test_a_name_that_git_cannot_have_beside_another_branch_is_refused_in_plain_w
         assert "beside the branch" in treeward(*words, status=1).stderr
     treeward("rename", "fix", "fix/login")
     assert set(tasks()) == {"fix/login", "docs/intro"}
+
+
+def test_a_task_that_was_given_up_goes_on_from_its_restored_rescue(repo):
+    start("x", f"{committing('a')}; echo unfinished > new")
+    treeward("return", "--force", "x")
+    path = restore_latest()
+    assert start("x", "grep -q unfinished new") == path
+    treeward("land", "x", "-m", "New")
+    assert subjects(repo) == ["New", "Change a"]
+
+
+def test_a_branch_that_a_script_has_leased_does_not_become_a_task(repo):
+    get("--branch", "x")
+    assert "is checked out in slot 1" in treeward("run", "x", "--", "true", status=1).stderr

@@ -22,7 +22,7 @@ from treeward.pool.hooks import awaits_answer, decline, distrust, trust
 from treeward.pool.ignored.seeding import read_manifest
 from treeward.pool.lookup import Found, IsParked, find_all, find_slot
 from treeward.pool.pool import Notify, SlotPool, every_pool, pools_home
-from treeward.pool.record import Record, seconds_since
+from treeward.pool.record import LeaseRecord, Record, seconds_since
 from treeward.pool.recovery import recover
 from treeward.pool.release import policy, processes
 from treeward.pool.release.end_lease import Condition, ConditionFailed, end_lease
@@ -330,6 +330,7 @@ def restore(rescue: store.Rescue, request: Request, root: str | None, notify: No
     from treeward.pool.rescue.restore import restore
 
     manifest = rescue.manifest
+    request = request._replace(earlier=LeaseRecord("", restored=True))
     # If its repository is gone, a new clone can take the commits from the rescue's bundle.
     places = (manifest.repo, manifest.store) if os.path.isdir(manifest.store) else ()
     place = next(filter(os.path.isdir, places), "") or os.getcwd()

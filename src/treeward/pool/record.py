@@ -37,6 +37,7 @@ class LeaseRecord(NamedTuple):
     subshell: bool = False
     spare: list[str] = []  # noqa: RUF012 - never changed in place
     recovered: bool = False  # its record was lost, so this stands in for any lease that it had
+    restored: bool = False  # it was taken to restore a rescue
     sharers: list[Identity] = []  # noqa: RUF012 - earlier holders that still lived when it was resumed
     branch: str = ""  # the one that was asked for, which the holder may since have left
     declared: list[int] = []  # noqa: RUF012 - the holders that were named by pid, and not by being the taker

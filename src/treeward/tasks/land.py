@@ -164,6 +164,7 @@ class _Landing:
         self._require_up_with_its_branch(seen)
         if self._pool.traits.has_submodules:
             readiness.require_no_stale_submodule(seen)
+            readiness.require_no_work_in_submodule(seen)
         paths = [*seen.changed, *seen.untracked]
         if seen.operation and not paths:
             fix = "Abandon the empty working-copy change, or finish it."

@@ -78,6 +78,9 @@ class Lineage:
                 name, passed = parent.base, [*passed, *tips.commits]
         if name == lease.branch != first or (lease.task.on_default and not self.tips(name).commits):
             name = self._pool.base().name
+        # Release 0.2.0 parked a task without noting where it begins, and a base takes its log along.
+        if not (lease.task.begins or passed or self.tips(name).commits):
+            passed = list(filter(None, [self._branches.created_at(lease.branch)]))
         if name == first and not passed:
             return line._replace(base=name)
         heard = self.events[-1].number if self.events else 0

@@ -50,6 +50,14 @@ def require_no_new_repository(root: str, work: Work, untracked: list[str]) -> No
         raise _another_repository(found)
 
 
+def require_no_work_in_submodule(seen: Inspection) -> None:
+    """`-m` commits only in the task's own repository."""
+    if edited := vetting.submodules_around(seen, [*seen.changed, *seen.untracked]):
+        names = text.some(edited, 10)
+        fix = f"Commit and push the changes inside {names}, or undo them."
+        raise NotLanded(f"it has uncommitted work in its submodule {names}", tuple(edited), fix)
+
+
 def require_no_stale_submodule(seen: Inspection) -> None:
     if stale := vetting.stale_submodules(seen):
         names, update = text.some(stale, 10), text.command("git", "submodule", "update", "--", *stale)

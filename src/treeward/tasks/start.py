@@ -72,6 +72,8 @@ def open_task(pool: SlotPool, name: str, request: Request, start: Start) -> Open
     with pool.turn("task", name):
         recover.sweep(pool)
         found = tasks.find(pool, name)
+        if found is None and not (start.revision or start.with_changes):
+            found = _adopt_restored(pool, name)
         if found is None:
             opened = _create(pool, name, request, start)
             return opened._replace(leased=_run_start_hook(pool, opened.leased, held=start.with_changes))
@@ -88,6 +90,28 @@ def open_task(pool: SlotPool, name: str, request: Request, start: Start) -> Open
             return Opened(
                 _catch_up(pool, _go_on(pool, tasks.reread(found), request), steps=True), How.CONTINUED
             )
+
+
+def _adopt_restored(pool: SlotPool, name: str) -> Task | None:
+    """A rescue that has been restored on the branch, and that no process holds, becomes the task."""
+
+    def fits(record: Record | None) -> bool:
+        if not (record and (lease := record.lease)) or record.intent:
+            return False
+        return lease.restored and lease.branch == name and not (lease.task or lease.process)
+
+    slot = next((slot for slot, record in pool.slots() if fits(record)), None)
+    if slot is None:
+        return None
+    with slot.lock():
+        record = slot.require()
+        if not (record.lease and fits(record)):
+            return None
+        lease = record.lease._replace(holder=record.lease.holder or name).with_task(name=name)
+        lease = own_hooks.for_new_task(pool, lease)
+        if pool.repository.commits_ahead(record.start, record.base_commit):
+            lease = _with_the_branchs_commits(Lineage(pool), lease, record.start, record.base)
+        return tasks.in_slot(slot, slot.write(record._replace(lease=lease)))
 
 
 def _run_start_hook(pool: SlotPool, leased: LeasedSlot, *, held: bool) -> LeasedSlot:

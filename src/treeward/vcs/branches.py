@@ -133,6 +133,10 @@ class Branches(Protocol):
         """The commits that are known to have been made in that checkout, if any, or on that branch."""
         return set()
 
+    def created_at(self, branch: str) -> str:
+        """The commit that the branch was made at, or "" if that is not known."""
+        return ""
+
     def had(self, path: str, branch: str, own: Own) -> list[str]:
         """The commits that the task is known to have had, some of which it may since have replaced."""
 

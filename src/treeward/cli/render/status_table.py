@@ -1,6 +1,6 @@
 """`status` on a terminal."""
 
-from rich.console import Console
+from rich.console import Console, OverflowMethod
 from rich.padding import Padding
 from rich.text import Text
 
@@ -23,11 +23,12 @@ def show(pool: SlotPool, base: tuple[str, str], slots: list[ListedSlot], *, by_n
         return
     rows = [_cells(slot.status) for slot in slots]
     widths, plain = _COLUMNS.fit(rows, console.width), console.options.ascii_only
+    overflow: OverflowMethod = "crop" if plain else "ellipsis"
     console.print()
-    console.print(columns.line(_COLUMNS.heading_row(), widths, plain), no_wrap=True, overflow="crop")
+    console.print(columns.line(_COLUMNS.heading_row(), widths, plain), no_wrap=True, overflow=overflow)
     indent = widths[""] + columns.GAP
     for listed, row in zip(slots, rows, strict=True):
-        console.print(columns.line(row, widths, plain), no_wrap=True, overflow="crop")
+        console.print(columns.line(row, widths, plain), no_wrap=True, overflow=overflow)
         notes, command = _notes(listed, pool, by_number)
         for note in notes:
             console.print(Padding(Text(text.printable(note), "dim"), (0, 0, 0, indent), expand=False))

@@ -71,6 +71,11 @@ def stale_submodules(seen: Inspection) -> list[str]:
     return found
 
 
+def submodules_around(seen: Inspection, paths: list[str]) -> list[str]:
+    """Those that have any of the paths inside them."""
+    return [name for name in seen.detail.submodules if any(path.startswith(f"{name}/") for path in paths)]
+
+
 def has_pins(entries: list[Entry]) -> bool:
     return any(entry.mode == GITLINK for entry in entries)
 

@@ -103,6 +103,10 @@ class GitBranches(Branches):
         logged = self._logs(path, branch)
         return {commit for commit, message in logged if _MAKING.match(message) or _MERGING.match(message)}
 
+    def created_at(self, branch: str) -> str:
+        oldest = self._logs("", branch)[-1:]
+        return next((commit for commit, message in oldest if message.startswith("branch: Created")), "")
+
     def had(self, path: str, branch: str, own: Own) -> list[str]:
         # A commit that was only checked out, to look at, is not one that the task has had.
         logged = self._logs(path, branch)
