@@ -1,7 +1,11 @@
-"""What the command line and the Python API can ask of tasks. A task is named as the user typed it."""
+"""What the command line and the Python API can ask of tasks. A task is named as the user typed it.
+
+A command loads only the modules that it needs, so that `list` does not wait for those of `land`.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from treeward import text
 from treeward.errors import TreewardError
@@ -9,13 +13,14 @@ from treeward.pool import holders, operations
 from treeward.pool.operations import Condition, ConditionFailed, Found, LeasedSlot, Request, SlotPool, Visit
 from treeward.pool.recovery import recover
 from treeward.pool.rescue.parked import Parked
-from treeward.tasks import diffing, ending, listing, refusals, start
-from treeward.tasks import land as landing
+from treeward.tasks import ending, listing
 from treeward.tasks import park as parking
 from treeward.tasks import task as tasks
 from treeward.tasks.listing import TaskStatus
-from treeward.tasks.start import Start, open_task
 from treeward.tasks.task import Conversation
+
+if TYPE_CHECKING:
+    from treeward.tasks.land import Landed, Options
 
 
 def names(pool: SlotPool, *, parked: bool = True) -> list[str]:
@@ -37,6 +42,8 @@ def name_here(pool: SlotPool) -> str:
 
 def with_slot(pool: SlotPool, word: str | None) -> tasks.Task:
     """The task, brought back first if it is parked."""
+    from treeward.tasks.start import Start, open_task
+
     task = tasks.require(pool, word)
     if isinstance(task, Parked):
         open_task(pool, task.name, Request(fetch=False), Start())
@@ -78,6 +85,8 @@ def list_tasks(pool: SlotPool) -> list[TaskStatus]:
 
 
 def diff(pool: SlotPool, word: str | None, options: Sequence[str], *, capture: bool) -> tuple[int, str]:
+    from treeward.tasks import diffing
+
     return diffing.diff(pool, tasks.require(pool, word, sweep=False), options, capture=capture)
 
 
@@ -85,7 +94,10 @@ def visit(pool: SlotPool, word: str | None) -> Visit:
     return operations.visit(Found(pool, parking.require_slot(tasks.require(pool, word)).slot))
 
 
-def land(pool: SlotPool, word: str | None, options: landing.Options) -> landing.Landed:
+def land(pool: SlotPool, word: str | None, options: "Options") -> "Landed":
+    from treeward.tasks import land as landing
+    from treeward.tasks import refusals
+
     task = tasks.require(pool, word)
     landing.require_possible(pool, options)
     if isinstance(task, Parked) and not options.dry_run:
@@ -97,8 +109,8 @@ def land(pool: SlotPool, word: str | None, options: landing.Options) -> landing.
 
 
 def land_each(
-    pool: SlotPool, words: list[str], options: landing.Options
-) -> Iterator[tuple[str, landing.Landed | TreewardError | OSError]]:
+    pool: SlotPool, words: list[str], options: "Options"
+) -> "Iterator[tuple[str, Landed | TreewardError | OSError]]":
     """A task that cannot land does not hold up the next."""
     for word in words:
         try:
@@ -117,6 +129,8 @@ def park(pool: SlotPool, word: str | None) -> str:
 
 def rename(pool: SlotPool, word: str | None, name: str) -> str:
     """Returns the old name."""
+    from treeward.tasks import start
+
     task = tasks.require(pool, word)
     start.rename(pool, task, name)
     return task.name
