@@ -274,7 +274,7 @@ class _Landing:
             raise
         except BaseException:
             runner.abandon_all()
-            trial.conclude()
+            trial.recover()
             raise
         return trial.conclude(landed=True, after_checks=may_have_written), result
 

@@ -199,7 +199,7 @@ def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened
         lease = _with_the_branchs_commits(history, lease, head, base.name)
     if all_tips.local != unmerged.local:
         _drop_merged_branch(pool, name, all_tips.local)
-    commit = given
+    commit = given  # with none, the slot starts at the branch if that exists, or else at the base
     if not given and all_tips != unmerged:  # or the slot would start at the branch that has been merged
         commit = head or base.commit
 

@@ -1,6 +1,8 @@
 """A task's checkout during a landing: going to the commit that is to land, and back onto the task's branch.
 
-While the intent stands, it names the task's own commit, and the lease's `own_commit` the one that is to land.
+A trial goes `begin`, `rewrite`, the checks, and `conclude`, or `recover` if it was interrupted. Its intent's
+stage is REWRITING while git works, and LANDING once the result is checked out. The intent names the task's
+original commit, and from then on the task's `own_commit` names the result.
 All of this runs under the slot's lock.
 """
 
@@ -40,6 +42,7 @@ class Trial:
         self._intent: Intent = record.intent
         self._lease: LeaseRecord = record.lease
         self._original = record.intent.commit
+        # The commit that is to land. Until git has made that, it is the original.
         self._result = (
             record.lease.task.own_commit if record.intent.stage == Stage.LANDING else self._original
         )
@@ -98,41 +101,52 @@ class Trial:
             raise TreewardError("it has just changed; try again")
         self._force(seen, result, *self._strangers(seen, result), rescuer=self._displaced)
 
-    def conclude(self, *, landed: bool | None = None, after_checks: bool = False) -> Record:
-        """Put the task on its branch again, at the new commit if that has landed, and drop the intent.
+    def conclude(self, *, landed: bool, after_checks: bool) -> Record:
+        """Put the task on its branch again, at the result if that has landed, and drop the intent.
 
-        `after_checks` says that what has changed is the checks' doing, so it goes to the rescue. Otherwise
-        somebody may have worked here since, and that stays where it is.
+        `after_checks` says that what has changed is the checks' doing, so it goes to the rescue.
         """
         self._end_checks()
-        lease, branch, intent = self._lease, self._intent.branch, self._intent
-        if landed is None:
-            landed = intent.stage == Stage.LANDING and self._has_landed()
-        if landed and branch != (lease.branch or branch):
+        return self._wind_up(landed=landed, after_checks=after_checks)
+
+    def recover(self) -> Record:
+        """As `conclude`, after an interruption. Somebody may have worked here since, and that stays."""
+        self._end_checks()
+        landed = self._intent.stage == Stage.LANDING and self._has_landed()
+        return self._wind_up(landed=landed, after_checks=False)
+
+    def _wind_up(self, *, landed: bool, after_checks: bool) -> Record:
+        original, result, stage = self._original, self._result, self._intent.stage
+        branch = self._intent.branch
+        if landed and branch != (self._lease.branch or branch):
             branch = ""  # the task had gone to a branch that is not its own
-        if intent.stage == Stage.REWRITING:
+        if stage == Stage.REWRITING:
             self._stop_rewriting()
         head = self._settle(branch, landed=landed, after_checks=after_checks)
-        rebased = self._result != self._original and self._contains(head, self._result)
-        if self._result != self._original:
-            self._branches.abandon(self._original if landed or rebased else self._result)
+        stays_rebased = result != original and self._contains(head, result)
+        if result != original:
+            self._branches.abandon(original if landed or stays_rebased else result)
         if not self._put_back():
             self._displaced.announce()
-        if intent.stage == Stage.LANDING:
+        if stage == Stage.LANDING:
             seeds = self._record.seeds | self.checking.conclude(landed=landed)
             self._record = self._record._replace(seeds=seeds)
+        return self._record_outcome(branch, landed=landed, stays_rebased=stays_rebased)
+
+    def _record_outcome(self, branch: str, *, landed: bool, stays_rebased: bool) -> Record:
+        original, result, lease, onto = self._original, self._result, self._lease, self._intent.onto
         if landed:
             lease = lease.with_task(name=holders.task_name(lease), landed=True)
             lease = lease._replace(branch=branch or lease.branch)
-            line = Line(self._record.base, lease)
-            lineage.record_end(self._pool, line, Fate.LANDED, self._original, self._result, intent.onto)
-        elif rebased:
-            self._say(
-                f"was worked on during its landing, so it stays rebased. It was at {self._original[:10]}"
+            lineage.record_end(
+                self._pool, Line(self._record.base, lease), Fate.LANDED, original, result, onto
             )
-        if (landed or rebased) and intent.onto:
-            lease = lease.with_task(begins=[intent.onto], given="")
-        lease = lease.with_task(own_commit=self._result if landed or rebased else self._original, checked="")
+        elif stays_rebased:
+            self._say(f"was worked on during its landing, so it stays rebased. It was at {original[:10]}")
+        has_moved = landed or stays_rebased
+        if has_moved and onto:
+            lease = lease.with_task(begins=[onto], given="")
+        lease = lease.with_task(own_commit=result if has_moved else original, checked="")
         return self._slot.write(self._record._replace(lease=lease, intent=None, recovery_reason=""))
 
     def _has_landed(self) -> bool:

@@ -24,7 +24,7 @@ class Upkeep:
     def conclude_landing(self, slot: Slot, record: Record) -> Record:
         from treeward.tasks.trial import Trial  # `return` has no use for a landing's code
 
-        return Trial(self._pool, slot, record).conclude()
+        return Trial(self._pool, slot, record).recover()
 
     def end_if_merged(self, slot: Slot, record: Record) -> bool:
         from treeward.tasks import ending
