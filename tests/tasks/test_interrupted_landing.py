@@ -6,8 +6,16 @@ import subprocess
 
 import pytest
 
-from tests.support import commit, git, require_linux, script, treeward, write
-from tests.support.pool import configure_user, is_running, read_pid, rescues, snapshot, start_ready
+from tests.support import commit, git, require_linux, script, treeward, wait_until, write
+from tests.support.pool import (
+    configure_user,
+    is_running,
+    private_directory,
+    read_pid,
+    rescues,
+    snapshot,
+    start_ready,
+)
 from tests.tasks.support import committing, start, tasks
 
 pytestmark = pytest.mark.slow
@@ -106,6 +114,15 @@ def test_a_landing_that_is_stopped_while_git_works_is_taken_back(repo, path, spa
     assert list(tasks()) == ["x"]
     assert (snapshot(path), git(repo, "show-ref", "--heads")) == before
     assert (git(path, "status"), rescues()) == ("On branch x\nnothing to commit, working tree clean", [])
+
+
+def test_an_edit_that_builds_on_a_rebase_that_was_never_checked_keeps_the_task_there(repo, path, spawn):
+    script(repo / ".git/hooks/post-rewrite", "rm $0; kill -s KILL $(cat ~/landing)")
+    assert spawn("sh", "-c", "echo $$ > ~/landing; exec treeward land x").wait() != 0
+    wait_until(lambda: not (private_directory(path) / "rebase-merge").exists())
+    write(path, {"later": "mine"})
+    assert "stays rebased" in treeward("list").stderr
+    assert git(path, "status", "--porcelain") == " M later" and rescues() == []
 
 
 def test_a_daemon_that_one_of_gits_hooks_has_started_outlasts_the_repair(repo, path, home, spawn):

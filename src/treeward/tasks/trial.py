@@ -116,12 +116,12 @@ class Trial:
         return self._wind_up(landed=landed, after_checks=False)
 
     def _wind_up(self, *, landed: bool, after_checks: bool) -> Record:
-        original, result, stage = self._original, self._result, self._intent.stage
-        branch = self._intent.branch
+        stage, branch = self._intent.stage, self._intent.branch
         if landed and branch != (self._lease.branch or branch):
             branch = ""  # the task had gone to a branch that is not its own
         if stage == Stage.REWRITING:
-            self._stop_rewriting()
+            self._stop_rewriting()  # this finds out the result, if git has finished
+        original, result = self._original, self._result
         head = self._settle(branch, landed=landed, after_checks=after_checks)
         stays_rebased = result != original and self._contains(head, result)
         if result != original:
