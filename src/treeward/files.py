@@ -119,6 +119,11 @@ def read_bytes(path: str) -> bytes | None:
         return None
 
 
+def read_if_plain(path: str) -> bytes:
+    """Empty unless it is a regular file that we may read. A secret manager's pipe, say, would block."""
+    return (read_bytes(path) or b"") if os.path.isfile(path) and os.access(path, os.R_OK) else b""
+
+
 class Draft:
     """A name beside `path` for the `with` block to write to. It replaces `path` unless the block fails."""
 

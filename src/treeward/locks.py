@@ -43,11 +43,16 @@ def try_lock(path: str) -> Lock | None:
 def is_held(path: str) -> bool:
     """Whether somebody holds the lock. For an instant, asking stands in the way of taking it."""
     with Lock(os.open(path, os.O_RDONLY)) as lock:
-        try:
-            fcntl.flock(lock.descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
+        return not try_share(lock.descriptor)
+
+
+def try_share(descriptor: int) -> bool:
+    """Take a shared lock on the open file, unless somebody has it for themselves."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def wait_for_lock(path: str, timeout: float) -> Lock | None:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
-from treeward import files
+from treeward import files, locks
 
 _LONGEST = 64
 
@@ -37,11 +37,7 @@ def shows_death(directory: str, identity: Sequence[Any]) -> bool:
 def _look(path: str) -> _State:
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", buffering=0) as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                held = False
-            except BlockingIOError:
-                held = True
+            held = not locks.try_share(file.fileno())
             # Read last, because a proof is withdrawn before its lock is let go.
             return _State(file.read(_LONGEST) == _content(file.fileno()), held)
     except OSError:

@@ -73,7 +73,7 @@ class Checking:
 
     def _save(self, step: Step, going: list[str], staying: list[str]) -> None:
         moved = self._outputs.read().paths if self._outputs.exists() else []
-        going, staying = (sorted(set(each).difference(trees.among(each, moved))) for each in (going, staying))
+        going, staying = (trees.outside(each, moved) for each in (going, staying))
         self._copy(staying)
         if not step.outputs:
             self._unsaved.append(step)
@@ -82,7 +82,7 @@ class Checking:
             Stamps(self._outputs.directory, self._root).take(Stamps(self._slot.directory, self._root), step)
         # A stamp that has been copied is put back with the output that it vouches for.
         copied = self._copies.read().paths if self._copies.exists() else []
-        self._rescuer.move_to(self._outputs, sorted(set(going).difference(trees.among(going, copied))))
+        self._rescuer.move_to(self._outputs, trees.outside(going, copied))
 
     def conclude(self, *, landed: bool) -> dict[str, list[int]]:
         """Call once the checks have ended, and the checkout is at the commit that it will stay at.
@@ -126,7 +126,7 @@ class Checking:
         self._outputs.delete()
         # The checks may have compiled what was generated for the base, such as a header.
         caches = Caches(self._root, self._pool.config.caches, paths)
-        if generated := [path for path in paths if not (caches.is_inside_one(path) or caches.is_cache(path))]:
+        if generated := [path for path in paths if not caches.includes(path)]:
             intact = list(filter(stamps.is_intact, self._pool.config.steps))
             times.renew(self._root, times.of_files(self._root, generated), [])
             for step in intact:

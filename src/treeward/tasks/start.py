@@ -280,25 +280,22 @@ def _resolve(pool: SlotPool, start: Start) -> str:
     return commit
 
 
-def _other_holders(lease: LeaseRecord, request: Request) -> list[Identity]:
-    return [each for each in holders.living(lease) if each != request.holder.process]
-
-
-def _require_not_being_run(name: str, lease: LeaseRecord, request: Request) -> None:
-    living = _other_holders(lease, request)
+def _require_not_being_run(name: str, lease: LeaseRecord, request: Request) -> list[Identity]:
+    """Returns the other holders, who may share the task with this one."""
+    living = [each for each in holders.living(lease) if each != request.holder.process]
     if living and request.holder.process and (lease.supervised or request.holder.supervised):
         beside = text.command("treeward", "exec", name, "--", "CMD")
         raise TreewardError(
             f"the task {text.printable(name)} is being run by process {living[0].pid}. "
             f"To run something beside that: {beside}"
         )
+    return living
 
 
 def _go_on(pool: SlotPool, task: Task, request: Request) -> LeasedSlot:
     record, lease = _claimed(pool, task)
-    _require_not_being_run(task.name, lease, request)
+    living = _require_not_being_run(task.name, lease, request)
     if request.holder.process:
-        living = _other_holders(lease, request)
         lease = lease._replace(
             process=request.holder.process, sharers=living, supervised=request.holder.supervised
         )

@@ -54,6 +54,12 @@ def unwritten(top: str) -> Iterator[str]:
                 pending += (f"{path}/{name}" for name in os.listdir(path))
 
 
+def sync_written(root: str, paths: list[str]) -> None:
+    """For what has just been written at `paths`: its content, and the names that lead to it."""
+    content = (each for path in paths for each in unwritten(f"{root}/{path}"))
+    sync_all([*content, *directories_to(root, paths)])
+
+
 def directories_to(root: str, paths: Iterable[str]) -> list[str]:
     """`root`, and the directories below it that hold the names of `paths`."""
     steps = (path.split("/") for path in paths)

@@ -11,7 +11,7 @@ class Traits(NamedTuple):
     commits_working_copy: bool
     locates_checkouts: bool  # the repository notes where each linked checkout is
     stands_on_branch: bool  # a checkout has a branch of its own, which the tool keeps others from moving
-    repair_command: str  # what mends the link between the two, or ""
+    repair_command: str  # what mends the link between a checkout and the repository, or ""
 
 
 _TRAITS = {

@@ -122,6 +122,12 @@ def among(paths: Iterable[str], tops: Iterable[str]) -> Iterator[str]:
     return (path for path in paths if path in wanted or not wanted.isdisjoint(parents(path)))
 
 
+def outside(paths: Iterable[str], tops: Iterable[str]) -> list[str]:
+    """The paths that `among` leaves out, in order."""
+    distinct = set(paths)
+    return sorted(distinct.difference(among(distinct, tops)))
+
+
 def cover(untracked: Iterable[str], each_file: Iterable[str], ignored: Iterable[str]) -> list[str]:
     """`each_file`, shortened: an `untracked` directory with no ignored file replaces the files in it."""
     mixed = {parent for path in ignored for parent in parents(path.rstrip("/"))}

@@ -6,9 +6,9 @@ import shlex
 from itertools import takewhile
 
 from treeward.pool import environment as slot_environment
-from treeward.pool.environment import compose, moving
+from treeward.pool.environment import moving
 from treeward.pool.record import Record
-from treeward.pool.slot import Slot, slot_at
+from treeward.pool.slot import slot_at
 from treeward.process import tags
 from treeward.vcs import layout
 
@@ -52,8 +52,6 @@ def _wanted(place: str) -> dict[str, str]:
 def _without_slot() -> dict[str, str]:
     main = os.environ.get("TREEWARD_MAIN", "")
     record = Record(main, "", layout.store_of(main), "", main)
-    ours = {*slot_environment.variables(Slot(""), record), tags.VARIABLE, compose.OURS}
-    if os.environ.get(compose.VARIABLE) == os.environ.get(compose.OURS):
-        ours.add(compose.VARIABLE)
-    kept = {name: value for name, value in os.environ.items() if name not in ours}
+    kept = slot_environment.less_slots_variables(record)
+    kept.pop(tags.VARIABLE, None)
     return moving.moved(kept, record) if os.path.isdir(main) else kept

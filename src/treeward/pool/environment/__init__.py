@@ -35,7 +35,7 @@ def for_slot(slot: Slot, record: Record, *, new: bool = False, tag: bool = True)
 
 def for_checkout(path: str, task: Record) -> dict[str, str]:
     """For git's hooks in any checkout of the task's repository."""
-    from treeward.pool.environment import compose, moving
+    from treeward.pool.environment import moving
 
     slot = slot_at(path)
     if slot and (record := slot.peek()):
@@ -43,12 +43,17 @@ def for_checkout(path: str, task: Record) -> dict[str, str]:
     if not os.environ.get("TREEWARD_DIR"):
         return dict(os.environ)
     # The caller is in a slot, and this checkout is the user's own.
-    of_slot = {*variables(Slot(""), task), compose.OURS}
-    of_slot.update(
-        [compose.VARIABLE] if os.environ.get(compose.VARIABLE) == os.environ.get(compose.OURS) else []
-    )
-    inherited = {name: value for name, value in os.environ.items() if name not in of_slot}
-    return moving.moved(inherited, task._replace(path=path), is_slot=False)
+    return moving.moved(less_slots_variables(task), task._replace(path=path), is_slot=False)
+
+
+def less_slots_variables(record: Record) -> dict[str, str]:
+    """Our environment without what a slot has added to it. A Compose project that the user named stays."""
+    from treeward.pool.environment import compose
+
+    added = {*variables(Slot(""), record), compose.OURS}
+    if os.environ.get(compose.VARIABLE) == os.environ.get(compose.OURS):
+        added.add(compose.VARIABLE)
+    return environment_without(added)
 
 
 def changes(slot: Slot, wanted: dict[str, str]) -> tuple[dict[str, str], list[str]]:

@@ -54,7 +54,5 @@ def _common_names(record: Record) -> set[str]:
 
 
 def named_in(path: str) -> str:
-    # Some secret managers put a pipe there, and reading it would block.
-    content = files.read_bytes(path) if os.path.isfile(path) and os.access(path, os.R_OK) else None
     setting = rf"(?m)^[ \t]*(?:export[ \t]+)?{VARIABLE}[ \t]*[=:][ \t]*['\"]?([^\s'\"#]*)"
-    return "".join(re.findall(setting, os.fsdecode(content or b""))[-1:])
+    return "".join(re.findall(setting, os.fsdecode(files.read_if_plain(path)))[-1:])

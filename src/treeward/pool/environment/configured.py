@@ -106,5 +106,4 @@ def _included(setting: Any) -> Iterator[str]:
 
 
 def _text(path: str) -> str:
-    readable = os.path.isfile(path) and os.access(path, os.R_OK)
-    return os.fsdecode(files.read_bytes(path) or b"") if readable else ""
+    return os.fsdecode(files.read_if_plain(path))

@@ -142,6 +142,10 @@ class Caches:
         named = self._is_named(path, _CACHE_MATCHERS[stat.S_ISDIR(mode)])
         return named or self._is_configured(path) or self._shows_it(path, mode)
 
+    def includes(self, path: str) -> bool:
+        """Whether it is a cache, or lies inside one."""
+        return self.is_inside_one(path) or self.is_cache(path)
+
     def is_output(self, path: str) -> bool:
         is_directory = files.is_directory(f"{self._root}/{path}")
         return self._is_named(path, _OUTPUT_MATCHERS[is_directory]) or (is_stamp(path) and not is_directory)

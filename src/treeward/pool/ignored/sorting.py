@@ -120,9 +120,7 @@ def sort_fully(
         )
     if stamps := list(filter(is_stamp, found.output)):
         known = Caches(root, [], (path.rstrip("/") for path in inspection.ignored))
-        if pool.config.caches or not all(
-            known.is_inside_one(path) or known.is_cache(path) for path in found.caches
-        ):
+        if pool.config.caches or not all(known.includes(path) for path in found.caches):
             return found._replace(untrusted=stamps)
     return found
 

@@ -69,7 +69,7 @@ class Filling:
         stamps = [path for path in (*found.prepared, *found.output) if is_stamp(path) and found.holders]
         stale = compiled.stale(root, compiled.among(root, found.caches), self._before.changed)
         going = [*stamps, *stale]
-        trees.remove_files(root, sorted(set(going).difference(trees.among(going, self._written))))
+        trees.remove_files(root, trees.outside(going, self._written))
 
     def _give_modes(self) -> None:
         for path, mode in sorted(self._notes.modes.items(), reverse=True):
@@ -97,8 +97,7 @@ class Filling:
             os.makedirs(os.path.dirname(f"{root}/{path}"), exist_ok=True)
             trees.copy(f"{self._source}/{path}", f"{root}/{path}", self.unreadable)
         # The source may be dropped next, and then these are the only copies.
-        copies = (each for path in paths for each in durable.unwritten(f"{root}/{path}"))
-        durable.sync_all([*copies, *durable.directories_to(root, paths)])
+        durable.sync_written(root, paths)
 
     def change_outputs(self) -> bool:
         """Once the steps have run, make the holder's changes to their outputs again. Whether it had any."""

@@ -159,8 +159,7 @@ def _copy(source: str, destination: str, paths: Iterable[str]) -> None:
         os.makedirs(os.path.dirname(f"{destination}/{path}"), exist_ok=True)
         with suppress(FileNotFoundError):  # a running program has just removed it
             trees.copy(f"{source}/{path}", f"{destination}/{path}", [])
-    copies = (each for path in present for each in durable.unwritten(f"{destination}/{path}"))
-    durable.sync_all([*copies, *durable.directories_to(destination, present)])
+    durable.sync_written(destination, present)
 
 
 def copy_into(entry: Entry, rescuer: Rescuer, paths: list[str]) -> None:

@@ -47,7 +47,7 @@ class Rescuer:
         root = self.record.path
         if paths := [path for path in paths if trees.exists(root, path)]:
             foreign = trees.foreign_folders(root, paths)
-            self.move_to(self.aside, sorted(set(paths).difference(trees.among(paths, foreign))))
+            self.move_to(self.aside, trees.outside(paths, foreign))
             self.leave_behind(foreign)
 
     def move_to(self, entry: Entry, paths: list[str]) -> None:

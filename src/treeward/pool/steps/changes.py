@@ -62,7 +62,7 @@ def find(
                 continue
             # The step will run on the task's present inputs, and its changes fit only the earlier result.
             is_outdated = parks and stamp and stamp.inputs != digests.of_inputs(root, step)
-            if is_outdated or not (caches.is_inside_one(path) or caches.is_cache(path)):
+            if is_outdated or not caches.includes(path):
                 written.append(path)
             elif stamp:  # packages that no step has installed are an ordinary cache
                 written += _fewest(path, suspects, known)

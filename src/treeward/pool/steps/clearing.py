@@ -21,7 +21,7 @@ def own_paths(step: Step, stamp: Stamp | None, root: str, ignored: list[str], ca
         return patterns.expand(root, step.outputs or ())
     made = stamp.made if stamp.inputs else [path for path in ignored if path not in stamp.before]
     present = (path for path in made if trees.exists(root, path))
-    return [path for path in present if caches.is_inside_one(path) or caches.is_cache(path)]
+    return [path for path in present if caches.includes(path)]
 
 
 def removable(

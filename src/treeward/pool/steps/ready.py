@@ -1,6 +1,5 @@
 """Starting and stopping the helper that keeps idle slots ready. Its own work is in `helper.py`."""
 
-import fcntl
 import json
 import os
 import sys
@@ -47,18 +46,10 @@ def stopped(pool: SlotPool) -> Iterator[None]:
     descriptor = os.open(f"{pool.directory}/{LOCK}", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
     with locks.Lock(descriptor):
         deadline = time.monotonic() + _PATIENCE
-        while not _share(descriptor) and time.monotonic() < deadline:
+        while not locks.try_share(descriptor) and time.monotonic() < deadline:
             _end(os.pread(descriptor, 4096, 0))
             time.sleep(0.01)
         yield
-
-
-def _share(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _end(named: bytes) -> None:

@@ -214,4 +214,4 @@ class Update:
 
     def _caches(self, paths: list[str], ignored: list[str]) -> list[str]:
         caches = Caches(self._root, self._pool.config.caches, ignored)
-        return [path for path in paths if caches.is_inside_one(path) or caches.is_cache(path)]
+        return [path for path in paths if caches.includes(path)]
