@@ -8,10 +8,11 @@ from treeward import files, text
 from treeward.errors import TreewardError
 
 FILE_NAMES = ("treeward.toml", "treehouse.toml")
-HOOKS = ("post_create", "task_start", "task_end", "pre_return", "pre_destroy", "pre_land")
+HOOKS = ("post_create", "task_start", "task_end", "pre_return", "pre_destroy", "pre_land", "on_attention")
 MAX_FILE_SIZE = 1 << 20
 
 Hooks = dict[str, list[str]]
+Agents = dict[str, list[str]]  # the words of each one's command
 
 
 class Step(NamedTuple):
@@ -19,6 +20,7 @@ class Step(NamedTuple):
     inputs: tuple[str, ...]
     outputs: tuple[str, ...] | None = None  # None if they are not named, and empty if there are none
     shared: bool | None = None  # whether its outputs are the same in every slot; None if it does not say
+    parallel: bool | None = None  # it may run beside the steps next to it that say the same
 
 
 class Config(NamedTuple):
@@ -37,7 +39,16 @@ class Config(NamedTuple):
     guard_reading_tools: tuple[str, ...] = ()
     guard_writing_tools: tuple[str, ...] = ()
     keep_ready: int = 0
+    max_shared_gb: float = 10
     land_style: str = "rebase"
+    branch_prefix: str = ""
+    agent: str = ""
+    max_working: int = 0  # 0 for no limit
+    notify: bool = True
+    user_agents: Agents | None = None
+    repo_agents: Agents | None = None
+    user_env: dict[str, str] | None = None
+    repo_env: dict[str, str] | None = None
     user_steps: tuple[Step, ...] = ()
     repo_steps: tuple[Step, ...] = ()
     user_hooks: Hooks | None = None
@@ -49,6 +60,11 @@ class Config(NamedTuple):
     def steps(self) -> tuple[Step, ...]:
         """Trusted or not."""
         return self.user_steps + self.repo_steps
+
+    @property
+    def local_style(self) -> str:
+        """How `land` goes about it, even for a team that merges pull requests."""
+        return "rebase" if self.land_style == "pr" else self.land_style
 
     def has_hook(self, hook: str) -> bool:
         return any((hooks or {}).get(hook) for hooks in (self.user_hooks, self.repo_hooks))
@@ -76,12 +92,14 @@ _TEXTS = _Kind(
     lambda value: isinstance(value, list) and all(map(_TEXT.accepts, value)),
     lambda word: word.split(","),
 )
+_SWITCH = _Kind("true or false", lambda value: isinstance(value, bool), parse_switch)
+_COUNT = _Kind("a whole number, 0 or more", lambda value: type(value) is int and value >= 0, int)
 _KINDS = {
     "max_trees": _Kind("a whole number above 0", lambda value: type(value) is int and value > 0, int),
     "root": _TEXT,
     "base_branch": _TEXT,
     "remote": _TEXT,
-    "unique_leaf": _Kind("true or false", lambda value: isinstance(value, bool), parse_switch),
+    "unique_leaf": _SWITCH,
     "worktree_path": _TEXT,
     "apfs_sharing": _one_of("off", "fresh"),
     "vcs": _one_of("git", "jj"),
@@ -96,8 +114,17 @@ _KINDS = {
         lambda value: _TEXTS.accepts(value) and not any(each.startswith("!") for each in value),
         _TEXTS.parse,
     ),
-    "keep_ready": _Kind("a whole number, 0 or more", lambda value: type(value) is int and value >= 0, int),
-    "land_style": _one_of("rebase", "squash", "merge"),
+    "keep_ready": _COUNT,
+    "max_shared_gb": _Kind(
+        "a number from 0 to 1000000", lambda value: type(value) in (int, float) and 0 <= value <= 1e6, float
+    ),
+    "land_style": _one_of("rebase", "squash", "merge", "pr"),
+    "branch_prefix": _TEXT,
+    "agent": _TEXT,
+    "max_working": _COUNT,
+    "notify": _SWITCH,
+    "agents": _Kind("a table for each agent, under [agents.NAME]", lambda value: isinstance(value, dict)),
+    "env": _Kind("a table of variables, under [env]", lambda value: isinstance(value, dict)),
     "prepare": _Kind(
         "a list of steps, each under its own [[prepare]]",
         lambda value: isinstance(value, list) and all(isinstance(each, dict) for each in value),
@@ -138,6 +165,10 @@ def load(repo_root: str | None) -> Config:
                 where = f"{text.short_path(path)}: [[prepare]] step"
                 steps = (_step(table, f"{where} {number}") for number, table in enumerate(value, 1))
                 values[f"{owner}_steps"] = tuple(steps)
+            elif key in ("agents", "env"):
+                read = _agent if key == "agents" else _setting_of_variable
+                where = f"{text.short_path(path)}: {key}."
+                values[f"{owner}_{key}"] = {name: read(name, each, where) for name, each in value.items()}
             elif key.startswith("hooks."):
                 values.setdefault(f"{owner}_hooks", {})[key.removeprefix("hooks.")] = value
             elif value != "":
@@ -147,25 +178,59 @@ def load(repo_root: str | None) -> Config:
     return Config(**values, sources=tuple(sources), warnings=tuple(warnings))
 
 
+def _agent(name: str, table: Any, where: str) -> list[str]:
+    import shlex
+
+    where += text.printable(name)
+    if not isinstance(table, dict) or table.keys() != {"command"}:
+        raise TreewardError(f'{where} must have one key, such as command = "claude --model opus"')
+    try:
+        words = shlex.split(table["command"]) if _TEXT.accepts(table["command"]) else table["command"]
+    except ValueError:
+        raise TreewardError(f"{where}: command has a quote that is not closed") from None
+    if not (_TEXTS.accepts(words) and words and words[0]):
+        raise TreewardError(f"{where}: command must be a command line, or a list of its words")
+    return list(words)
+
+
+def _setting_of_variable(name: str, value: Any, where: str) -> str:
+    where += text.printable(name)
+    if name in _KINDS:
+        raise TreewardError(f"{where} is a setting, and no variable; move it above [env]")
+    if not (name.isascii() and name.isidentifier()):
+        raise TreewardError(f"{where} is no name for a variable; use letters, digits and _")
+    if name.startswith(("TREEWARD_", "TREEHOUSE_")):
+        raise TreewardError(f"{where} cannot be set there, since such names are treeward's own")
+    if isinstance(value, int):
+        return str(value).lower()
+    if not _TEXT.accepts(value):
+        raise TreewardError(f'{where} must be a string, such as "$TREEWARD_PORT"')
+    return str(value)
+
+
 def _step(table: dict[str, Any], where: str) -> Step:
     for key in table.keys() - Step._fields:
         advice = (
             "move it above the first [[prepare]]"
             if key in _KINDS
-            else "it takes run, inputs, outputs and shared"
+            else "it takes run, inputs, outputs, shared and parallel"
         )
         raise TreewardError(f"{where} has the unknown key {text.printable(key)}; {advice}")
     if not _TEXT.accepts(table.get("run")) or not table["run"].strip():
         raise TreewardError(f'{where}: run must be a command, such as "npm ci"')
     inputs = _patterns(table.get("inputs"), f"{where}: inputs", "package-lock.json")
-    if not isinstance(shared := table.get("shared"), bool | None):
-        raise TreewardError(f"{where}: shared must be true or false")
+    switches = {key: table[key] for key in ("shared", "parallel") if key in table}
+    for key, value in switches.items():
+        if not _SWITCH.accepts(value):
+            raise TreewardError(f"{where}: {key} must be true or false")
     if "outputs" not in table:
-        return Step(table["run"], inputs, shared=shared)
+        if switches.get("parallel"):
+            raise TreewardError(f"{where}: a parallel step must name its outputs, or say outputs = []")
+        return Step(table["run"], inputs, **switches)
     outputs = _patterns(table["outputs"], f"{where}: outputs", "node_modules")
     if any(not pattern.strip("*/") for pattern in outputs):
         raise TreewardError(f"{where}: outputs must name what the step makes, and not the whole checkout")
-    return Step(table["run"], inputs, outputs, shared)
+    return Step(table["run"], inputs, outputs, **switches)
 
 
 def _patterns(value: Any, where: str, example: str) -> tuple[str, ...]:

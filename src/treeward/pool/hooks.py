@@ -123,10 +123,19 @@ def _trusted_text(pool: SlotPool) -> dict[str, object]:
     # What the config leaves out has no key, as in the trust that was stored before there was such a setting.
     tables = [step._asdict() for step in pool.config.repo_steps]
     said = [
-        {key: value for key, value in each.items() if (key, value) != ("shared", None)} for each in tables
+        {key: value for key, value in each.items() if key == "outputs" or value is not None}
+        for each in tables
     ]
-    listed = json.loads(json.dumps(said))
-    return {"store": pool.store, "hooks": pool.config.repo_hooks, **({"prepare": listed} if listed else {})}
+    added = {
+        "prepare": json.loads(json.dumps(said)),
+        "env": pool.config.repo_env,
+        "agents": pool.config.repo_agents,
+    }
+    return {
+        "store": pool.store,
+        "hooks": pool.config.repo_hooks,
+        **{key: added[key] for key in added if added[key]},
+    }
 
 
 def is_trusted(pool: SlotPool) -> bool:

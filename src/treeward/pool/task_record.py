@@ -44,3 +44,4 @@ class AgentRecord(NamedTuple):
     since: int = 0  # in seconds since 1970
     directory: str = ""  # relative to the checkout
     continues: bool = False  # that host's newest conversation in this directory is the task's
+    entry: str = ""  # the name of its table under [agents], which `resume` uses again

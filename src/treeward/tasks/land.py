@@ -105,7 +105,7 @@ class _Landing:
             self._line = bases.changed(pool, self._line, self._branches.head_of(self._path), options.base)
         self._line = self._history.followed(self._line)
         self._base = self._history.base(self._line.base)
-        self._style = options.style or Style(pool.config.land_style)
+        self._style = options.style or Style(pool.config.local_style)
         self._has_committed = False
         self._trial_with_checks: Trial | None = None
         self._unpushed: list[str] = []  # the base's own commits, which a push takes along

@@ -3,7 +3,6 @@
 Nothing here takes a lock, touches an index, or adds an object to the user's repository.
 """
 
-import itertools
 import os
 import time
 from collections.abc import Iterable, Sequence
@@ -15,12 +14,11 @@ from treeward.pool import activity
 from treeward.pool.pool import SlotPool
 from treeward.pool.rescue.parked import Parked
 from treeward.process.residents import Scan
-from treeward.tasks import park, states
+from treeward.tasks import clashes, park, states
 from treeward.tasks import task as tasks
 from treeward.tasks.lineage import Base, Line, Lineage
 from treeward.tasks.states import PARKED
 from treeward.tasks.task import Task
-from treeward.vcs import trees
 from treeward.vcs.branches import Own, Style, Work
 from treeward.vcs.history import inner_work
 from treeward.vcs.history.commits import Commits
@@ -33,6 +31,15 @@ _LARGEST = 16 << 20  # a listing reads no larger file
 class Conflict(NamedTuple):
     other: str  # a task's name, or the base's
     paths: tuple[str, ...]
+
+
+class PullRequest(NamedTuple):
+    number: int
+    url: str
+    state: str
+    checks: str
+    review: str
+    seen_at: str
 
 
 class TaskStatus(NamedTuple):
@@ -58,6 +65,13 @@ class TaskStatus(NamedTuple):
     base_gone: bool = False
     operation: str = ""  # what git has stopped in, such as a rebase
     id: str = ""
+    background: bool = False
+    outcome: str = ""  # "done" or "failed", once its turn or its command has ended
+    exit_status: int | None = None
+    message: str = ""  # its agent's question, last answer or error
+    unread: bool = False  # nobody has looked at that message
+    landed: bool = False  # its work is on the base, and it has yet to end
+    pr: "PullRequest | None" = None  # as it was last seen
 
 
 class Contents(NamedTuple):
@@ -126,10 +140,9 @@ def survey(pool: SlotPool, chosen: Iterable[Task | Parked] | None = None) -> lis
             for task, each in zip(found, seen, strict=True)
             if task.lease.task or each.status.work != "none" or each.status.error
         ]
-        pairs = _overlapping(seen)
-        clashes = threads.each(lambda pair: _clash(commits, seen[pair[0]], seen[pair[1]]), pairs, count)
+        sides = [clashes.Side(each.snapshot, each.paths, each.status.behind) for each in seen]
         conflicts = [list(each.status.conflicts) for each in seen]
-        for (one, other), paths in zip(pairs, clashes, strict=True):
+        for (one, other), paths in clashes.between(pool, commits, sides).items():
             for own, rival in ((conflicts[one], seen[other]), (conflicts[other], seen[one])):
                 # A child's conflict with its parent may be there already, as one with its base.
                 if paths and all(each.other != rival.status.name for each in own):
@@ -197,7 +210,7 @@ def _conflicts_with_base(
     base, whole = history.base(line.base), with_snapshot(own, snapshot)
     if base.gone or not whole.commits or not (own.behind or own.left_out):
         return ()
-    paths = Planner(commits.git, whole, base.onto).conflicts(Style(pool.config.land_style))
+    paths = Planner(commits.git, whole, base.onto).conflicts(Style(pool.config.local_style))
     return () if paths and whole == own and history.is_merged(line, own) else tuple(paths)
 
 
@@ -207,30 +220,3 @@ def _word(commits: Commits, found: Contents, own: Own) -> str:
     if not own.commits:
         return "none"
     return "pushed" if commits.is_pushed(found.work.head) else "committed"
-
-
-def _overlapping(seen: list[_Seen]) -> list[tuple[int, int]]:
-    """The pairs that are worth a merge: both change one path, or one makes a file of the other's folder."""
-    changers: dict[str, list[int]] = {}
-    for number, each in enumerate(seen):
-        for path in each.paths:
-            changers.setdefault(path, []).append(number)
-    pairs = {
-        pair for numbers in set(map(tuple, changers.values())) for pair in itertools.combinations(numbers, 2)
-    }
-    for path, numbers in changers.items():
-        above = [other for parent in trees.parents(path) for other in changers.get(parent, ())]
-        pairs.update((min(pair), max(pair)) for pair in itertools.product(numbers, above))
-    return sorted(pair for pair in pairs if pair[0] != pair[1])
-
-
-def _clash(commits: Commits, one: _Seen, other: _Seen) -> tuple[str, ...]:
-    try:
-        paths = commits.conflicts(one.snapshot, other.snapshot)
-    except VcsError:  # they have no commit in common
-        return ()
-    # Where their bases differ, the merge also has conflicts between one task and the newer base.
-    sides = [{step for path in each.paths for step in (path, *trees.parents(path))} for each in (one, other)]
-    shared = sides[0] & sides[1] & {*one.paths, *other.paths}
-    renamed = set(one.paths) ^ set(other.paths) if one.status.behind == other.status.behind else set()
-    return tuple(path for path in paths if path in shared or path in renamed)

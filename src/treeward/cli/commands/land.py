@@ -58,7 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
     standing_in = tasks.name_here(pool)
     for name, outcome in tasks.land_each(pool, list(names), options):
         if isinstance(outcome, Landed):
-            output.say(_landed(outcome, options, style or pool.config.land_style))
+            output.say(_landed(outcome, options, style or pool.config.local_style))
             if name == standing_in and not (options.dry_run or outcome.kept):
                 leave = text.command("cd", pool.repo or pool.store)
                 output.say(f"This worktree is back in the pool. To leave it: {leave}")

@@ -57,4 +57,8 @@ def _listing(pool: SlotPool) -> str:
         for step in pool.config.repo_steps
     ]
     lines += (f"{hook}: {line}" for hook, each in (pool.config.repo_hooks or {}).items() for line in each)
+    lines += (f"env: {name}={value}" for name, value in (pool.config.repo_env or {}).items())
+    lines += (
+        f"agent {name}: {text.command(*words)}" for name, words in (pool.config.repo_agents or {}).items()
+    )
     return "\n".join(map(text.printable, lines))
