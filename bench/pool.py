@@ -12,13 +12,17 @@ from bench.measure import Row, peak_memory, python_start, ratio, run, seconds
 SMALL, LARGE, FLEET = 1_700, 50_000, 16
 
 
-def make_repository(path: Path, count: int) -> Path:
+def make_files(path: Path, count: int, word: str = "value") -> None:
     """`count` files of about 400 bytes, 25 to a directory."""
     for number in range(count):
         directory = path / f"part{number // 1000}" / f"module{number // 25}"
         if number % 25 == 0:
             directory.mkdir(parents=True)
-        (directory / f"file{number}.py").write_text(f"value = {number}\n" * 30)
+        (directory / f"file{number}.py").write_text(f"{word} = {number}\n" * 30)
+
+
+def make_repository(path: Path, count: int) -> Path:
+    make_files(path, count)
     run("git", "init", "-q", path)
     run("git", "-C", path, "add", ".")
     run("git", "-C", path, "commit", "-qm", "files")

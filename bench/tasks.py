@@ -1,19 +1,20 @@
 """The limits of tasks."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 from bench.measure import Row, ratio, run, seconds
-from bench.pool import LARGE, SMALL, Tool, make_repository, settle
+from bench.pool import LARGE, SMALL, Tool, make_files, make_repository, settle
 
 
 def work(number: int) -> str:
     """A script that leaves a commit, an edit and a new file, none of which another task touches."""
     return f"""
         echo {number} > committed{number}; git add committed{number}; git commit -qm {number}
-        echo {number} >> part0/module{number}/file{number * 25}.py; echo {number} > new{number}; pwd
+        echo {number} >> part{number // 40}/module{number}/file{number * 25}.py
+        echo {number} > new{number}; pwd
     """
 
 
@@ -101,7 +102,67 @@ def growth(tool: Tool) -> Row:
     return ratio("list of 32 tasks, 1,700 files", times(tool, "list", "--json"), few, "8 tasks", 4)
 
 
+def in_turns(rounds: int, *actions: Callable[[], object]) -> list[list[float]]:
+    """Each action's times, taken so that all see the same load."""
+    return [*map(list, zip(*([*map(seconds, actions)] for _ in range(rounds)), strict=True))]
+
+
+def many_new_files(tool: Tool) -> Row:
+    path = Path(start(tool, 0))
+    make_files(path / "generated", 20_000, "new")
+    move_base(tool)
+    settle(path)
+    names = run("git", "ls-files", "--others", cwd=path)
+
+    def first_list() -> None:
+        (path / "new0").write_text(f"{time.time_ns()}\n")  # so that no earlier answer serves
+        tool("list", "--json")
+
+    hashing = partial(run, "git", "hash-object", "--stdin-paths", input=names, cwd=path)
+    lists, baselines = in_turns(7, first_list, hashing)
+    return ratio("list of a task with 20,000 new files", lists, baselines, "git hash-object", 5)
+
+
+def sharing_a_file(scratch: Path, count: int) -> Callable[[], object]:
+    """Gives a `list` of tasks that have all edited one file, some of them in the same line."""
+    tool = Tool("treeward", make_repository(scratch / f"sharing{count}", SMALL))
+    (tool.repository / "treeward.toml").write_text(f"max_trees = {count}")
+    paths = [start(tool, number + 1) for number in range(count)]
+    for number, path in enumerate(paths):
+        lines = (shared := Path(path, "part0/module0/file0.py")).read_text().splitlines(keepends=True)
+        lines[number % 10 * 3] = f"task = {number}\n"
+        shared.write_text("".join(lines))
+    move_base(tool)
+    settle(*paths)
+    tool("list", "--json")
+    return partial(tool, "list", "--json")
+
+
+def repeated_list(scratch: Path) -> Row:
+    many, few = in_turns(11, sharing_a_file(scratch, 40), sharing_a_file(scratch, 4))
+    return ratio("list again, of 40 tasks that share a file", many, few, "4 tasks", 5)
+
+
+def with_changes(scratch: Path) -> Row:
+    taken: dict[Tool, list[float]] = {}
+    for count in (40_000, 10_000):
+        tool = Tool("treeward", make_repository(scratch / f"changes{count}", SMALL))
+        make_files(tool.repository / "generated", count, "new")
+        tool("warm", "3")
+        taken[tool] = []
+    for number in range(3):
+        for tool, each in taken.items():
+            settle()
+            copy = partial(tool, "run", f"copy{number}", "--with-changes", "--no-fetch", "--", "true")
+            each.append(seconds(copy))
+    many, few = taken.values()
+    return ratio("run --with-changes, 40,000 files", many, few, "10,000 files", 4.5)
+
+
 def rows(scratch: Path) -> Iterator[Row]:
     yield from large(Tool("treeward", make_repository(scratch / "large", LARGE)))
     yield growth(Tool("treeward", make_repository(scratch / "small", SMALL)))
+    yield many_new_files(Tool("treeward", make_repository(scratch / "new", SMALL)))
+    yield repeated_list(scratch)
+    yield with_changes(scratch)
     yield landing_many(Tool("treeward", make_repository(scratch / "many", SMALL)))

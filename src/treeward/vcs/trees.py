@@ -23,6 +23,12 @@ def parents(path: str) -> Iterator[str]:
         end = path.find("/", end + 1)
 
 
+def folders(paths: Iterable[str]) -> set[str]:
+    """The directories that lead to any of `paths`."""
+    nearest = {path[: path.rfind("/") + 1] for path in paths}
+    return {parent for each in nearest for parent in parents(each)}
+
+
 def occupant(root: str, path: str) -> str | None:
     """What a write to `path` would replace: itself, or a file where it needs a directory."""
     for step in (*parents(path), path):
@@ -36,6 +42,19 @@ def occupant(root: str, path: str) -> str | None:
 
 def exists(root: str, path: str) -> bool:
     return occupant(root, path) == path
+
+
+def look_at(root: str, paths: Iterable[str]) -> Iterator[tuple[str, os.stat_result | None]]:
+    """Each path with its `lstat` if it `exists`. The way to a directory is checked once for all its files."""
+    reachable = {"": True}
+    for path in paths:
+        if (parent := path.rpartition("/")[0]) not in reachable:
+            reachable[parent] = is_directory(root, parent)
+        try:
+            found = os.lstat(f"{root}/{path}") if reachable[parent] else None
+        except FileNotFoundError:
+            found = None
+        yield path, found
 
 
 def is_directory(root: str, path: str) -> bool:
@@ -182,7 +201,7 @@ def open_up(directory: str) -> bool:
 def open_way(root: str, paths: Iterable[str]) -> bool:
     """Open up the directories that lead to `paths`. They stay open, since git writes there next."""
     opened = open_up(root)
-    for parent in sorted({parent for path in paths for parent in parents(path)}):
+    for parent in sorted(folders(paths)):
         with suppress(PermissionError):
             opened |= exists(root, parent) and open_up(f"{root}/{parent}")
     return opened
@@ -216,7 +235,7 @@ def remove_files(root: str, paths: list[str]) -> None:
 
 
 def remove_empty_parents(root: str, paths: Iterable[str]) -> None:
-    for parent in sorted({parent for path in paths for parent in parents(path)}, reverse=True):
+    for parent in sorted(folders(paths), reverse=True):
         if exists(root, parent):
             remove_if_empty(f"{root}/{parent}")
 

@@ -33,6 +33,8 @@ _NO_HOOKS = (
         for event in ("reference-transaction", "post-index-change", "post-checkout")
     ),
 )
+# glibc would hand zlib's buffers back to the kernel after each object, at eight times the work's own cost.
+_KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(16 << 20)}
 # For the commits that only pin objects. The user may have no identity set, or one that signs.
 IDENTITY = {
     f"GIT_{role}_{part}": value
@@ -72,7 +74,7 @@ class Git:
     def writing_to(self, objects: str) -> "Git":
         """A copy that puts new objects into the directory `objects`. It must change no ref."""
         aside = self._copy()
-        aside._environment = {**self._environment, "GIT_OBJECT_DIRECTORY": objects}
+        aside._environment = {**self._environment, **_KEEP_MEMORY, "GIT_OBJECT_DIRECTORY": objects}
         aside._settings = (
             *self._settings,
             "core.fsync=none",
@@ -96,6 +98,7 @@ class Git:
         settings: Iterable[str] = (),
         variables: Mapping[str, str] | None = None,
         hooks: bool = False,
+        index: bool = True,
         **options: Any,
     ) -> Call:
         if self._git_dir and arguments[0] in _POINTING and "GIT_INDEX_FILE" not in (variables or {}):
@@ -104,7 +107,8 @@ class Git:
         chosen = (*self._settings, *settings, *(() if hooks else _NO_HOOKS), *mark)
         argv = [*self._prefix, *(word for setting in chosen for word in ("-c", setting)), *arguments]
         environment = {**self._environment, **(variables or {})}
-        if self._git_dir and arguments[0] == "diff-tree":  # reading the index would be most of its cost
+        # Reading the index would be most of the cost of diff-tree.
+        if self._git_dir and (arguments[0] == "diff-tree" or not index):
             environment["GIT_INDEX_FILE"] = f"{self._git_dir}/no-index"
         if not options.get("terminal"):
             environment |= NO_PROMPTS

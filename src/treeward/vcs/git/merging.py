@@ -1,6 +1,7 @@
 """Trying merges with no checkout and no index, for forecasts and proofs. No branch gets what is made here."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from treeward.vcs.git.queries import EVERY_CHANGE
 NOWHERE = "refs/treeward/scratch"
 # Where both sides of a merge changed the same lines, this keeps the first's.
 FIRST_WINS = ("merge.default=treeward", "merge.treeward.driver=git merge-file --ours %A %O %B")
+_SPECIAL = re.compile(rb'[\0-\37"\\]')
 
 
 class Change(NamedTuple):
@@ -83,10 +85,21 @@ def apply_each(git: Git, changes: Sequence[Change], settings: Sequence[str] = ()
     return merge_each(git, list(zip(made[::2], made[1::2], strict=True)), settings)
 
 
+def amended(git: Git, commit: str, orders: Sequence[bytes]) -> str:
+    """A child of the commit, with the changes that these lines of fast-import's make."""
+    if not orders:
+        return commit
+    # This changes only the trees on the way to each path. An index would cost as much as the whole tree.
+    start = f"commit {NOWHERE}\nmark :1\ncommitter treeward <> 0 +0000\ndata 0\nfrom {commit}\n"
+    return fast_import(git, b"".join([start.encode(), *orders, b"\nget-mark :1\n"]))[0]
+
+
 def fast_import(git: Git, script: bytes) -> list[str]:
     """The answers to the script's `get-mark` orders. Its commits must all go to NOWHERE."""
     whole = script + f"reset {NOWHERE}\n".encode()
-    return git.lines("fast-import", "--quiet", stdin=whole, settings=["fastimport.unpackLimit=0"])
+    return git.lines(
+        "fast-import", "--quiet", "--depth=0", stdin=whole, settings=["fastimport.unpackLimit=0"]
+    )
 
 
 def merge_each(git: Git, pairs: Sequence[tuple[str, str]], settings: Sequence[str] = ()) -> list[Merge]:
@@ -105,5 +118,4 @@ def merge_each(git: Git, pairs: Sequence[tuple[str, str]], settings: Sequence[st
 
 
 def quoted(path: str) -> bytes:
-    plain = (b"\\%03o" % byte if byte < 32 or byte in b'"\\' else bytes([byte]) for byte in os.fsencode(path))
-    return b'"%b"' % b"".join(plain)
+    return b'"%b"' % _SPECIAL.sub(lambda match: b"\\%03o" % match[0][0], os.fsencode(path))

@@ -3,15 +3,16 @@
 import os
 import stat
 import subprocess
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from treeward.vcs import markers, trees
 from treeward.vcs.branches import Branches, Own, Tips, Work
-from treeward.vcs.git import merging
+from treeward.vcs.git import blobs, merging
+from treeward.vcs.git.circumstances import Circumstances
 from treeward.vcs.git.command import Git, joined, split
-from treeward.vcs.git.merging import NOWHERE, quoted
+from treeward.vcs.git.merging import quoted
 from treeward.vcs.git.remotes import FETCH, Remotes, await_remote
 from treeward.vcs.git.rescue import history
 
@@ -26,7 +27,7 @@ class Comparison(NamedTuple):
 class Commits:
     def __init__(self, branches: Branches, place: str, objects: str = "") -> None:
         """`place` is a checkout whose .gitattributes say how files merge, or else the git directory."""
-        self._branches = branches
+        self._branches, self._place = branches, place
         self.objects = objects
         self.git = self._git_in(place)
 
@@ -53,27 +54,14 @@ class Commits:
     def snapshot(self, root: str, work: Work, *, largest: float = float("inf")) -> str:
         """A commit of the uncommitted work. For a file over `largest`, it has only the size and time."""
         orders, regular = [], {}
-        for path in work.paths:
-            found = os.lstat(f"{root}/{path}") if trees.exists(root, path) else None
+        for path, found in trees.look_at(root, work.paths):
             if found and stat.S_ISREG(found.st_mode) and found.st_size <= largest:
                 regular[path] = b"100755" if found.st_mode & stat.S_IXUSR else b"100644"
             else:
                 orders.append(_order(root, path, found))
-        if regular:
-            flags = ("-w", "--stdin-paths", *(() if self._branches.converts else ("--no-filters",)))
-            names = b"".join(quoted(path) + b"\n" for path in regular)
-            blobs = self._git_in(root).run("hash-object", *flags, stdin=names).split()
-            orders += (
-                b"M %b %b %b\n" % (regular[path], blob, quoted(path))
-                for path, blob in zip(regular, blobs, strict=True)
-            )
-        if not orders:
-            return work.head
-        # This changes only the trees on the way to each path. An index would cost as much as the whole tree.
-        start = f"commit {NOWHERE}\nmark :1\ncommitter treeward <> 0 +0000\ndata 0\nfrom {work.head}\n"
-        return merging.fast_import(self.git, b"".join([start.encode(), *sorted(orders), b"\nget-mark :1\n"]))[
-            0
-        ]
+        stored = blobs.store(self._git_in(root), root, list(regular), converts=self._branches.converts)
+        orders += (b"M %b %b %b\n" % (mode, stored[path], quoted(path)) for path, mode in regular.items())
+        return merging.amended(self.git, work.head, sorted(orders))
 
     def contains(self, commits: Sequence[str], commit: str) -> bool:
         return not self.git.run("rev-list", "-n", "1", commit, "--not", *commits, "--")
@@ -112,8 +100,11 @@ class Commits:
             files += 1
         return Comparison(added, removed, paths, files)
 
-    def conflicts(self, one: str, other: str) -> list[str]:
-        return merging.merge_each(self.git, [(one, other)])[0].conflicts
+    def conflicts(self, pairs: Sequence[tuple[str, str]]) -> list[list[str]]:
+        return [each.conflicts for each in merging.merge_each(self.git, pairs)]
+
+    def circumstances(self, paths: Collection[str]) -> Circumstances:
+        return Circumstances.of(self.git, self._place, self._branches.git_dir, paths)
 
     def diff(self, fork: str, snapshot: str, options: Sequence[str], *, capture: bool) -> tuple[int, str]:
         """Run git's own diff, with the user's pager unless it is captured. Gives its status and its text."""

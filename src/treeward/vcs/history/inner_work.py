@@ -8,8 +8,7 @@ from treeward import files
 from treeward.vcs import litter, markers
 from treeward.vcs.branches import Work
 from treeward.vcs.git import merging
-from treeward.vcs.git.command import Git
-from treeward.vcs.git.merging import NOWHERE, quoted
+from treeward.vcs.git.merging import quoted
 from treeward.vcs.git.rescue import saved_state
 from treeward.vcs.git.state import status
 from treeward.vcs.git.state.tree import GITLINK, Tree
@@ -57,7 +56,7 @@ def in_rescue(directory: str, saved: str, state: Any, changed: Sequence[str]) ->
 def snapshot(commits: Commits, root: str, work: Work, inner: Sequence[Submodule], **limits: float) -> str:
     """As `git commit --all` would have it: a submodule is only its commit."""
     outer = [each for each in inner if not any(each.path.startswith(f"{other.path}/") for other in inner)]
-    pinned = _with(commits.git, work.head, [_pin(each) for each in outer])
+    pinned = merging.amended(commits.git, work.head, [_pin(each) for each in outer])
     paths = [path for path in work.paths if not any(files.within(path, each.path) for each in outer)]
     return commits.snapshot(root, work._replace(head=pinned, paths=paths), **limits)
 
@@ -76,14 +75,16 @@ def opened(commits: Commits, commit: str, paths: Sequence[str]) -> str:
     for path in sorted(set(paths)):
         entry = commits.git.line("--literal-pathspecs", "ls-tree", "--full-tree", commit, "--", path).split()
         if entry[:1] == [GITLINK] and (tree := commits.git.resolve(f"{entry[2]}^{{tree}}")):
-            commit = _with(commits.git, commit, [b"M 040000 %b %b\n" % (tree.encode(), quoted(path))])
+            commit = merging.amended(
+                commits.git, commit, [b"M 040000 %b %b\n" % (tree.encode(), quoted(path))]
+            )
     return commit
 
 
 def with_edits(commits: Commits, commit: str, root: str, inner: Sequence[Submodule]) -> str:
     """A `snapshot`, with the files of each submodule that has edits."""
     for each in inner:
-        commit = _with(commits.git, commit, [_pin(each)])
+        commit = merging.amended(commits.git, commit, [_pin(each)])
         commit = opened(commits, commit, [each.path] if each.edited else [])
     paths = {path for each in inner for path in each.edited}.difference(each.path for each in inner)
     return commits.snapshot(root, Work(commit, "", sorted(paths)))
@@ -92,10 +93,3 @@ def with_edits(commits: Commits, commit: str, root: str, inner: Sequence[Submodu
 def _pin(submodule: Submodule) -> bytes:
     name = quoted(submodule.path)
     return b"M 160000 %b %b\n" % (submodule.head.encode(), name) if submodule.head else b"D %b\n" % name
-
-
-def _with(git: Git, commit: str, orders: list[bytes]) -> str:
-    if not orders:
-        return commit
-    start = f"commit {NOWHERE}\nmark :1\ncommitter treeward <> 0 +0000\ndata 0\nfrom {commit}\n"
-    return merging.fast_import(git, b"".join([start.encode(), *orders, b"\nget-mark :1\n"]))[0]
