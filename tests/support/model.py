@@ -66,6 +66,19 @@ class Hold:
         self.released.set()
 
 
+class Limit(Exception):
+    """A step at which the model's provider says, in its own terms, that the user's usage is spent."""
+
+    WORDS = "You have reached your usage limit"
+
+    def reply(self, host):
+        """The status and the body. Each is one that the host does not try again."""
+        error = {"message": self.WORDS, "type": "usage_limit_reached" if host == "codex" else "billing_error"}
+        if host == "gemini":
+            return 400, {"error": {**error, "code": 400, "status": "FAILED_PRECONDITION"}}
+        return 429 if host == "codex" else 400, {"type": "error", "error": error}
+
+
 class Result(NamedTuple):
     text: str
     failed: bool  # Codex does not say, so there it is always False
@@ -98,6 +111,8 @@ class Script:
             if isinstance(step, Hold):
                 step.reached.set()
                 step.released.wait()
+            elif isinstance(step, Limit):
+                raise step
             elif f"{prefix}{at:03}_000" not in self._results:
                 calls = step if isinstance(step, list) else [step]
                 return [(f"{prefix}{at:03}_{n:03}", *call(host)) for n, call in enumerate(calls)]
@@ -123,7 +138,7 @@ class Model(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def script(self, *steps):
-        """Each step is a call, a list of calls made in one turn, or a Hold."""
+        """Each step is a call, a list of calls made in one turn, a Hold or a Limit."""
         self._scripts.append(Script(len(self._scripts), steps))
         return self._scripts[-1]
 
@@ -151,19 +166,27 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         host = path.split("/")[1]
-        calls, words = self.server.reply(host, json.loads(body))
+        try:
+            calls, words = self.server.reply(host, json.loads(body))
+        except Limit as limit:
+            status, error = limit.reply(host)
+            self._send(status, "application/json", json.dumps(error))
+            return
         events = (_responses_events if path.endswith("/responses") else _messages_events)(calls, words)
         stream = "".join(
             f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n" for kind, data in events
         )
         if host == "gemini":
             stream = f"data: {json.dumps(_gemini_reply(calls, words))}\n\n"
+        self._send(200, "text/event-stream", stream)
+
+    def _send(self, status, kind, body):
         with contextlib.suppress(ConnectionError):  # the agent was killed or cancelled during a hold
-            self.send_response(200)
-            self.send_header("Content-Type", "text/event-stream")
-            self.send_header("Content-Length", str(len(stream)))
+            self.send_response(status)
+            self.send_header("Content-Type", kind)
+            self.send_header("Content-Length", str(len(body)))
             self.end_headers()
-            self.wfile.write(stream.encode())
+            self.wfile.write(body.encode())
 
     def log_message(self, *arguments):
         pass

@@ -9,7 +9,8 @@ turns.py     what the events say about a task, if hooks/turns.py will not do.
              With `resume_last`, it has `newest_conversation(directory)`, with `resume_moved`,
              `goes_back(transcript)`, and with `brought`, `bring(session, directory)`.
 launch.py    with `prepares`: `prepare(checkout, main, command)`, which returns a notice or "", and with
-             `tidies`, `tidy()`, which returns the same once slots have been removed.
+             `tidies`, `tidy()`, which returns the same once slots have been removed. With
+             `prompts_behind_dialogs`, `is_hooked()`.
 daemon.py    with `has_daemon`: `kept_apart(command, environment)`, the command that gives the agent that
              environment and not the daemon's
 
@@ -43,7 +44,14 @@ class HostSpec(SimpleNamespace):
     resume_moved: tuple[str, ...] = ()
     resume_last: tuple[str, ...] = ()
     brought: bool = False  # a conversation must be brought to another directory before it is taken up there
-    prompt_flag: tuple[str, ...] = ()  # what goes before a prompt for that conversation
+    homes: tuple[str, ...]  # the variables that say where it keeps its settings and conversations
+    # The arguments for a first prompt, and others for a resumed conversation, if that would lose it.
+    prompt: tuple[str, ...] = ("--", "{prompt}")
+    resumed_prompt: tuple[str, ...] = ()
+    prompts_behind_dialogs: bool = False  # it runs that prompt, without hooks, while it asks for trust
+    box_markers: tuple[
+        str, ...
+    ] = ()  # what its prompt box begins with; none if it has a channel for messages
     has_daemon: bool = False  # which serves all terminals, with the environment of the first
     # Variables that the host sets in the model's shell: its session's id, its own pid, and any others.
     session_variables: tuple[str, ...] = ()
@@ -77,6 +85,8 @@ HOSTS = {
         resume=("--resume", "{session}"),
         resume_moved=("--resume", "{session}", "--fork-session"),
         resume_last=("--continue",),
+        homes=("CLAUDE_CONFIG_DIR",),
+        box_markers=("\u276f",),
         has_daemon=True,
         session_variables=("CLAUDE_CODE_SESSION_ID",),
         pid_variables=("CLAUDE_PID",),
@@ -91,6 +101,8 @@ HOSTS = {
         resume=("resume", "{session}", "-C", "{directory}"),
         has_daemon=True,
         resume_last=("resume", "--last"),
+        homes=("CODEX_HOME",),
+        box_markers=("\u203a",),
         session_variables=("CODEX_SESSION_ID", "CODEX_THREAD_ID"),
         prepares=lambda starting: starting,
     ),
@@ -103,6 +115,7 @@ HOSTS = {
         resume=("--session", "{transcript}"),
         resume_moved=("--fork", "{transcript}"),
         resume_last=("--continue",),
+        homes=("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"),
         session_variables=("PI_SESSION_ID",),
     ),
     # Neither OpenCode nor Copilot has `resume_last`: each continues the newest of the whole repository.
@@ -113,7 +126,12 @@ HOSTS = {
         package="opencode",
         resume=("--session", "{session}"),
         brought=True,
-        prompt_flag=("--mini", "--prompt"),  # its full interface drops a prompt that comes with --session
+        homes=("XDG_DATA_HOME", "XDG_CONFIG_HOME", "OPENCODE_CONFIG_DIR"),
+        prompt=("--prompt={prompt}",),
+        resumed_prompt=(
+            "--mini",
+            "--prompt={prompt}",
+        ),  # its full interface drops one that comes with --session
         session_variables=("TREEWARD_OPENCODE_SESSION",),
         pid_variables=("OPENCODE_PID",),
     ),
@@ -125,7 +143,11 @@ HOSTS = {
         resume=("--resume", "{session}"),
         resume_moved=("--session-file", "{transcript}"),
         resume_last=("--resume", "latest"),
-        prompt_flag=("--prompt",),  # its terminal UI sends a prompt before it has loaded the history
+        homes=("GEMINI_CLI_HOME",),
+        prompt=("--prompt-interactive={prompt}",),
+        resumed_prompt=("--prompt={prompt}",),  # its terminal UI sends one before it has loaded the history
+        prompts_behind_dialogs=True,
+        box_markers=(">", "*"),
         other_variables=("GEMINI_CLI",),
         prepares=lambda _: "GEMINI_CLI_HOME" in os.environ or os.path.isdir(os.path.expanduser("~/.gemini")),
         tidies=True,
@@ -136,7 +158,9 @@ HOSTS = {
         tested="1.0.102",
         package="copilot",
         resume=("--resume", "{session}", "-C", "{directory}"),
-        prompt_flag=("-i",),
+        homes=("COPILOT_HOME",),
+        prompt=("--interactive={prompt}",),
+        box_markers=("\u276f",),
         session_variables=("COPILOT_AGENT_SESSION_ID",),
     ),
 }

@@ -4,8 +4,12 @@ import os
 import time
 
 from treeward import files
+from treeward.agents import registry
 from treeward.pool import activity, locate
-from treeward.pool.activity import Activity, State
+from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING, Activity, State
+
+_LONGEST_MESSAGE = 100_000
+_PROMPTS_KEPT = 32
 
 
 def newest_first(store: str, pattern: str) -> list[str]:
@@ -13,6 +17,27 @@ def newest_first(store: str, pattern: str) -> list[str]:
     import glob
 
     return sorted(glob.glob(f"{glob.escape(store)}/{pattern}"), key=os.path.getmtime, reverse=True)
+
+
+def letters(text: str) -> str:
+    """What stays of a text whatever a host does to its spaces, accents and signs."""
+    if not text.isascii():
+        from unicodedata import normalize
+
+        text = normalize("NFKD", text)
+    return "".join(filter(str.isalnum, text))
+
+
+def mark(prompt: str) -> int:
+    """Tells prompts apart, and keeps no secret."""
+    from zlib import crc32
+
+    return crc32(letters(prompt).encode())
+
+
+def inbox(slot: str, host: str, pid: int) -> str:
+    """How the path of each message for that process begins."""
+    return f"{activity.directory(slot)}/to-{host}-{pid}-"
 
 
 class Reporter:
@@ -27,7 +52,7 @@ class Reporter:
         """Whether the process kept the session while its task was parked and came back in another slot."""
         return self.last is not None and locate.slot_directory(self.last.directory) != self._slot
 
-    def arrive(self, state: State, directory: str, **details: object) -> None:
+    def arrive(self, state: State, directory: str, *, prompt: str = "", **details: object) -> None:
         """The agent has started here, or has been given a prompt."""
         from treeward.process import identity
 
@@ -38,7 +63,24 @@ class Reporter:
             self.last = Activity(self._host, "", process, state)
             self.last.directory = files.real_path(directory)
             self.last.subagent = bool(self._subagent) or self._was_started_by_an_agent()
+            self.last.variables = {
+                name: os.environ.get(name, "") for name in registry.HOSTS[self._host].homes
+            }
+        elif self.has_ended_unreported():
+            _end_turns(self.last)
+        if prompt:
+            _add_prompt(self.last, prompt)
         self._write(self.last, state, details)
+
+    def queue(self, prompt: str) -> None:
+        """The agent has accepted a prompt that it will answer before its turn ends. Its state stays."""
+        if self.last:
+            _add_prompt(self.last, prompt)
+            activity.write(self._slot, self._name, self.last)
+
+    def has_ended_unreported(self) -> bool:
+        """Whether the last turn was cancelled or failed, with no hook to say so."""
+        return bool(self.last and self.last.state in (WORKING, WAITING) and self.last.current_state() == IDLE)
 
     def update(self, state: State, **details: object) -> None:
         """Only for an agent that has arrived. A late event must not put it into the slot's next task."""
@@ -51,15 +93,23 @@ class Reporter:
         for file in files.names_in(activity.directory(self._slot)):
             name = file.removesuffix(".json")
             if name.startswith(f"{self._name}+") and (seen := activity.read_one(self._slot, name)):
-                seen.state = activity.STOPPED
+                seen.state = STOPPED
                 activity.write(self._slot, name, seen)
 
     def _write(self, note: Activity, state: State, details: dict[str, object]) -> None:
+        if state == STOPPED and note.state != IDLE:  # an error that fired no hook must outlast the session
+            last = note.status()
+            note.message, note.failed = (last.message, last.failed) if last.state == IDLE else ("", False)
+        elif state not in (STOPPED, note.state) or state == WORKING:
+            note.message, note.failed = "", False
+        note.state, note.paused, note.doubtful = state, False, []
         for key, value in details.items():
             setattr(note, key, value)
-        note.state = state
+        note.message = note.message[:_LONGEST_MESSAGE]
+        if state in (IDLE, STOPPED):
+            _end_turns(note)
         # A daemon ends a session long after its user has left, and maybe after a newer one has begun.
-        if state != activity.STOPPED:
+        if state != STOPPED:
             note.time = time.time()
         activity.write(self._slot, self._name, note)
 
@@ -68,3 +118,11 @@ class Reporter:
 
         above = {(each.pid, each.start) for each in table.lineage(self._pid)[1:]}
         return any((each.pid, each.start) in above for each in activity.read(self._slot))
+
+
+def _add_prompt(note: Activity, prompt: str) -> None:
+    note.prompts = [*note.prompts, [time.time(), mark(prompt), False]][-_PROMPTS_KEPT:]
+
+
+def _end_turns(note: Activity) -> None:
+    note.prompts = [[when, which, True] for when, which, _ in note.prompts]

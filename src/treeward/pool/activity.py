@@ -9,10 +9,11 @@ import time
 from enum import StrEnum
 
 from treeward import files
+from treeward.pool import bell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
     from typing import Any
 
 
@@ -31,15 +32,31 @@ WAITING = State.WAITING
 IDLE = State.IDLE
 STOPPED = State.STOPPED
 
-_HOSTS_WORDS = {"busy": WORKING, "waiting": WAITING, "idle": IDLE}
 _STORED_TYPES: dict[str, type] = {
     **dict.fromkeys(("host", "session", "state", "directory"), str),
-    **dict.fromkeys(("transcript", "status_file", "cancel_mark"), str),
-    **dict.fromkeys(("subagent", "shared"), bool),
-    **dict.fromkeys(("process", "terminals"), list),
+    **dict.fromkeys(("transcript", "status_file", "message"), str),
+    **dict.fromkeys(("subagent", "shared", "failed", "paused", "listens"), bool),
+    **dict.fromkeys(("process", "terminals", "prompts", "doubtful"), list),
+    "variables": dict,
     "question": int,
     "time": float,
 }
+
+
+class Status:
+    """An agent's state, and what it has to say in that state."""
+
+    def __init__(self, state: State, message: str = "", failed: bool = False) -> None:
+        self.state, self.message, self.failed = state, message, failed
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Status) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self.state, self.message, self.failed))
+
+    def __repr__(self) -> str:
+        return f"Status({self.state!r}, {self.message!r}, {self.failed!r})"
 
 
 class Activity:
@@ -48,11 +65,17 @@ class Activity:
     directory = ""  # where the session began
     transcript = ""  # the file in which the host saves the conversation
     status_file = ""  # one in which the host keeps its own state
-    cancel_mark = ""  # what the transcript says when the user cancels a turn, if that fires no hook
     subagent = False  # another agent started it, so its conversation is not the task's
     shared = False  # `process` is a daemon that serves other sessions too
     terminals: "Sequence[Sequence[Any]]" = ()  # the processes through which its user talks to that daemon
     question = 0  # tells apart the call that it waits for
+    message = ""  # its question, its last answer, or the error that ended its turn
+    failed = False
+    prompts: "Sequence[Sequence[Any]]" = ()  # the last few: when, a checksum, and whether its turn has ended
+    paused = False  # it takes prompts, but waits for work that it has put in the background
+    doubtful: "Sequence[str]" = ()  # those commands, if they may all be servers
+    listens = False  # for messages, in files beside this one
+    variables: "Mapping[str, str] | None" = None  # those that say where the host keeps its files; "" if unset
 
     def __init__(self, host: str, session: str, process: "Sequence[Any]", state: State) -> None:
         self.host = host
@@ -69,29 +92,17 @@ class Activity:
     def start(self) -> int:
         return int(self.process[4])
 
+    def status(self) -> Status:
+        """What was last reported, and what the host's own files add, since some changes fire no hook."""
+        reported = Status(WORKING) if self.state == WORKING else Status(self.state, self.message, self.failed)
+        if not (self.status_file or self.transcript):
+            return reported
+        from treeward.pool import unreported
+
+        return unreported.correct(self, reported)
+
     def current_state(self) -> State:
-        """The host's own word if it keeps one, since some changes fire no hook."""
-        if self.status_file and self.state != STOPPED:
-            try:
-                status = json.loads(files.read_bytes(self.status_file) or b"")
-                return _HOSTS_WORDS[status["status"]] if status["pid"] == self.pid else self.state
-            except (OSError, ValueError, LookupError, TypeError):
-                pass
-        return IDLE if self.was_cancelled() else self.state
-
-    def was_cancelled(self) -> bool:
-        """Whether the transcript, a JSON object to a line, ends with a cancellation since the last report."""
-        if not self.cancel_mark or self.state not in (WORKING, WAITING):
-            return False
-        from datetime import datetime
-
-        try:
-            with open(self.transcript, "rb") as file:
-                file.seek(max(0, os.fstat(file.fileno()).st_size - 4096))
-                lines = [each for each in file.read().splitlines()[-6:] if self.cancel_mark.encode() in each]
-            return datetime.fromisoformat(json.loads(lines[-1])["timestamp"]).timestamp() > self.time
-        except (OSError, ValueError, LookupError, TypeError):
-            return False
+        return self.status().state
 
 
 def directory(slot: str) -> str:
@@ -113,7 +124,9 @@ def write(slot: str, name: str, activity: Activity) -> None:
 
         lives.keep(slot, activity.process)
     os.makedirs(directory(slot), exist_ok=True)
-    files.replace_file(f"{directory(slot)}/{name}.json", json.dumps(vars(activity)).encode(), synced=False)
+    content = json.dumps(vars(activity)).encode()
+    files.replace_file(f"{directory(slot)}/{name}.json", content, 0o600, synced=False)
+    bell.ring(slot)
 
 
 def read_one(slot: str, name: str) -> Activity | None:
@@ -128,17 +141,28 @@ def read_one(slot: str, name: str) -> Activity | None:
     word = str(fields.pop("state", ""))
     found = Activity("", "", [], State(word) if word in tuple(State) else State.UNKNOWN)
     vars(found).update(fields)
+    found.prompts = [each for each in found.prompts if _has_types(each, float, int, bool)]
     return found if all(map(_is_identity, [found.process, *found.terminals])) else None
 
 
 def _is_identity(value: object) -> bool:
-    return isinstance(value, list) and list(map(type, value)) == [str, str, str, int, int]
+    return _has_types(value, str, str, str, int, int)
+
+
+def _has_types(value: object, *types: type) -> bool:
+    return isinstance(value, list) and tuple(map(type, value)) == types
 
 
 def read(slot: str) -> list[Activity]:
     """Oldest first."""
     names = (each[:-5] for each in files.names_in(directory(slot)) if each.endswith(".json"))
     return sorted(filter(None, (read_one(slot, each) for each in names)), key=lambda each: each.time)
+
+
+def latest(slot: str) -> Activity | None:
+    """The task's own agent: the newest that lives, or else the newest."""
+    own = [each for each in reversed(read(slot)) if not each.subagent]
+    return next((each for each in own if not has_ended(slot, each)), own[0] if own else None)
 
 
 def has_ended(slot: str, activity: Activity) -> bool:
@@ -155,3 +179,4 @@ def forget(slot: str) -> None:
         files.remove_file(f"{directory(slot)}/{name}")
     if os.path.isdir(directory(slot)):
         os.rmdir(directory(slot))
+    bell.forget(slot)

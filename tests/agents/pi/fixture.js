@@ -42,6 +42,10 @@ export default function (pi) {
       unlinkSync("link");
       symlinkSync(event.input.path.slice("relink ".length), "link");
     }
+    // Pi has no permission dialog of its own.
+    if (event.input.command?.startsWith("touch asked") && !(await ctx.ui.confirm(event.input.command, ""))) {
+      return { block: true, reason: "declined" };
+    }
     // Keeps a call back from the guard until the user has cancelled it.
     if (event.input.content === "until cancelled") {
       ctx.ui.notify("waiting");

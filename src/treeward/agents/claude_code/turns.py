@@ -7,10 +7,8 @@ from treeward.agents.hooks import events
 from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING
 
 _STATES = {
-    "PermissionRequest": WAITING,  # for its questions too
     "PostToolBatch": WORKING,
     "Stop": IDLE,
-    "StopFailure": IDLE,
     "SubagentStop": STOPPED,
     "SessionEnd": STOPPED,
 }
@@ -22,28 +20,43 @@ def report(event: events.Event, slot: str, pid: int) -> None:
     # No hook tells of Esc or of an approval, but this file does.
     status = {"status_file": f"{claude_code.directory()}/sessions/{pid}.json"}
     saved = {"session": session, "transcript": event.optional("transcript_path")}
-    source = event.optional("source")
+    source, answer = event.optional("source"), event.optional("last_assistant_message")
     if event.name == "SubagentStart" and subagent:
         reporter.arrive(WORKING, event.cwd, **status)
     elif event.name == "SessionStart" and source != "compact" and not subagent:
         # A new session has no conversation to resume until its first prompt.
         reporter.arrive(IDLE, event.cwd, **status, **(saved if source in ("resume", "fork") else {}))
     elif event.name in ("UserPromptSubmit", "WorktreeCreate") and not subagent:
-        reporter.arrive(WORKING, event.cwd, **status, **saved)
+        reporter.arrive(WORKING, event.cwd, prompt=_unwrapped(event.optional("prompt")), **status, **saved)
     elif event.name == "Notification" and event.optional("notification_type") == "idle_prompt":
-        reporter.update(IDLE)
+        if not (reporter.last and reporter.last.paused):
+            reporter.update(IDLE)
+    elif event.name == "PermissionRequest":  # for its questions too
+        from treeward.agents.hooks import questions
+
+        reporter.update(WAITING, message=questions.asked(event))
+    elif event.name == "StopFailure":
+        reporter.update(IDLE, message=answer or event.optional("error"), failed=True)
     elif event.name == "Stop" and not subagent:
-        reporter.update(WORKING if _awaits_subagents(event) else IDLE, transcript=saved["transcript"])
+        awaited = _awaited(event)
+        state = WORKING if awaited.get("paused") else IDLE
+        reporter.update(state, transcript=saved["transcript"], message=answer, **awaited)
     elif event.name in _STATES and (subagent or event.name != "SubagentStop"):
         reporter.update(_STATES[event.name])
     if event.name == "SessionEnd":
         reporter.stop_subagents()
 
 
-def _awaits_subagents(event: events.Event) -> bool:
-    """Each one's end starts another turn. A server in the background may never end, so it does not count."""
-    tasks = event.fields.get("background_tasks") or []
-    return any((task.get("type"), task.get("status")) == ("subagent", "running") for task in tasks)
+def _unwrapped(prompt: str) -> str:
+    return re.sub(r'</?pasted_content id="\w+">', "", prompt)
+
+
+def _awaited(event: events.Event) -> dict[str, object]:
+    if not (tasks := event.fields.get("background_tasks")):
+        return {}
+    from treeward.agents.claude_code import background_work
+
+    return background_work.details(tasks)
 
 
 def newest_conversation(directory: str) -> str:

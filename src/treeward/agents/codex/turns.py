@@ -28,12 +28,15 @@ def report(event: events.Event, slot: str, pid: int) -> bool:
         # Codex announces a session only at its first prompt, so it is not idle then.
         shared, moved = codex.is_daemon(pid), reporter.has_moved()
         saved = {"session": session, "transcript": event.optional("transcript_path")}
-        reporter.arrive(
-            WORKING, event.cwd, shared=shared, terminals=_terminals(slot) if shared else [], **saved
-        )
+        terminals = _terminals(slot) if shared else []
+        prompt = event.optional("prompt")
+        reporter.arrive(WORKING, event.cwd, prompt=prompt, shared=shared, terminals=terminals, **saved)
         return moved
-    if event.name == "PermissionRequest":
-        reporter.update(WAITING, question=_call(event))
+    asks = (event.name, event.optional("tool_name")) == ("PreToolUse", "request_user_input")
+    if event.name == "PermissionRequest" or asks:
+        from treeward.agents.hooks import questions
+
+        reporter.update(WAITING, question=_call(event), message=questions.asked(event))
     elif event.name == "PreToolUse":
         if last and last.state == WAITING and time.time() - last.time > _SIBLINGS:
             reporter.update(WORKING)
@@ -43,10 +46,11 @@ def report(event: events.Event, slot: str, pid: int) -> bool:
             reporter.update(WORKING)
     elif event.name in ("Stop", "Interrupt", "SubagentStop") and subagent:
         reporter.update(STOPPED)
-    elif event.name in ("Stop", "Interrupt", "SessionEnd"):
+    elif event.name == "Stop":
+        reporter.update(IDLE, message=event.optional("last_assistant_message"))
+    elif event.name in ("Interrupt", "SessionEnd"):
         reporter.update(STOPPED if event.name == "SessionEnd" else IDLE)
-        if event.name != "Stop":
-            reporter.stop_subagents()
+        reporter.stop_subagents()
     return False
 
 

@@ -33,7 +33,6 @@ class Event(translated.Event):
     patchers = dict.fromkeys(("Edit", "apply_patch"), ("input", "patch"))
     shells = dict.fromkeys(("Bash", "bash"), "")
     opaque = ("write_bash", "local_shell", "powershell", "write_powershell")
-    cancel_mark = '"type":"abort"'
     questions = ("AskUserQuestion", "ask_user", "exit_plan_mode")
     harmless = (
         *("Read", "Grep", "Glob", "WebFetch", "WebSearch", "TodoWrite", "Agent", "skill", "task_complete"),
@@ -73,6 +72,14 @@ class Event(translated.Event):
         if found := re.match(_SKILL, prompt, re.DOTALL):
             return found[2]
         return prompt if prompt.startswith(translated.PREFIX) else ""
+
+    def prompt(self) -> str:
+        return super().prompt().removeprefix(_PLAN)
+
+    def last_words(self) -> tuple[str, bool]:
+        from treeward.agents.copilot import turns
+
+        return turns.last_answer(self.string("transcript_path")), False
 
     def can_type(self) -> bool:
         places = (directory(), f"{os.environ.get('COPILOT_PROJECT_DIR') or self.cwd}/.github")

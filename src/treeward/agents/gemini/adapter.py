@@ -5,6 +5,7 @@ import os
 from treeward.agents import gemini
 from treeward.agents.hooks import events, translated
 from treeward.agents.hooks.translated import Answer
+from treeward.errors import TreewardError
 from treeward.guard import UNGUARDED
 from treeward.guard.keeper import client
 from treeward.process import table
@@ -23,13 +24,14 @@ EVENTS = {
     "SessionStart": "SessionStart",
     "SessionEnd": "SessionEnd",
 }
+_ATTACHED = "--- Content from referenced files ---"
+_NO_ANSWER = "[no response text]"
 
 
 class Event(translated.Event):
     host = "gemini"
     editors = dict.fromkeys(("write_file", "replace"), ("file_path",))
     shells = dict.fromkeys(("run_shell_command",), "dir_path")
-    cancel_mark = '"type":"info","content":"Request cancelled."'
     questions = ("ask_user",)
     harmless = (
         *("read_file", "read_many_files", "list_directory", "glob", "grep_search", "get_internal_docs"),
@@ -51,6 +53,25 @@ class Event(translated.Event):
     def is_from_the_models_shell(self) -> bool:
         ours = os.environ.get("GEMINI_SESSION_ID") == self.string("session_id")  # only hooks get it
         return "GEMINI_CLI" in os.environ and not ours
+
+    def conversation(self) -> str:
+        """On a fallback to another model the session gets a new id, but stays saved under the first."""
+        session, transcript = self.string("session_id"), self.optional("transcript_path")
+        if session[:8] in os.path.basename(transcript):
+            return session
+        try:
+            with open(transcript, "rb") as file:
+                first = events.decode(file.readline()).get("sessionId")
+        except (OSError, TreewardError):
+            return session
+        return first if isinstance(first, str) else session
+
+    def prompt(self) -> str:
+        return super().prompt().partition(_ATTACHED)[0]
+
+    def last_words(self) -> tuple[str, bool]:
+        answer = self.optional("prompt_response")
+        return ("Gemini CLI ended its turn with no answer", True) if answer == _NO_ANSWER else (answer, False)
 
     def own_files(self) -> list[str]:
         home = translated.below(gemini.directory())

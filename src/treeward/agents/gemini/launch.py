@@ -29,9 +29,13 @@ def prepare(checkout: str, main: str, command: list[str]) -> str:
     return "\n".join(filter(None, [tidy(), _carry_over(checkout, main)]))
 
 
+def is_hooked(folder: str = "") -> bool:
+    """Whether the settings in that folder, or else the user's, call treeward."""
+    return b" hook gemini" in (files.read_bytes(f"{folder or gemini.directory()}/settings.json") or b"")
+
+
 def _carry_over(checkout: str, main: str) -> str:
-    settings = (f"{gemini.directory()}/settings.json", f"{checkout}/.gemini/settings.json")
-    hooked = any(b" hook gemini" in (files.read_bytes(path) or b"") for path in settings)
+    hooked = is_hooked() or is_hooked(f"{checkout}/.gemini")
     if not (main and hooked and (slot := slot_at(checkout))):
         return ""
     folder = slot.pool_directory if files.within(checkout, slot.directory) else checkout

@@ -36,8 +36,6 @@ class Event(events.Event):
     questions: tuple[str, ...] = ()  # tools that wait for the user
     harmless: tuple[str, ...] = ()  # any other is judged as an MCP tool is
 
-    cancel_mark = ""  # see `Activity`
-
     host_plan: bool | None = None  # see `Caller`
     shared = False  # the process serves several terminals
     borrowed = False  # it came through Claude Code's hooks from another program, so some events never come
@@ -254,9 +252,24 @@ class Event(events.Event):
     def report_in(self, slot: str) -> None:
         from treeward.agents.hooks import turns
 
-        asks = self.name == "PreToolUse" and self.optional("tool_name") in self.questions
-        pid = self.agent_pid()
-        turns.report(self, slot, self.host, pid, asks=asks, shared=self.shared, cancel_mark=self.cancel_mark)
+        turns.report(self, slot)
+
+    def conversation(self) -> str:
+        """The id by which the host resumes this session."""
+        return self.string("session_id")
+
+    def prompt(self) -> str:
+        """The prompt as its user gave it, without what the host has added."""
+        return self.optional("prompt")
+
+    def last_words(self) -> tuple[str, bool]:
+        """At the end of a turn: the answer or the error, and whether it is an error."""
+        error = self.optional("error")
+        return self.optional("last_assistant_message") or error, bool(error)
+
+    def listens(self) -> bool:
+        """See `Activity`."""
+        return False
 
 
 def below(*parts: str) -> str:

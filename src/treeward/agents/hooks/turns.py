@@ -1,38 +1,48 @@
 """What a host's events say about its task, if they need no special care."""
 
 from treeward.agents import states
-from treeward.agents.hooks import events
 from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from treeward.agents.hooks.translated import Event
 
-def report(
-    event: events.Event, slot: str, host: str, pid: int, *, asks: bool, shared: bool, cancel_mark: str
-) -> None:
-    """`asks` says that the event begins a tool that waits for the user. `Activity` explains the others."""
-    session, subagent = event.string("session_id"), event.optional("agent_id")
-    saved = {"transcript": event.optional("transcript_path"), "cancel_mark": cancel_mark}
+
+def report(event: "Event", slot: str) -> None:
+    host, pid, session, subagent = (
+        event.host,
+        event.agent_pid(),
+        event.conversation(),
+        event.optional("agent_id"),
+    )
+    transcript = event.optional("transcript_path")
+    asks = event.name == "PreToolUse" and event.optional("tool_name") in event.questions
     if subagent and event.name in ("UserPromptSubmit", "Stop"):
         worker = states.Reporter(slot, host, session, pid, subagent)
         if event.name == "Stop":
             worker.update(STOPPED)
         else:
-            worker.arrive(WORKING, event.cwd, **saved)
+            worker.arrive(WORKING, event.cwd, transcript=transcript)
         return
     reporter = states.Reporter(slot, host, session, pid)
     state = reporter.last and reporter.last.state
     if event.name == "SessionStart":
-        reporter.arrive(IDLE, event.cwd, shared=shared)
+        reporter.arrive(IDLE, event.cwd, shared=event.shared)
     elif event.name == "UserPromptSubmit":
-        if reporter.last and reporter.last.was_cancelled():
+        if reporter.has_ended_unreported():
             reporter.stop_subagents()
-        reporter.arrive(WORKING, event.cwd, shared=shared, session=session, **saved)
+        saved = {"session": session, "transcript": transcript, "listens": event.listens()}
+        reporter.arrive(WORKING, event.cwd, prompt=event.prompt(), shared=event.shared, **saved)
     elif event.name == "Stop":
-        reporter.update(IDLE)
+        message, failed = event.last_words()
+        reporter.update(IDLE, message=message, failed=failed)
     elif event.name == "SessionEnd":
         reporter.update(STOPPED)
         reporter.stop_subagents()
     elif event.name == "PermissionRequest" or asks:
-        reporter.update(WAITING)
+        from treeward.agents.hooks import questions
+
+        reporter.update(WAITING, message=questions.asked(event))
     else:
         answered = event.name == "PostToolUse" and state == WAITING
         unprompted = event.name == "PreToolUse" and state == IDLE and not subagent

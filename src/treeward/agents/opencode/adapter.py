@@ -1,13 +1,21 @@
 """OpenCode's tools, and the answers that plugin.js expects. The plugin has translated the events."""
 
 import os
+from functools import cached_property
+from itertools import pairwise
 
+from treeward.agents import states
 from treeward.agents.hooks import translated
 from treeward.agents.hooks.translated import Answer
+from treeward.pool.activity import IDLE, STOPPED
+from treeward.process import table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+# With one of these, OpenCode is about to work, or is no terminal that waits for a prompt.
+_NOT_IDLE = frozenset(("--prompt", "run", "serve", "web", "acp", "export", "import"))
 
 
 class Event(translated.Event):
@@ -25,6 +33,46 @@ class Event(translated.Event):
         super().__init__(fields)
         self.host_plan = fields["agent"] == "plan" if fields.get("agent") else None
         self.shared = fields.get("shared") is True
+
+    def respond(self, command: str) -> Answer:
+        answer = None if self.name == "Started" else super().respond(command)
+        if command or self.name not in ("Started", "UserPromptSubmit") or not self.listens():
+            return answer
+        inbox = (slot := self.slot()) and states.inbox(slot, self.host, self.agent_pid())
+        return {**(answer if isinstance(answer, dict) else {}), "inbox": inbox, "resumed": self._resumed()}
+
+    def report_in(self, slot: str) -> None:
+        """OpenCode announces a session only at its first prompt, so until then the process stands for it."""
+        pid = self.agent_pid()
+        if self.name == "Queued":
+            states.Reporter(slot, self.host, self.string("session_id"), pid).queue(self.prompt())
+        elif self.name != "Started":
+            super().report_in(slot)
+        if self.name == "UserPromptSubmit" and self.string("session_id") != self._resumed():
+            states.Reporter(slot, self.host, self._resumed(), pid).update(STOPPED)
+        elif self.name == "Started" and _NOT_IDLE.isdisjoint(self._options):
+            reporter = states.Reporter(slot, self.host, self._resumed(), pid)
+            if not reporter.last:
+                reporter.arrive(IDLE, self.cwd, session=self._resumed(), listens=self.listens())
+
+    def prompt(self) -> str:
+        return self.optional("text")  # `prompt` has only a typed command, so that no message can be one
+
+    def listens(self) -> bool:
+        """`opencode run` would exit with a message unread, and others do not say which session they open."""
+        unknown = self.name == "Started" and not {"--continue", "-c", "--fork"}.isdisjoint(self._options)
+        return self.fields.get("listens") is True and "run" not in self._options and not unknown
+
+    @cached_property
+    def _options(self) -> dict[str, str]:
+        """Each of OpenCode's arguments, with its value or the argument after it."""
+        words = [*table.arguments(self.agent_pid())[1:], ""]
+        return {word.partition("=")[0]: word.partition("=")[2] or after for word, after in pairwise(words)}
+
+    def _resumed(self) -> str:
+        return (
+            "" if "--fork" in self._options else self._options.get("--session", self._options.get("-s", ""))
+        )
 
     def own_files(self) -> list[str]:
         data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")

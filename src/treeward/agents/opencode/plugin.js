@@ -2,6 +2,8 @@
 // It only translates events for `treeward hook opencode`, which makes every decision.
 
 import { execFile } from "node:child_process";
+import { readdirSync, readFileSync, unlinkSync, watch } from "node:fs";
+import { basename, dirname, join } from "node:path";
 
 /** @type {{program: string[], commands: Record<string, string>, unanswered: string, failure: string}} */
 const SETUP = JSON.parse("{}");
@@ -23,7 +25,7 @@ const TURN_EVENTS = {
  * Runs the hook. It never fails: if the hook does, the answer is a refusal.
  * @param {object} event
  * @param {number} timeout in milliseconds, or 0 for none
- * @returns {Promise<{decision?: string, message?: string, note?: string}>}
+ * @returns {Promise<{decision?: string, message?: string, note?: string, inbox?: string, resumed?: string}>}
  */
 async function hook(event, timeout) {
   try {
@@ -41,7 +43,45 @@ async function hook(event, timeout) {
   }
 }
 
-/** @typedef {{id: string, agent: string, note: string, open: boolean, busy: boolean, source: string}} Session */
+/**
+ * Takes each message that treeward leaves for this process. Whoever deletes its file has it.
+ * @param {string} inbox how the files' paths begin
+ * @param {(text: string) => void} take
+ */
+function listen(inbox, take) {
+  const folder = dirname(inbox);
+  function look() {
+    try {
+      for (const name of readdirSync(folder).sort()) {
+        if (!name.startsWith(basename(inbox)) || !name.endsWith(".message")) continue;
+        const text = readFileSync(join(folder, name), "utf8");
+        unlinkSync(join(folder, name));
+        take(text);
+      }
+    } catch {} // the sender has withdrawn it, or the task has ended
+  }
+  try {
+    const watcher = watch(folder, { persistent: false }, look).on("error", () => {});
+    return () => watcher.close();
+  } catch {
+    const timer = setInterval(look, 500).unref(); // the system has no watches left
+    return () => clearInterval(timer);
+  } finally {
+    look();
+  }
+}
+
+/** What an event adds to its name. @param {string} type @param {any} properties */
+function question(type, { permission, patterns, metadata, questions }) {
+  if (type === "question.asked") return { tool_input: { questions } };
+  if (type !== "permission.asked") return {};
+  return { tool_name: permission, tool_input: { command: metadata?.command ?? patterns?.join(" ") } };
+}
+
+/**
+ * @typedef {{id: string, agent: string, note: string, open: boolean, busy: boolean, source: string,
+ *   ending?: {last_assistant_message?: string, error?: string}}} Session
+ */
 
 /** @param {{directory: string, worktree: string, client: any}} context */
 export const Treeward = async ({ directory, worktree, client }) => {
@@ -49,6 +89,12 @@ export const Treeward = async ({ directory, worktree, client }) => {
   const sessions = new Map();
   /** @type {Promise<unknown>} */
   let reports = Promise.resolve();
+  let current = ""; // the session that messages go to
+  /** @type {string[]} Messages that have been confirmed, and wait for the end of a turn. */
+  const held = [];
+  let confirmed = ""; // the one of those that is on its way
+  /** @type {(() => void) | undefined} */
+  let stopListening;
 
   /** @param {string} id @returns {Promise<Session>} */
   async function sessionOf(id) {
@@ -67,7 +113,7 @@ export const Treeward = async ({ directory, worktree, client }) => {
   /** @param {string} name @param {string} id @param {object} fields */
   async function send(name, id, fields = {}, timeout = PATIENCE) {
     const session = await sessionOf(id);
-    const place = { cwd: directory, worktree, shared: SHARED };
+    const place = { cwd: directory, worktree, shared: SHARED, listens: true };
     const who = { session_id: session.id, agent: session.agent, ...(id !== session.id && { agent_id: id }) };
     return hook({ hook_event_name: name, source: session.source, ...place, ...who, ...fields }, timeout);
   }
@@ -102,6 +148,51 @@ export const Treeward = async ({ directory, worktree, client }) => {
     if (message) await client.tui.showToast({ body: { message, variant, duration: 10_000 } }).catch(() => {});
   }
 
+  /** Prompts as the user last did, so that a message never changes the agent or the model. @param {string} text */
+  async function prompt(text) {
+    if (!current) {
+      current = (await client.session.create({ throwOnError: true })).data.id;
+      await client.tui.publish({ body: { type: "tui.session.select", properties: { sessionID: current } } });
+    }
+    const path = { id: current };
+    const { data } = await client.session.messages({ path, throwOnError: true });
+    const { agent, model } = data.findLast((/** @type {any} */ each) => each.info.role === "user")?.info ?? {};
+    const body = { agent, model, variant: model?.variant, parts: [{ type: "text", text }] };
+    await client.session.promptAsync({ path, body, throwOnError: true });
+  }
+
+  /** OpenCode may leave a prompt unanswered if it comes as a turn ends, so it is held here. @param {string} text */
+  function take(text) {
+    if (sessions.get(current)?.busy) {
+      held.push(text);
+      report("Queued", current, { text });
+    } else {
+      prompt(text).catch((error) => show(`treeward: a message was lost: ${error}`, "error"));
+    }
+  }
+
+  /** @param {Session} session */
+  async function endTurn(session) {
+    if (!session.busy || confirmed) return; // after an error, OpenCode says twice that it is idle
+    if (session.id === current && held.length) {
+      confirmed = /** @type {string} */ (held.shift());
+      try {
+        return await prompt(confirmed);
+      } catch (error) {
+        session.ending = { error: `${held.splice(0).length + 1} of treeward's messages were lost: ${error}` };
+        confirmed = "";
+      }
+    }
+    session.busy = false;
+    await report("Stop", session.id, session.ending);
+  }
+
+  const starting = { hook_event_name: "Started", session_id: "", cwd: directory, listens: true };
+  reports = hook(starting, PATIENCE).then(({ inbox, resumed }) => {
+    current ||= resumed ?? "";
+    if (inbox && !SHARED) stopListening ??= listen(inbox, take);
+  });
+
   return {
     /** @param {any} config */
     async config(config) {
@@ -122,14 +213,18 @@ export const Treeward = async ({ directory, worktree, client }) => {
       throw new Error(message); // which keeps the command from the model
     },
 
-    /** @param {{sessionID: string}} input @param {{message: {agent: string}}} output */
-    async "chat.message"({ sessionID }, { message }) {
+    /** @param {{sessionID: string}} input @param {{message: {agent: string}, parts: any[]}} output */
+    async "chat.message"({ sessionID }, { message, parts }) {
       const session = await sessionOf(sessionID);
+      let text = parts.find((part) => part.type === "text" && !part.synthetic)?.text ?? "";
       if (session.id === sessionID) {
-        Object.assign(session, { agent: message.agent, busy: true });
+        Object.assign(session, { agent: message.agent, busy: true, ending: {} });
+        current = sessionID;
+        if (text === confirmed) text = confirmed = "";
         await turnTo(sessionID);
       }
-      const answer = await report("UserPromptSubmit", sessionID, { prompt: "" });
+      const answer = await report("UserPromptSubmit", sessionID, { prompt: "", text });
+      if (answer.inbox) stopListening ??= listen(answer.inbox, take);
       session.note = answer.note ?? session.note;
       await show(answer.message, "warning");
     },
@@ -138,6 +233,12 @@ export const Treeward = async ({ directory, worktree, client }) => {
     async "experimental.chat.system.transform"({ sessionID }, { system }) {
       const note = sessions.get(sessionID ?? "")?.note;
       if (note) system.push(note);
+    },
+
+    /** @param {{sessionID: string}} input @param {{text: string}} output */
+    async "experimental.text.complete"({ sessionID }, { text }) {
+      const session = sessions.get(sessionID);
+      if (session?.id === sessionID) session.ending = { last_assistant_message: text };
     },
 
     /** @param {{tool: string, sessionID: string}} call @param {{args: unknown}} output */
@@ -157,16 +258,21 @@ export const Treeward = async ({ directory, worktree, client }) => {
       const id = properties?.sessionID;
       const session = sessions.get(id);
       if (!session) return;
-      if (session.id === id && type === "session.idle") session.busy = false;
+      if (session.id === id && type === "session.idle") return endTurn(session);
+      if (session.id === id && type === "session.status" && properties.status.type === "busy") session.busy = true;
+      if (session.id === id && type === "session.error" && properties.error?.name !== "MessageAbortedError") {
+        session.ending = { error: properties.error?.data?.message ?? properties.error?.name ?? "unknown error" };
+      }
       // Approving a plan changes the agent through a message that no prompt hook sees.
       if (session.id === id && type === "message.updated" && properties.info.role === "user") {
         session.agent = properties.info.agent;
       }
       if (type === "session.deleted") await end((each) => each.id === id);
-      if (Object.hasOwn(TURN_EVENTS, type)) await report(TURN_EVENTS[type], id);
+      if (Object.hasOwn(TURN_EVENTS, type)) await report(TURN_EVENTS[type], id, question(type, properties));
     },
 
     async dispose() {
+      stopListening?.();
       await end(() => true);
     },
   };

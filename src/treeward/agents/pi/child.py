@@ -51,7 +51,7 @@ class Child:
         if method == "start":
             return self._start(arguments)
         if method == "turn":
-            self._turns.report(arguments["state"])
+            self._turns.report(**arguments)
             return None
         if method == "stop":
             self._turns.report(STOPPED)
@@ -87,7 +87,13 @@ class Child:
             raise TreewardError("the extension is from another release of treeward")
         self._pi, self._launch, self._off = given["pi"], given["launch"], given["off"]
         self.session = Session(HOST, given["sessionId"], self._pi["pid"], given["cwd"])
-        self._turns = Turns(given["sessionId"], given["transcript"], self._pi["pid"], given["cwd"])
+        self._turns = Turns(
+            given["sessionId"],
+            given["transcript"],
+            self._pi["pid"],
+            given["cwd"],
+            listens=bool(given.get("listens")),
+        )
         self._turns.report(given["state"])
         last = saved.newest(given["entries"], given["cwd"])
         # What the user has chosen since Pi started takes precedence over Pi's flags.
@@ -101,7 +107,7 @@ class Child:
         if given["reason"] == "startup" and not given["failure"]:
             self._mention_dropped_prompt(given["flags"])
         # pi-session-mode hid the write tools by switching them off, which Pi's transcript remembers.
-        return {"switchedOff": calls.WRITE_TOOLS if last.foreign else []}
+        return {"switchedOff": calls.WRITE_TOOLS if last.foreign else [], "inbox": self._turns.inbox}
 
     def _enter_first_state(self, given: dict[str, Any], flags: dict[str, Any], last: saved.Entry) -> bool:
         """Returns whether to save the new state. An entry that failed to restore is kept for a retry."""

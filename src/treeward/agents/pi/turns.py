@@ -15,8 +15,9 @@ HOST = "pi"
 class Turns:
     """Reports for one session. That never fails, since the session works without it."""
 
-    def __init__(self, session: str, transcript: str, pid: int, cwd: str) -> None:
+    def __init__(self, session: str, transcript: str, pid: int, cwd: str, *, listens: bool) -> None:
         self._reporter: states.Reporter | None = None
+        self.inbox = ""  # see `states.inbox`
         with contextlib.suppress(Exception):
             if slot := locate.slot_directory(cwd):
                 reporter = states.Reporter(slot, HOST, session, pid)
@@ -26,13 +27,18 @@ class Turns:
                 }
                 if os.environ.get("PI_SUBAGENT_CHILD") or (not reporter.last and _has_session(slot, pid)):
                     details["subagent"] = True
-                reporter.arrive(activity.IDLE, cwd, **details)
+                reporter.arrive(activity.IDLE, cwd, prompt="", **details)
                 self._reporter = reporter
+                if listens and reporter.last and not reporter.last.subagent:
+                    reporter.update(activity.IDLE, listens=True)
+                    self.inbox = states.inbox(slot, HOST, pid)
 
-    def report(self, state: str) -> None:
+    def report(self, state: str, prompt: str = "", **details: object) -> None:
         with contextlib.suppress(Exception):
             if self._reporter:
-                self._reporter.update(activity.State(state))
+                self._reporter.update(activity.State(state), **details)
+                if prompt:
+                    self._reporter.queue(prompt)
 
 
 def _has_session(slot: str, pid: int) -> bool:

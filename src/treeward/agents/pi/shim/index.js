@@ -4,6 +4,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { Channel, describe, PROTOCOL, Refusal } from "./channel.js";
 import { COMMANDS, FLAGS, TOOLS } from "./declarations.js";
+import { listen } from "./inbox.js";
 import { questions } from "./questions.js";
 
 /** @import { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent" */
@@ -44,8 +45,12 @@ export default function guard(pi, { command, repair } = SET_UP) {
   let startReason = "startup";
   let failure = ""; // why a child that had been working ended
   let working = false;
-  let dialogs = 0;
-  const state = () => (dialogs ? "waiting" : working ? "working" : "idle");
+  /** @type {string[]} The titles of those that are open. */
+  const dialogs = [];
+  let ending = { message: "", failed: false };
+  const state = () => (dialogs.length ? "waiting" : working ? "working" : "idle");
+  /** @type {(() => void) | undefined} */
+  let stopListening;
 
   /** @type {string[]} */
   let hidden = [];
@@ -117,6 +122,7 @@ export default function guard(pi, { command, repair } = SET_UP) {
       sessionId: context.sessionManager.getSessionId(),
       transcript: context.sessionManager.getSessionFile() ?? "",
       state: state(),
+      listens: context.mode === "tui",
       cwd: context.cwd,
       entries: context.sessionManager
         .getBranch()
@@ -137,6 +143,8 @@ export default function guard(pi, { command, repair } = SET_UP) {
     try {
       const found = await channel.request("start", facts, {}, PATIENCE_SECONDS);
       switchedOff.push(...found.switchedOff);
+      const take = (/** @type {string} */ text) => pi.sendUserMessage(text, { deliverAs: "followUp" });
+      if (found.inbox) stopListening ??= listen(found.inbox, take);
     } catch (error) {
       channel.end(describe(error));
       throw new Error(describe(error));
@@ -198,6 +206,7 @@ export default function guard(pi, { command, repair } = SET_UP) {
 
   pi.on("session_shutdown", async (event) => {
     stopping.abort();
+    stopListening?.();
     const channel = await connection?.catch(() => undefined);
     await channel?.request("stop", { reason: event.reason }, {}, 2).catch(() => {});
     channel?.end("the session has ended");
@@ -206,11 +215,21 @@ export default function guard(pi, { command, repair } = SET_UP) {
   });
 
   // Pi does not wait for a report, and a report neither starts a child nor fails.
-  function report() {
-    const now = { state: state() };
+  function report(prompt = "") {
+    const words = dialogs.length ? { message: dialogs.at(-1) } : working ? {} : ending;
+    const now = { state: state(), prompt, ...words };
     connection?.then((channel) => channel.request("turn", now, {}, PATIENCE_SECONDS)).catch(() => {});
   }
 
+  pi.on("input", (event) => {
+    if (event.streamingBehavior) report(event.text); // Pi queues it, and starts no turn for it
+  });
+  pi.on("agent_end", (event) => {
+    const last = event.messages.findLast((message) => message.role === "assistant");
+    const failed = last?.stopReason === "error";
+    const texts = last?.content.flatMap((part) => (part.type === "text" ? [part.text] : [])) ?? [];
+    ending = { message: failed ? (last.errorMessage ?? "") : texts.join("\n"), failed };
+  });
   pi.on("agent_start", () => {
     working = true;
     report();
@@ -219,18 +238,20 @@ export default function guard(pi, { command, repair } = SET_UP) {
     working = false;
     report();
   });
-  pi.on("ui_prompt_start", () => {
-    dialogs += 1;
+  pi.on("ui_prompt_start", (event) => {
+    dialogs.push(event.title ?? "");
     report();
   });
   pi.on("ui_prompt_end", () => {
-    dialogs = Math.max(0, dialogs - 1);
+    dialogs.pop();
     report();
   });
 
   pi.on("session_tree", (_event, ctx) => request("moved", {}, ctx).catch(() => {}));
 
   pi.on("before_agent_start", async (event, ctx) => {
+    working = true;
+    report(event.prompt);
     const note = await request("note", {}, ctx).catch((error) => `treeward: ${explain(error)}`);
     const options = event.systemPromptOptions;
     if (!options?.sections || options.forceSystemPrompt !== undefined) {
