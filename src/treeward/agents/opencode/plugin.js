@@ -156,7 +156,8 @@ export const Treeward = async ({ directory, worktree, client }) => {
     }
     const path = { id: current };
     const { data } = await client.session.messages({ path, throwOnError: true });
-    const { agent, model } = data.findLast((/** @type {any} */ each) => each.info.role === "user")?.info ?? {};
+    const { agent, model } =
+      data.findLast((/** @type {any} */ each) => each.info.role === "user")?.info ?? {};
     const body = { agent, model, variant: model?.variant, parts: [{ type: "text", text }] };
     await client.session.promptAsync({ path, body, throwOnError: true });
   }
@@ -259,9 +260,12 @@ export const Treeward = async ({ directory, worktree, client }) => {
       const session = sessions.get(id);
       if (!session) return;
       if (session.id === id && type === "session.idle") return endTurn(session);
-      if (session.id === id && type === "session.status" && properties.status.type === "busy") session.busy = true;
+      if (session.id === id && type === "session.status" && properties.status.type === "busy")
+        session.busy = true;
       if (session.id === id && type === "session.error" && properties.error?.name !== "MessageAbortedError") {
-        session.ending = { error: properties.error?.data?.message ?? properties.error?.name ?? "unknown error" };
+        session.ending = {
+          error: properties.error?.data?.message ?? properties.error?.name ?? "unknown error",
+        };
       }
       // Approving a plan changes the agent through a message that no prompt hook sees.
       if (session.id === id && type === "message.updated" && properties.info.role === "user") {

@@ -251,7 +251,7 @@ export default function guard(pi, { command, repair } = SET_UP) {
 
   pi.on("before_agent_start", async (event, ctx) => {
     working = true;
-    report(event.prompt);
+    report("prompt" in event ? event.prompt : "");
     const note = await request("note", {}, ctx).catch((error) => `treeward: ${explain(error)}`);
     const options = event.systemPromptOptions;
     if (!options?.sections || options.forceSystemPrompt !== undefined) {
