@@ -25,6 +25,7 @@ class TaskRecord(NamedTuple):
     own_commit: str = ""  # the last of its own that it had; during a landing, the commit that is to land
     checked: str = ""  # its commit and the base's, when it was last found not to be merged
     landed: bool = False  # `land` has merged it, so its branch is deleted when it ends
+    had: list[str] = []  # noqa: RUF012 - commits that a sync has made, replaced or taken in, newest last
     # What it has outside git:
     project: str = ""  # its Compose project, unless that is the slot's
     shared_project: str = ""  # the Compose project that the main checkout named when it began
