@@ -70,7 +70,7 @@ def making(arguments: argparse.Namespace) -> tuple[SlotPool, Request]:
     )
     if (arguments.apfs_sharing or pool.config.apfs_sharing) != "off":
         output.say("APFS sharing has no effect: treeward always has git write tracked files.")
-    if pool.config.repo_steps and output.interactive() and operations.awaits_answer(pool):
+    if output.interactive() and operations.awaits_answer(pool):
         from treeward.cli.commands import trust
 
         trust.offer(pool)

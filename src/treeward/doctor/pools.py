@@ -16,7 +16,7 @@ from treeward.pool.recovery import recover
 from treeward.pool.rescue import store
 from treeward.pool.slot import Slot
 from treeward.pool.status import ListedSlot
-from treeward.pool.steps import ready
+from treeward.pool.steps import copies, installers, ready
 from treeward.process import identity
 from treeward.vcs import trees
 
@@ -38,6 +38,8 @@ def identities(pool: SlotPool) -> Iterator[Check]:
 def trust(pool: SlotPool) -> Iterator[Check]:
     names = [name for name, lines in (pool.config.repo_hooks or {}).items() if lines]
     names += ["prepare"] if pool.config.repo_steps else []
+    names += ["env"] if pool.config.repo_env else []
+    names += ["agents"] if pool.config.repo_agents else []
     if names and hooks.is_trusted(pool):
         yield Check("hooks", OK, f"trusted: {text.some(names)}")
     elif names:
@@ -89,6 +91,11 @@ def _pool(pool: SlotPool) -> Iterator[Check]:
     ]
     yield Check("pool", WARNING if troubles else OK, f"{place}: {tally or 'empty'}")
     yield from troubles
+    if kept := copies.summary(pool):
+        yield Check("steps", OK, f"{place}: {kept}")
+    for step in pool.config.steps:
+        if reason := installers.is_shared(step) and copies.why_unshared(pool, step):
+            yield Check("steps", OK, f"each slot of {place} runs {text.printable(step.run)} itself: {reason}")
     if pool.config.keep_ready and (cause := files.read_bytes(f"{pool.directory}/{ready.FAILED}")):
         detail = f"no slot of {place} could be made ready: {os.fsdecode(cause)}"
         yield Check("keep_ready", WARNING, detail, text.command("cat", f"{pool.directory}/{ready.LOG}"))

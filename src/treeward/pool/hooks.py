@@ -46,6 +46,13 @@ def steps(pool: SlotPool) -> list[Step]:
     return list(pool.config.steps)
 
 
+def mention_untrusted_env(pool: SlotPool) -> None:
+    if pool.config.repo_env and not is_trusted(pool):
+        pool.notify(
+            "This repository's [env] variables were not set. Read and allow them with: treeward trust"
+        )
+
+
 def run(
     lines: list[str],
     hook: str,
@@ -54,35 +61,36 @@ def run(
     *,
     new: bool = False,
     git_settings: dict[str, str] | None = None,
+    output: int = 2,
 ) -> None:
     """Raises at the first that fails. Their output goes to stderr, since stdout may carry a path."""
     for line in lines:
         from treeward.pool import environment
 
-        variables = environment.for_slot(slot, record, new=new)
-        if hook == "prepare":  # what a step makes is the slot's, and stays for later tasks
-            variables = {
-                **_without_links(record.path),
-                **variables,
-                "TREEWARD_TASK": "",
-                "TREEWARD_TASK_ID": "",
-            }
+        variables = environment.for_slot(slot, record, new=new, for_step=hook == "prepare")
+        if hook == "prepare":
+            variables = _without_links(record.path, line) | variables
         for key, value in (git_settings or {}).items():
             count = int(variables.get("GIT_CONFIG_COUNT") or 0)
             variables |= {f"GIT_CONFIG_KEY_{count}": key, f"GIT_CONFIG_VALUE_{count}": value}
             variables["GIT_CONFIG_COUNT"] = str(count + 1)
         status = subprocess.call(
-            ["/bin/sh", "-c", line], cwd=record.path, env=variables, stdin=subprocess.DEVNULL, stdout=2
+            ["/bin/sh", "-c", line],
+            cwd=record.path,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
         )
         if status:
             raise Failed(hook, line, status)
 
 
-def _without_links(checkout: str) -> dict[str, str]:
+def _without_links(checkout: str, line: str) -> dict[str, str]:
     """uv and pnpm would link to a store, and one holder's edit would then reach every other checkout."""
     locks = (f"{checkout}/{name}/pnpm-lock.yaml" for name in (".", *os.listdir(checkout)))
     # Older pnpm reads npm's variables, and npm warns of one that it does not know.
-    tools = ("pnpm", "npm") if any(map(os.path.exists, locks)) else ("pnpm",)
+    tools = ("pnpm", "npm") if "pnpm" in line or any(map(os.path.exists, locks)) else ("pnpm",)
     return {
         "UV_LINK_MODE": "copy",
         **{f"{tool}_config_package_import_method": "clone-or-copy" for tool in tools},
@@ -153,7 +161,7 @@ def trust(pool: SlotPool) -> None:
 
 def distrust(pool: SlotPool) -> None:
     files.remove_file(_trust_file(pool))
-    if pool.config.repo_steps:
+    if pool.config.repo_steps or pool.config.repo_env:
         decline(pool)
 
 
@@ -166,6 +174,7 @@ def decline(pool: SlotPool) -> None:
 
 
 def awaits_answer(pool: SlotPool) -> bool:
-    """Whether there are steps that the user has neither trusted nor declined, in their present text."""
+    """Whether the user has neither trusted nor declined the steps and variables, in their present text."""
     asked = json.dumps(_trusted_text(pool)).encode()
-    return has_untrusted_steps(pool) and files.read_bytes(_declined_file(pool)) != asked
+    is_needed = bool(pool.config.repo_steps or pool.config.repo_env)
+    return is_needed and not is_trusted(pool) and files.read_bytes(_declined_file(pool)) != asked

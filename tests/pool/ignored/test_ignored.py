@@ -88,6 +88,11 @@ CACHES = [
     ("pom.xml", "target/classes/A.class target/maven-status/createdFiles.lst"),
     ("app/build.gradle.kts", ".gradle/8/x"),
     ("go.mod", "vendor/modules.txt"),
+    ("main.tf", ".terraform/providers/registry/aws/plugin"),
+    ("App/App.csproj", "App/obj/project.assets.json App/obj/Debug/App.dll"),
+    ("dune-project", "_build/log _build/default/main.exe"),
+    ("ios/Podfile", "ios/Pods/Manifest.lock ios/Pods/Kit/kit.swift"),
+    ("", "dist-newstyle/cache/plan.json .react-router/types/a.ts .direnv/flake .expo/devices.json .nitro/x"),
     ("Makefile", "lib/libapp.a src/a.o src/a.d"),
 ]
 OUTPUT = [
@@ -99,9 +104,17 @@ OUTPUT = [
     ("go.mod", "vendor/bought.txt"),
     ("config.h.in", "config.status stamp-h1"),
     ("tsconfig.json", "lib/index.js"),
+    ("App/App.csproj", "App/bin/Debug/App.dll"),
+    ("docs/conf.py", "docs/_build/html/index.html"),
+    ("pubspec.yaml", "build/web/main.js"),
+    ("build.sbt project/plugins.sbt", "project/target/active.json project/project/target/x"),
+    ("build.zig", "zig-out/bin/app"),
+    ("package.json", "playwright-report/index.html test-results/.last-run.json .vercel/output/config.json"),
 ]
 NOT_CACHES = [
     ("", ".cache/token"),
+    ("main.tf", "terraform.tfstate .terraform/terraform.tfstate .terraform/environment"),
+    ("package.json", ".vercel/project.json bin/deploy"),
     (".envrc", ".envrc.d/secrets.sh"),
     ("package.json", "out"),
     ("", "photos.class/first.jpg"),

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.support import commit, git, treeward, write
-from tests.support.pool import Holder, get, land, rescued_files, rescues, restore_latest, status_of
+from tests.support.pool import Holder, configure, get, land, rescued_files, rescues, restore_latest, status_of
 
 
 @pytest.fixture(autouse=True)
@@ -118,3 +118,18 @@ def test_personal_lists_lie_beneath_the_committed_one(repo, home):
     assert git(get("--include-file", os.devnull), "ls-files", "--others") == ""
     (home / "list").unlink()
     assert git(get(), "ls-files", "--others") == ".env"
+
+
+def test_a_cache_is_seeded_only_if_it_is_named_and_is_no_work_when_rebuilt(repo):
+    land(repo, {".gitignore": ".env\nnode_modules/\n", ".worktreeinclude": "**/.env\n"})
+    write(repo, {"node_modules/pkg/.env": "theirs", "node_modules/pkg/index.js": "1"})
+    path = get()
+    assert git(path, "ls-files", "--others").splitlines() == [".env"]
+    land(repo, {".worktreeinclude": "node_modules/\n"})
+    path = get()
+    assert (path / "node_modules/pkg/index.js").read_text() == "1"
+    write(path, {"node_modules/pkg/index.js": "2"})
+    treeward("return", path)
+    assert rescues() == []
+    configure(repo, '[[prepare]]\nrun = "true"\ninputs = []\noutputs = ["node_modules"]')
+    assert not (get() / "node_modules/pkg/index.js").exists()

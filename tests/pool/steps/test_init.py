@@ -9,7 +9,8 @@ import zipfile
 import pytest
 
 from tests.support import git, make_repo, require, run, treeward, write
-from tests.support.pool import land, rescues
+from tests.support.pool import advice, get, land, rescues
+from tests.support.terminal import Terminal
 from treeward import config
 
 IGNORED = "node_modules/\n.pnp.*\n.yarn/\ntarget/\ntreeward.toml\n"
@@ -51,7 +52,8 @@ def initialised(repo):
 
 def prepares_again(path):
     treeward("return", path)
-    return "Preparing" in treeward("get", "--lease").stderr
+    said = treeward("get", "--lease").stderr
+    return "Preparing" in said or "Copied" in said
 
 
 @pytest.mark.parametrize("tool", NODE)
@@ -76,6 +78,9 @@ def test_node(repo, home, monkeypatch, tool):
     node = ["yarn", "node"] if tool == "yarn" else ["node"]
     assert run(*node, "-p", "require('dep').n", cwd=path).stdout == "1\n"
     assert not prepares_again(path)
+    second = treeward("get", "--lease")
+    assert "Copied" in second.stderr
+    assert run(*node, "-p", "require('dep').n", cwd=second.stdout.strip()).stdout == "1\n"
     (path / (".pnp.cjs" if tool == "yarn" else "node_modules/dep/index.js")).write_text("broken(")
     assert prepares_again(path)
     assert run(*node, "-p", "require('dep').n", cwd=path).stdout == "1\n" and rescues() == []
@@ -98,9 +103,15 @@ def test_python(repo, tool):
         "poetry": f'[tool.poetry]\npackage-mode=false\n[tool.poetry.dependencies]\npython="^3.9"\n{source}',
     }
     write(repo, {"pyproject.toml": manifests[tool], ".gitignore": IGNORED})
+    write(repo, {"poetry.toml": "[virtualenvs]\nin-project = false\n"})
+    if tool == "uv":  # only a member of the workspace needs the package
+        root = '[project]\nname = "top"\nversion = "1"\n[tool.uv.workspace]\nmembers = ["app"]\n'
+        write(
+            repo, {"pyproject.toml": root, "app/pyproject.toml": manifests[tool].replace('"dep-', '"../dep-')}
+        )
     run(tool, "lock")
     path = initialised(repo)
-    check = [tool, "run", "python", "-c", "import dep; print(dep.n)"]
+    check = ["sh", "-c", f'eval "$(treeward env)"; {tool} run python -c "import dep; print(dep.n)"']
     assert run(*check, cwd=path).stdout == "1\n" and not prepares_again(path)
     next(path.glob(".venv/lib/*/site-packages/dep.py")).write_text("n = 2\n")
     assert prepares_again(path) and run(*check, cwd=path).stdout == "1\n" and rescues() == []
@@ -155,3 +166,42 @@ def test_a_config_with_no_steps_is_left_alone_and_the_steps_to_add_are_printed(r
     write(repo, {"treeward.toml": f"max_trees = 3\n{printed}"})
     assert [each.run for each in config.load(str(repo)).steps] == ["npm ci"]
     assert treeward("init", status=1).stdout == ""
+
+
+def test_projects_are_found_at_any_depth_and_independent_ones_run_side_by_side(repo):
+    manifests = {
+        "apps/site/web": {"workspaces": ["ui"], "scripts": {"prepare": "husky"}},
+        "apps/site/web/ui": {},
+        "apps/admin": {"scripts": {"postinstall": "cd ../site/web && npm run build"}},
+        "libs/linked": {"dependencies": {"web": "file:../../apps/site/web"}},
+        "libs/a/fixtures/case": {},
+    }
+    files = {f"{folder}/package.json": json.dumps(each) for folder, each in manifests.items()}
+    files |= {f"{folder}/package-lock.json": "" for folder in manifests}
+    land(repo, {**files, "services/a/api/uv.lock": ""})
+    treeward("init")
+    assert [(each.run.split()[1], each.shared, each.parallel) for each in config.load(str(repo)).steps] == [
+        ("./apps/site/web", True, True),
+        ("./services/a/api", None, True),
+        ("./apps/admin", True, None),
+        ("./libs/linked", True, None),
+    ]
+
+
+def test_init_offers_to_seed_ignored_settings(repo, spawn):
+    land(
+        repo,
+        {".gitignore": ".env*\n.npmrc\nnode_modules/\n", ".worktreeinclude": ".env.test\n", "[w]eb/a": ""},
+    )
+    wanted = [".env", ".npmrc", "[w]eb/.env.local"]
+    write(repo, dict.fromkeys([*wanted, ".env.test", "node_modules/pkg/.env"], "secret"))
+    said = treeward("init").stderr
+    assert f"ignored files: {', '.join(wanted)}. " in said
+    run(*advice(said))
+    assert sorted(git(get(), "ls-files", "--others").splitlines()) == sorted([*wanted, ".env.test"])
+    write(repo, {".env.new": ""})
+    terminal = Terminal(spawn, "treeward", "init")
+    terminal.expect("Copy them into each slot?")
+    terminal.send("y\n")
+    assert terminal.finish() == 0
+    assert (get() / ".env.new").exists()

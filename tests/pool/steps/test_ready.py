@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -59,8 +60,8 @@ def test_the_helper_outlives_a_run_works_alone_and_may_be_killed(repo, home, poo
     waiting = "until [ -s ~/pid ]; do sleep 0.02; done"
     assert "leaked" not in treeward("run", "--", "sh", "-c", waiting).stderr
     installer, helper = read_pid(home / "pid"), helper_of(pool)
-    assert is_running(helper) and os.getpriority(os.PRIO_PROCESS, installer) == 19
-    assert [get().parent.name for _ in range(2)] == ["1", "3"]
+    assert is_running(helper) and os.getpriority(os.PRIO_PROCESS, installer) == ready.NICENESS
+    assert [get(*flags).parent.name for flags in ((), ("--fresh",))] == ["1", "3"]
     assert helper_of(pool) == helper and is_running(installer)
     os.kill(helper, signal.SIGKILL)
     wait_until(lambda: not is_running(helper))
@@ -77,6 +78,21 @@ def test_the_helper_gives_up_the_last_slot(repo, home, pool, command):
     installer = read_pid(home / "pid")
     treeward(*command)
     assert not is_running(installer) and words() == ["leased", "leased"]
+
+
+def test_a_command_waits_for_the_slot_that_the_helper_has_begun(repo, home, pool, spawn):
+    held_up = HANGING.replace("exec sleep 170", "until [ -e ~/go ]; do sleep 0.02; done")
+    set_up(repo, f"keep_ready = 1\n{step(held_up)}")
+    get()
+    read_pid(home / "pid")
+    (pool / "set-up.seconds").write_text("60")
+    waiter = spawn("treeward", "get", "--lease", stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    assert "Waiting for slot 2" in waiter.stderr.readline()
+    assert get().parent.name == "3"  # one slot serves only one of those who come
+    (home / "go").touch()
+    path, said = waiter.communicate()
+    assert Path(path).parent.name == "2"
+    assert "Preparing" not in said
 
 
 def test_under_a_reaper_the_helper_is_left_for_later(repo, pool):

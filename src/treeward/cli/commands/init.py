@@ -8,7 +8,8 @@ from treeward import config, text, vcs
 from treeward.cli import output, target
 from treeward.errors import TreewardError
 from treeward.interop import treehouse
-from treeward.pool import operations
+from treeward.pool import operations, unseeded
+from treeward.pool.operations import SlotPool
 
 TEMPLATE = """\
 # treeward's settings for this repository. They are merged over ~/.config/treeward/config.toml.
@@ -36,6 +37,10 @@ keep_ready = 1
 
 # More programs that `return` and `run` must not end.
 # spare = ["colima"]
+
+# Variables for each slot's commands, once you have allowed them with `treeward trust`.
+# [env]
+# PORT = "$TREEWARD_PORT"
 
 # These run in the slot, once you have allowed them with `treeward trust`.
 {hooks}
@@ -66,6 +71,9 @@ EXAMPLE = """\
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--seed", action="store_true", help="have slots get the ignored .env and .npmrc files"
+    )
     target.add_root(parser)
 
 
@@ -79,6 +87,8 @@ def run(arguments: argparse.Namespace) -> int:
     has_compose = any(os.path.isfile(f"{root}/{name}") for name in COMPOSE_FILES)
     # A new treeward.toml would silently hide the settings in treehouse's file.
     if existing := next(filter(os.path.lexists, paths), None):
+        if _offer_seeds(pool, agreed=arguments.seed) or arguments.seed:
+            return 0
         problem = f"{text.short_path(existing)} already exists, and treeward reads it"
         if steps and not pool.config.repo_steps:
             output.report("\n".join(map(_table, steps)).rstrip())
@@ -104,7 +114,26 @@ def run(arguments: argparse.Namespace) -> int:
         output.say("hooks: stop a task's containers at parking, and remove them and their volumes at its end")
     if steps or has_compose:
         output.say("To let these commands run in each slot: treeward trust")
+    _offer_seeds(pool, agreed=arguments.seed)
     return 0
+
+
+def _offer_seeds(pool: SlotPool, *, agreed: bool) -> bool:
+    """Whether any were added. They often hold secrets, so it is the user who decides."""
+    if not (found := unseeded.find(pool)):
+        if agreed:
+            output.say("There is no ignored .env or .npmrc file that slots lack.")
+        return False
+    lacking = f"Slots will lack these ignored files: {text.some(found, 20)}."
+    if not (agreed or output.confirm(f"{lacking}\nCopy them into each slot?")):
+        output.say(
+            f"{'' if output.interactive() else f'{lacking} '}To have them copied: treeward init --seed"
+        )
+        return False
+    output.say(
+        f"Slots will get {text.some(found, 20)}, as listed in {text.short_path(unseeded.add(pool, found))}"
+    )
+    return True
 
 
 def _table(step: config.Step) -> str:

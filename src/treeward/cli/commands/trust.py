@@ -1,4 +1,4 @@
-"""Show this repository's hooks and steps, and allow them to run, in this clone, until their text changes."""
+"""Show this repository's hooks, steps, variables and agents, and allow them here until they change."""
 
 import argparse
 import os
@@ -23,10 +23,10 @@ def run(arguments: argparse.Namespace) -> int:
     pool = target.here(arguments)
     if arguments.remove:
         operations.distrust(pool)
-        output.say("This repository's hooks and steps will not run.")
+        output.say("This repository's hooks, steps, variables and agents will not be used.")
         return 0
     if not (listing := _listing(pool)):
-        output.say("This repository has no hooks or steps.")
+        output.say("This repository has no hooks, steps, variables or agents.")
         return 0
     output.report(listing)
     if output.interactive() and not arguments.yes and not output.confirm(_QUESTION):
@@ -43,7 +43,7 @@ def offer(pool: SlotPool) -> None:
             return
     except OSError:
         return
-    output.say(f"This repository sets up its slots with these commands:\n{_listing(pool)}")
+    output.say(f"This repository sets up its slots with these:\n{_listing(pool)}")
     if output.confirm(_QUESTION):
         operations.trust(pool)
         output.say(_TRUSTED)

@@ -9,6 +9,7 @@ from treeward.cli.render import columns
 from treeward.cli.render.columns import Columns, Row
 from treeward.pool.operations import SlotPool, seconds_since
 from treeward.pool.status import HERE, ListedSlot, SlotStatus
+from treeward.pool.steps import copies
 
 _COLOURS = {"available": "green", "leased": "blue", "in-use": "blue", HERE: "cyan", "damaged": "red"}
 _COLUMNS = Columns(("", "STATUS", "BRANCH", "WORK", "HOLDER", "AGE"), elastic=("BRANCH", "HOLDER"), least=6)
@@ -39,6 +40,8 @@ def show(pool: SlotPool, base: tuple[str, str], slots: list[ListedSlot], *, by_n
     console.print()
     summary = f"{len(slots)} of {pool.config.max_trees} slots, in {text.short_path(pool.directory)}"
     console.print(Text(summary, "dim"), soft_wrap=True)
+    if kept := copies.summary(pool):
+        console.print(Text(kept, "dim"), soft_wrap=True)
 
 
 def _colour(slot: SlotStatus) -> str:

@@ -1,6 +1,7 @@
 """Choosing the slot to hand out, or waiting for one."""
 
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 from treeward.errors import PoolFull, TreewardError
@@ -114,12 +115,7 @@ def _take(
 ) -> tuple[LeasedSlot | None, bool]:
     """Lease a slot. Failing that, say whether another command is busy with one that may soon be free."""
     reserved, scan, busy = queue.ahead(), Scan(), False
-    slots = [] if request.only_new else sorted(pool.slots(), key=lambda each: each[0].name != request.prefer)
-    for slot, seen in slots:
-        if seen is None or (seen.intent and seen.intent.stage in (Stage.CREATING, Stage.PREPARING)):
-            continue
-        if seen.lease and not seen.intent and not recover.is_abandoned(seen.lease):
-            continue
+    for slot in _candidates(pool, request, start):
         lock = slot.try_lock()
         if lock is None:
             busy = True
@@ -144,6 +140,25 @@ def _take(
         with lock:
             return hand_out(pool, request, start, slot, record, None), False
     return None, busy
+
+
+def _candidates(pool: SlotPool, request: Request, start: StartingPoint) -> Iterator[Slot]:
+    """The slots that may be free, the best first."""
+    idle = [
+        (slot, seen)
+        for slot, seen in ([] if request.only_new else pool.slots())
+        if seen and not (seen.intent and seen.intent.stage in (Stage.CREATING, Stage.PREPARING))
+        if seen.intent or not seen.lease or recover.is_abandoned(seen.lease)
+    ]
+    yield from (slot for slot, _ in idle if slot.name == request.prefer)
+    idle = [each for each in idle if each[0].name != request.prefer]
+    is_for_person = not (request.only_new or request.fresh or request.holder.label == helping.HOLDER)
+    if is_for_person and (pool.config.steps or pool.config.keep_ready):
+        from treeward.pool.acquire import soonest
+
+        yield from soonest.in_order(pool, start.commit, idle)
+    else:
+        yield from (slot for slot, _ in idle)
 
 
 def _judge_idle(pool: SlotPool, slot: Slot, record: Record, scan: Scan, base: str) -> verdicts.Verdict:

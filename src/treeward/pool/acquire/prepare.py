@@ -1,14 +1,16 @@
 """Setting a slot up for its new holder."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from treeward import text
 from treeward.errors import TreewardError
-from treeward.pool import activity, environment, helping, hooks
+from treeward.pool import activity, environment, helping, hooks, pace
 from treeward.pool.acquire.request import LeasedSlot, Request
+from treeward.pool.environment import approvals
 from treeward.pool.ignored import seeding, sorting
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record, Stage
@@ -105,12 +107,14 @@ def _prepare(
     seeds = seeding.choose(pool, checkout, request.manifest)
     post_create = hooks.commands(pool, "post_create")
     steps = hooks.steps(pool)
+    hooks.mention_untrusted_env(pool)
     update = None
     if steps:
         from treeward.pool.steps.running import Update
 
         update = Update(pool, slot, checkout, steps, fresh=request.fresh)
     has_more = seeds or post_create or created or request.origin.branch or request.origin.fill
+    approvals.carry(slot, record)  # before anybody asks a version manager for a version
     if not (has_more or (update and update.is_due())):
         return record
     record = slot.intend(record, Stage.PREPARING, commit=start.base.commit, branch=start.new_branch)
@@ -128,6 +132,8 @@ def _prepare(
             if pool.repository.find_branch(request.origin.branch, "") not in ("", start.commit):
                 raise TreewardError(f"branch {request.origin.branch!r} has just moved; try again")
             checkout.switch(request.origin.branch)
+    if seeds or request.origin.fill:
+        approvals.carry(slot, record)
     restored = sorting.holders_files(pool, slot, record, checkout) if request.origin.fill else []
     settings = _sparing_submodules(checkout) if request.origin.fill else {}
     warning = None
@@ -136,6 +142,7 @@ def _prepare(
         warning = checkout.run_post_checkout(start.commit, settings, variables)
     if warning:
         pool.notify(warning)
+    began = time.monotonic()
     if request.origin.fill:
         stepped = _set_up_around(request.origin.fill, pool, slot, record, update, post_create, settings)
     else:
@@ -145,6 +152,7 @@ def _prepare(
             update.accept_hooks_changes()
     if not (post_create or stepped) and warning is None:
         return record
+    pace.note(pool, time.monotonic() - began)
     # What the hooks have made or changed is part of the slot, and none of its holder's work.
     copied = (path for path, signature in record.seeds.items() if signature)
     record = record._replace(seeds={**record.seeds, **seeding.signatures(record.path, copied)})

@@ -23,13 +23,17 @@ def variables(slot: Slot, record: Record, *, new: bool = False) -> dict[str, str
     }
 
 
-def for_slot(slot: Slot, record: Record, *, new: bool = False, tag: bool = True) -> dict[str, str]:
+def for_slot(
+    slot: Slot, record: Record, *, new: bool = False, tag: bool = True, for_step: bool = False
+) -> dict[str, str]:
     """The caller's environment, moved to the slot. With the lease's tag, a process ends with the lease."""
-    from treeward.pool.environment import compose, moving  # most runs of `get` and `return` need neither
+    from treeward.pool.environment import compose, moving, table  # most runs of `get` and `return` need none
 
-    inherited = environment_without(CALLERS_CHECKOUT)
-    inherited = compose.named(moving.moved(inherited, record), slot, record)
-    moved = {**inherited, **variables(slot, record, new=new), "PWD": record.path}
+    moved = moving.moved(environment_without({*CALLERS_CHECKOUT, *table.inherited()}), record)
+    moved |= {**variables(slot, record, new=new), "PWD": record.path}
+    if for_step:  # what a step makes is the slot's, and stays for later tasks
+        moved |= {"TREEWARD_TASK": "", "TREEWARD_TASK_ID": ""}
+    moved = compose.named(table.applied(moved, slot, record), slot, record)
     return tags.tagged(moved, record.lease.id) if tag and record.lease else moved
 
 
@@ -48,9 +52,9 @@ def for_checkout(path: str, task: Record) -> dict[str, str]:
 
 def less_slots_variables(record: Record) -> dict[str, str]:
     """Our environment without what a slot has added to it. A Compose project that the user named stays."""
-    from treeward.pool.environment import compose
+    from treeward.pool.environment import compose, table
 
-    added = {*variables(Slot(""), record), compose.OURS}
+    added = {*variables(Slot(""), record), compose.OURS, *table.inherited()}
     if os.environ.get(compose.VARIABLE) == os.environ.get(compose.OURS):
         added.add(compose.VARIABLE)
     return environment_without(added)
@@ -58,9 +62,10 @@ def less_slots_variables(record: Record) -> dict[str, str]:
 
 def changes(slot: Slot, wanted: dict[str, str]) -> tuple[dict[str, str], list[str]]:
     """What a shell must set and unset to have the environment `wanted`, while it stays where it is."""
-    from treeward.pool.environment import compose
+    from treeward.pool.environment import compose, table
 
-    always = {*variables(slot, slot.require()), compose.VARIABLE, compose.OURS}
+    always = {*variables(slot, slot.require()), compose.VARIABLE, compose.OURS, table.NAMES}
+    always.update(wanted.get(table.NAMES, "").split())
     differing = {name for name, value in wanted.items() if name in always or os.environ.get(name) != value}
     return {name: wanted[name] for name in sorted(differing - {"PWD"})}, sorted(
         os.environ.keys() - wanted.keys()

@@ -28,6 +28,7 @@ _NODE = "package.json"
 _PYTHON = "pyproject.toml setup.py setup.cfg"
 _MAKE = "Makefile makefile GNUmakefile CMakeLists.txt meson.build build.ninja configure.ac"
 _GRADLE = "build.gradle build.gradle.kts settings.gradle settings.gradle.kts"
+_DOTNET = "*.csproj *.fsproj *.vbproj"
 _COMPILERS = f"{_MAKE} {_PYTHON} go.mod Cargo.toml binding.gyp"
 
 MAKEFILES = frozenset(_MAKE.split())
@@ -47,6 +48,10 @@ CACHES = (
     Evidence(".gradle/ .kotlin/ .dart_tool/ .stack-work/ .zig-cache/ .ccache/"),
     Evidence("CMakeFiles/ CMakeCache.txt cmake_install.cmake CTestTestfile.cmake compile_commands.json"),
     Evidence(".ninja_deps .ninja_log autom4te.cache/ .deps/ .libs/ .dirstamp"),
+    Evidence(".terraform/providers/ .terraform/plugins/ .direnv/ dist-newstyle/ zig-cache/"),
+    Evidence(
+        ".react-router/ .expo/ .nitro/ .vercel/cache/ .bloop/ .flutter-plugins .flutter-plugins-dependencies"
+    ),
     # By these, Maven and sbt know which classes have lost their source.
     Evidence("maven-status/ inc_compile*", below="pom.xml build.sbt"),
     # Common names, with proof of what wrote them.
@@ -54,6 +59,9 @@ CACHES = (
     Evidence("vendor/bundle/", beside="Gemfile"),
     Evidence("_build/ deps/", beside="mix.exs", holds="*/lib/*/.mix */mix.exs */rebar.config"),
     Evidence(".build/", beside="Package.swift", holds="workspace-state.json"),
+    Evidence("obj/", beside=_DOTNET, holds="project.assets.json"),
+    Evidence("Pods/", beside="Podfile", holds="Manifest.lock"),
+    Evidence("_build/", beside="dune-project dune-workspace", holds="log .db"),
     Evidence("Makefile build.ninja Testing/ _deps/", beside="CMakeCache.txt"),
     Evidence("*.d", beside="%.o %.c %.cc %.cpp %"),
     Evidence("*.a *.la *.so *.dylib", below=_COMPILERS),
@@ -72,6 +80,16 @@ OUTPUT = (
     Evidence("Makefile", beside="Makefile.in"),
     Evidence("config.h", beside=f"{_MAKE} config.h.in configure"),
     Evidence("lib/", beside="tsconfig.json"),
+    Evidence(
+        "playwright-report/ test-results/ blob-report/", beside=f"{_NODE} {_PYTHON} playwright.config.*"
+    ),
+    Evidence(".vercel/output/ .terraform/modules/"),
+    Evidence("bin/ obj/", beside=_DOTNET),
+    Evidence("_build/", beside="conf.py _config.yml dune-project dune-workspace"),
+    Evidence("build/", beside="pubspec.yaml"),
+    Evidence("project/target/ project/project/", beside="build.sbt"),
+    Evidence("Pods/", beside="Podfile"),
+    Evidence("zig-out/", beside="build.zig"),
     Evidence("config.status"),
     Evidence("config.log libtool", beside="config.status"),
     Evidence("stamp-h1", beside="config.h.in"),
@@ -140,7 +158,7 @@ class Caches:
     def is_cache(self, path: str) -> bool:
         mode = os.lstat(f"{self._root}/{path}").st_mode
         named = self._is_named(path, _CACHE_MATCHERS[stat.S_ISDIR(mode)])
-        return named or self._is_configured(path) or self._shows_it(path, mode)
+        return named or self.is_configured(path) or self._shows_it(path, mode)
 
     def includes(self, path: str) -> bool:
         """Whether it is a cache, or lies inside one."""
@@ -154,7 +172,7 @@ class Caches:
         """git lists the contents of a directory that ignores itself, as a virtualenv does, one by one."""
         for parent in trees.parents(path):
             if parent not in self._enclosing:
-                self._enclosing[parent] = self._is_configured(parent) or (
+                self._enclosing[parent] = self.is_configured(parent) or (
                     self.is_cache(parent) and self._is_all_ignored(parent)
                 )
             if self._enclosing[parent]:
@@ -197,7 +215,11 @@ class Caches:
         return any(glob.glob(each, root_dir=f"{self._root}/{directory}") for each in patterns.split())
 
     def _has(self, directory: str, names: Iterable[str]) -> bool:
-        return any(os.path.lexists(f"{self._root}/{directory}/{name}") for name in names)
+        place = f"{self._root}/{directory}"
+        return any(
+            glob.glob(name, root_dir=place) if "*" in name else os.path.lexists(f"{place}/{name}")
+            for name in names
+        )
 
     def _is_below(self, path: str, names: str) -> bool:
         return any(self._has(directory, names.split()) for directory in ("", *trees.parents(path)))
@@ -210,7 +232,7 @@ class Caches:
         with open(f"{self._root}/{path}", "rb") as file:
             return file.read(4) in _PROGRAM_STARTS
 
-    def _is_configured(self, path: str) -> bool:
+    def is_configured(self, path: str) -> bool:
         return any(
             _matches(_steps(pattern), path.split("/"))
             and (not pattern.endswith("/") or files.is_directory(f"{self._root}/{path}"))

@@ -5,6 +5,7 @@ import os
 import stat
 import time
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
 from treeward import files, text
 from treeward.errors import TreewardError
@@ -56,16 +57,36 @@ def choose(pool: SlotPool, checkout: Checkout, manifest: bytes | None) -> list[s
 
 
 def _listed(pool: SlotPool, checkout: Checkout, manifest: bytes) -> list[str]:
+    paths = _without_virtualenvs(pool, matches(pool, manifest))
+    free = [path for path in paths if trees.occupant(checkout.path, path) in (None, path)]
+    return checkout.ignored_among(free) if free else []
+
+
+def matches(pool: SlotPool, manifest: bytes) -> list[str]:
+    """The main checkout's ignored files that the list names.
+
+    A pattern such as `.env` reaches into a cache by accident, so the list must name the cache too. Even then
+    it is left out if a step would only make it again.
+    """
     if not manifest.strip():
         return []
     paths = [path for path in pool.repository.seed_paths(manifest) if HOME_NAME not in path.split("/")]
-    return checkout.ignored_among(
-        [
-            path
-            for path in _without_virtualenvs(pool, paths)
-            if trees.occupant(checkout.path, path) in (None, path)
-        ]
+    outputs = [f"/{pattern}" for step in pool.config.steps for pattern in step.outputs or ()]
+    known, made = (Caches(pool.repo or "", patterns, []) for patterns in ([], outputs))
+    lines = [line.strip("/ ").removesuffix("/**").split("/") for line in os.fsdecode(manifest).splitlines()]
+
+    def is_wanted(cache: str) -> bool:
+        name = os.path.basename(cache)
+        if made.is_configured(cache) and any(line[-1] == name for line in lines):
+            return False
+        return any(fnmatchcase(name, part) for line in lines for part in line if part != "**")
+
+    folders = {folder for path in paths for folder in trees.parents(path)}
+    caches = trees.outermost(
+        each for each in folders if trees.exists(pool.repo or "", each) and known.is_cache(each)
     )
+    unwanted = {cache for cache in caches if not is_wanted(cache)}
+    return [path for path in paths if unwanted.isdisjoint(trees.parents(path))]
 
 
 def _without_virtualenvs(pool: SlotPool, paths: list[str]) -> list[str]:

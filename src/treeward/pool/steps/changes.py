@@ -43,6 +43,7 @@ def find(
             known |= {path: state for path, state in then.items() if now.get(path) == state}
     if not differing:
         return Changes([], [])
+    stamps.note_changed([step for step, _, _ in differing])
     ignored = clearing.ignored_paths(inspection)
     caches = Caches(root, pool.config.caches, ignored)
     staying = [*record.seeds, *mounts.inside(root), *filter(None, checkout.dependents())]

@@ -1,37 +1,40 @@
-"""Kept copies of steps' outputs, where the filesystem can clone. A later slot gets a clone of one.
+"""Kept copies of shared steps' outputs. One slot runs the step, and the others get a copy of what it made.
 
-A copy only saves time and room, so a failure here never fails a hand-out.
+A copy only saves time, so a failure here never fails a hand-out.
 """
 
 import os
+import shutil
 import stat
+import threading
+import time
 from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
-from treeward import files, locks
+from treeward import files, locks, text
 from treeward.config import Step
 from treeward.errors import TreewardError
-from treeward.pool import formats
+from treeward.pool import formats, pace
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
-from treeward.pool.steps import digests, lockfiles
+from treeward.pool.steps import copying, digests, installers
+from treeward.pool.steps.copying import Unfit
 from treeward.vcs import trees
 
-VERSION = 1
+VERSION = 2
 KEPT_FOR_EACH_STEP = 3
 _PARTIAL = "partial-"
 _MANIFEST = "copy.json"
-_TIED_TO_A_PLACE = ("pyvenv.cfg", "conda-meta", ".git")
-_CHUNK = 1 << 20
+_GB = 1 << 30
 
 
 class _Manifest(NamedTuple):
     paths: list[str]
     digest: str
-
-
-class _CannotClone(Exception):
-    pass
+    size: int = 0  # in bytes; version 1 does not say
+    root: str = ""  # the checkout that it was made in
+    naming: list[str] = []  # noqa: RUF012 - the files and links that have that path in them
+    extras: list[str] = []  # noqa: RUF012 - files beside the outputs, for a slot that lacks them
 
 
 def directory_of(pool: SlotPool) -> str:
@@ -42,156 +45,164 @@ class Copies:
     """The copy for one step with one set of inputs, as one slot sees it."""
 
     def __init__(self, pool: SlotPool, record: Record, step: Step, inputs: str) -> None:
-        self._pool, self._record, self._root = pool, record, record.path
+        self._pool, self._root, self._step = pool, record.path, step
         self._home = directory_of(pool)
         self._copy = f"{self._home}/{digests.of_step(step)}-{inputs}"
-        # Any other command may write its slot's port into what it makes.
-        self._is_general = lockfiles.is_installer(step.run) if step.shared is None else step.shared
+        self._turn = f"{pool.directory}/step-{os.path.basename(self._copy)}.lock"
+        self._aside = f"{record.staging}/{os.urandom(8).hex()}"
+        self._lock: locks.Lock | None = None
+        self._fetched: _Manifest | None = None
+        self.is_shared = bool(pool.config.max_shared_gb and step.outputs and installers.is_shared(step))
 
-    def give(self, replacing: list[str] | None = None) -> bool:
-        """Clone the copy into the slot. False if there is no sound one, or something is in its way."""
-        if not (self._is_general and os.path.isdir(self._copy)):
+    def take_turn(self, given_up: threading.Event) -> None:
+        """Wait while another slot makes this copy. Unless there then is one, others wait for `end_turn`."""
+        deadline, said = time.monotonic() + pace.for_step(self._pool), False
+        # Slots that wait for a copy which is never made would install one after another.
+        while self.is_shared and not (os.path.isdir(self._copy) or why_unshared(self._pool, self._step)):
+            self._lock = locks.wait_for_lock(self._turn, 0.1)
+            if self._lock or given_up.is_set() or time.monotonic() > deadline:
+                break
+            if not said:
+                self._pool.notify(f"Waiting for another slot to finish: {text.printable(self._step.run)}")
+                said = True
+        if os.path.isdir(self._copy) or why_unshared(self._pool, self._step):
+            self.end_turn()
+
+    def end_turn(self) -> None:
+        if lock := self._lock:
+            self._lock = None
+            files.remove_file(self._turn)
+            lock.release()
+
+    def fetch(self) -> bool:
+        """Copy it to a place beside the checkout. False if it is unsound, or something is in its way."""
+        if not (self.is_shared and os.path.isdir(self._copy)):
             return False
-        aside = f"{self._record.staging}/{os.urandom(8).hex()}"
         try:
-            paths = self._fetch(aside)
-            if paths is None or (replacing and paths != replacing):
+            manifest, source = _read(self._copy), f"{self._copy}/files"
+            if any(trees.occupant(self._root, path) for path in manifest.paths):
                 return False
-            if not replacing and any(trees.occupant(self._root, path) for path in paths):
+            # yarn names its cache by the way up from the checkout, which `worktree_path` may have changed.
+            if len({os.path.relpath("/", each or self._root) for each in (manifest.root, self._root)}) > 1:
                 return False
-            self._move_in(aside, paths)
-        finally:
-            with suppress(OSError):
-                trees.remove(self._record.staging)
-        return True
-
-    def _fetch(self, aside: str) -> list[str] | None:
-        try:
-            manifest = f"{self._copy}/{_MANIFEST}"
-            paths, digest = formats.load(_Manifest, files.read_bytes(manifest) or b"", manifest, VERSION)
-            if any({"", ".."}.intersection(path.split("/")) for path in paths):
-                raise ValueError(paths)
             os.utime(self._copy)  # the copies that were used last are kept
-            _clone(f"{self._copy}/files", aside, paths)
-            # The clone is what gets checked, since a power cut or a prune may have cut the copy short.
-            if digests.of_copy(aside, paths) != digest:
-                raise ValueError(paths)
-        except (formats.Unreadable, ValueError):
+            entries = list(digests.walk(source, [*manifest.paths, *manifest.extras]))
+            if digests.of_copy(entries) != manifest.digest:  # a power cut or a prune may have cut it short
+                raise formats.Unreadable(self._copy)
+            copying.copy(source, self._aside, entries)
+            for path in manifest.naming:
+                copying.rename_checkout(f"{self._aside}/{path}", manifest.root, self._root)
+        except formats.Unreadable:
             drop(self._copy)
-        except (_CannotClone, TreewardError, OSError):
-            pass
+        except (TreewardError, OSError):
+            with suppress(OSError):  # the step needs the room
+                trees.remove(self._aside)
         else:
-            return paths
-        return None
+            self._fetched = manifest
+        return self._fetched is not None
 
-    def _move_in(self, aside: str, paths: list[str]) -> None:
-        for number, path in enumerate(paths):
-            place = f"{self._root}/{path}"
-            os.makedirs(os.path.dirname(place), exist_ok=True)
-            if os.path.lexists(place):
-                os.rename(place, f"{aside}-{number}")
-            os.rename(f"{aside}/{path}", place)
+    def move_in(self) -> None:
+        """Call after `fetch`. Each output comes in one step, so none is ever seen in part."""
+        assert self._fetched
+        lacking = (path for path in self._fetched.extras if trees.occupant(self._root, path) is None)
+        for path in (*self._fetched.paths, *lacking):
+            os.makedirs(os.path.dirname(f"{self._root}/{path}"), exist_ok=True)
+            os.rename(f"{self._aside}/{path}", f"{self._root}/{path}")
+        trees.remove(self._aside)
+        trees.remove_if_empty(os.path.dirname(self._aside))
 
-    def keep(self, paths: list[str], *, replace: bool) -> None:
+    def keep(self, paths: list[str], extras: list[str], *, replace: bool) -> None:
         """Keep a copy of what the step has just made, if that would work in another slot."""
-        if not self._is_general:
-            return
         if replace:
             drop(self._copy)
-        stored = False
-        with suppress(_CannotClone, TreewardError, OSError):
-            stored = not os.path.isdir(self._copy) and self._store(paths)
-        if stored:
-            for copy in surplus(self._pool, KEPT_FOR_EACH_STEP):
-                drop(copy)
+        try:
+            if not os.path.isdir(self._copy):
+                self._store(paths, extras)
+        except Unfit as found:
+            self.give_up(f"{text.printable(str(found))} would not work in another slot")
+        except (TreewardError, OSError) as error:
+            if not os.path.isdir(self._copy):
+                self.give_up(text.failure(error))
         else:
-            # Slots that are made side by side each run the step. All but the first give their room back.
-            self.give(replacing=paths)
+            files.remove_file(_reason_file(self._pool, self._step))
+        self.end_turn()
+        for copy in surplus(self._pool, KEPT_FOR_EACH_STEP):
+            drop(copy)
 
-    def _store(self, paths: list[str]) -> bool:
+    def give_up(self, reason: str) -> None:
+        """Nobody waits for this step again until it has left a copy."""
+        if why_unshared(self._pool, self._step) != reason:
+            self._pool.notify(f"Each slot will run that step itself: {reason}.")
+            with suppress(OSError):
+                files.replace_file(_reason_file(self._pool, self._step), os.fsencode(reason), synced=False)
+
+    def _store(self, paths: list[str], extras: list[str]) -> None:
+        entries = list(digests.walk(self._root, [*paths, *extras]))
+        size = sum(found.st_size for _, found in entries if stat.S_ISREG(found.st_mode))
+        if size > self._pool.config.max_shared_gb * _GB:
+            raise TreewardError("its outputs are larger than max_shared_gb")
+        if shutil.disk_usage(self._pool.directory).free < 2 * size:
+            raise TreewardError("the disk has little room for a copy of its outputs")
+        naming = copying.naming(self._root, entries)
+        manifest = _Manifest(paths, digests.of_copy(entries), size, self._root, naming, extras)
         partial = f"{self._home}/{_PARTIAL}{os.urandom(8).hex()}"
-        os.makedirs(partial)
+        os.makedirs(partial, 0o700)
         try:
             with locks.try_lock(f"{partial}/lock") or nullcontext():
-                if not (self._clones_to(partial, paths) and _can_move(self._root, paths)):
-                    return False
-                manifest = _Manifest(paths, digests.of_copy(self._root, paths))
-                _clone(self._root, f"{partial}/files", paths)
-                files.replace_file(f"{partial}/{_MANIFEST}", formats.dump(manifest, VERSION))
+                copying.copy(self._root, f"{partial}/files", entries)
+                files.replace_file(f"{partial}/{_MANIFEST}", formats.dump(manifest, VERSION), synced=False)
                 os.rename(partial, self._copy)
-                return True
         finally:
             trees.remove(partial)
 
-    def _clones_to(self, directory: str, paths: list[str]) -> bool:
-        regular = (path for path, found in digests.walk(self._root, paths) if stat.S_ISREG(found.st_mode))
-        first = next(regular, None)
-        try:
-            return first is not None and files.clone(f"{self._root}/{first}", f"{directory}/probe")
-        finally:
-            files.remove_file(f"{directory}/probe")
+
+def _read(copy: str) -> _Manifest:
+    source = f"{copy}/{_MANIFEST}"
+    manifest = formats.load(_Manifest, files.read_bytes(source) or b"", source, VERSION)
+    paths = (*manifest.paths, *manifest.naming, *manifest.extras)
+    if any({"", ".."}.intersection(path.split("/")) for path in paths):
+        raise formats.Unreadable(source)
+    return manifest
 
 
-def _can_move(root: str, paths: list[str]) -> bool:
-    for path, found in digests.walk(root, paths):
-        place = f"{root}/{path}"
-        if os.path.basename(path) in _TIED_TO_A_PLACE:
-            return False
-        if stat.S_ISLNK(found.st_mode):
-            target = os.readlink(place)
-            inside = files.within(os.path.normpath(os.path.join(os.path.dirname(place), target)), root)
-            if inside == os.path.isabs(target):
-                return False
-        elif stat.S_ISREG(found.st_mode):
-            if _contains(place, os.fsencode(root)):
-                return False
-        elif not stat.S_ISDIR(found.st_mode):
-            return False
-    return True
+def why_unshared(pool: SlotPool, step: Step) -> str:
+    """Why the step left no copy when it last ran, or ""."""
+    return os.fsdecode(files.read_bytes(_reason_file(pool, step)) or b"")
 
 
-def _contains(path: str, needle: bytes) -> bool:
-    with open(path, "rb", buffering=0) as file:
-        tail = b""
-        while chunk := file.read(_CHUNK):
-            if needle in tail + chunk:
-                return True
-            tail = chunk[-len(needle) :]
-    return False
+def _reason_file(pool: SlotPool, step: Step) -> str:
+    return f"{pool.directory}/step-{digests.of_step(step)}.unshared"
 
 
-def _clone(source: str, destination: str, paths: list[str]) -> None:
-    for path in paths:
-        os.makedirs(os.path.dirname(f"{destination}/{path}"), exist_ok=True)
-    directories = []
-    for path, found in digests.walk(source, paths):
-        old, new = f"{source}/{path}", f"{destination}/{path}"
-        if stat.S_ISDIR(found.st_mode):
-            os.mkdir(new, 0o700)
-            directories.append((new, stat.S_IMODE(found.st_mode)))
-        elif stat.S_ISLNK(found.st_mode):
-            os.symlink(os.readlink(old), new)
-        elif stat.S_ISREG(found.st_mode) and files.clone(old, new):
-            os.chmod(new, stat.S_IMODE(found.st_mode))
-            os.utime(new, ns=(found.st_atime_ns, found.st_mtime_ns))
-        else:
-            raise _CannotClone
-    for new, mode in reversed(directories):
-        os.chmod(new, mode)
+def size_of(copy: str) -> int:
+    with suppress(TreewardError, OSError):
+        if size := _read(copy).size:
+            return size
+    return trees.size(copy)
+
+
+def summary(pool: SlotPool) -> str:
+    """For people, or "" if the pool has no copies."""
+    home = directory_of(pool)
+    if not (sizes := [size_of(f"{home}/{name}") for name in files.names_in(home)]):
+        return ""
+    count, limit = text.count(len(sizes), "copy", "copies"), f"{pool.config.max_shared_gb:g}"
+    return f"{count} of shared steps' outputs, {text.size(sum(sizes))} of at most {limit} GiB"
 
 
 def surplus(pool: SlotPool, kept: int) -> list[str]:
-    """All but the `kept` last used copies of each step in the config, and what killed commands left."""
-    room = dict.fromkeys(map(digests.of_step, pool.config.steps), kept)
-    home, used = directory_of(pool), {}
+    """All but the `kept` last used copies of each step, if those fit, and what killed commands left."""
+    places = dict.fromkeys(map(digests.of_step, filter(installers.is_shared, pool.config.steps)), kept)
+    home, used, room = directory_of(pool), {}, pool.config.max_shared_gb * _GB
     for name in files.names_in(home):
         with suppress(FileNotFoundError):
             used[name] = os.lstat(f"{home}/{name}").st_mtime_ns
     found = []
     for name in sorted(used, key=used.__getitem__, reverse=True):
         step = name.partition("-")[0]
-        if room.get(step):
-            room[step] -= 1
+        if places.get(step) and (size := size_of(f"{home}/{name}")) <= room:
+            places[step] -= 1
+            room -= size
         elif not (name.startswith(_PARTIAL) and _is_being_written(f"{home}/{name}")):
             found.append(f"{home}/{name}")
     return found
@@ -199,12 +210,11 @@ def surplus(pool: SlotPool, kept: int) -> list[str]:
 
 def _is_being_written(partial: str) -> bool:
     try:
-        lock = locks.try_lock(f"{partial}/lock")
-    except OSError:
-        return True
-    if lock:
-        lock.release()
-    return lock is None
+        return locks.is_held(f"{partial}/lock")
+    except FileNotFoundError:  # its maker has yet to take the lock, or was killed before that
+        with suppress(FileNotFoundError):
+            return time.time() - os.lstat(partial).st_mtime < 60
+    return True
 
 
 def drop(copy: str) -> None:

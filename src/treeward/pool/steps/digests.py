@@ -4,9 +4,10 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from treeward.config import Step
-from treeward.pool.steps import patterns, submodules
+from treeward.pool.steps import installers, patterns, submodules, toolchain
 from treeward.vcs import trees
 
 # Builds and test runs write these among installed packages, and they change no package.
@@ -23,12 +24,22 @@ def of_step(step: Step) -> str:
 
 
 def of_inputs(root: str, step: Step) -> str:
-    return of_content(root, patterns.expand(root, step.inputs))
+    named = patterns.expand(root, step.inputs)
+    implied = trees.outermost(trees.outside(installers.implied_inputs(root, step), named))
+    # A local package may have packages of its own, which are no part of it.
+    unnamed = trees.walk(
+        root, implied, lambda path: path.endswith(("/node_modules", "/.git", "/__pycache__"))
+    )
+    return of_text([*_contents(root, chain(walk(root, named), unnamed)), *toolchain.of(root, step)])
 
 
 def of_content(root: str, paths: Iterable[str]) -> str:
+    return of_text(_contents(root, walk(root, paths)))
+
+
+def _contents(root: str, entries: Iterable[tuple[str, os.stat_result]]) -> list[str]:
     lines = []
-    for path, status in walk(root, paths):
+    for path, status in entries:
         place = f"{root}/{path}"
         lines += [path, os.readlink(place) if stat.S_ISLNK(status.st_mode) else ""]
         if os.path.isfile(place) and os.access(place, os.R_OK):
@@ -36,7 +47,7 @@ def of_content(root: str, paths: Iterable[str]) -> str:
                 lines.append(hashlib.file_digest(file, "sha256").hexdigest())
         if os.path.basename(path) == ".gitmodules":  # a `git submodule deinit` changes nothing else
             lines += submodules.checked_out(root, os.path.dirname(path) or ".")
-    return of_text(lines)
+    return lines
 
 
 Listing = dict[str, str]  # each path, with what changes when it is replaced or written; "" for a directory
@@ -62,11 +73,11 @@ def of_outputs(root: str, paths: Iterable[str]) -> str:
     return of_listing(listing(root, paths))
 
 
-def of_copy(root: str, paths: Iterable[str]) -> str:
+def of_copy(entries: Iterable[tuple[str, os.stat_result]]) -> str:
     """Like `of_outputs`, but the same for a faithful copy."""
     return of_text(
         f"{path} {found.st_mode} {found.st_size} {found.st_mtime_ns}" if stat.S_ISREG(found.st_mode) else path
-        for path, found in walk(root, paths)
+        for path, found in entries
     )
 
 

@@ -24,9 +24,10 @@ from treeward.pool.steps.stamps import Stamps
 
 
 def main(slot_directory: str) -> None:
+    os.nice(ready.NICENESS)
     # Linux shares the processor out by session first, and a process's own niceness counts only within one.
     with suppress(OSError), open("/proc/self/autogroup", "w") as group:
-        group.write("19")
+        group.write(str(ready.NICENESS))
     slot = Slot(slot_directory)
     wanted = f"{slot.pool_directory}/{ready.WANTED}"
     # A command that finds the lock taken counts on us, so we look again after letting go of it.
@@ -63,7 +64,7 @@ def _top_up(pool: SlotPool) -> None:
     for _ in range(pool.config.keep_ready):
         words = {each.status.name: each.status.status for each in status.survey(pool, work=False)}
         idle = [(slot, each) for slot, each in pool.slots() if each and words.get(slot.name) == "available"]
-        # `get` takes the lowest number, so those are the ones to have ready.
+        # Among slots that need no step, `get` takes the lowest number, so those are the ones to have ready.
         first = (each for each in idle[: pool.config.keep_ready] if each[0].name not in tried)
         stale = next((slot for slot, record in first if not _is_ready(pool, slot, record)), None)
         if not stale and (len(idle) >= pool.config.keep_ready or create.room(pool) <= 0):

@@ -1,17 +1,16 @@
 """The steps that a repository's lock files call for."""
 
-import json
 import os
 import re
 import shlex
 import tomllib
 from collections.abc import Iterator
-from contextlib import suppress
 
 from treeward import config, files
 from treeward.config import Step
+from treeward.pool.ignored.caches import MARKERS
 from treeward.pool.pool import SlotPool
-from treeward.pool.steps import patterns
+from treeward.pool.steps import installers, patterns
 
 # A repository that has changed tools often keeps the old lock file, so the likeliest comes first.
 _NODE = {
@@ -23,55 +22,76 @@ _NODE = {
     "package-lock.json": "npm",
 }
 _NAMES = (*_NODE, "uv.lock", "poetry.lock", "Cargo.lock", "go.sum", "Gemfile.lock")
-# bun and uv would link to their caches, and a holder's edit would then come back with every install.
-_NODE_COMMANDS = {
-    "npm": "npm ci",
-    "pnpm": "pnpm install --frozen-lockfile",
-    "yarn": "yarn install --frozen-lockfile",
-    "bun": "bun install --frozen-lockfile --backend=copyfile",
-}
-_BERRY_COMMAND = "yarn install --immutable"
-_BUNDLER = "BUNDLE_FROZEN=true bundle install"
-_UV = "uv sync --locked --link-mode=copy"
-# Poetry would install into any virtualenv that is active, or else into one that we cannot watch.
-_POETRY = "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_IN_PROJECT=true poetry install"
-_NODE_SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", "pnpm-workspace.yaml", ".pnpmfile.cjs")
-_NODE_EXTRAS = (*_NODE_SETTINGS, "patches", ".yarn/patches", ".nvmrc", ".node-version")
 _BERRY = (".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz")
-_NOT_PROJECTS = ("node_modules", "vendor", "third_party", "test", "tests", "testdata", "example", "examples")
+_NOT_PROJECTS = (
+    *("node_modules", "vendor", "third_party", "test", "tests", "testdata", "example", "examples"),
+    *("fixtures", "__fixtures__", "__tests__", "samples", "template", "templates"),
+)
+# Scripts that touch nothing outside their own project.
+_SELF_CONTAINED = re.compile(
+    r"(npx )?(husky( install)?|patch-package|prisma generate|nuxt prepare|svelte-kit sync)"
+)
 
 
-def is_installer(command: str) -> bool:
-    """Whether it is one that `init` writes, and so installs the same packages in every slot."""
-    plain = re.sub(r"^cd (?:[\w@%+=:,./-]+|'[^']*') && ", "", command)
-    return plain in (*_NODE_COMMANDS.values(), _BERRY_COMMAND, _BUNDLER)
-
-
-def find(pool: SlotPool) -> list[str]:
-    """The lock files at the top of the main checkout and one level down. Slots lack the ignored ones."""
-    root = pool.repo or pool.store
-    inner = (name for name in sorted(files.names_in(root)) if name[0] != "." and name not in _NOT_PROJECTS)
-    projects = [
-        f"{name}/"
-        for name in inner
-        if files.is_directory(f"{root}/{name}") and not os.path.lexists(f"{root}/{name}/.git")
-    ]
-    paths = (prefix + name for prefix in ("", *projects) for name in _NAMES)
-    found = [path for path in paths if os.path.isfile(f"{root}/{path}")]
-    manifest = "".join(f"/{name}\n/*/{name}\n" for name in _NAMES).encode()
-    ignored = pool.repository.seed_paths(manifest) if found else []
+def find(pool: SlotPool, depth: int = 1) -> list[str]:
+    """The lock files of the main checkout, down to `depth` folders. Slots lack the ignored ones."""
+    root, found = pool.repo or pool.store, list[str]()
+    for directory, inner, names in os.walk(root):
+        prefix = f"{directory}/"[len(root) + 1 :]
+        is_project = not prefix or {".git", ".jj", *MARKERS}.isdisjoint([*inner, *names])
+        goes_on = is_project and prefix.count("/") < depth
+        inner[:] = sorted(name for name in inner if goes_on and name[0] != "." and name not in _NOT_PROJECTS)
+        found += (prefix + name for name in _NAMES if is_project and name in names)
+    ignored = (
+        pool.repository.seed_paths("".join(f"/{path}\n" for path in found).encode(errors="replace"))
+        if found
+        else []
+    )
     return [path for path in found if path not in ignored]
 
 
 def suggest(pool: SlotPool) -> list[Step]:
-    root, found = pool.repo or pool.store, find(pool)
-    steps = []
+    root, found = pool.repo or pool.store, find(pool, depth=100)
+    first, steps = [], list[Step]()
     if pool.traits.has_submodules and os.path.isfile(f"{root}/.gitmodules"):
-        steps.append(Step("git submodule update --init --recursive", (".gitmodules",), ()))
+        first.append(Step("git submodule update --init --recursive", (".gitmodules",), ()))
     for directory in dict.fromkeys(map(os.path.dirname, found)):
         names = [os.path.basename(path) for path in found if os.path.dirname(path) == directory]
-        steps += (_moved(step, directory) for step in _steps_in(f"{root}/{directory}", names))
-    return steps
+        for step in (_moved(each, directory) for each in _steps_in(f"{root}/{directory}", names)):
+            if not any(_is_member(root, step, earlier) for earlier in steps):
+                steps.append(step._replace(shared=installers.of(step).tool in installers.NODE or None))
+    apart = [step for step in steps if _is_independent(root, step, steps)]
+    if len({installers.of(step).folder for step in apart}) < 2:
+        return [*first, *steps]
+    return [
+        *first,
+        *(step._replace(parallel=True) for step in apart),
+        *(each for each in steps if each not in apart),
+    ]
+
+
+def _is_member(root: str, step: Step, workspace: Step) -> bool:
+    """A workspace installs for its members, whatever lock file one of them has kept."""
+    manifest = step.inputs[1]
+    return installers.of(step).folder != installers.of(workspace).folder and manifest in patterns.expand(
+        root, workspace.inputs
+    )
+
+
+def _is_independent(root: str, step: Step, steps: list[Step]) -> bool:
+    """Whether it reads and writes only in its own project. Classic yarn, poetry and bundler do not."""
+    tool, folder = installers.of(step)
+    if tool == "uv":  # a build may use the Node packages beside it
+        beside = (installers.of(each) for each in steps if each != step)
+        is_alone = all(each.folder != folder or not each.tool for each in beside)
+        return is_alone and "../" not in _text(os.path.join(root, folder, "pyproject.toml"))
+    if tool in installers.NODE and tool != "yarn":
+        return all(
+            all(map(_SELF_CONTAINED.fullmatch, installers.install_scripts(manifest)))
+            and not any(".." in each for each in installers.local_packages(manifest))
+            for _, manifest in installers.manifests(root, step)
+        )
+    return not tool
 
 
 def _moved(step: Step, directory: str) -> Step:
@@ -87,36 +107,31 @@ def _steps_in(root: str, names: list[str]) -> Iterator[Step]:
     if node := [name for name in names if name in _NODE]:
         yield _node(root, node)
     if "uv.lock" in names:
-        members = (f"{member}/pyproject.toml" for member in _uv_members(root))
-        extras = patterns.expand(root, ("uv.toml", ".python-version"))
-        yield Step(_UV, ("uv.lock", "pyproject.toml", *members, *extras), (".venv",))
+        members = [f"{member}/pyproject.toml" for member in _uv_members(root)]
+        command = installers.UV_WORKSPACE if members else installers.UV
+        yield Step(command, ("uv.lock", "pyproject.toml", *members), (".venv",))
     elif "poetry.lock" in names:
-        extras = patterns.expand(root, ("poetry.toml", ".python-version"))
-        yield Step(_POETRY, ("poetry.lock", "pyproject.toml", *extras), (".venv",))
+        yield Step(installers.POETRY, ("poetry.lock", "pyproject.toml"), (".venv",))
     if "Cargo.lock" in names:
         yield Step("cargo fetch --locked", ("Cargo.lock", "Cargo.toml"), ())
     if "go.sum" in names:
         yield Step("go mod download", ("go.sum", "go.mod"), ())
     if "Gemfile.lock" in names:
-        inputs = ("Gemfile.lock", "Gemfile", *patterns.expand(root, [".ruby-version"]))
-        yield Step(_BUNDLER, inputs, ("vendor/bundle",))
+        yield Step(installers.BUNDLER, ("Gemfile.lock", "Gemfile"), ("vendor/bundle",))
 
 
 def _node(root: str, names: list[str]) -> Step:
-    manifest = {}
-    with suppress(ValueError, TypeError):
-        manifest = dict(json.loads(_text(f"{root}/package.json")))
+    manifest = installers.read_manifest(f"{root}/package.json")
     declared = str(manifest.get("packageManager")).partition("@")[0]
     lock = next((name for name in names if _NODE[name] == declared), names[0])
     members = manifest.get("workspaces")
     members = members.get("packages") if isinstance(members, dict) else members
     members = _inside(_pnpm_members(root) if _NODE[lock] == "pnpm" else members)
     inputs = (lock, "package.json", *(f"{member}/package.json" for member in members))
-    inputs += tuple(patterns.expand(root, _NODE_EXTRAS))
     outputs = ("node_modules", *(f"{member}/node_modules" for member in members))
     if lock == "yarn.lock" and re.search(r"(?m)^__metadata:", _text(f"{root}/{lock}")):
-        return Step(_BERRY_COMMAND, inputs, (*outputs, *_BERRY))
-    return Step(_NODE_COMMANDS[_NODE[lock]], inputs, outputs)
+        return Step(installers.NODE["berry"], inputs, (*outputs, *_BERRY))
+    return Step(installers.NODE[_NODE[lock]], inputs, outputs)
 
 
 def _pnpm_members(root: str) -> list[str]:

@@ -1,8 +1,8 @@
 """Finding the paths that a step's `inputs` and `outputs` name."""
 
+import fnmatch
 import os
-from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
+from collections.abc import Iterable, Iterator, Sequence
 
 from treeward import files
 
@@ -14,6 +14,12 @@ def expand(root: str, patterns: Iterable[str]) -> list[str]:
     return sorted({path for pattern in patterns for path in _below(root, "", pattern.split("/"))})
 
 
+def match_any(patterns: Iterable[str], paths: Sequence[str]) -> bool:
+    """Roughly, and with no look at the disk: a `*` may match across folders."""
+    loose = [pattern.replace("**/", "*") for pattern in patterns]
+    return any(fnmatch.filter(paths, each) or fnmatch.filter(paths, f"{each}/*") for each in loose)
+
+
 def _below(root: str, prefix: str, parts: list[str]) -> Iterator[str]:
     part, *rest = parts
     if part == "**" and rest:
@@ -23,7 +29,7 @@ def _below(root: str, prefix: str, parts: list[str]) -> Iterator[str]:
         return
     names = [part] if os.path.lexists(f"{root}/{prefix}{part}") else []
     if any(char in part for char in "*?["):
-        names += (name for name in files.names_in(f"{root}/{prefix}") if fnmatchcase(name, part))
+        names += (name for name in files.names_in(f"{root}/{prefix}") if fnmatch.fnmatchcase(name, part))
     for path in (prefix + name for name in names if name not in _METADATA):
         if not rest:
             yield path

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from treeward import locks
+from treeward import files, locks
 from treeward.errors import TreewardError
 from treeward.pool.pool import SlotPool
 from treeward.pool.slot import Slot
@@ -18,10 +18,14 @@ from treeward.vcs.variables import CALLERS_CHECKOUT, environment_without
 # Files in the pool's directory.
 LOCK = "ready.lock"  # the helper has it alone and names itself in it; commands that need it gone share it
 WANTED = "ready.wanted"  # something has changed since the helper last looked
+AWAITED = "ready.awaited"  # locked by the command that waits for the helper's slot
 LOG = "ready.log"
 FAILED = "ready.failed"
 
-_START = "import os, sys; os.nice(19); from treeward.pool.steps import helper; helper.main(sys.argv[1])"
+# Not the lowest priority. Somebody may come to wait for the helper, and cannot raise it again.
+NICENESS = 5
+
+_START = "import sys; from treeward.pool.steps import helper; helper.main(sys.argv[1])"
 _PATIENCE = 10.0
 
 
@@ -47,14 +51,19 @@ def stopped(pool: SlotPool) -> Iterator[None]:
     with locks.Lock(descriptor):
         deadline = time.monotonic() + _PATIENCE
         while not locks.try_share(descriptor) and time.monotonic() < deadline:
-            _end(os.pread(descriptor, 4096, 0))
+            _end(helper(pool))
             time.sleep(0.01)
         yield
 
 
-def _end(named: bytes) -> None:
-    with suppress(ValueError, TypeError, TreewardError):  # it may have yet to name itself
-        helper = identity.Identity(*json.loads(named))
-        process = table.read(helper.pid)
-        if process and identity.identify(helper.pid) == helper:
-            end_all(lambda: [process] if table.read_if_possible(helper.pid) == process else [])
+def helper(pool: SlotPool) -> identity.Identity | None:
+    """The one that has last named itself. It may have died since."""
+    with suppress(ValueError, TypeError):
+        return identity.Identity(*json.loads(files.read_bytes(f"{pool.directory}/{LOCK}") or b""))
+    return None
+
+
+def _end(named: identity.Identity | None) -> None:
+    with suppress(TypeError, TreewardError):
+        if named and (process := table.read(named.pid)) and identity.identify(named.pid) == named:
+            end_all(lambda: [process] if table.read_if_possible(named.pid) == process else [])

@@ -1,10 +1,13 @@
 """Bringing a slot's steps up to date. All of it runs under the slot's lock."""
 
 import os
-import time
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from queue import SimpleQueue
 
-from treeward import files, text
+from treeward import files, threads
 from treeward.config import Step
 from treeward.pool import hooks, trash
 from treeward.pool.ignored import seeding, sorting
@@ -13,12 +16,12 @@ from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import RECORD, Slot
-from treeward.pool.steps import changes, clearing, digests, patterns, submodules
+from treeward.pool.steps import changes, clearing
 from treeward.pool.steps.clearing import ignored_paths
-from treeward.pool.steps.copies import Copies
+from treeward.pool.steps.renewal import Renewal, Scene
 from treeward.pool.steps.stamps import Stamp, Stamps
 from treeward.vcs import trees
-from treeward.vcs.protocol import Checkout, Inspection
+from treeward.vcs.protocol import Checkout
 
 # Is given the next step, the paths that will be cleared for it, and others that it may write in.
 Saver = Callable[[Step, list[str], list[str]], None]
@@ -59,22 +62,24 @@ class Update:
         if self.is_due() and not self._save:
             self._set_changes_aside(record)
         ran = False
-        for step in self._steps:
+        for group in _groups(self._steps):
             # With no outputs named, it may have written in those that an earlier step has just replaced.
-            follows = "an earlier step ran" if ran and step.outputs is None else ""
-            reason = self._why_due(step) or follows
-            self._standing.append(step)
-            if reason:
+            follows = "an earlier step ran" if ran and group[0].outputs is None else ""
+            due = {step: reason for step in group if (reason := self._why_due(step) or follows)}
+            self._standing += group
+            for step in group:
+                if step not in due and not self._stamps.has_listing(step):
+                    self._stamps.accept(step)
+            if due:
                 self._reasons.clear()
                 try:
-                    self._renew(step, record, reason, held)
+                    self._renew(due, record, held=held)
                 except hooks.Failed:  # what it has left is no holder's either
                     self.accept_results()
                     raise
                 self.accept_results()
                 ran = True
-            elif not self._stamps.has_listing(step):
-                self._stamps.accept(step)
+        self._stamps.note_changed([])
         return ran
 
     def run_for_holder(
@@ -89,7 +94,7 @@ class Update:
         own = sorting.holders_files(self._pool, self._slot, record, self._checkout)
         try:
             for step in again:
-                self._renew(step, record, "the task has its own files again", held=True)
+                self._renew({step: "the task has its own files again"}, record, held=True)
                 self._stamps.accept(step)
             if not again:
                 self.run(record, held=True)
@@ -123,61 +128,50 @@ class Update:
             self._stamps.accept(step)
         seeding.wait_for_tick(self._root)
 
-    def _renew(self, step: Step, record: Record, reason: str, held: bool) -> None:
-        root, shown = self._root, text.printable(step.run)
-        standing = (each for each in self._standing if each != step)
+    def _renew(self, due: dict[Step, str], record: Record, *, held: bool) -> None:
+        """`due` has the steps that may run together, each with its reason."""
+        standing = (each for each in self._standing if each not in due)
         earlier = [path for each in standing for path in self._stamps.result_paths(each)]
-        self._clear(step, record, earlier)
         before = self._checkout.inspect(exclusive=False)
-        self._stamps.put(step, Stamp("", "", [], [], ignored_paths(before)))
-        inputs = digests.of_inputs(root, step)
-        copies = Copies(self._pool, record, step, inputs)
-        if not self._fresh and copies.give():
-            self._pool.notify(f"Cloned the outputs of: {shown}")
-            self._stamps.put(step, Stamp(inputs, "", [], [], []))
-            return
-        others = self._others(step, before)
-        if step.inputs and not patterns.expand(root, step.inputs):
-            self._pool.notify(f"This slot has none of the step's inputs: {text.some(step.inputs)}")
-        self._pool.notify(f"Preparing slot {self._slot.name} ({reason}): {shown}")
-        began = time.monotonic()
-        settings = submodules.holding_still(root, before.changed) if held else {}
+        if any([self._clear(step, record, earlier, ignored_paths(before)) for step in due]):  # noqa: C419
+            before = self._checkout.inspect(exclusive=False)
+        cores, given_up = threading.Semaphore(max(2, os.cpu_count() or 2)), threading.Event()
+        scene = Scene(
+            self._pool,
+            self._slot,
+            record,
+            self._checkout,
+            before,
+            list(due),
+            earlier,
+            held,
+            self._fresh,
+            cores,
+            given_up,
+        )
+        for step in due:
+            self._stamps.put(step, Stamp("", "", [], [], ignored_paths(before)))
+        renewals = [Renewal(scene, step, self._wrap(step.run), reason) for step, reason in due.items()]
+        failures = []
         try:
-            hooks.run(
-                [self._wrap(step.run)],
-                "prepare",
-                self._slot,
-                record,
-                new=not record.ready,
-                git_settings=settings,
-            )
-        except hooks.Failed as failure:
-            raise hooks.Failed("prepare", step.run, failure.status) from None
-        self._pool.notify(f"Done in {time.monotonic() - began:.1f} s.")
-        after = self._checkout.inspect(exclusive=False)
-        made = [path for path, digest in self._others(step, after).items() if others.get(path) != digest]
-        stray = sorted({*after.changed, *after.untracked}.difference(before.changed, before.untracked))
-        if stray:
-            self._pool.notify(
-                f"That step left files that will count as your work: {text.some(stray)}. "
-                "Have git ignore them, or change the step."
-            )
-        inputs_now = digests.of_inputs(root, step)
-        # A clone stands in for the whole step, so the outputs must be all that it made.
-        if not (held or made or stray) and inputs_now == inputs:
-            outputs = patterns.expand(root, step.outputs or ())
-            if clearing.is_all_its_own(root, outputs, ignored_paths(after), [*earlier, *record.seeds]):
-                copies.keep(trees.outermost(outputs), replace=self._fresh)
-        if settings and ".gitmodules" in step.inputs:
-            inputs_now = "partial"  # matches no digest, so the next holder gets the whole step
-        made = [path for path in made if path not in record.seeds]
-        watched = self._to_watch(step, made, after)
-        self._stamps.put(step, Stamp(inputs_now, "", watched, made if step.outputs is None else [], []))
+            # Each is finished as soon as it can be, since another slot may be waiting for its copy.
+            for renewal, failure in _as_obtained(renewals):
+                if failure:
+                    failures.append(failure)
+                else:
+                    self._stamps.put(renewal.step, renewal.finish())
+                renewal.close()
+        finally:
+            given_up.set()
+            for renewal in renewals:
+                renewal.close()
+        if failures:
+            raise failures[0]
 
-    def _clear(self, step: Step, record: Record, earlier: list[str]) -> None:
-        """Installers trust what they find, so a step starts from nothing."""
+    def _clear(self, step: Step, record: Record, earlier: list[str], ignored: list[str]) -> bool:
+        """Installers trust what they find, so a step starts from nothing. Whether anything has gone."""
         root, stamp = self._root, self._stamps.get(step)
-        ignored = ignored_paths(self._checkout.inspect(exclusive=False))
+        ignored = [path for path in ignored if trees.exists(root, path)]
         own = clearing.own_paths(step, stamp, root, ignored, Caches(root, self._pool.config.caches, ignored))
         going = clearing.removable(root, own, ignored, earlier, list(record.seeds))
         if step.outputs != ():  # a stamp would tell a compiler that what we remove is still there
@@ -191,27 +185,31 @@ class Update:
         if stamp and stamp.inputs:
             self._stamps.put(step, stamp._replace(result=""))
         trash.discard(self._pool, record, going)
+        return bool(going)
 
-    def _others(self, step: Step, inspection: Inspection) -> dict[str, str]:
-        """A digest for each ignored path that is not among the step's outputs."""
-        outputs = patterns.expand(self._root, step.outputs or ())
-        paths = (path for path in ignored_paths(inspection) if not digests.is_scratch(path))
-        return {
-            path: digests.of_outputs(self._root, [path])
-            for path in paths
-            if not any(files.within(path, output) for output in outputs)
-        }
 
-    def _to_watch(self, step: Step, made: list[str], after: Inspection) -> list[str]:
-        ignored = ignored_paths(after)
-        if step.outputs is None:
-            # A step that wrote nothing may have found its work done, in any of the caches.
-            return made or self._caches([path for path in ignored if not digests.is_scratch(path)], ignored)
-        if not patterns.expand(self._root, step.outputs):
-            return made
-        # Builds write in caches all day, but any other file that a holder changes leaves for the rescue.
-        return sorted(set(made).difference(self._caches(made, ignored)))
+def _groups(steps: list[Step]) -> Iterator[list[Step]]:
+    for parallel, neighbours in groupby(steps, key=lambda step: bool(step.parallel)):
+        group = list(neighbours)
+        yield from [group] if parallel else ([step] for step in group)
 
-    def _caches(self, paths: list[str], ignored: list[str]) -> list[str]:
-        caches = Caches(self._root, self._pool.config.caches, ignored)
-        return [path for path in paths if caches.includes(path)]
+
+def _as_obtained(renewals: list[Renewal]) -> Iterator[tuple[Renewal, Exception | None]]:
+    if len(renewals) == 1:  # in this thread, so that an interruption ends its command
+        renewals[0].obtain()
+        yield renewals[0], None
+        return
+    done: SimpleQueue[tuple[Renewal, Exception | None]] = SimpleQueue()
+
+    def obtain(renewal: Renewal) -> None:
+        try:
+            renewal.obtain()
+        except Exception as error:
+            done.put((renewal, error))
+        else:
+            done.put((renewal, None))
+
+    for renewal in renewals:
+        threads.Job(partial(obtain, renewal))
+    for _ in renewals:
+        yield done.get()

@@ -69,6 +69,18 @@ class Stamps:
                     file.write(os.fsencode("\0".join(chain.from_iterable(listed.items()))))
             self.put(step, stamp._replace(result=result))
 
+    def note_changed(self, steps: list[Step]) -> None:
+        """Only a hint of which slot will be ready soonest, which saves a walk through each one's outputs."""
+        if steps:
+            with suppress(OSError):
+                names = " ".join(map(digests.of_step, steps))
+                files.replace_file(f"{self._file}-changed", names.encode(), synced=False)
+        else:
+            files.remove_file(f"{self._file}-changed")
+
+    def was_changed(self, step: Step) -> bool:
+        return digests.of_step(step).encode() in (files.read_bytes(f"{self._file}-changed") or b"")
+
     def has_listing(self, step: Step) -> bool:
         return os.path.exists(self._listing_file(step))
 

@@ -1,0 +1,50 @@
+"""The variables that the `[env]` tables give a slot."""
+
+import os
+from collections import defaultdict
+from string import Template
+
+from treeward import config
+from treeward.errors import TreewardError
+from treeward.pool import hooks
+from treeward.pool.pool import SlotPool
+from treeward.pool.record import Record
+from treeward.pool.slot import Slot
+
+NAMES = (
+    "TREEWARD_ENV"  # lists what the tables have set, so that it does not follow a command to another checkout
+)
+
+
+def inherited() -> list[str]:
+    return [NAMES, *os.environ.get(NAMES, "").split()]
+
+
+def applied(variables: dict[str, str], slot: Slot, record: Record) -> dict[str, str]:
+    """Each value may use any variable, and so those above it."""
+    result, own = dict(variables), []
+    for name, value in _entries(slot, record):
+        template = Template(value)
+        result[name] = template.safe_substitute(defaultdict(str, result))
+        if (
+            name not in template.get_identifiers()
+        ):  # one that adds to the caller's, as for PATH, is still theirs
+            own.append(name)
+    return result | ({NAMES: " ".join(dict.fromkeys(own))} if own else {})
+
+
+def _entries(slot: Slot, record: Record) -> list[tuple[str, str]]:
+    repo = record.repo if os.path.isdir(record.repo) else None
+    try:
+        settings = config.load(repo)
+    except TreewardError:  # every command reports that, but an agent's hook must go on
+        return []
+    pool = SlotPool(slot.pool_directory, record.flavor, record.store, repo, settings, lambda message: None)
+    entries = []
+    # Poetry's own settings may send it to another virtualenv than the one that its step has filled.
+    if any("POETRY_VIRTUALENVS_IN_PROJECT=true" in step.run for step in settings.steps):
+        entries.append(("POETRY_VIRTUALENVS_IN_PROJECT", "true"))
+    entries += (settings.user_env or {}).items()
+    if settings.repo_env and hooks.is_trusted(pool):
+        entries += settings.repo_env.items()
+    return entries
