@@ -69,8 +69,7 @@ class _Delivery:
         """The extension and this process may each delete the message's file, and only one can succeed."""
         agent = next((each for each in reversed(self._agents()) if each.listens), None)
         if agent is None:
-            outdated = f"it takes no messages yet; if that lasts, run `treeward setup {self._host}`"
-            return Attempt(LATER, outdated if self._agents() else "it is starting")
+            return Attempt(LATER, self._not_ready())
         path = f"{states.inbox(self._slot, self._host, agent.pid)}{time.time_ns()}.message"
         files.replace_file(path, self._text.encode(), 0o600, synced=False)
         try:
@@ -86,11 +85,11 @@ class _Delivery:
         if reason := self._busy() or _in_the_way(box()) or self._busy():
             return Attempt(LATER, reason)
         terminal.paste(f"{self._text} ")  # the space closes a list of completions, which would take the Enter
-        shown = None
-        while not shown or shown != (shown := box()):
+        earlier = None
+        while not (shown := box()) or shown != earlier:
             if self._is_late():
                 return Attempt(UNSURE, "the message did not appear in its prompt box", self._since)
-            shown = shown or box()
+            earlier = shown
             time.sleep(_SETTLE if shown else _GLANCE)
         while not self._is_late():
             # Anything may have happened since the paste, and an Enter would approve a dialog.
@@ -110,7 +109,16 @@ class _Delivery:
         pairs = ((each.current_state(), each.paused) for each in self._agents())
         return {state for state, paused in pairs if not (paused and state == WORKING)}
 
+    def _not_ready(self) -> str:
+        return f"it takes no messages yet; if that lasts, run `treeward setup {self._host}` and restart it"
+
     def _busy(self) -> str:
+        spec, agents = registry.HOSTS[self._host], self._agents()
+        if spec.announces_start and not agents:
+            return self._not_ready()
+        resumed = (each for each in agents if each.transcript and not each.prompts)
+        if any(0 <= time.time() - each.time < spec.loading for each in resumed):
+            return "it is loading its conversation"
         now = self._states()
         return "it is waiting for an answer" if WAITING in now else "it is working" if WORKING in now else ""
 

@@ -52,9 +52,9 @@ def is_sent_later(host: str, prompt: str, *, resumed: bool) -> bool:
     spec = registry.HOSTS.get(host)
     if spec is None:
         return False
-    if (resumed and spec.resumed_prompt) or _is_too_long(prompt):
-        return True
-    return spec.prompts_behind_dialogs and bool(spec.load("launch").is_hooked())
+    if spec.prompts_behind_dialogs:
+        return bool(spec.load("launch").is_hooked()) or _is_too_long(prompt)
+    return bool(resumed and spec.resumed_prompt) or _is_too_long(prompt)
 
 
 def taken(slot: str, prompt: str, since: float) -> Taken | None:

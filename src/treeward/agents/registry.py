@@ -52,6 +52,8 @@ class HostSpec(SimpleNamespace):
     box_markers: tuple[
         str, ...
     ] = ()  # what its prompt box begins with; none if it has a channel for messages
+    announces_start: bool = False  # a hook fires before its first prompt, and it is not ready until then
+    loading: float = 0  # seconds after that in which a resumed conversation would lose a prompt, or its past
     has_daemon: bool = False  # which serves all terminals, with the environment of the first
     # Variables that the host sets in the model's shell: its session's id, its own pid, and any others.
     session_variables: tuple[str, ...] = ()
@@ -86,6 +88,7 @@ HOSTS = {
         resume_moved=("--resume", "{session}", "--fork-session"),
         resume_last=("--continue",),
         homes=("CLAUDE_CONFIG_DIR",),
+        announces_start=True,
         box_markers=("\u276f",),
         has_daemon=True,
         session_variables=("CLAUDE_CODE_SESSION_ID",),
@@ -147,6 +150,8 @@ HOSTS = {
         prompt=("--prompt-interactive={prompt}",),
         resumed_prompt=("--prompt={prompt}",),  # its terminal UI sends one before it has loaded the history
         prompts_behind_dialogs=True,
+        announces_start=True,
+        loading=2,
         box_markers=(">", "*"),
         other_variables=("GEMINI_CLI",),
         prepares=lambda _: "GEMINI_CLI_HOME" in os.environ or os.path.isdir(os.path.expanduser("~/.gemini")),

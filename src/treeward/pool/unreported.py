@@ -11,7 +11,8 @@ from treeward import files
 from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING, Activity, Status
 
 _HOSTS_WORDS = {"busy": WORKING, "waiting": WAITING, "idle": IDLE, "shell": IDLE}
-_LAG = 0.5  # seconds by which a status file may follow the hook for the same change
+_LAG = 0.5  # seconds by which a host's file may follow the hook for the same change
+_HOOKS_LAG = 2.0  # and by which a hook may follow the file
 _TAIL = 1 << 18
 
 Entry = dict[str, Any]
@@ -54,6 +55,17 @@ def _time(entry: Entry) -> float:
     return datetime.fromisoformat(entry["timestamp"]).timestamp() + 0.001  # it is rounded down
 
 
+def _age(path: str) -> float:
+    return abs(time.time() - os.path.getmtime(path))
+
+
+def _await_file(seen: Activity) -> bool:
+    """Pause, if the report is so new that a file may have yet to follow it."""
+    if is_new := 0 <= time.time() - seen.time < _LAG:
+        time.sleep(0.01)
+    return is_new
+
+
 def _codex(seen: Activity) -> Status | None:
     if seen.state in (WORKING, WAITING):
         for entry in reversed(_since(seen, seen.time)):
@@ -69,9 +81,12 @@ def _gemini(seen: Activity) -> Status | None:
     if seen.state in (WORKING, WAITING):
         news = [each.get("content") for each in _since(seen, seen.time) if each.get("type") == "info"]
         return Status(IDLE) if "Request cancelled." in news else None
-    if seen.failed and seen.prompts:  # its hook says only that there was no answer
+    while seen.failed and seen.prompts:  # its hook says only that there was no answer
         errors = [each for each in _since(seen, seen.prompts[-1][0]) if each.get("type") == "error"]
-        return Status(seen.state, str(errors[-1]["content"]), failed=True) if errors else None
+        if errors:
+            return Status(seen.state, str(errors[-1]["content"]), failed=True)
+        if not _await_file(seen):
+            break
     return None
 
 
@@ -88,7 +103,7 @@ def _copilot(seen: Activity) -> Status | None:
             return Status(IDLE)
     # Esc Esc takes the prompt back, and its entries out of the transcript.
     kinds = {each["type"] for each in news}
-    return Status(IDLE) if kinds == {"session.usage_checkpoint"} else None
+    return Status(IDLE) if kinds == {"session.usage_checkpoint"} and _age(seen.transcript) > _LAG else None
 
 
 _BY_TRANSCRIPT: dict[str, Callable[[Activity], Status | None]] = {
@@ -107,11 +122,12 @@ def _by_status_file(seen: Activity, reported: Status) -> Status:
         state = _HOSTS_WORDS[status["status"]] if status["pid"] == seen.pid else seen.state
         if state == seen.state:
             return reported
-        if written > seen.time or not 0 <= time.time() - seen.time < _LAG:
+        if written > seen.time or not _await_file(seen):
             break
-        time.sleep(0.01)
     if state == IDLE and seen.prompts and written < seen.prompts[-1][0]:
         return reported  # that word is about the turn before
+    if state == IDLE and _age(seen.status_file) < _HOOKS_LAG:
+        return reported  # a hook may be about to say that the turn has failed
     return Status(state)
 
 
@@ -122,7 +138,7 @@ def _paused(seen: Activity, reported: Status) -> Status:
         if status["status"] == "waiting":
             return Status(WAITING)
         # When the last command ends, it is idle for a moment before it takes up the result.
-        if status["status"] == "idle" and time.time() - os.path.getmtime(seen.status_file) > 4 * _LAG:
+        if status["status"] == "idle" and _age(seen.status_file) > _HOOKS_LAG:
             return Status(IDLE, seen.message)
     return reported
 

@@ -74,12 +74,17 @@ class Event(translated.Event):
         return prompt if prompt.startswith(translated.PREFIX) else ""
 
     def prompt(self) -> str:
-        return super().prompt().removeprefix(_PLAN)
+        prompt = super().prompt().removeprefix(_PLAN)
+        if "<pasted_content " not in prompt:
+            return prompt
+        from treeward.agents.copilot import turns
+
+        return turns.unfolded(prompt, self.string("transcript_path"))
 
     def last_words(self) -> tuple[str, bool]:
         from treeward.agents.copilot import turns
 
-        return turns.last_answer(self.string("transcript_path")), False
+        return turns.last_answer(self.string("transcript_path"), self.optional("timestamp")), False
 
     def can_type(self) -> bool:
         places = (directory(), f"{os.environ.get('COPILOT_PROJECT_DIR') or self.cwd}/.github")

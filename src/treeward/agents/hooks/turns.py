@@ -27,7 +27,8 @@ def report(event: "Event", slot: str) -> None:
     reporter = states.Reporter(slot, host, session, pid)
     state = reporter.last and reporter.last.state
     if event.name == "SessionStart":
-        reporter.arrive(IDLE, event.cwd, shared=event.shared)
+        resumed = {"transcript": transcript} if event.optional("source") in ("resume", "fork") else {}
+        reporter.arrive(IDLE, event.cwd, shared=event.shared, **resumed)
     elif event.name == "UserPromptSubmit":
         if reporter.has_ended_unreported():
             reporter.stop_subagents()

@@ -221,7 +221,8 @@ export const Treeward = async ({ directory, worktree, client }) => {
       if (session.id === sessionID) {
         Object.assign(session, { agent: message.agent, busy: true, ending: {} });
         current = sessionID;
-        if (text === confirmed) text = confirmed = "";
+        if (text === confirmed) text = "";
+        confirmed = "";
         await turnTo(sessionID);
       }
       const answer = await report("UserPromptSubmit", sessionID, { prompt: "", text });
