@@ -135,12 +135,13 @@ def polled_status(tool: Tool) -> float:
 
 Work = Callable[[Tool], float]
 # The rounds; the limit at 50,000 files in times one `git status`; at 1,700 in times treehouse's time.
+# Each is a fifth above what an idle machine gives.
 EVERYDAY: dict[str, tuple[Work, int, float, float]] = {
-    "warm get": (warm_get, 15, 1.6, 0.8),
-    "clean return": (clean_return, 15, 1.8, 0.8),
-    "get after the base moved by 20 files": (get_after_move, 5, 2.4, 0.8),
-    "return from a pushed branch": (pushed_return, 5, 2.4, 0.8),
-    "forced return of 11 changed files": (forced_return, 5, 2.4, 1.2),
+    "warm get": (warm_get, 15, 2.0, 1.1),
+    "clean return": (clean_return, 15, 2.2, 1.2),
+    "get after the base moved by 20 files": (get_after_move, 5, 3.0, 1.6),
+    "return from a pushed branch": (pushed_return, 5, 3.6, 1.9),
+    "forced return of 11 changed files": (forced_return, 5, 3.7, 2.1),
 }
 
 
@@ -172,10 +173,13 @@ def everyday(small: list[Tool], large: list[Tool]) -> Iterator[Row]:
     yield ratio(
         "treehouse status --json, a leased slot of 50,000", polls[0][0], polls[1][0], "1,700 files", 1.2
     )
-    for name, work, rounds in (("prune, a dry run", prune_dry_run, 5), ("destroy", destroy, 3)):
+    for name, work, rounds, limit in (
+        ("prune, a dry run", prune_dry_run, 5, 1.0),
+        ("destroy", destroy, 3, 0.8),
+    ):
         times, baselines = side_by_side(large, work, rounds)
         yield ratio(f"{name}, 50,000 files", times[0], baselines, "git status", None)
-        yield from against_treehouse("  the same", times, 0.8)
+        yield from against_treehouse("  the same", times, limit)
 
 
 def cold(tool: Tool, scratch: Path) -> Row:

@@ -1,5 +1,7 @@
 """Copying the user's uncommitted work into a new task."""
 
+import stat
+
 from treeward import files
 from treeward.pool.pool import SlotPool
 from treeward.pool.rescue.filling import Filling, Put
@@ -16,10 +18,9 @@ def copy_of(pool: SlotPool, source: str, paths: list[str]) -> Filling:
         root, pending = checkout.path, list(paths)
         copied: list[str] = []
         gone: list[str] = []
-        while pending:
-            path = pending.pop()
-            if not trees.is_directory(source, path):
-                (copied if trees.exists(source, path) else gone).append(path)
+        for path, found in trees.look_at(source, pending):  # a submodule adds to the list
+            if not (found and stat.S_ISDIR(found.st_mode)):
+                (copied if found else gone).append(path)
             elif trees.is_directory(root, path) and trees.exists(source, f"{path}/.git"):
                 inner = pool.branches.copy_submodule(source, root, path)
                 pending += (f"{path}/{each}" for each in inner)

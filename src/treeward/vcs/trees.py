@@ -13,6 +13,7 @@ from threading import Event
 from treeward import files, mounts, threads
 
 _DELETERS = 8
+_SMALL = 1 << 20  # bytes
 
 
 def parents(path: str) -> Iterator[str]:
@@ -57,6 +58,10 @@ def look_at(root: str, paths: Iterable[str]) -> Iterator[tuple[str, os.stat_resu
         yield path, found
 
 
+def present(root: str, paths: Iterable[str]) -> list[str]:
+    return [path for path, found in look_at(root, paths) if found]
+
+
 def is_directory(root: str, path: str) -> bool:
     return exists(root, path) and files.is_directory(f"{root}/{path}")
 
@@ -80,9 +85,10 @@ def walk(
     files_only: bool = False,
 ) -> Iterator[tuple[str, os.stat_result]]:
     """All that is at or below `paths` and can be read, in a fixed order."""
-    level = [
-        (path, os.lstat(f"{root}/{path}")) for path in sorted(paths) if os.path.lexists(f"{root}/{path}")
-    ]
+    level = []
+    for path in sorted(paths):
+        with suppress(OSError):
+            level.append((path, os.lstat(f"{root}/{path}")))
     directories: list[str] = []
     while True:
         for path, found in level:
@@ -132,13 +138,27 @@ def in_the_way(root: str, paths: Iterable[str]) -> list[str]:
 def outermost(paths: Iterable[str]) -> list[str]:
     """The paths, sorted, without trailing slashes and without those that lie inside another."""
     unique = {path.rstrip("/") for path in paths}
-    return sorted(path for path in unique if unique.isdisjoint(parents(path)))
+    inside = _lies_in(unique)
+    return sorted(path for path in unique if not inside(path))
 
 
 def among(paths: Iterable[str], tops: Iterable[str]) -> Iterator[str]:
     """The paths that are at or below one of `tops`."""
     wanted = set(tops)
-    return (path for path in paths if path in wanted or not wanted.isdisjoint(parents(path)))
+    inside = _lies_in(wanted)
+    return (path for path in paths if path in wanted or inside(path))
+
+
+def _lies_in(tops: set[str]) -> Callable[[str], bool]:
+    """Tells whether a path is below one of `tops`, working that out once for each directory."""
+    known: dict[str, bool] = {}
+
+    def inside(path: str) -> bool:
+        if (directory := path[: path.rfind("/") + 1]) not in known:
+            known[directory] = not tops.isdisjoint(parents(directory))
+        return known[directory]
+
+    return inside
 
 
 def outside(paths: Iterable[str], tops: Iterable[str]) -> list[str]:
@@ -228,8 +248,8 @@ def remove_files(root: str, paths: list[str]) -> None:
     """Delete those that are files or links, and the directories that this leaves empty."""
     if paths:
         open_way(root, paths)
-    for path in paths:
-        if exists(root, path) and not files.is_directory(f"{root}/{path}"):
+    for path, found in look_at(root, paths):
+        if found and not stat.S_ISDIR(found.st_mode):
             files.remove_file(f"{root}/{path}")
     remove_empty_parents(root, paths)
 
@@ -255,7 +275,7 @@ def copy(source: str, destination: str, unreadable: list[str] | None = None) -> 
     if unreadable is not None and not _is_readable(source):
         unreadable.append(source)
         return
-    mode = os.lstat(source).st_mode
+    mode = (found := os.lstat(source)).st_mode
     if stat.S_ISDIR(mode):
         os.makedirs(destination, exist_ok=True)
         open_up(destination)
@@ -266,8 +286,16 @@ def copy(source: str, destination: str, unreadable: list[str] | None = None) -> 
     elif not stat.S_ISREG(mode):
         return
     elif not files.clone(source, destination):
-        shutil.copyfile(source, destination)
+        (_copy_small if found.st_size < _SMALL else shutil.copyfile)(source, destination)
     shutil.copystat(source, destination, follow_symlinks=False)
+
+
+def _copy_small(source: str, destination: str) -> None:
+    """A failed clone leaves an empty file. Were that emptied again, ext4 would write it out at once."""
+    writing = os.O_WRONLY | os.O_CREAT
+    with open(source, "rb", 0) as reader, open(os.open(destination, writing, 0o600), "wb") as writer:
+        if writer.write(reader.read()) < os.fstat(writer.fileno()).st_size:
+            writer.truncate()
 
 
 def is_same(one: str, other: str) -> bool:
@@ -283,7 +311,7 @@ def is_same(one: str, other: str) -> bool:
 
 def _is_readable(path: str) -> bool:
     needed = os.R_OK | os.X_OK if files.is_directory(path) else os.R_OK
-    return os.path.islink(path) or os.access(path, needed)
+    return os.access(path, needed) or os.path.islink(path)
 
 
 def duplicate(source: str, destination: str, *, link: bool) -> None:

@@ -57,7 +57,7 @@ class Filling:
             self._root, self._notes.newer | times.of_files(self._source, self._written), self._before.ignored
         )
         self._forget_other_builds(slot, record)
-        deleted = (path for path in self._before.changed if not trees.exists(self._root, path))
+        deleted = (path for path, found in trees.look_at(self._root, self._before.changed) if not found)
         self._originals.note([*self._written, *deleted])
 
     def _forget_other_builds(self, slot: Slot, record: Record) -> None:
@@ -82,7 +82,7 @@ class Filling:
                     os.chmod(place, stat.S_IMODE(mode))
 
     def _put(self, paths: list[str]) -> None:
-        root, paths = self._root, [path for path in paths if trees.exists(self._source, path)]
+        root, paths = self._root, trees.present(self._source, paths)
         # The slot is warm, so a cache or a hook's file may be in the way.
         self._rescuer.set_aside(self._checkout.untracked_among(trees.in_the_way(root, paths)))
         self._copy(paths)
@@ -94,7 +94,8 @@ class Filling:
             if occupant := trees.occupant(root, path):
                 trees.remove(f"{root}/{occupant}")
             self._written.append(path)
-            os.makedirs(os.path.dirname(f"{root}/{path}"), exist_ok=True)
+            if not os.path.isdir(parent := os.path.dirname(f"{root}/{path}")):
+                os.makedirs(parent)
             trees.copy(f"{self._source}/{path}", f"{root}/{path}", self.unreadable)
         # The source may be dropped next, and then these are the only copies.
         durable.sync_written(root, paths)
@@ -106,7 +107,7 @@ class Filling:
             if trees.exists(root, path):
                 trees.open_way(root, [path])
                 trees.remove(f"{root}/{path}")
-        if paths := [path for path in notes.installed if trees.exists(self._source, path)]:
+        if paths := trees.present(self._source, notes.installed):
             self._copy(paths)
             self._follow_move(paths)
             times.renew(root, times.of_files(root, paths), [])

@@ -46,7 +46,7 @@ class Originals:
         seeding.wait_for_tick(self._root)
 
     def _look(self, paths: Iterable[str]) -> dict[str, os.stat_result]:
-        present = (path for path in paths if trees.exists(self._root, path))
+        present = trees.present(self._root, paths)
         found = trees.walk(self._root, present, lambda path: path.endswith("/__pycache__"))
         # An old process id that was put back could get a stranger killed.
         return {path: each for path, each in found if _is_copied(each) and not path.endswith(".pid")}
@@ -63,7 +63,7 @@ class Originals:
 
     def put_back(self) -> list[str]:
         """Returns what was written again."""
-        watched = {*self._tops, *(top + each for top in self._tops for each in sorting.COMPANIONS)}
+        watched = {*self._tops, *self._companions()}
         now = self._look(watched)
         damaged = [path for path, was in self._noted.items() if self._differs(path, was, now.get(path))]
         damaged += (top for top in watched if top in now and top not in self._noted)
@@ -78,6 +78,16 @@ class Originals:
             paths = trees.outermost(path for path in (*damaged, *intruders) if self._unit(path) in units)
             self._replace(paths, sorted(units))
         return sorted(units)
+
+    def _companions(self) -> Iterator[str]:
+        """The files that would make a database of a noted one. Listing is quicker than trying each name."""
+        for folder in ("", *trees.folders(self._tops)):
+            with suppress(OSError):
+                names = (
+                    name for name in os.listdir(f"{self._root}/{folder}") if name.endswith(sorting.COMPANIONS)
+                )
+                paths = [os.path.join(folder, name) for name in names]
+                yield from (path for path in paths if sorting.database_of(path) in self._tops)
 
     def as_noted(self, paths: Iterable[str]) -> list[str]:
         """After `put_back`: less those that were left to a running program."""
@@ -153,7 +163,7 @@ def _is_copied(found: os.stat_result) -> bool:
 
 
 def _copy(source: str, destination: str, paths: Iterable[str]) -> None:
-    present = [path for path in paths if trees.exists(source, path)]
+    present = trees.present(source, paths)
     trees.open_way(destination, present)
     for path in present:
         os.makedirs(os.path.dirname(f"{destination}/{path}"), exist_ok=True)

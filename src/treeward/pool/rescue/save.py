@@ -45,7 +45,7 @@ class Rescuer:
     def set_aside(self, paths: list[str]) -> None:
         """Move files to a rescue that expires, and of which nothing is said."""
         root = self.record.path
-        if paths := [path for path in paths if trees.exists(root, path)]:
+        if paths := trees.present(root, paths):
             foreign = trees.foreign_folders(root, paths)
             self.move_to(self.aside, trees.outside(paths, foreign))
             self.leave_behind(foreign)

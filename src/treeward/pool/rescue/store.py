@@ -127,7 +127,7 @@ class Entry(NamedTuple):
         mounts.require_none(checkout, paths)
         trees.open_way(checkout, paths)
         trees.open_way(self.files, paths)
-        present = [path for path in paths if trees.exists(checkout, path)]
+        present = trees.present(checkout, paths)
         # Their holder may have written them a moment ago, and a rename says nothing about content.
         if content:
             durable.sync_all(each for path in present for each in durable.unwritten(f"{checkout}/{path}"))
