@@ -126,8 +126,8 @@ def _by_status_file(seen: Activity, reported: Status) -> Status:
             break
     if state == IDLE and seen.prompts and written < seen.prompts[-1][0]:
         return reported  # that word is about the turn before
-    if state == IDLE and _age(seen.status_file) < _HOOKS_LAG:
-        return reported  # a hook may be about to say that the turn has failed
+    if seen.state == WORKING and _age(seen.status_file) < _HOOKS_LAG:
+        return reported  # a hook may be about to give the error, or the question
     return Status(state)
 
 
