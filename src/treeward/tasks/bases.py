@@ -4,7 +4,7 @@ from treeward import text
 from treeward.errors import TreewardError
 from treeward.pool.pool import SlotPool
 from treeward.pool.rescue.parked import Parked
-from treeward.tasks import journal, lineage, park
+from treeward.tasks import journal, lineage, naming, park
 from treeward.tasks import task as tasks
 from treeward.tasks.lineage import Line, Lineage
 from treeward.tasks.task import Task
@@ -31,7 +31,7 @@ def change(pool: SlotPool, task: Task | Parked, base: str) -> Task | Parked:
 
 
 def changed(pool: SlotPool, line: Line, head: str, base: str) -> Line:
-    history = Lineage(pool)
+    history, base = Lineage(pool), naming.branch_meant(pool, base)
     line = history.note(line, head)
     if base == line.base:
         return line

@@ -3,7 +3,7 @@
 import os
 import re
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from treeward import files, text
 from treeward.errors import TreewardError, VcsError
@@ -24,16 +24,21 @@ from treeward.pool.rescue.save import Rescuer
 from treeward.pool.steps.running import Update
 from treeward.pool.task_record import Life, TaskRecord
 from treeward.process.identity import Identity
-from treeward.tasks import bases, changes, journal, lineage, own_hooks, park
+from treeward.tasks import bases, changes, journal, lineage, naming, own_hooks, park
 from treeward.tasks import task as tasks
 from treeward.tasks.journal import Event, Fate
 from treeward.tasks.lineage import Lineage
+from treeward.tasks.pull_requests import last_seen
 from treeward.tasks.task import Task
 from treeward.vcs import layout, trees
 from treeward.vcs.branches import Tips
 from treeward.vcs.history.commits import Commits
 
+if TYPE_CHECKING:
+    from treeward.tasks.pull_requests.adopting import Adopted, RemoteBranch
+
 MAX_NAME = 200
+_REQUEST = re.compile(r"(pr|mr):([0-9]{1,12})")
 _REQUESTS = {"pr": "refs/pull/{}/head", "mr": "refs/merge-requests/{}/head"}
 
 
@@ -65,6 +70,8 @@ def open_task(pool: SlotPool, name: str, request: Request, start: Start) -> Open
         raise TreewardError("a task's name is its branch, so it takes no other --branch")
     if start.revision and start.with_changes:
         raise TreewardError("--with-changes starts from your own commit, so it takes no --from")
+    source = _remote_branch(pool, name, request)
+    name = source.task if source else name
     _check_name(pool, name)
     place = files.real_path(start.place)
     request = request._replace(agent=request.agent._replace(directory=_inner(place)))
@@ -75,7 +82,7 @@ def open_task(pool: SlotPool, name: str, request: Request, start: Start) -> Open
         if found is None and not (start.revision or start.with_changes):
             found = _adopt_restored(pool, name)
         if found is None:
-            opened = _create(pool, name, request, start)
+            opened = _create(pool, name, request, start, source)
             return opened._replace(leased=_run_start_hook(pool, opened.leased, held=start.with_changes))
         _require_same_start(found, request, start)
         if request.origin.base:
@@ -92,13 +99,28 @@ def open_task(pool: SlotPool, name: str, request: Request, start: Start) -> Open
             )
 
 
+def _remote_branch(pool: SlotPool, word: str, request: Request) -> "RemoteBranch | None":
+    if not any(word.startswith(f"{each}/") or word.endswith(f"@{each}") for each in _remotes(pool)):
+        return None
+    from treeward.tasks.pull_requests import adopting  # most tasks start without the code for remotes
+
+    pool.create()
+    return adopting.remote_branch(pool, word, fetch=request.fetch)
+
+
+def _remotes(pool: SlotPool) -> list[str]:
+    keys = (key for key in pool.repository.git_settings() if key.startswith("remote."))
+    return [key.removeprefix("remote.").rpartition(".")[0] for key in keys]
+
+
 def _adopt_restored(pool: SlotPool, name: str) -> Task | None:
     """A rescue that has been restored on the branch, and that no process holds, becomes the task."""
 
     def fits(record: Record | None) -> bool:
         if not (record and (lease := record.lease)) or record.intent:
             return False
-        return lease.restored and lease.branch == name and not (lease.task or lease.process)
+        is_on_it = lease.branch in (name, naming.new_branch(pool, name))
+        return lease.restored and is_on_it and not (lease.task or lease.process)
 
     slot = next((slot for slot, record in pool.slots() if fits(record)), None)
     if slot is None:
@@ -175,48 +197,92 @@ def _require_same_start(task: Task | Parked, request: Request, start: Start) -> 
         )
 
 
-def _create(pool: SlotPool, name: str, request: Request, start: Start) -> Opened:
-    if request.fetch:
+def _create(
+    pool: SlotPool, name: str, request: Request, start: Start, source: "RemoteBranch | None"
+) -> Opened:
+    if request.fetch and not (source and source.remote == pool.remote):
         fetching.fetch_or_go_on(pool)
-    base = pool.base(request.origin.base)
-    if name == base.name:
-        raise TreewardError(f"{text.printable(name)} is the base, which tasks land on; choose another name")
-    _require_no_clash(pool, name)
-    history, all_tips = Lineage(pool), pool.branches.tips(name, pool.remote)
-    unmerged = _less_merged(history, name, all_tips)
+    history, remote = Lineage(pool), source.remote if source else pool.remote
+    branch = source.branch if source else _branch_for(pool, history, name, start)
+    adopted = _request_to_start_from(pool, start)
+    if adopted and adopted.branch:
+        branch, remote = adopted.branch, ""
+    named_base = naming.branch_meant(pool, request.origin.base) or (adopted.base if adopted else "")
+    base = pool.base(named_base)
+    if base.name in (name, branch):
+        raise TreewardError(
+            f"{text.printable(base.name)} is the base, which tasks land on; choose another name"
+        )
+    _require_no_clash(pool, branch)
+    all_tips = pool.branches.tips(branch, remote)
+    unmerged = _less_merged(history, branch, all_tips)
     if unmerged.commits and (start.revision or start.with_changes):
         flag = "--from" if start.revision else "--with-changes"
         raise TreewardError(
-            f"the branch {text.printable(name)} exists. Leave out {flag}, or choose a new name"
+            f"the branch {text.printable(branch)} exists. Leave out {flag}, or choose a new name"
         )
     if not (all_tips.commits or start.revision):
-        bases.require_no_orphans(pool, name)
+        bases.require_no_orphans(pool, branch)
 
-    given, fill, copied = _what_is_given(pool, start)
+    given, fill, copied = _what_is_given(pool, start, adopted.remote if adopted else pool.remote)
     lease = own_hooks.for_new_task(pool, LeaseRecord(new_lease_id(), task=TaskRecord(name, given=given)))
     head = next(iter(unmerged.commits), "")
     if head and pool.repository.commits_ahead(head, base.commit):
-        lease = _with_the_branchs_commits(history, lease, head, base.name)
+        lease = _with_the_branchs_commits(history, lease._replace(branch=branch), head, base.name)
     if all_tips.local != unmerged.local:
-        _drop_merged_branch(pool, name, all_tips.local)
+        _drop_merged_branch(pool, branch, all_tips.local)
     commit = given  # with none, the slot starts at the branch if that exists, or else at the base
-    if not given and all_tips != unmerged:  # or the slot would start at the branch that has been merged
+    if not given and (all_tips != unmerged or remote != pool.remote):  # or it would start at another's
         commit = head or base.commit
 
     holder = request.holder._replace(label=request.holder.label or name)
-    origin = Origin(request.origin.base, name, commit, base, fill)
+    origin = Origin(named_base, branch, commit, base, fill)
     leased = acquire(
         pool, request._replace(holder=holder, origin=origin, earlier=lease, fetch=False, resume=False)
     )
     if unmerged.remote:
-        pool.branches.track(name, pool.remote)
+        pool.branches.track(branch, remote)
+    if adopted:
+        adopted.track(pool, leased.lease)
+    elif not head:
+        _mention_unpushed(pool, history, base.name, given or base.commit)
     return Opened(leased, How.TAKEN if unmerged.commits else How.NEW, start.revision or given[:10], copied)
 
 
-def _what_is_given(pool: SlotPool, start: Start) -> tuple[str, Filling | None, int]:
+def _branch_for(pool: SlotPool, history: Lineage, name: str, start: Start) -> str:
+    """Only a new branch gets the prefix. An existing one is still found by its own name."""
+    new = naming.new_branch(pool, name)
+    if new == name or pool.repository.find_branch(new, pool.remote) or start.revision or start.with_changes:
+        return new
+    return name if _less_merged(history, name, history.tips(name)).commits else new
+
+
+def _request_to_start_from(pool: SlotPool, start: Start) -> "Adopted | None":
+    request = _REQUEST.fullmatch(start.revision)
+    if not (request and request[1] == "pr" and pool.remote):
+        return None
+    from treeward.tasks.pull_requests import adopting
+
+    return adopting.request(pool, int(request[2]))
+
+
+def _mention_unpushed(pool: SlotPool, history: Lineage, base: str, commit: str) -> None:
+    """A stacked task's request targets its parent, and so does not carry that one's commits."""
+    if not pool.remote:
+        return
+    commits = Commits(pool.branches, pool.branches.git_dir)
+    count = int(commits.git.line("rev-list", "--count", commit, "--not", "--remotes", "--"))
+    if count and history.tips(base).remote and not history.task_on(base):
+        pool.notify(
+            f"The task starts on {text.count(count, 'local commit')} that {text.printable(pool.remote)} "
+            f"lacks. A pull request would carry {'it' if count == 1 else 'them'} too."
+        )
+
+
+def _what_is_given(pool: SlotPool, start: Start, remote: str) -> tuple[str, Filling | None, int]:
     """The commit to start from, if not the base's; what copies uncommitted files; and their number."""
     if not start.with_changes:
-        return _resolve(pool, start) if start.revision else "", None, 0
+        return _resolve(pool, start, remote) if start.revision else "", None, 0
     source = layout.root_of(files.real_path(start.place))
     if source is None:
         raise TreewardError("--with-changes needs a checkout to copy from")
@@ -227,7 +293,7 @@ def _what_is_given(pool: SlotPool, start: Start) -> tuple[str, Filling | None, i
 def _with_the_branchs_commits(history: Lineage, lease: LeaseRecord, head: str, base: str) -> LeaseRecord:
     """An existing branch's commits are the task's own, as far as they were when it last was a task."""
     earlier = [each for each in history.events if each.head and head in (each.head, each.pushed)]
-    earlier = [each for each in earlier if each.branch == lease.task.name] or earlier
+    earlier = [each for each in earlier if each.branch == lease.branch] or earlier
     if earlier and earlier[-1].base == base:
         lease = lease.with_task(begins=earlier[-1].begins, given=earlier[-1].given)
     return lease.with_task(own_commit=head)
@@ -259,9 +325,11 @@ def _drop_merged_branch(pool: SlotPool, name: str, commit: str) -> None:
     )
 
 
-def _resolve(pool: SlotPool, start: Start) -> str:
+def _resolve(pool: SlotPool, start: Start, remote: str) -> str:
     branches = pool.branches
-    if not (request := re.fullmatch(r"(pr|mr):([0-9]{1,12})", start.revision)):
+    if not (request := _REQUEST.fullmatch(start.revision)):
+        if (branch := naming.branch_meant(pool, start.revision)) != start.revision:
+            start = start._replace(revision=branch)
         remote_branch = branches.tips(start.revision, pool.remote).remote if start.revision[0] != "-" else ""
         if commit := branches.resolve(start.revision, start.place) or remote_branch:
             return commit
@@ -271,11 +339,9 @@ def _resolve(pool: SlotPool, start: Start) -> str:
     ref = _REQUESTS[request[1]].format(request[2])
     commits = Commits(branches, pool.repo or branches.git_dir)
     try:
-        commit = commits.fetch_ref(pool.remote, ref, pool.config.fetch_timeout)
+        commit = commits.fetch_ref(remote, ref, pool.config.fetch_timeout)
     except VcsError as error:
-        raise TreewardError(
-            f"cannot fetch {start.revision} from {text.printable(pool.remote)}: {error}"
-        ) from None
+        raise TreewardError(f"cannot fetch {start.revision} from {text.printable(remote)}: {error}") from None
     branches.introduce(commit)
     return commit
 
@@ -318,40 +384,50 @@ def _claimed(pool: SlotPool, task: Task, name: str = "") -> tuple[Record, LeaseR
             processes.end(pool, record, processes.TAGGED)
         seen = checkout.inspect(exclusive=False)
         # A rebase detaches HEAD, and would be lost track of if a branch were put under it.
-        if not (seen.branch or seen.operation or pool.repository.find_branch(name, "")):
-            checkout.switch(name)
-        lease = lease._replace(branch=seen.branch or name, process=None, sharers=[], supervised=False)
+        branch = naming.new_branch(pool, name)
+        if not (seen.branch or seen.operation or pool.repository.find_branch(branch, "")):
+            checkout.switch(branch)
+        lease = lease._replace(branch=seen.branch or branch, process=None, sharers=[], supervised=False)
         lease = lease._replace(holder=lease.holder or name, recovered=False, finished=False, declared=[])
     return record._replace(recovery_reason=""), lease.with_task(name=name)
 
 
 def rename(pool: SlotPool, task: Task | Parked, name: str) -> None:
-    """The branch is renamed too, unless it had another name than the task."""
+    """The branch is renamed too, unless it was not named after the task, or has an open pull request."""
     _check_name(pool, name)
     with pool.turn("task", name):
         if name != task.name and tasks.find(pool, name):
             raise TreewardError(f"a task is named {text.printable(name)} already")
-        if name not in (task.name, task.lease.branch) and pool.repository.find_branch(name, pool.remote):
-            raise TreewardError(f"the branch {text.printable(name)} exists; choose another name")
-        _require_no_clash(pool, name, task.name)
-        if name != task.lease.branch:
-            bases.require_no_orphans(pool, name)
+        old = task.lease.branch
+        branch = name if old == name else naming.new_branch(pool, name)
+        if name != task.name and branch != old and pool.repository.find_branch(branch, pool.remote):
+            raise TreewardError(f"the branch {text.printable(branch)} exists; choose another name")
+        _require_no_clash(pool, branch, old or task.name)
+        if branch != old:
+            bases.require_no_orphans(pool, branch)
+        request = last_seen.requests(pool.store).get(task.lease.task_id)
+        if request and request.is_open:  # GitHub cannot move it to another branch
+            branch = old
+            pool.notify(f"Its branch stays {text.printable(old)}, because of pull request #{request.number}.")
         if isinstance(task, Parked):
-            task._replace(lease=_renamed(pool, task.lease, task.name, name, "")).write()
-            if (saved := task.entry.read()).branch == task.name:
-                task.entry.write(saved._replace(branch=name))
+            lease = _renamed(pool, task.lease, task.name, name, branch, "")
+            task._replace(lease=lease).write()
+            if (saved := task.entry.read()).branch == old:
+                task.entry.write(saved._replace(branch=lease.branch))
             return
         with task.slot.lock():
             record, lease = _claimed(pool, tasks.reread(task), name)
-            task.slot.write(record._replace(lease=_renamed(pool, lease, task.name, name, record.path)))
+            lease = _renamed(pool, lease, task.name, name, branch, record.path)
+            task.slot.write(record._replace(lease=lease))
 
 
-def _renamed(pool: SlotPool, lease: LeaseRecord, old: str, new: str, path: str) -> LeaseRecord:
-    branch = new if lease.branch == old else lease.branch
-    if branch != lease.branch and pool.repository.find_branch(old, ""):
-        pool.branches.rename(old, new, path)
-        journal.add(pool.store, Event(Fate.RENAMED, old, new))
-        lineage.move_children(pool, old)
+def _renamed(pool: SlotPool, lease: LeaseRecord, old: str, new: str, branch: str, path: str) -> LeaseRecord:
+    if old == new or lease.branch not in (old, naming.new_branch(pool, old)):
+        branch = lease.branch
+    if branch != lease.branch and pool.repository.find_branch(lease.branch, ""):
+        pool.branches.rename(lease.branch, branch, path)
+        journal.add(pool.store, Event(Fate.RENAMED, lease.branch, branch))
+        lineage.move_children(pool, lease.branch)
     holder = new if lease.holder == old else lease.holder
     return lease.with_task(name=new)._replace(branch=branch, holder=holder)
 

@@ -9,6 +9,7 @@ import sys
 
 from treeward import text
 from treeward.cli import output, target
+from treeward.cli.render import tasks as wording
 from treeward.errors import TreewardError
 from treeward.pool.operations import SlotPool
 from treeward.tasks import operations as tasks
@@ -123,11 +124,5 @@ def _refused(pool: SlotPool, name: str, error: Exception, options: Options) -> s
     if isinstance(error, NotLanded) and error.advice:
         lines.append(error.advice)
     if isinstance(error, NotLanded) and error.fix:
-        if tasks.conversation(pool, name).host:
-            lines.append(
-                f"To have its agent fix that: {text.command('treeward', 'resume', name, '--', error.fix)}"
-            )
-        else:
-            lines.append(text.printable(error.fix))
-            lines.append(f"For a shell in the task: {text.command('treeward', 'resume', name)}")
+        lines.append(wording.asking_agent(pool, name, error.fix))
     return "\n".join(lines)

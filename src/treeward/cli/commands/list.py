@@ -16,10 +16,15 @@ from treeward.tasks.listing import TaskStatus
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="the tasks of every repository")
+    parser.add_argument(
+        "--fetch", action="store_true", help="first fetch, and ask GitHub about pull requests"
+    )
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print an array with an object for each task")
     form.add_argument(
-        "--watch", action="store_true", help="keep the list up to date, and ring when a task waits; q quits"
+        "--watch",
+        action="store_true",
+        help="keep the list up to date, and ring when a task needs you; q quits",
     )
     target.add_root(parser)
 
@@ -27,7 +32,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.watch:
         return _watch(arguments)
-    listings = [_listing(pool) for pool in target.pools(arguments)]
+    pools = target.pools(arguments)
+    if arguments.fetch:
+        from treeward.tasks.pull_requests import refreshing
+
+        for pool in pools:
+            refreshing.refresh(pool)
+    listings = [_listing(pool) for pool in pools]
     listed = [task for each in listings for task in each.tasks]
     failed = [each for each in listings if each.error]
     if failed and not arguments.all:
@@ -59,6 +70,7 @@ def _as_json(task: TaskStatus) -> dict[str, object]:
     return {
         **task._asdict(),
         "conflicts": [{"with": each.other, "paths": each.paths} for each in task.conflicts],
+        "pr": task.pr and task.pr._asdict(),
     }
 
 
@@ -66,8 +78,9 @@ def _watch(arguments: argparse.Namespace) -> int:
     if not os.isatty(1) or os.environ.get("TERM") == "dumb":
         raise TreewardError("--watch needs a terminal. From a program, call `treeward list --json`")
     from treeward.cli.render import watch
+    from treeward.tasks.pull_requests.watching import Refresher
 
-    pools = target.pools(arguments)
+    pools, refresher = target.pools(arguments), Refresher()
     _step_out(pools)
 
     def look(notify: watch.Notify) -> list[Listing]:
@@ -79,9 +92,11 @@ def _watch(arguments: argparse.Namespace) -> int:
                 SlotPool(old.directory, old.flavor, old.store, old.repo, old.config, notify) for old in pools
             ]
         )
+        for notice in refresher.keep_up(pools):
+            notify(notice)
         return [_listing(pool) for pool in pools]
 
-    watch.run(look, lambda: _questions(pools))
+    watch.run(look, lambda: (_questions(pools), refresher.changes))
     return 0
 
 

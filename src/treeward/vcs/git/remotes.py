@@ -1,8 +1,10 @@
 """The git calls that may use the network. Each has a time limit, unless a person can answer its prompts."""
 
 import os
+import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +27,17 @@ QUERY = ("config", "-z", "--get-regexp", f"^({_KEYS})$")
 # Pruning tags would delete those that the user has yet to push.
 FETCH = ("fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune-tags")
 FROM_DISK = ("protocol.file.allow=always",)
+FORK_PREFIX = "fork-"  # of a remote that was added for somebody's pull request
+_thread = threading.local()
+
+
+@contextmanager
+def unattended() -> Iterator[None]:
+    _thread.is_unattended = True
+    try:
+        yield
+    finally:
+        _thread.is_unattended = False
 
 
 def parse(output: bytes) -> Settings:
@@ -71,9 +84,9 @@ class Remotes:
         return [key.removeprefix("remote.").removesuffix(".url") for key in urls]
 
     def limits(self, timeout: float | None = None) -> dict[str, Any]:
-        return (
-            {"terminal": True} if has_terminal() else {"timeout": timeout or self.timeout, "tethered": True}
-        )
+        if has_terminal() and not getattr(_thread, "is_unattended", False):
+            return {"terminal": True}
+        return {"timeout": timeout or self.timeout, "tethered": True}
 
     def checkout_limits(self) -> dict[str, Any]:
         """A partial clone fetches while it checks out, and so may LFS, which has time limits of its own."""

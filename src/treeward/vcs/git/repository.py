@@ -76,6 +76,7 @@ class GitRepository(Repository):
         names = self._remotes.names()
         if preferred and preferred not in names:
             raise TreewardError(f"the configured remote {preferred!r} does not exist")
+        names = [each for each in names if not each.startswith(remotes.FORK_PREFIX)] or names
         if preferred or "origin" in names or len(names) < 2:
             return preferred or ("origin" if "origin" in names else "".join(names))
         tracked = self._git.line("config", f"branch.{queries.current_branch(self._git)}.remote", ok=(0, 1))

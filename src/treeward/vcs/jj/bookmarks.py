@@ -56,6 +56,11 @@ def sides(jj: Jj, name: str, remote: str) -> Tips:
     return Tips(found.get(None, ""), found.get(remote, ""))
 
 
+def tracked_remotes(jj: Jj, name: str) -> list[str]:
+    listed = _parse(jj.run("bookmark", "list", "--tracked", "-T", _TEMPLATE, f"exact:{quoted(name)}"))
+    return [each.remote for each in listed if each.remote and each.remote != "git"]
+
+
 def position(jj: Jj, name: str, remote: str) -> str:
     """The commit that new work on the bookmark starts from, or "" if there is none."""
     listed = _named(jj, name)

@@ -34,13 +34,19 @@ class Jj:
         self._lock_file = lock_file
 
     def start(
-        self, *arguments: str, touch: bool = False, settings: Iterable[str] = _SETTINGS, **options: Any
+        self,
+        *arguments: str,
+        touch: bool = False,
+        settings: Iterable[str] = _SETTINGS,
+        quiet: bool = True,
+        **options: Any,
     ) -> Call:
         """Only with `touch` does jj snapshot the workspace's tracked files, and update them afterwards."""
         program = shutil.which("jj")
         if program is None:
             raise TreewardError("jj is not installed, or not on PATH")
-        flags = ["--no-pager", "--color=never", "--quiet", *(f"--config={each}" for each in settings)]
+        flags = ["--no-pager", "--color=never", *(f"--config={each}" for each in settings)]
+        flags += ["--quiet"] if quiet else []
         flags += [] if touch else ["--ignore-working-copy"]
         argv = [*_FROM_DIRECTORY, self._directory, os.path.abspath(program), "-R", self._workspace, *flags]
         environment = environment_without(NOT_FOR_JJ)
@@ -51,18 +57,20 @@ class Jj:
     def run(self, *arguments: str, **options: Any) -> bytes:
         return self.start(*arguments, **options).output()
 
-    def record(self, *arguments: str, **options: Any) -> None:
+    def record(self, *arguments: str, **options: Any) -> str:
         """Run a command that adds to the operation log, in turn with every other treeward.
 
         Operations made side by side fork the log, and after a fork jj can take any workspace, the user's
-        too, for one that has left it ("seems to be a sibling", jj-vcs/jj#9314).
+        too, for one that has left it ("seems to be a sibling", jj-vcs/jj#9314). Returns what jj said.
         """
         lock = locks.wait_for_lock(self._lock_file, DEADLINE)
         if lock is None:
             raise VcsError("another treeward command is still changing this jj repository")
         with lock:
             try:
-                self.run(*arguments, **options)
+                call = self.start(*arguments, **options)
+                call.output()
+                return call.errors
             finally:  # jj syncs its own records, and not the git objects and refs that they name
                 store = os.path.dirname(self._lock_file)
                 durable.settle(markers.read_path(f"{store}/store/git_target"))

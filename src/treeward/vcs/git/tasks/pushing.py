@@ -1,4 +1,4 @@
-"""Pushing the base, with git's own push, from the task's worktree, to where git would push it."""
+"""Pushing a branch, with git's own push, from the task's worktree, to where git would push it."""
 
 import os
 from typing import Any
@@ -8,6 +8,7 @@ from treeward.errors import VcsError
 from treeward.vcs.branches import Destination
 from treeward.vcs.git.command import Git
 from treeward.vcs.git.remotes import await_remote
+from treeward.vcs.runner import Call
 
 _FIELDS = ("push:remotename", "push:remoteref", "upstream:remotename", "upstream:remoteref")
 
@@ -35,31 +36,40 @@ def anchored(git: Git, remote: str, root: str) -> list[str]:
 
 
 def push(git: Git, to: Destination, commit: str, timeout: float, limits: dict[str, Any]) -> list[str]:
-    """Never by force, and with nothing but this one ref, whatever the user's settings would add."""
-    if to.was_there and (there := _remote_refs(git, to, limits)) and to.ref not in there:
+    """The base's push, which is never by force."""
+    if to.was_there and (there := _refs_if_known(git, to, timeout, limits)) and to.ref not in there:
         raise VcsError(f"{text.printable(to.name)} has been deleted, and a push would make it again")
-    flags = ("--quiet", "--no-follow-tags", "--recurse-submodules=no", "--end-of-options")
-    settings = [f"remote.{to.remote}.mirror=false"]
-    call = git.start(
-        "push", *flags, to.remote, f"{commit}:{to.ref}", settings=settings, hooks=True, foreign=True, **limits
-    )
+    call = start(git, to, commit, limits)
     try:
         await_remote(call, timeout)
     except VcsError:
         # The connection may have failed after the remote took the commit.
-        if _remote_refs(git, to, limits).get(to.ref) != commit:
+        if _refs_if_known(git, to, timeout, limits).get(to.ref) != commit:
             raise
     return [call.errors] if call.errors else []
 
 
-def _remote_refs(git: Git, to: Destination, limits: dict[str, Any]) -> dict[str, str]:
+def start(git: Git, to: Destination, commit: str, limits: dict[str, Any], *more: str) -> Call:
+    """Push nothing but this one ref, whatever the user's settings would add."""
+    flags = ("--quiet", "--no-follow-tags", "--recurse-submodules=no", *more, "--end-of-options")
+    settings = [f"remote.{to.remote}.mirror=false"]
+    return git.start(
+        "push", *flags, to.remote, f"{commit}:{to.ref}", settings=settings, hooks=True, foreign=True, **limits
+    )
+
+
+def remote_refs(
+    git: Git, remote: str, refs: list[str], timeout: float, limits: dict[str, Any]
+) -> dict[str, str]:
+    call = git.start("ls-remote", "--end-of-options", remote, *refs, foreign=True, **limits)
+    await_remote(call, timeout)
+    rows = (line.partition("\t") for line in call.errors.split("\n"))  # where a foreign call has its output
+    return {ref: commit for commit, tab, ref in rows if tab}
+
+
+def _refs_if_known(git: Git, to: Destination, timeout: float, limits: dict[str, Any]) -> dict[str, str]:
     """The remote's HEAD and that ref. Nothing, if the remote is empty or cannot be asked."""
     try:
-        # A foreign call gives its output among its errors.
-        call = git.start("ls-remote", "--end-of-options", to.remote, "HEAD", to.ref, foreign=True, **limits)
-        call.output()
+        return remote_refs(git, to.remote, ["HEAD", to.ref], timeout, limits)
     except VcsError:
         return {}
-    return {
-        ref: commit for commit, tab, ref in (line.partition("\t") for line in call.errors.split("\n")) if tab
-    }
