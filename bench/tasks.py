@@ -143,6 +143,25 @@ def repeated_list(scratch: Path) -> Row:
     return ratio("list again, of 40 tasks that share a file", many, few, "4 tasks", 5)
 
 
+def after_a_history(scratch: Path, commits: int) -> Callable[[], object]:
+    """Gives a `list` of four tasks, which start after that many commits."""
+    tool = Tool("treeward", make_repository(scratch / f"history{commits}", SMALL))
+    now = int(time.time()) - commits
+    each = (f"commit refs/heads/main\ncommitter Bench <> {now + n} +0000\ndata 0\n" for n in range(commits))
+    script = "reset refs/heads/main\nfrom refs/heads/main^0\n" + "".join(each)
+    run("git", "fast-import", "--quiet", input=script, cwd=tool.repository)
+    run("git", "push", "-q", "origin", "main", cwd=tool.repository)
+    paths = [start(tool, number) for number in range(4)]
+    move_base(tool)
+    settle(*paths)
+    return partial(tool, "list", "--json")
+
+
+def long_history(scratch: Path) -> Row:
+    long, short = in_turns(11, after_a_history(scratch, 50_000), after_a_history(scratch, 500))
+    return ratio("list of 4 tasks, after 50,000 commits", long, short, "500 commits", 1.3)
+
+
 def with_changes(scratch: Path) -> Row:
     taken: dict[Tool, list[float]] = {}
     for count in (40_000, 10_000):
@@ -164,5 +183,6 @@ def rows(scratch: Path) -> Iterator[Row]:
     yield growth(Tool("treeward", make_repository(scratch / "small", SMALL)))
     yield many_new_files(Tool("treeward", make_repository(scratch / "new", SMALL)))
     yield repeated_list(scratch)
+    yield long_history(scratch)
     yield with_changes(scratch)
     yield landing_many(Tool("treeward", make_repository(scratch / "many", SMALL)))

@@ -3,6 +3,7 @@
 from tests.support import write
 from tests.support.pool import configure_user
 from tests.tasks.support import start
+from treeward.vcs import trees
 
 
 def test_set_up_leaves_no_log_beside_a_copied_database_and_any_name_may_be_copied(repo, home):
@@ -13,3 +14,10 @@ def test_set_up_leaves_no_log_beside_a_copied_database_and_any_name_may_be_copie
     path = start("x", "true", "--with-changes")
     assert [(path / name).read_text() for name in names] == ["mine"] * 3
     assert not list(path.glob("**/dev.db-*"))
+
+
+def test_nothing_is_copied_through_a_link_that_has_taken_a_folders_place(repo, tmp_path):
+    (repo / "src").rename(tmp_path / "moved")
+    (repo / "src").symlink_to(tmp_path / "moved")
+    assert trees.present(str(repo), ["src", "src/app.py", "README", "README/x"]) == ["src", "README"]
+    assert (start("x", "true", "--with-changes") / "src").readlink() == tmp_path / "moved"

@@ -14,6 +14,9 @@ from treeward.vcs.git.queries import EVERY_CHANGE
 NOWHERE = "refs/treeward/scratch"
 # Where both sides of a merge changed the same lines, this keeps the first's.
 FIRST_WINS = ("merge.default=treeward", "merge.treeward.driver=git merge-file --ours %A %O %B")
+# The time is fixed, so that the same content gives the same commit. It is a late one, since git walks commits
+# from the newest, and would read all of history before it came to an early one.
+_COMMITTER = "committer treeward <> 4000000000 +0000"
 _SPECIAL = re.compile(rb'[\0-\37"\\]')
 
 
@@ -78,7 +81,7 @@ def apply_each(git: Git, changes: Sequence[Change], settings: Sequence[str] = ()
     sides = [(change.starts, tree) for change in changes for tree in (change.onto, change.end)]
     script = []
     for mark, (starts, tree) in enumerate(sides, 1):
-        script += [f"commit {NOWHERE}", f"mark :{mark}", "committer treeward <> 0 +0000", "data 0"]
+        script += [f"commit {NOWHERE}", f"mark :{mark}", _COMMITTER, "data 0"]
         script += [f"from {starts[0]}", *(f"merge {each}" for each in starts[1:])]
         script += [f'M 040000 {tree} ""', "", f"get-mark :{mark}"]
     made = fast_import(git, joined(script, "\n"))
@@ -90,7 +93,7 @@ def amended(git: Git, commit: str, orders: Sequence[bytes]) -> str:
     if not orders:
         return commit
     # This changes only the trees on the way to each path. An index would cost as much as the whole tree.
-    start = f"commit {NOWHERE}\nmark :1\ncommitter treeward <> 0 +0000\ndata 0\nfrom {commit}\n"
+    start = f"commit {NOWHERE}\nmark :1\n{_COMMITTER}\ndata 0\nfrom {commit}\n"
     return fast_import(git, b"".join([start.encode(), *orders, b"\nget-mark :1\n"]))[0]
 
 
