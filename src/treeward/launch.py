@@ -3,6 +3,9 @@
 Each function makes the slot ready and gives a job. Its caller runs that under the reaper, and then finishes.
 """
 
+import os
+import time
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from treeward.agents import registry
@@ -13,6 +16,8 @@ from treeward.pool.verdict import Obstacles
 from treeward.reaper.job import Job
 
 if TYPE_CHECKING:
+    from treeward.agents.plans import Plan
+    from treeward.pool import runs
     from treeward.tasks.listing import TaskStatus
     from treeward.tasks.start import Opened, Start
 
@@ -24,12 +29,15 @@ class Run(NamedTuple):
     leased: LeasedSlot
     command: list[str]
     directory: str
+    variables: Mapping[str, str | None] = {}  # put over the slot's; None unsets one
+    run: "runs.Run | None" = None  # a task's
 
     def job(self) -> Job:
         record = self.leased.record
         for notice in registry.prepare_slot(record.path, record.repo, self.command):
             self.pool.notify(notice)
-        environment = operations.environment(self.leased)
+        wanted = {**operations.environment(self.leased), **self.variables}
+        environment = {name: value for name, value in wanted.items() if value is not None}
         spare = operations.spared_names(self.pool, self.leased)
         return _job(
             registry.kept_apart(self.command, environment), environment, self.directory, record.path, spare
@@ -39,31 +47,53 @@ class Run(NamedTuple):
         """Returns why the lease was kept. Raises ConditionFailed if it has ended already."""
         return operations.finish(self.pool, self.leased, policy.DISCARD if discard else policy.HOLDER_LEFT)
 
-    def leave_task(self) -> "TaskStatus | None":
-        """Returns where the task stands, or None if it has ended."""
+    def leave_task(self, status: int | None) -> "TaskStatus | None":
+        """`status` is the command's. Returns where the task stands, or None if it has ended."""
+        from treeward.pool import runs
         from treeward.tasks import operations as tasks
 
+        def over(run: runs.Run) -> runs.Run:
+            run = run.given_up("the agent did not start")
+            return run._replace(phase=runs.Phase.OVER, status=status, ended=time.time())
+
+        assert self.run is not None
         try:
-            return tasks.finish(self.pool, self.leased)
+            task = tasks.let_go(self.pool, self.leased)
         finally:
+            runs.change(self.leased.slot.directory, self.run, over)
             helping.keep_ready(self.pool, self.leased.slot)
+        return task and tasks.status(self.pool, task)
 
 
 def in_lease(pool: SlotPool, command: list[str], request: Request) -> Run:
-    leased = operations.take(pool, _held_by_us(request, command))
+    agent = request.agent._replace(host=registry.host_of(command))
+    leased = operations.take(pool, _held_by_us(request._replace(agent=agent)))
     return Run(pool, leased, command, leased.record.path)
 
 
 def in_task(
-    pool: SlotPool, name: str, command: list[str], request: Request, start: "Start"
+    pool: SlotPool,
+    name: str,
+    plan: "Plan",
+    request: Request,
+    start: "Start",
+    detach: "Callable[[runs.Run], runs.Run] | None" = None,
 ) -> "tuple[Run, Opened]":
-    """Start the task, go on with it, or bring it back."""
-    from treeward.tasks import start as starting  # a lease with no name needs none of the tasks' code
+    """Start the task, go on with it, or bring it back. `detach` completes the record of a background run."""
+    from treeward.pool import runs  # a lease with no name needs none of the tasks' code
+    from treeward.tasks import start as starting
 
-    request = _held_by_us(request, command)
+    command, request = plan.with_prompt(), _held_by_us(request._replace(agent=plan.agent))
     opened = starting.open_task(pool, name, request, start)
     directory = starting.starting_directory(opened.leased, request, start.place)
-    return Run(pool, opened.leased, command, directory), opened
+    place, root = opened.leased.slot.directory, opened.leased.record.path
+    run = runs.Run(holders.own(), time.time(), prompt=plan.prompt, new_branch=opened.how == starting.How.NEW)
+    run = run._replace(directory=os.path.relpath(directory, root))
+    if earlier := runs.read(place):
+        run = run.after(earlier, resumes=plan.resumes)
+    run = detach(run) if detach else run.given_up("the task was resumed in a terminal")
+    runs.begin(place, run)
+    return Run(pool, opened.leased, command, directory, plan.variables, run), opened
 
 
 def beside_task(pool: SlotPool, word: str | None, command: list[str]) -> Job:
@@ -74,11 +104,8 @@ def beside_task(pool: SlotPool, word: str | None, command: list[str]) -> Job:
     return _job(registry.kept_apart(command, environment), environment, path, path, spare)
 
 
-def _held_by_us(request: Request, command: list[str]) -> Request:
-    return request._replace(
-        holder=request.holder._replace(process=holders.own(), supervised=True),
-        agent=request.agent._replace(host=registry.host_of(command)),
-    )
+def _held_by_us(request: Request) -> Request:
+    return request._replace(holder=request.holder._replace(process=holders.own(), supervised=True))
 
 
 def _job(command: list[str], environment: dict[str, str], directory: str, slot: str, spare: list[str]) -> Job:

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from treeward import files, launch
+from treeward.agents import plans
+from treeward.background import sending, starting, stopping, viewing, waiting
 from treeward.errors import TreewardError
 from treeward.pool.operations import Holder, Origin, Request, SlotPool
 from treeward.reaper.api import job_for, running_job
@@ -47,18 +49,64 @@ class Tasks:
         has_environment = options.get("env") is not None
         asked = job_for(command, **{key: options.pop(key) for key in _JOB_OPTIONS if key in options})
         request = Request(Holder(spare=tuple(asked.spare)))
+        pool = self._open()
+        plan = plans.fresh(pool, asked.command)
         start = Start(place=layout.root_of(self._repo) or self._repo)
-        running, _ = launch.in_task(self._open(), name, list(asked.command), request, start)
+        running, _ = launch.in_task(pool, name, plan, request, start)
+        status = None
         try:
             job = running.job()
             job.timeout, job.grace = asked.timeout, asked.grace
             job.environment = asked.environment if has_environment else job.environment
             job.directory = None  # the supervisor starts there, so that a missing one raises as for Popen
             with running_job(job, **{"cwd": running.directory, **options}) as process:
-                status: int = process.wait()
-                return status
+                status = process.wait()
+                return int(status)
         finally:
-            running.leave_task()
+            running.leave_task(status)
+
+    def detach(
+        self,
+        name: str,
+        command: Sequence[str] = (),
+        *,
+        prompt: str | None = None,
+        agent: str = "",
+        base: str = "",
+        start: str = "",
+        with_changes: bool = False,
+        fetch: bool = True,
+        timeout: float | None = None,
+    ) -> starting.Started:
+        """As `treeward run NAME -d`. With no command, it starts `agent`, or the default one."""
+        words = job_for(command, timeout=timeout).command if command else ()
+        pool, request = self._open(), Request(origin=Origin(base), fetch=fetch)
+        origin = Start(start, with_changes, layout.root_of(self._repo) or self._repo)
+        plan = plans.fresh(pool, words, agent, prompt)
+        return starting.settle(starting.start(pool, name, plan, request, origin, starting.Limits(timeout)))
+
+    def resume(self, name: str) -> starting.Started:
+        """As `treeward resume NAME -d`, for a task that is not running."""
+        pool = self._open()
+        task = tasks.with_slot(pool, name)
+        return starting.settle(starting.resume(pool, task, plans.resumed(pool, task)))
+
+    def send(self, name: str, text: str) -> sending.Sent:
+        """Raises TreewardError if the message did not arrive, and will not."""
+        return sending.send(self._open(), name, text)
+
+    def wait(self, *names: str, any: bool = False, timeout: float | None = None) -> Sequence[waiting.Waited]:
+        """Each result is "done", "waiting", "failed" or "timeout"."""
+        return waiting.wait(self._open(), names, any_one=any, timeout=timeout)
+
+    def show(self, name: str) -> viewing.Shown:
+        return viewing.show(self._open(), name)
+
+    def screen(self, name: str) -> str:
+        return viewing.screen(self._open(), name)
+
+    def stop(self, name: str) -> stopping.Stopped:
+        return stopping.stop(self._open(), name)
 
     def list(self) -> Sequence[TaskStatus]:
         return tasks.list_tasks(self._open())

@@ -18,6 +18,8 @@ _OTHER_TOOLS_WORDS = {
     "switch": "cd",
     "continue": "resume",
     "mv": "rename",
+    "logs": "show",
+    "tell": "send",
 }
 _TREEHOUSE_COMMANDS = ("get", "lease", "enter", "status", "return", "prune", "destroy", "current")
 
@@ -154,6 +156,20 @@ def _with_plain_switches(parser: Parser, words: list[str]) -> list[str]:
     return plain
 
 
+def _with_prompts_joined(words: list[str]) -> list[str]:
+    """A prompt is text even if it looks like a flag, which argparse allows only after `=`."""
+    joined, remaining = list[str](), iter(words)
+    for word in remaining:
+        if word == "--":
+            return [*joined, word, *remaining]
+        if word in ("-p", "--prompt", "-dp") and (prompt := next(remaining, None)) is not None:
+            is_plain = not prompt.startswith("-")
+            joined += [word, prompt] if is_plain else [*["-d"] * (word == "-dp"), f"--prompt={prompt}"]
+        else:
+            joined.append(word)
+    return joined
+
+
 def run(argv: list[str]) -> int:
     at = 0
     while at < len(argv) and argv[at].partition("=")[0] == "--root":
@@ -179,6 +195,8 @@ def run(argv: list[str]) -> int:
     parser = build([word], [word]) if word in COMMANDS else build([], [])
     if treehouse.is_command() and word in _TREEHOUSE_COMMANDS:
         rest = _with_plain_switches(of_command(word), rest)
+    if word in ("run", "resume"):
+        rest = _with_prompts_joined(rest)
     arguments, others = parser.parse_known_args([*before, word, *rest])
     if others and not getattr(arguments, "passes_on_flags", False):
         if treehouse.is_command() and not others[0].startswith("-"):

@@ -24,6 +24,7 @@ class Command(SimpleNamespace):
     runs: bool = False  # a command that its arguments give
     passes_on: bool = False  # the words after `--` are another program's
     targets: Targets = Targets.NONE
+    only_started: bool = False  # a session may aim it only at its own task, and those that it has started
     needs_yes: bool = False  # without --yes it is a dry run
     gives_back: bool = False  # a slot, so a session that runs it expects to lose one
     user_only: bool = False  # unless it observes, a model could widen its own authority with it
@@ -34,6 +35,11 @@ COMMANDS = {
     "list": Command(observes=True),
     "ls": Command(observes=True),
     "diff": Command(observes=True),  # unless an option makes git write
+    "show": Command(observes=True),
+    "wait": Command(observes=True),
+    "send": Command(targets=Targets.FIRST, only_started=True),
+    "attach": Command(user_only=True),  # its keys could answer another agent's dialog
+    "stop": Command(targets=Targets.ALL, only_started=True),
     "resume": Command(passes_on=True, targets=Targets.FIRST),
     "land": Command(targets=Targets.ALL, gives_back=True),
     "park": Command(targets=Targets.ALL, gives_back=True),

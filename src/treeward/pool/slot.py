@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from treeward import files, locks, text
 from treeward.errors import TreewardError
-from treeward.pool import activity, holders, locate
+from treeward.pool import activity, bell, holders, locate
 from treeward.pool import record as records
 from treeward.pool.record import Intent, Record, Stage
 from treeward.process import identity
@@ -82,6 +82,7 @@ class Slot(NamedTuple):
     def forget(self) -> None:
         """Remove treeward's own files, under the lock. Other programs' files stay."""
         activity.forget(self.directory)
+        bell.forget(self.directory)
         for name in sorted(files.names_in(self.directory), key=lambda name: name == LOCK):
             if name.startswith(RECORD) or name == LOCK:
                 files.remove_file(f"{self.directory}/{name}")

@@ -38,6 +38,12 @@ class Watch:
             return bool(select.select(self.descriptors, [], [], 0)[0])
         return not terminate.may_live(self._process)
 
+    def close(self) -> None:
+        if sys.platform == "linux":
+            for descriptor in self.descriptors:
+                os.close(descriptor)
+        self.descriptors = []  # a kqueue closes itself
+
     def wait(self, seconds: float | None = None) -> bool:
         """Wait a while, or for good if `seconds` is None, and say whether it has ended."""
         while not self.has_ended():

@@ -14,10 +14,9 @@ from treeward.pool import activity
 from treeward.pool.pool import SlotPool
 from treeward.pool.rescue.parked import Parked
 from treeward.process.residents import Scan
-from treeward.tasks import clashes, park, states
+from treeward.tasks import clashes, park, standing, states
 from treeward.tasks import task as tasks
 from treeward.tasks.lineage import Base, Line, Lineage
-from treeward.tasks.states import PARKED
 from treeward.tasks.task import Task
 from treeward.vcs.branches import Own, Style, Work
 from treeward.vcs.history import inner_work
@@ -148,20 +147,37 @@ def survey(pool: SlotPool, chosen: Iterable[Task | Parked] | None = None) -> lis
                 if paths and all(each.other != rival.status.name for each in own):
                     own.append(Conflict(rival.status.name, paths))
     listed = [each.status._replace(conflicts=tuple(own)) for each, own in zip(seen, conflicts, strict=True)]
-    return sorted(listed, key=lambda each: (list(states.LOOKS).index(each.state), each.name))
+    return sorted(listed, key=urgency)
+
+
+def urgency(task: TaskStatus) -> tuple[int, bool, str]:
+    """Those who need the user come first: questions, then failures, then answers that nobody has read."""
+    has_failed = task.outcome == standing.FAILED or bool(task.pr and task.pr.checks == "failed")
+    rank = list(states.LOOKS).index(task.state)
+    is_at_rest = task.state in (activity.IDLE, activity.STOPPED)
+    return 1 if has_failed and is_at_rest else 2 * rank, not task.unread, task.name
 
 
 def _facts(pool: SlotPool, task: Task | Parked, scan: Scan) -> TaskStatus:
-    agent, repository = tasks.conversation(task).host, pool.repo or pool.store
+    lease, news = task.lease, standing.of(task, scan)
     if isinstance(task, Parked):
-        facts = TaskStatus(task.name, task.lease.branch, None, task.port, agent, task.time, PARKED)
-        return facts._replace(base=task.base, repository=repository, id=task.lease.task_id)
-    times = [each.time for each in activity.read(task.slot.directory)]
-    active = max([*times, task.lease.task.active_at])
-    active_at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(active)) if active else task.lease.since
-    record, state = task.record, states.of(task, scan)
-    facts = TaskStatus(task.name, task.lease.branch, record.path, record.port, agent, active_at, state)
-    return facts._replace(base=record.base, repository=repository, id=task.lease.task_id)
+        path, port, base, active_at = None, task.port, task.base, task.time
+    else:
+        path, port, base = task.record.path, task.record.port, task.record.base
+        active = max([lease.task.active_at, *(each.time for each in activity.read(task.slot.directory))])
+        active_at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(active)) if active else lease.since
+    agent = tasks.conversation(task).host or lease.agent.entry
+    return TaskStatus(task.name, lease.branch, path, port, agent, active_at, news.state)._replace(
+        base=base,
+        repository=pool.repo or pool.store,
+        id=lease.task_id,
+        background=news.background,
+        outcome=news.outcome,
+        exit_status=news.exit_status,
+        message=news.message,
+        unread=news.unread,
+        landed=lease.task.landed,
+    )
 
 
 def _follow(history: Lineage, task: Task | Parked) -> Line | TreewardError:

@@ -56,8 +56,12 @@ def conversation(pool: SlotPool, name: str) -> Conversation:
     return tasks.conversation(tasks.require(pool, name))
 
 
-def finish(pool: SlotPool, leased: LeasedSlot) -> TaskStatus | None:
-    """The task's command is done. Returns where the task stands, or None if it has ended."""
+def status(pool: SlotPool, task: tasks.Task) -> TaskStatus | None:
+    return next(iter(listing.survey(pool, [task])), None)
+
+
+def let_go(pool: SlotPool, leased: LeasedSlot) -> tasks.Task | None:
+    """The task's command is done. Returns the task, or None if it has ended."""
     slot = leased.slot
     if slot.peek() is None:
         return None
@@ -72,7 +76,7 @@ def finish(pool: SlotPool, leased: LeasedSlot) -> TaskStatus | None:
             branches.catch_up(task.lease.branch, branches.head_of(task.record.path))
             if ending.end_if_merged(pool, slot, task.record):
                 return None
-    return next(iter(listing.survey(pool, [task])), None)
+    return task
 
 
 def list_tasks(pool: SlotPool) -> list[TaskStatus]:

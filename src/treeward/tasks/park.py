@@ -5,13 +5,13 @@ import re
 
 from treeward import files, text
 from treeward.errors import TreewardError, WorkKept
-from treeward.pool import activity, holders, hooks
+from treeward.pool import activity, holders, hooks, runs
 from treeward.pool.acquire.prepare import require_free_branch
 from treeward.pool.acquire.request import LeasedSlot, Origin, Request
 from treeward.pool.environment import compose
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import LeaseRecord
-from treeward.pool.release import policy
+from treeward.pool.release import policy, runners
 from treeward.pool.release.end_lease import Condition, end_lease, end_locked
 from treeward.pool.rescue import store
 from treeward.pool.rescue.parked import Parked
@@ -29,14 +29,18 @@ from treeward.vcs.protocol import Base, Checkout
 def park(pool: SlotPool, task: Task) -> None:
     with pool.turn("task", task.name), task.slot.lock():
         name, slot, record, lease = tasks.reread(task)
-        if living := holders.living(lease):
-            raise _refusal(name, f"it is being run by process {living[0].pid}")
+        if (living := holders.living(lease)) and not runners.resting(slot):
+            stop = text.command("treeward", "stop", name)
+            raise _refusal(name, f"it is being run by process {living[0].pid}. To stop that: {stop}")
         if record.intent:
             raise _refusal(name, "a command was interrupted there; see `treeward status`")
         seen = pool.repository.checkout(record.path, record.worktree_id).inspect(exclusive=False)
         # A rescue keeps a rebase's commits, but not its list of steps.
         if pool.traits.stops_midway and seen.operation not in ("", "merge"):
             raise _refusal(name, f"a {seen.operation} is under way; finish or abort it first")
+        runners.dismiss(pool, slot, record)
+        if living := holders.living(lease):
+            raise _refusal(name, f"it is being run by process {living[0].pid}")
         branch = seen.branch or lease.branch or name
         pool.branches.catch_up(branch, seen.head)
         lease = lease.with_task(name=name)._replace(
@@ -93,6 +97,7 @@ def unpark(pool: SlotPool, parked: Parked, request: Request, *, on_branch: bool 
     )
     leased = restore(pool, parked.entry, request, commit=head if at_tip else "", finish=finish)
     parked.end()
+    runs.forget(parked.entry.directory)
     if on_branch and moved and not at_tip and (keeps_branch or parked.entry.read().branch == branch):
         place = "the commit that it had," if keeps_branch else "a detached HEAD at"
         pool.notify(
@@ -156,6 +161,7 @@ def end_parked(pool: SlotPool, parked: Parked, *, force: bool) -> None:
         return
     lineage.record_return(pool, Line.of(parked), head_of(pool, parked))
     parked.end()
+    runs.forget(parked.entry.directory)
     saved = parked.entry.read()
     has_more = parked.changed or saved.commits or saved.staged or files.names_in(parked.entry.metadata)
     if parked.entry.notes().only_output and not has_more:

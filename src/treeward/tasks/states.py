@@ -3,8 +3,9 @@
 import os
 from typing import NamedTuple
 
-from treeward.pool import activity, holders
+from treeward.pool import activity, holders, runs
 from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING, Activity
+from treeward.pool.runs import QUEUED
 from treeward.process import identity
 from treeward.process.entry import SHELLS, Process
 from treeward.process.identity import Identity
@@ -26,6 +27,7 @@ LOOKS: dict[str, Look] = {
     IDLE: Look("●", "*", "green"),
     STOPPED: Look("○", "o", ""),
     WORKING: Look("▸", ">", "cyan"),
+    QUEUED: Look("…", "-", "dim cyan"),
     PARKED: Look("·", ".", "dim"),
 }
 
@@ -38,8 +40,16 @@ class Agent(NamedTuple):
 
 def living_agents(task: Task) -> list[Agent]:
     place = task.slot.directory
+    # First, since a message leaves the run only after its turn has been reported.
+    run = runs.in_background(place)
+    known = [Agent(state, run.holder.pid)] if run and (state := runs.own_state(run)) else []
     seen = (each for each in activity.read(place) if not activity.has_ended(place, each))
-    return list(filter(None, map(_if_living, seen)))
+    return [*known, *filter(None, map(_if_living, seen))]
+
+
+def is_held(task: Task) -> bool:
+    """Whether a process is running the task."""
+    return bool(holders.living(task.lease)) and not subagent_has_left(task.slot, task.lease)
 
 
 def _if_living(seen: Activity) -> Agent | None:
@@ -55,7 +65,7 @@ def _if_living(seen: Activity) -> Agent | None:
 def of(task: Task, scan: Scan) -> str:
     """What the agents' hooks have said, or where there are none, what the processes show."""
     if states := {each.state for each in living_agents(task) if each.attended}:
-        return next((each for each in (WAITING, WORKING) if each in states), IDLE)
+        return next((each for each in (WAITING, WORKING, QUEUED) if each in states), IDLE)
     seen = activity.read(task.slot.directory)
     living = [] if subagent_has_left(task.slot, task.lease) else holders.living(task.lease)
     started = [Identity(*each.process) for each in seen]

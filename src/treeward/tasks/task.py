@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from treeward import files, text
@@ -36,6 +37,7 @@ class Conversation(NamedTuple):
     directory: str = ""  # where to take it up
     moved: bool = False  # it was held in another directory
     since: float = 0  # when the task began, in seconds since 1970
+    variables: Mapping[str, str] = {}  # those that tell its host where conversations are kept
 
 
 class NoSuchTask(TreewardError):
@@ -115,7 +117,8 @@ def conversation(task: Task | Parked) -> Conversation:
     if last := next((each for each in reversed(saved) if each.host == host), None):
         here = files.within(last.directory, root) and os.path.isdir(last.directory)
         directory = last.directory if here else start
-        return Conversation(host, last.session, False, last.transcript, directory, not here)
+        found = Conversation(host, last.session, False, last.transcript, directory, not here)
+        return found._replace(variables=last.variables)
     # If its hooks ran and saw no conversation, the directory's newest is some other task's.
     continues = lease.agent.continues and host == lease.agent.host and all(each.host != host for each in seen)
     return Conversation(host, "", continues, directory=start, since=time.time() - seconds_since(lease.since))

@@ -8,6 +8,11 @@ GROUPS = {
     "tasks": {
         "run": "start a task or go on with it, or run one command in a worktree",
         "list": "show who needs you, what changed, and what will conflict",
+        "show": "show a task's question, last answer or screen",
+        "send": "send a message to a task's agent",
+        "wait": "wait until tasks finish, fail or ask",
+        "attach": "enter a task that runs in the background",
+        "stop": "end a task's agent, and keep its work",
         "diff": "show a task's work",
         "resume": "start a task's agent again, with its conversation",
         "land": "rebase a task, check it, fast-forward the base, and end the task",
@@ -52,6 +57,7 @@ COMMANDS = {name: summary for group in GROUPS.values() for name, summary in grou
 # What `treeward --help` shows. `treeward help --all` shows the groups above.
 DAILY = {
     "every day": ("run", "list", "diff", "exec", "cd", "resume", "land", "park", "return"),
+    "in the background (run NAME -d -p TEXT)": ("show", "send", "wait", "attach", "stop"),
     "setting up": ("setup", "init", "doctor"),
 }
 ALIASES = {"ls": "list"}

@@ -43,12 +43,13 @@ class Agent(NamedTuple):
     host: str = ""
     directory: str = ""  # where it starts, relative to the checkout
     has_conversation: bool = False  # it takes up an earlier one, and so starts where that was
+    entry: str = ""  # the name that it was started by
 
     def noted_in(self, lease: LeaseRecord) -> LeaseRecord:
-        if not self.host:
+        if not (self.host or self.entry):
             return lease
         directory = lease.agent.directory if self.has_conversation else self.directory
-        return lease._replace(agent=AgentRecord(self.host, int(time.time()), directory, continues=True))
+        return lease._replace(agent=AgentRecord(self.host, int(time.time()), directory, True, self.entry))
 
 
 class Request(NamedTuple):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from treeward import text
@@ -126,6 +127,11 @@ def end_locked(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> Ob
         from treeward.pool.environment import compose
 
         verdict = verdict._replace(record=(record := compose.given_to_task(slot, record)))
+    run = None
+    if record.lease and record.lease.task:
+        from treeward.pool import runs
+
+        run = runs.read(slot.directory)
     if ending.removes or Obstacle.MISSING in verdict.obstacles:
         Removal(pool, slot, record._replace(intent=None), ending.name).run(verdict)
     elif verdict.processes and ending.others is Action.KEEP:
@@ -134,8 +140,25 @@ def end_locked(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> Ob
         pool.notify(f"Spared {processes.names(verdict.processes)}. The slot is in use until they leave it.")
     else:
         _reset(pool, verdict, ending)
+    if record.lease and record.lease.task:
+        runs.forget(slot.directory, run)
+    if record.lease and run and run.new_branch and ending.task is TaskFate.RETURNED:
+        _drop_empty_branch(pool, record, record.lease.branch)
     store.expire(pool.rescues)
     return objections
+
+
+def _drop_empty_branch(pool: SlotPool, record: Record, branch: str) -> None:
+    """The branch was made for the task. It goes if its base has all of it, and nothing builds on it."""
+    from treeward.pool.rescue import parked
+
+    with suppress(TreewardError):
+        local, remote = pool.branches.tips(branch, pool.remote)
+        bases = [each.base for _, each in pool.slots() if each and each.lease]
+        if not local or remote or branch in (*bases, *(each.base for each in parked.every(pool))):
+            return
+        if local == record.start and not pool.repository.commits_ahead(local, pool.base(record.base).commit):
+            pool.branches.delete(branch, local)
 
 
 def _let_task_wait(pool: SlotPool, slot: Slot, record: Record, lease: LeaseRecord, ending: Ending) -> None:
@@ -158,9 +181,13 @@ def _settle(pool: SlotPool, slot: Slot, record: Record, ending: Ending) -> tuple
         ended = holder_left and processes.end(pool, record, processes.OWN)
         return _settle(pool, slot, record, ending) if ended else (verdict, objections)
     hooked = False
+    if record.lease and record.lease.task and record.lease.supervised and ending.by is By.USER:
+        from treeward.pool.release import runners
+
+        hooked = runners.stop_unless_caller(slot)
     if record.lease and record.lease.task and ending.task is not TaskFate.PARKED and not record.intent:
         record = pool.upkeep().run_end_hook(slot, record, has_checkout=verdict.checkout is not None)
-        hooked = record != verdict.record
+        hooked |= record != verdict.record
     if verdict.checkout:
         hooked |= hooks.run_pre_return(pool, slot, record, parks=ending.task is TaskFate.PARKED)
     if verdict.checkout and ending.removes:

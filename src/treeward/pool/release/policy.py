@@ -14,6 +14,7 @@ from treeward.pool.release.remove import users_lock
 from treeward.pool.slot import Slot
 from treeward.pool.verdict import Obstacle, Obstacles, Verdict
 from treeward.process import identity
+from treeward.process.entry import Process
 from treeward.process.residents import Scan
 
 
@@ -176,19 +177,32 @@ def _others(pool: SlotPool, verdict: Verdict, ending: Ending, scan: Scan) -> str
 def _worth_asking(pool: SlotPool, verdict: Verdict, scan: Scan) -> list[str]:
     record, found = verdict.record, []
     targets = processes.targets(pool, record, scan, processes.EVERYONE)
+    own = _resting_in_background(verdict)
+    targets = [each for each in targets if each not in own]
     if elsewhere := scan.on_other_terminals(targets):
         found.append(f"returning it would end {processes.names(elsewhere)}, on another terminal")
-    if visitors := scan.on_other_terminals([each for each in verdict.processes if each not in targets]):
+    known, own_pids = [*targets, *own], [each.pid for each in own]
+    if visitors := scan.on_other_terminals([each for each in verdict.processes if each not in known]):
         found.append(f"{verdicts.used_by(visitors)}, on another terminal")
-    if writing := [each for each in verdict.writing if each not in targets]:
+    if writing := [each for each in verdict.writing if each not in known]:
         found.append(f"a file there is open for writing in {processes.names(writing)}")
-    if verdict.writer:
+    if verdict.writer and verdict.writer.pid not in own_pids:
         found.append(verdicts.written_by(verdict.writer))
     living = holders.living(record.lease) if record.lease else []
     for holder in living:
         pid, state = holder.pid, identity.liveness(holder)
         if state == identity.UNKNOWN:
             found.append(f"its holder process {pid} cannot be seen from here, and may be alive")
-        elif state == identity.ALIVE and not scan.descends_from(pid):
+        elif state == identity.ALIVE and not scan.descends_from(pid) and pid not in own_pids:
             found.append(f"its holder process {pid} is still running")
     return found
+
+
+def _resting_in_background(verdict: Verdict) -> list[Process]:
+    """The processes of a background task that is between turns. Nobody is using them."""
+    lease = verdict.record.lease
+    if not (lease and lease.task and lease.supervised):
+        return []
+    from treeward.pool.release import runners
+
+    return runners.family(run) if (run := runners.resting(verdict.slot)) else []

@@ -1,0 +1,96 @@
+"""The runner's side of sending: it hands a task's messages to the agent, one at a time and in order."""
+
+import time
+from collections.abc import Callable
+
+from treeward import locks
+from treeward.agents import delivery, prompting, screens
+from treeward.background.tmux import Server
+from treeward.pool import activity, runs
+from treeward.pool import slot as slots
+from treeward.pool.activity import WAITING, WORKING
+from treeward.pool.runs import Message, Run, Step
+from treeward.pool.slot import Slot
+
+_CONFIRMATION = 45.0  # seconds that an idle agent has to confirm the prompt that it was started with
+_HOLDUP = 20.0  # seconds for which an idle agent may refuse a message before the user is told
+_KEPT = 20  # messages that were given up
+
+
+class Inbox:
+    def __init__(self, slot: Slot, server: Server) -> None:
+        self._slot, self._server = slot, server
+        self._stuck_since = time.monotonic()
+        self._dialog = ""
+
+    def attend(self, run: Run) -> Run | None:
+        """Do what can be done now. Returns the run as it then stands."""
+        place = self._slot.directory
+        last = activity.latest(place)
+        agent = last if last and not activity.has_ended(place, last) else None
+        host = run.host or (agent.host if agent else "")
+        if not host:
+            return run
+        is_busy = bool(agent and agent.current_state() in (WORKING, WAITING))
+        now = self._change(run, lambda run: confirmed(place, run)._replace(host=host))
+        if now is None:
+            return None
+        first = next((each for each in now.open_messages if each.step != Step.TAKEN), None)
+        is_ready = now.ready or bool(agent)
+        if is_busy or (agent and not first):
+            self._dialog = ""
+        elif screen := self._server.screen(styled=True):
+            self._dialog = screens.dialog(host, screen)
+            is_ready = is_ready or screens.is_ready(host, screen)
+        if is_busy or self._dialog or not first or (first.step == Step.SENT and not agent):
+            self._stuck_since = time.monotonic()
+        stuck, holdup = time.monotonic() - self._stuck_since, self._dialog
+        if first and first.step == Step.SENT and stuck > _CONFIRMATION:
+            self._note(now, first, Step.UNSURE, "the agent has not confirmed it")
+        elif first and first.step == Step.HELD and (reason := self._offer(now, first)) and stuck > _HOLDUP:
+            holdup = f"A message is held, because {reason}."
+        return self._change(now, lambda run: run._replace(holdup=holdup, ready=is_ready))
+
+    def _offer(self, run: Run, message: Message) -> str:
+        """Returns why the message is still held, or ""."""
+        if self._dialog:
+            reason = "it is waiting for an answer"
+        elif locks.is_held(f"{self._slot.directory}/{slots.LOCK}"):
+            # A landing has other files in the checkout for a while.
+            reason, self._stuck_since = "another command is at work in the task", time.monotonic()
+        else:
+            # Written first, so that it is not sent twice if the machine stops in between.
+            sent = message._replace(step=Step.SENT, since=time.time())
+            if self._change(run, lambda run: run.with_message(sent), ring=False) is None:
+                return ""
+            attempt = delivery.deliver(self._slot.directory, run.host, message.text, self._server)
+            if attempt.outcome != delivery.LATER:
+                step = Step.TAKEN if attempt.outcome == delivery.TAKEN else Step.UNSURE
+                self._note(run, sent, step, attempt.reason)
+                return ""
+            reason = attempt.reason
+        held = message._replace(reason=reason)
+        self._change(run, lambda run: run.with_message(held), ring=reason != message.reason)
+        return reason
+
+    def _note(self, run: Run, message: Message, step: Step, reason: str) -> None:
+        self._stuck_since = time.monotonic()
+        self._change(run, lambda run: run.with_message(message._replace(step=step, reason=reason)))
+
+    def _change(self, run: Run, edit: Callable[[Run], Run], *, ring: bool = True) -> Run | None:
+        return runs.change(self._slot.directory, run, edit, ring=ring)
+
+
+def confirmed(place: str, run: Run) -> Run:
+    """The run, with what the hooks have since said of its messages."""
+    messages, answered = [], run.answered
+    for each in run.messages:
+        is_handed_over = each.step in (Step.SENT, Step.TAKEN, Step.UNSURE)
+        taken = prompting.taken(place, each.text, each.since) if is_handed_over else None
+        # The record of prompts is short, so one that was confirmed may have dropped out of it.
+        if taken.ended if taken else each.step == Step.TAKEN:
+            answered = True
+        else:
+            messages.append(each._replace(step=Step.TAKEN, reason="") if taken else each)
+    surplus = [each for each in messages if each.is_given_up][:-_KEPT]
+    return run._replace(messages=[each for each in messages if each not in surplus], answered=answered)
