@@ -46,8 +46,10 @@ def named(pool: SlotPool, name: str) -> Entry:
 
 def is_connected(host: str) -> bool:
     """Whether its hooks are installed, or may be."""
+    installer = installer_of(host)
+    ways = [{}, *([{"project": True}] if "project" in installer.flags else [])]
     try:
-        return installer_of(host)().status() is not Status.MISSING
+        return any(installer(**flags).status() is not Status.MISSING for flags in ways)
     except (TreewardError, OSError):
         return True
 

@@ -118,7 +118,7 @@ def conversation(task: Task | Parked) -> Conversation:
         here = files.within(last.directory, root) and os.path.isdir(last.directory)
         directory = last.directory if here else start
         found = Conversation(host, last.session, False, last.transcript, directory, not here)
-        return found._replace(variables=last.variables)
+        return found._replace(variables=last.variables or {})
     # If its hooks ran and saw no conversation, the directory's newest is some other task's.
     continues = lease.agent.continues and host == lease.agent.host and all(each.host != host for each in seen)
     return Conversation(host, "", continues, directory=start, since=time.time() - seconds_since(lease.since))
