@@ -249,7 +249,7 @@ def test_resume_restarts_the_agent_where_it_ran_and_stores_none_of_its_arguments
     monkeypatch.setenv("PATH", f"{home}/bin:{os.environ['PATH']}")
     place = treeward("run", "x", "--", "claude", "s3cret prompt", cwd=repo / "src").stdout.split()[0]
     start("x")
-    assert treeward("resume", "x", "--", "go on").stdout == f"{place} --continue go on\n"
+    assert treeward("resume", "x", "--", "go on").stdout == f"{place} --continue -- go on\n"
     assert tasks()["x"]["agent"] == "claude-code"
     treeward("park", "x")
     assert run("grep", "-r", "s3cret", home / ".treeward", repo / ".git", status=1)

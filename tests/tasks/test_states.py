@@ -42,7 +42,7 @@ def resumed(name="x"):
 @pytest.mark.parametrize("host", HOSTS)
 def test_a_stored_state_that_is_not_known_never_leaves_a_task_working(agent, host):
     one = agent(host, place := start("x", committing("a")))
-    [path] = Path(activity.directory(str(place.parent))).iterdir()
+    [path] = Path(activity.directory(str(place.parent))).glob("*.json")
     path.write_text(json.dumps(json.loads(path.read_text()) | {"state": "unknown"}))
     assert state() == "idle" and "at work" in treeward("land", "x", status=3).stderr
     one.hook("SessionEnd")
@@ -122,7 +122,7 @@ def test_a_late_event_does_not_give_a_session_to_the_slots_next_task(agent):
 def test_what_was_stored_never_becomes_an_option(agent, repo, host, fields):
     slot = str(start("x").parent)
     activity.write(slot, "agent", activity.Activity(host, "id", ["m", "b", "n", 1, 1], activity.STOPPED))
-    [path] = Path(activity.directory(slot)).iterdir()
+    [path] = Path(activity.directory(slot)).glob("*.json")
     path.write_text(json.dumps(json.loads(path.read_text()) | fields))
     (repo / "--export").touch()
     assert resumed() == (["--no-daemon"] if host == "codex" else [])
@@ -132,7 +132,7 @@ def test_what_was_stored_never_becomes_an_option(agent, repo, host, fields):
 @pytest.mark.parametrize("content", ["", "[]", '{"process": [1], "time": "x", "pid": 1}', None])
 def test_damaged_reports_fail_neither_a_hook_nor_a_listing(agent, host, content):
     one = agent(host, place := start("x"))
-    [path] = Path(activity.directory(str(place.parent))).iterdir()
+    [path] = Path(activity.directory(str(place.parent))).glob("*.json")
     if content is None:
         path.unlink()
         path.mkdir()
