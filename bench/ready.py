@@ -11,13 +11,14 @@ import shutil
 import sys
 import tarfile
 import threading
+import time
 import zipfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from bench.measure import Row, ratio, run, seconds
+from bench.measure import Row, ratio, run
 from bench.pool import SMALL, Tool, make_repository
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -83,46 +84,37 @@ def project(path: Path, program: str, address: str) -> Tool:
     return tool
 
 
-def by_hand(tool: Tool, install: str) -> None:
-    name = os.urandom(4).hex()
-    run(
-        "git",
-        "-C",
-        tool.repository,
-        "worktree",
-        "add",
-        "-q",
-        "-b",
-        name,
-        path := tool.repository.parent / name,
-    )
+def by_hand(tool: Tool, install: str) -> float:
+    """This and `task` give the time at which tests could start."""
+    path = tool.repository.parent / os.urandom(4).hex()
+    run("git", "-C", tool.repository, "worktree", "add", "-q", path)
     run("sh", "-ec", install, cwd=path)
+    return time.time()
 
 
-def task(tool: Tool, *flags: str) -> str:
-    tool("run", name := f"task-{os.urandom(4).hex()}", *flags, "--", "true")
-    return name
+def task(tool: Tool, *flags: str) -> float:
+    return float(tool("run", f"task-{os.urandom(4).hex()}", *flags, "--", "date", "+%s.%N"))
 
 
-def timed(work: Callable[[], object], together: int = 1) -> float:
+def timed(work: Callable[[], float], together: int = 1) -> float:
     os.sync()  # or the last round's writes would be put down to this one
     with ThreadPoolExecutor(together) as threads:
-        return seconds(lambda: [each.result() for each in [threads.submit(work) for _ in range(together)]])
+        began = time.time()
+        return max(threads.map(lambda _: work(), range(together))) - began
 
 
 def measure(tool: Tool, program: str) -> Iterator[Row]:
     install, limit = INSTALLS[program]
     baseline, plain = f"git worktree add, {install}", functools.partial(by_hand, tool, install)
-    first = task(tool)
+    task(tool)
     new, baselines = zip(*((timed(lambda: task(tool)), timed(plain)) for _ in range(3)), strict=True)
     yield ratio(f"a task in a new slot, {program}", list(new), list(baselines), baseline, limit)
     if program != "npm":
         return
     used = []
     for _ in range(5):
-        tool("return", first)
+        tool("return", "1")
         used.append(timed(lambda: task(tool)))
-        first = json.loads(tool("status", "--json"))[0]["task"]
     yield ratio("a task in a used slot, npm", used, list(baselines), baseline, 0.05)
     five = timed(lambda: task(tool, "--root", str(tool.repository.parent / "empty")), 5)
     yield ratio("five tasks at once in an empty pool, npm", [five], [timed(plain, 5)], "five by hand", 0.5)
