@@ -25,6 +25,8 @@ class Stage(StrEnum):
     REMOVING = auto()  # all is saved: finish the removal
     REWRITING = auto()  # git is rebasing, squashing or merging: go back to the intent's commit and branch
     LANDING = auto()  # the result is checked out for the checks: as above, unless the base has it
+    SYNCING = auto()  # git is rebasing for a sync: go back unless it has finished, and then as below
+    CARRYING = auto()  # uncommitted work is on its way to the rescue or back: put it on what is checked out
     KEEPING = auto()  # a hook runs among files that the rescue has copies of: put back what is missing
 
 
@@ -66,7 +68,8 @@ class Intent(NamedTuple):
     commit: str = ""
     rescue: str = ""
     branch: str = ""  # was made for this lease, so a repair deletes it
-    onto: str = ""  # the commit of the base that a landing builds on
+    onto: str = ""  # the commit of the base that a landing or a sync builds on
+    reached: str = ""  # the commits that a sync's rebases have led to, with spaces between them
 
 
 class Record(NamedTuple):
@@ -82,6 +85,7 @@ class Record(NamedTuple):
     base_commit: str = ""
     start: str = ""  # the commit that it was handed out at
     seeds: dict[str, list[int]] = {}  # noqa: RUF012 - never changed in place
+    shaped_seeds: list[str] | None = None  # those that set-up has changed; None if that was not noted
     lease: LeaseRecord | None = None
     intent: Intent | None = None
     recovery_reason: str = ""

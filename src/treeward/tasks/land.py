@@ -153,15 +153,10 @@ class _Landing:
         if seen.locks:
             self._clear_locks(seen.locks)
             seen = seen._replace(locks=[])
-        if seen.operation and (self._pool.traits.stops_midway or seen.operation == "merge"):
-            raise NotLanded(f"a {seen.operation} is under way there", fix=f"Finish the {seen.operation}.")
-        if unmerged := self._branches.unmerged(seen):
-            names = text.some(unmerged, 10)
-            fix = f"Resolve the conflicts in {names}, and mark that with git add."
-            raise NotLanded(f"it has unresolved conflicts in {names}", tuple(unmerged), fix)
+        readiness.require_nothing_under_way(self._pool, seen)
         if not seen.head or seen.branch == self._base.name:
             raise NotLanded("it is not on a branch of its own")
-        self._require_up_with_its_branch(seen)
+        readiness.require_up_with_its_branch(self._pool, self._history, seen)
         if self._pool.traits.has_submodules:
             readiness.require_no_stale_submodule(seen)
             readiness.require_no_work_in_submodule(seen)
@@ -184,18 +179,6 @@ class _Landing:
             processes.clear_abandoned(self._task.record, locks)
         except VcsError:
             raise NotLanded(f"{reason}. Land it once nothing runs there") from None
-
-    def _require_up_with_its_branch(self, seen: Inspection) -> None:
-        """A jj workspace may be in the middle of its commits, or a child may have landed on its bookmark."""
-        tip = self._branches.tips(seen.branch, "").local if seen.branch else ""
-        if tip in ("", seen.head):
-            return
-        lacking = Commits(self._branches, self._path).between([seen.head], [tip])
-        is_behind = not self._pool.repository.commits_ahead(seen.head, tip)
-        if is_behind or set(lacking).intersection(self._history.received(seen.branch)):
-            catch_up = text.command(*self._branches.catch_up_command(seen, seen.branch))
-            reason = f"its bookmark has {text.count(len(lacking), 'commit')} that its working copy lacks"
-            raise NotLanded(reason, fix=f"Take that in with: {catch_up}")
 
     def _note_commits_left_behind(self, work: Work) -> None:
         branch, repository = self._task.lease.branch, self._pool.repository

@@ -18,6 +18,7 @@ from treeward.pool.task_record import TaskRecord
 from treeward.tasks import journal
 from treeward.tasks.journal import Event, Fate
 from treeward.vcs.branches import Own, Tips
+from treeward.vcs.history import planning
 from treeward.vcs.history.commits import Commits
 
 
@@ -132,8 +133,21 @@ class Lineage:
             if not tips.commits:
                 raise VcsError("its base is conflicted; settle it with `jj bookmark set`")
             onto, diverged = self._commits.landing_point(tips)
-            self._bases[name] = Base(name, tips, onto, diverged and not gone, gone)
+            diverged = diverged and not (gone or self._was_rewritten(name, tips))
+            self._bases[name] = Base(name, tips, onto, diverged, gone)
         return self._bases[name]
+
+    def _was_rewritten(self, branch: str, tips: Tips) -> bool:
+        """Whether it is a task's branch, and the remote has only an earlier version of that."""
+        last = Own(tips.local, {tips.local: []}, [], [], 0)
+        lines = (line for line in self._every_line if line.lease.branch == branch)
+        return any(not self._commits.between(self.had(line, last), [tips.remote]) for line in lines)
+
+    def had(self, line: Line, own: Own) -> list[str]:
+        """The task has had these commits and their ancestors, though it may since have replaced them."""
+        task = line.lease.task
+        logged = self._branches.had(line.path, line.lease.branch, own)
+        return list(dict.fromkeys(filter(None, [own.head, task.own_commit, *task.had, *logged])))
 
     def prepare(self, name: str) -> None:
         """Learn all that the tasks on that base share, before they are looked at side by side."""
@@ -151,18 +165,19 @@ class Lineage:
         rows = [row.split() for row in self._commits.git.lines(*listing, f"{base.onto}...{head}", "--")]
         lacking = {row[0][1:]: row[1:] for row in rows if row[0][0] == ">"}
         own = set(lacking)
-        if own and (base.diverged or not set(begins).issubset(_edge(lacking))):
+        if own and (base.diverged or not set(begins).issubset(planning.edge(lacking))):
             own &= set(self._commits.between([*base.tips.commits, *begins], [head]))
         if own and (foreign := own & self._dropped_from(base)):
             own &= set(self._commits.between(foreign - self._made_by(line), [head]))
         commits = {commit: parents for commit, parents in lacking.items() if commit in own}
-        edge = _edge(commits) if commits else [head]
-        if not edge:
-            raise VcsError("it has no commit in common with its base")
-        if len(edge) > 1:
-            edge = self._commits.git.lines("merge-base", "--independent", *edge)
         left_out = [commit for commit in lacking if commit not in own]
-        return Own(head, commits, edge, left_out, len(rows) - len(lacking))
+        return Own(
+            head,
+            commits,
+            planning.beginnings(self._commits.git, commits, head),
+            left_out,
+            len(rows) - len(lacking),
+        )
 
     def _dropped_from(self, base: Base) -> set[str]:
         """The commits that it once had, and those that tasks had before they landed on it in another form."""
@@ -271,9 +286,3 @@ def move_children(pool: SlotPool, branch: str) -> None:
 
 def stored(record: Record, line: Line) -> Record:
     return record._replace(base=line.base, lease=line.lease)
-
-
-def _edge(commits: dict[str, list[str]]) -> list[str]:
-    """Their parents that are not among them."""
-    parents = dict.fromkeys(each for parents in commits.values() for each in parents)
-    return [each for each in parents if each not in commits]

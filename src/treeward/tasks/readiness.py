@@ -1,6 +1,8 @@
 """Why a task must not land: what is going on in it, what its commits hold, and what is in the base's way."""
 
 import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from treeward import files, text, writers
 from treeward.pool import holders
@@ -29,6 +31,12 @@ def require_working_clone(pool: SlotPool) -> None:
 
 
 def require_no_agent_at_work(task: Task) -> None:
+    if busy := who_is_at_work(task):
+        raise NotLanded(f"{busy}. Land it once that has stopped")
+
+
+def who_is_at_work(task: Task) -> str:
+    """In words, or "" if nobody is but the caller."""
     scan, agents = Scan(), states.living_agents(task)
     ours = [each.pid for each in holders.living(task.lease)]
     if agents:
@@ -36,11 +44,8 @@ def require_no_agent_at_work(task: Task) -> None:
     else:
         busy = states.of(task, scan) in (WORKING, WAITING) and not any(map(scan.descends_from, ours))
     if busy and not agents and (others := scan.others(scan.inside(task.record.path))):
-        raise NotLanded(
-            f"something is at work there: {processes.names(others)}. Land it once that has stopped"
-        )
-    if busy:
-        raise NotLanded("its agent is at work. Land it once that has stopped")
+        return f"something is at work there: {processes.names(others)}"
+    return "its agent is at work" if busy else ""
 
 
 def require_no_new_repository(root: str, work: Work, untracked: list[str]) -> None:
@@ -133,27 +138,73 @@ def _unfetchable(owner: str, pin: vetting.Pin) -> str:
     )
 
 
+class Pushed(NamedTuple):
+    """A remote branch of the task's."""
+
+    name: str
+    tip: str
+    commits: list[str]  # those that somebody else has added, and that the task lacks
+
+
+def remote_branches(
+    pool: SlotPool, commits: Commits, lineage: Lineage, line: Line, own: Own
+) -> Iterator[Pushed]:
+    branch, base = line.lease.branch, lineage.base(line.base)
+    for name, tip, is_followed in pool.branches.published(branch, pool.remote) if branch else ():
+        earlier = [each.pushed for each in lineage.events if each.branch == branch and each.is_done]
+        beyond_base = commits.between([*base.tips, *own.begins, *earlier], [tip])
+        if not beyond_base:
+            continue
+        theirs = []
+        if not commits.contains([own.head], tip):
+            unknown = set(commits.between(lineage.had(line, own), [tip]))
+            theirs = [commit for commit in beyond_base if commit in unknown]
+        # A branch that shares no commit with the task may be a stranger's, of the same name.
+        is_related = is_followed or len(theirs) < len(beyond_base)
+        if not theirs or (is_related and not pool.repository.is_merged(tip, [own.head, *base.tips.commits])):
+            yield Pushed(name, tip, theirs)
+
+
+def pushed_by_others(
+    pool: SlotPool, commits: Commits, lineage: Lineage, line: Line, own: Own
+) -> list[Pushed]:
+    return [each for each in remote_branches(pool, commits, lineage, line, own) if each.commits]
+
+
 def require_all_that_was_pushed(
     pool: SlotPool, commits: Commits, lineage: Lineage, line: Line, own: Own
 ) -> None:
     """Somebody else's commits on the task's remote branch would be left out with no word."""
-    branches, branch, base = pool.branches, line.lease.branch, lineage.base(line.base)
-    if not branch:
+    for name, _, theirs in pushed_by_others(pool, commits, lineage, line, own):
+        count, merge = text.count(len(theirs), "commit"), text.command(*pool.branches.merge_command(name))
+        raise NotLanded(
+            f"{text.printable(name)} has {count} that it lacks", fix=f"Take that in with: {merge}"
+        )
+
+
+def require_up_with_its_branch(
+    pool: SlotPool, lineage: Lineage, seen: Inspection, besides: Sequence[str] = ()
+) -> None:
+    """A jj workspace may be in the middle of its commits, or a child may have landed on its bookmark."""
+    branches = pool.branches
+    tip = branches.tips(seen.branch, "").local if seen.branch else ""
+    if tip in ("", seen.head, *besides):
         return
-    for name, tip, is_followed in branches.published(branch, pool.remote):
-        earlier = [each.pushed for each in lineage.events if each.branch == branch and each.is_done]
-        beyond_base = commits.between([*base.tips, *own.begins, *earlier], [tip])
-        if not beyond_base or commits.contains([own.head], tip):
-            continue
-        had = [own.head, line.lease.task.own_commit, *branches.had(line.path, branch, own)]
-        theirs = set(beyond_base).intersection(commits.between(had, [tip]))
-        # A branch that shares no commit with the task may be a stranger's, of the same name.
-        is_related = is_followed or len(theirs) < len(beyond_base)
-        if theirs and is_related and not pool.repository.is_merged(tip, [own.head, *base.tips.commits]):
-            count, merge = text.count(len(theirs), "commit"), text.command(*branches.merge_command(name))
-            raise NotLanded(
-                f"{text.printable(name)} has {count} that it lacks", fix=f"Take that in with: {merge}"
-            )
+    lacking = Commits(branches, branches.git_dir).between([seen.head], [tip])
+    is_behind = not pool.repository.commits_ahead(seen.head, tip)
+    if is_behind or set(lacking).intersection(lineage.received(seen.branch)):
+        catch_up = text.command(*branches.catch_up_command(seen, seen.branch))
+        reason = f"its bookmark has {text.count(len(lacking), 'commit')} that its working copy lacks"
+        raise NotLanded(reason, fix=f"Take that in with: {catch_up}")
+
+
+def require_nothing_under_way(pool: SlotPool, seen: Inspection) -> None:
+    if seen.operation and (pool.traits.stops_midway or seen.operation == "merge"):
+        raise NotLanded(f"a {seen.operation} is under way there", fix=f"Finish the {seen.operation}.")
+    if unmerged := pool.branches.unmerged(seen):
+        names = text.some(unmerged, 10)
+        fix = f"Resolve the conflicts in {names}, and mark that with git add."
+        raise NotLanded(f"it has unresolved conflicts in {names}", tuple(unmerged), fix)
 
 
 def require_no_parked_work_on(pool: SlotPool, base: Base) -> None:
@@ -167,16 +218,21 @@ def require_no_parked_work_on(pool: SlotPool, base: Base) -> None:
 
 
 def require_room(pool: SlotPool, base: Base, result: str, objects: str = "") -> None:
-    """The checkout that has the base belongs to somebody, who must lose nothing."""
+    if problem := lack_of_room(pool, base, result, objects, then="land"):
+        raise NotLanded(problem)
+
+
+def lack_of_room(pool: SlotPool, base: Base, result: str, objects: str = "", *, then: str) -> str:
+    """Why the base must not move, or "". Whoever has it checked out must lose nothing."""
     branches = pool.branches
     path = branches.checkout_of(base.name)
     if not path or result == base.tips.local:
-        return
+        return ""
     where = f"{text.short_path(path)}, which has {text.printable(base.name)} checked out"
     writer = writers.observe(path)
     if writer.state == writers.HELD and not Scan().descends_from(writer.pid):
-        raise NotLanded(f"{text.printable(writer.holder)} is writing in {where}")
+        return f"{text.printable(writer.holder)} is writing in {where}"
     if writer.state == writers.UNAVAILABLE and writer.supported:
-        raise NotLanded(f"it cannot be told whether an agent is writing in {where}")
-    if problem := branches.in_the_way(path, base.tips.local or base.onto, result, objects):
-        raise NotLanded(f"in {where}, {problem}. Clear that up there, and land again")
+        return f"it cannot be told whether an agent is writing in {where}"
+    problem = branches.in_the_way(path, base.tips.local or base.onto, result, objects)
+    return problem and f"in {where}, {problem}. Clear that up there, and {then} again"

@@ -10,20 +10,20 @@ import os
 import shlex
 from functools import cached_property
 
-from treeward import files, text
+from treeward import text
 from treeward.errors import TreewardError
 from treeward.pool import holders
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Intent, LeaseRecord, Record, Stage
 from treeward.pool.release import processes
-from treeward.pool.rescue import store, times
+from treeward.pool.rescue import store
 from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import Slot
 from treeward.process import table, tags
 from treeward.process.entry import Process
 from treeward.process.residents import Scan
 from treeward.process.terminate import end_all
-from treeward.tasks import lineage
+from treeward.tasks import displacing, lineage
 from treeward.tasks.checking import Checking
 from treeward.tasks.journal import Fate
 from treeward.tasks.lineage import Line
@@ -77,12 +77,7 @@ class Trial:
         branches, path, branch = self._branches, self._checkout.path, self._intent.branch
         if branch != (self._lease.branch or branch) and branches.detach(path, self._original):
             branch = ""  # the task has gone to a branch that is not its own, which must not move
-        # git overwrites an ignored file without a word.
-        ignored = [each.rstrip("/") for each in seen.ignored]
-        blocking = trees.in_the_way(path, written) if ignored else []
-        blocking = [each for each in blocking if any(files.within(each, other) for other in ignored)]
-        if blocking := self._checkout.untracked_among(blocking):
-            self._displaced.add(self._checkout, seen, blocking)
+        displacing.clear_way(self._displaced, self._checkout, seen, written)
         result = branches.rewrite(path, seen, branch, plan, message, push=push)
         self.check_out(result)
         self._put_back()
@@ -209,17 +204,7 @@ class Trial:
 
     def _put_back(self) -> bool:
         """Whether no ignored file is displaced any longer."""
-        entry = self._displaced.entry
-        if not entry.exists():
-            return True
-        root, paths = self._checkout.path, entry.read().paths
-        away = times.of_files(entry.files, paths)
-        is_whole = entry.put_back(root)
-        # The checks may have built something from the file that stood there meanwhile.
-        times.renew(root, {path: away[path] for path in away if not trees.exists(entry.files, path)}, [])
-        if is_whole:
-            store.drop_all([store.Rescue(entry, entry.read())])
-        return is_whole
+        return displacing.give_back(self._displaced.entry, self._checkout.path)
 
     def _say(self, words: str) -> None:
         self._pool.notify(f"The task {text.printable(holders.task_name(self._lease))} {words}.")

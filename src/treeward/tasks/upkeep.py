@@ -26,6 +26,11 @@ class Upkeep:
 
         return Trial(self._pool, slot, record).recover()
 
+    def conclude_sync(self, slot: Slot, record: Record) -> Record:
+        from treeward.tasks.syncing.passage import Passage
+
+        return Passage(self._pool, slot, record).recover()
+
     def end_if_merged(self, slot: Slot, record: Record) -> bool:
         from treeward.tasks import ending
 

@@ -53,6 +53,7 @@ class Plan(NamedTuple):
     own: Own
     onto: str
     picks: list[str] | None = None  # the commits to rebase, if the style needs that
+    for_sync: bool = False  # then `own` may be somebody else's commits, which go onto the task's
 
     @property
     def changes_nothing(self) -> bool:
@@ -62,6 +63,18 @@ class Plan(NamedTuple):
             and self.picks == list(self.own.commits)
             and self.own.begins == [self.onto]
         )
+
+
+class Load(NamedTuple):
+    """The uncommitted work that must leave a checkout while it is rebased."""
+
+    head: str
+    paths: list[str]  # files, which the caller moves
+    deleted: list[str]
+    staged: dict[str, str]  # the index's "mode object" for each path, or "" if it has none
+    intended: list[str]  # marked by `git add --intent-to-add`
+    # Commits on `head` of the files and of the index. They are made only if there is something to merge.
+    snapshots: list[str]
 
 
 class Destination(NamedTuple):
@@ -138,7 +151,7 @@ class Branches(Protocol):
         return ""
 
     def had(self, path: str, branch: str, own: Own) -> list[str]:
-        """The commits that the task is known to have had, some of which it may since have replaced."""
+        """The commits that the logs say the task has had. `Lineage.had` adds those of its syncs."""
 
     def new_name(self, name: str, seconds: float) -> str:
         """What the user has renamed the branch to within that time, or ""."""
@@ -146,6 +159,9 @@ class Branches(Protocol):
 
     def published(self, branch: str, remote: str) -> list[Published]:
         """The remote branches that may be this one's."""
+
+    def remotes_of(self, branches: list[str]) -> list[str]:
+        """The remotes that these branches follow, or have been set to be pushed to."""
 
     def resolve(self, revision: str, place: str) -> str:
         """The commit that a user standing in `place` means, or ""."""
@@ -199,12 +215,31 @@ class Branches(Protocol):
     ) -> str:
         """Make the commit that is to land. The checkout and its `branch` may go there. Raises Conflict."""
 
-    def was_rewriting(self, path: str) -> bool:
+    def was_rewriting(self, path: str, *, for_sync: bool = False) -> bool:
         """Whether the checkout is where `rewrite` has left it, and not where somebody has taken it since."""
         return False  # jj rewrites in a draft, which changes no workspace
 
     def quit_rewriting(self, path: str) -> None:
         """Forget what an unfinished `rewrite` had yet to do. No file changes."""
+        return
+
+    def before_sync(self, path: str, seen: Inspection) -> bool:
+        """Whether it has changed the checkout's head, by recording edits that belong to that commit."""
+        return False
+
+    def load(self, path: str, seen: Inspection, written: set[str]) -> Load | None:
+        """For a rebase that may write `written`. Changes nothing. Raises Refused if some cannot come."""
+
+    def unload(self, path: str, load: Load, head: str, saved: str, put_back: Callable[[], bool]) -> bool:
+        """Redo the work on `head`, which is checked out. It may be called again after an interruption.
+
+        The directory `saved` has the files, and `put_back` moves in those that nothing is in the way of.
+        Returns False if newer work has kept some of it out. Raises Conflict before it changes anything.
+        """
+        return True  # jj takes its working copy along
+
+    def follow(self, path: str, old: str, new: str) -> None:
+        """Take the checkout and its uncommitted work from `old` to `new`, unless `rewrite` has done that."""
         return
 
     def rebase_command(self, onto: str, begin: str) -> list[str]:

@@ -50,6 +50,8 @@ def repair(pool: SlotPool, slot: Slot, record: Record, *, leave_reset: bool = Fa
         return None
     if intent.stage in (Stage.REWRITING, Stage.LANDING):
         return pool.upkeep().conclude_landing(slot, record)
+    if intent.stage in (Stage.SYNCING, Stage.CARRYING):
+        return pool.upkeep().conclude_sync(slot, record)
     if leave_reset:
         return record
     if intent.stage == Stage.PREPARING:
@@ -71,7 +73,8 @@ def _stop_orphans(intent: Intent) -> None:
         return
     mark = residents.stamp(intent.actor.pid, intent.actor.start)
     # A landing's git may be writing in the user's own checkout, which no repair of ours may reset.
-    wait_for(residents.workers_of(mark), 60 if intent.stage in (Stage.REWRITING, Stage.LANDING) else 2)
+    is_users_git = intent.stage in (Stage.REWRITING, Stage.LANDING, Stage.SYNCING)
+    wait_for(residents.workers_of(mark), 60 if is_users_git else 2)
     if survivors := end_all(lambda: residents.workers_of(mark)).survivors:
         raise TreewardError(f"cannot end {processes.names(survivors)}")
 

@@ -66,7 +66,7 @@ def _mend_checkout(pool: SlotPool, record: Record) -> int:
     intent = record.intent
     rebase = (
         Rebase(intent.branch, intent.commit, intent.onto)
-        if intent and intent.stage == Stage.REWRITING
+        if intent and intent.stage in (Stage.REWRITING, Stage.SYNCING)
         else None
     )
     return checkout.mend_after_power_cut(record.start, rebase, clear)

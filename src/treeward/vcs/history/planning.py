@@ -1,15 +1,16 @@
 """How a task's own commits are to land, and what would come of it. `list` and `land` both ask here."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
+from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from treeward import text
-from treeward.errors import TreewardError
+from treeward.errors import TreewardError, VcsError
 from treeward.vcs import trees
-from treeward.vcs.branches import Conflict, Own, Plan, Style
+from treeward.vcs.branches import Conflict, Load, Own, Plan, Style
 from treeward.vcs.git import merging, queries
-from treeward.vcs.git.command import Git
+from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.merged import Proof, Standing
 from treeward.vcs.git.merging import Change, Merge
 
@@ -58,11 +59,15 @@ class Planner:
         """The paths that would stop a landing."""
         try:
             plan = self.plan(style)
-            if plan.picks is None or len(plan.picks) < len(self._own.commits) or self._at_risk:
+            if self.is_at_risk(plan):
                 self.forecast(plan)
         except (Conflict, TakenBack) as refusal:
             return refusal.paths
         return []
+
+    def is_at_risk(self, plan: Plan) -> bool:
+        """Whether it takes a forecast to rule out a conflict."""
+        return plan.picks is None or len(plan.picks) < len(self._own.commits) or bool(self._at_risk)
 
     def forecast(self, plan: Plan) -> Forecast:
         """Raises Conflict."""
@@ -164,6 +169,42 @@ class Planner:
             becomes_empty = run[0] in at_risk and merge.tree == tree and paths[run[0]]
             tree, count = merge.tree, count if becomes_empty else count + len(run)
         return Forecast(tree, count)
+
+
+def paths_of(git: Git, commits: list[str]) -> set[str]:
+    return set[str]().union(*merging.paths_of_each(git, commits).values())
+
+
+def stretch(git: Git, commits: Collection[str], head: str, left_out: Collection[str] = ()) -> Own:
+    """Any commits that lead up to `head`, in the form that a plan takes."""
+    listing = ("rev-list", "--parents", "--no-walk=unsorted", "--stdin")
+    rows = git.lines(*listing, stdin=joined(commits, "\n")) if commits else []
+    parents = {commit: rest for commit, *rest in map(str.split, rows)}
+    ordered = {each: parents[each] for each in TopologicalSorter(parents).static_order() if each in parents}
+    return Own(head, ordered, beginnings(git, ordered, head), list(left_out), behind=1)
+
+
+def beginnings(git: Git, commits: dict[str, list[str]], head: str) -> list[str]:
+    """The newest of the commits that these follow. With none, that is `head`."""
+    found = edge(commits) if commits else [head]
+    if not found:
+        raise VcsError("it has no commit in common with its base")
+    return git.lines("merge-base", "--independent", *found) if len(found) > 1 else found
+
+
+def edge(commits: dict[str, list[str]]) -> list[str]:
+    """Their parents that are not among them."""
+    parents = dict.fromkeys(each for parents in commits.values() for each in parents)
+    return [each for each in parents if each not in commits]
+
+
+def carried_onto(git: Git, load: Load, onto: str) -> list[str]:
+    """The tree for each of the load's snapshots, once its work is done again on `onto`. Raises Conflict."""
+    tree, *ends = merging.trees_of(git, [onto, *load.snapshots])
+    merges = merging.apply_each(git, [Change([load.head], end, tree) for end in ends])
+    if conflicts := sorted({path for merge in merges for path in merge.conflicts}):
+        raise Conflict(conflicts)
+    return [merge.tree for merge in merges]
 
 
 def _folders(paths: Iterable[str]) -> set[str]:

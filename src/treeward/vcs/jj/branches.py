@@ -5,9 +5,21 @@ from collections.abc import Callable, Collection, Mapping
 
 from treeward import text
 from treeward.errors import TreewardError, VcsError
-from treeward.vcs import litter, markers, trees
-from treeward.vcs.branches import Branches, Destination, Own, Plan, Published, Style, Tips, Work
+from treeward.vcs import litter, markers, overlaps, trees
+from treeward.vcs.branches import (
+    Branches,
+    Destination,
+    Load,
+    Own,
+    Plan,
+    Published,
+    Refused,
+    Style,
+    Tips,
+    Work,
+)
 from treeward.vcs.git.remotes import Remotes
+from treeward.vcs.history.commits import Commits
 from treeward.vcs.jj import bookmarks, changes, disk, draft, rescue, status, workspace
 from treeward.vcs.jj.checkout import JjCheckout
 from treeward.vcs.jj.command import commits, quoted
@@ -53,8 +65,17 @@ class JjBranches(Branches):
         return self._store.reader.run(*evolog).decode().split()
 
     def published(self, branch: str, remote: str) -> list[Published]:
-        commit = self.tips(branch, remote).remote
-        return [Published(self.remote_name(branch, remote), commit, is_followed=False)] if commit else []
+        tracked = bookmarks.tracked_remotes(self._store.reader, branch)
+        tips = {each: self.tips(branch, each).remote for each in (remote, *tracked)}
+        return [
+            Published(self.remote_name(branch, each), commit, is_followed=each in tracked)
+            for each, commit in tips.items()
+            if commit
+        ]
+
+    def remotes_of(self, branches: list[str]) -> list[str]:
+        tracked = (bookmarks.tracked_remotes(self._store.reader, each) for each in branches if each)
+        return sorted(set[str]().union(*tracked))
 
     def resolve(self, revision: str, place: str) -> str:
         try:
@@ -150,6 +171,32 @@ class JjBranches(Branches):
         signed = push and self._store.jj(path).setting("git.sign-on-push").output().strip() == b"true"
         with draft.of(self._store, path) as aside:
             return aside.rewrite(plan, message, signed=signed)
+
+    def before_sync(self, path: str, seen: Inspection) -> bool:
+        detail: Detail = seen.detail
+        if detail.current.conflicts:
+            raise Refused(f"it has unresolved conflicts in {text.some(detail.current.conflicts, 10)}")
+        if self.differing(detail.on_disk.commit, detail.current.commit):
+            raise Refused("its working copy is stale; run `jj workspace update-stale` there")
+        if is_editing := detail.current.commit == seen.head and bool(seen.changed or seen.untracked):
+            self._store.jj(path).record("status", touch=True, settings=_AS_THE_USER)
+        return is_editing
+
+    def load(self, path: str, seen: Inspection, written: set[str]) -> Load | None:
+        """Nothing has to leave. The snapshot is for a forecast, as jj would put a conflict in the files."""
+        work = self.work_from(path, seen)
+        if not overlaps.between(work.paths, written):
+            return None
+        return Load(seen.head, [], [], {}, [], [Commits(self, path).snapshot(path, work)])
+
+    def follow(self, path: str, old: str, new: str) -> None:
+        jj = self._store.jj(path)
+        if self.head_of(path) == old:
+            if jj.ids("@") == [old]:
+                jj.record("edit", commits([new]), touch=True)
+            else:
+                jj.record("rebase", "-r", f"{commits([old])}..@", "--onto", commits([new]), touch=True)
+        jj.update_files()
 
     def rebase_command(self, onto: str, begin: str) -> list[str]:
         return ["jj", "rebase", "-r", f"{begin}..@", "--onto", onto]

@@ -55,7 +55,7 @@ class Draft:
             else:
                 self._run("describe", mark, f"--message={message}")
             result = self._rebase(mark, mark, onto)
-        elif plan.picks == list(own.commits):
+        elif plan.picks and plan.picks == list(own.commits):
             result = self._rebase(commits(plan.picks), self._marks([own.head])[0], onto)
         elif plan.picks is not None:
             result = onto

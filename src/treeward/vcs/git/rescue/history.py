@@ -14,6 +14,7 @@ from treeward.vcs.git.state.tree import PSEUDO_REFS, Tree
 
 RESET_MESSAGE = "treeward: reset"
 LANDING_MESSAGE = "treeward: land"  # begins each entry that a landing makes
+SYNC_MESSAGE = "treeward: sync"
 # These stand in for a slot's reflog once it is gone. They are refs, because git expires the unreachable
 # entries of a reflog after 30 days.
 PAST_REFS = f"{PINS}/past"
@@ -76,6 +77,19 @@ def left_by_unborn(git: Git, shared: Git | None) -> list[str]:
     listing = ("rev-list", "--single-worktree", "--reflog", "--not", "--glob=refs/*")
     others = set(shared.lines(*listing)) if shared else set()
     return [commit for commit in git.lines(*listing) if commit not in others]
+
+
+def settled(entries: list[LogEntry]) -> list[LogEntry]:
+    """Less those from the middle of a rebase, which may have been given up."""
+    kept, is_rebasing = [], False
+    for entry in reversed(entries):
+        action = entry.message.partition(": ")[0]
+        if action.endswith(("(finish)", "(abort)")) or entry.message.startswith(("checkout: ", "treeward: ")):
+            is_rebasing = False
+        is_rebasing = is_rebasing or action.endswith("(start)")
+        if not is_rebasing:
+            kept.append(entry)
+    return kept[::-1]
 
 
 def made_here(head_log: list[LogEntry]) -> set[str]:

@@ -13,6 +13,7 @@ from treeward.vcs import durable, layout, litter, markers, trees
 from treeward.vcs.branches import (
     Branches,
     Destination,
+    Load,
     Own,
     Plan,
     Published,
@@ -29,7 +30,8 @@ from treeward.vcs.git.rescue import history
 from treeward.vcs.git.state import monitor, status, stopped, twins
 from treeward.vcs.git.state.porcelain import Report
 from treeward.vcs.git.state.tree import OPERATIONS, Tree
-from treeward.vcs.git.tasks import pushing, rewriting
+from treeward.vcs.git.tasks import carrying, pushing, rewriting
+from treeward.vcs.history.commits import Commits
 from treeward.vcs.protocol import Checkout, Inspection, Repository, Salvage
 from treeward.vcs.runner import abandon_all
 
@@ -109,8 +111,9 @@ class GitBranches(Branches):
 
     def had(self, path: str, branch: str, own: Own) -> list[str]:
         # A commit that was only checked out, to look at, is not one that the task has had.
-        logged = self._logs(path, branch)
-        return [commit for commit, message in logged if not message.startswith("checkout: ")]
+        passing = ("checkout: ", history.SYNC_MESSAGE)  # and a sync may have been taken back
+        logged = [*self._logs("", branch), *history.settled(self._logs(path, ""))]
+        return [commit for commit, message in logged if not message.startswith(passing)]
 
     def _logs(self, path: str, branch: str) -> list[history.LogEntry]:
         ref = f"refs/heads/{branch}"
@@ -139,6 +142,14 @@ class GitBranches(Branches):
             )
             for ref, commit in queries.tips(self._git, sorted(refs)).items()
         ]
+
+    def remotes_of(self, branches: list[str]) -> list[str]:
+        refs, links = (
+            [f"refs/heads/{each}" for each in branches if each],
+            "%(upstream:remotename) %(push:remotename)",
+        )
+        named = self._git.line("for-each-ref", f"--format={links}", *refs).split() if refs else []
+        return sorted(set(named).intersection(Remotes(self._git, self.git_dir).names())) if named else []
 
     def resolve(self, revision: str, place: str) -> str:
         return Git(place).resolve(f"{revision}^{{commit}}")
@@ -214,8 +225,14 @@ class GitBranches(Branches):
             _follow_pins(path)
         return result
 
-    def was_rewriting(self, path: str) -> bool:
-        return rewriting.has_moved_it(_tree(path))
+    def load(self, path: str, seen: Inspection, written: set[str]) -> Load | None:
+        return carrying.load(seen, written, Commits(self, path))
+
+    def unload(self, path: str, load: Load, head: str, saved: str, put_back: Callable[[], bool]) -> bool:
+        return carrying.unload(_tree(path), load, head, saved, put_back)
+
+    def was_rewriting(self, path: str, *, for_sync: bool = False) -> bool:
+        return rewriting.has_moved_it(_tree(path), for_sync=for_sync)
 
     def quit_rewriting(self, path: str) -> None:
         rewriting.quit(_tree(path))
@@ -257,8 +274,9 @@ class GitBranches(Branches):
             tree.git.run("update-ref", "--no-deref", *_LOGGED, "HEAD", commit)
         if not paths:
             return commit
-        listed = tree.git.fields("ls-tree", "-r", "-z", commit)
-        rows = {name: row for row in listed if (name := row.partition("\t")[2]) in paths}
+        rows = {
+            name: f"{entry}\t{name}" for name, entry in carrying.entries_of(tree.git, commit, paths).items()
+        }
         gone = [name for name in paths if name not in rows]
         orders = [*(f"0 {'0' * len(commit)}\t{name}" for name in gone), *rows.values()]
         tree.git.run("update-index", "-z", "--index-info", stdin=joined(orders))

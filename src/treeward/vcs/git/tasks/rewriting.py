@@ -32,6 +32,7 @@ class Rewrite:
         self, tree: Tree, plan: Plan, branch: str, said: list[str], environment: Mapping[str, str]
     ) -> None:
         self._tree, self._plan, self._said = tree, plan, said
+        self._logged = {"GIT_REFLOG_ACTION": _action(for_sync=plan.for_sync)}
         # The index holds no work now, so it is enough to sync it at the end.
         settings = ["core.fsync=committed,reference", "core.logAllRefUpdates=true"]
         self._git = Git(
@@ -51,9 +52,7 @@ class Rewrite:
             abandon_all()
             unmerged = self._tree.git.fields("ls-files", "--unmerged", "-z")
             with suppress(VcsError):  # unlike --abort, this keeps an edit that somebody has made meanwhile
-                self._git.run(
-                    "reset", "--quiet", "--merge", variables={"GIT_REFLOG_ACTION": history.LANDING_MESSAGE}
-                )
+                self._git.run("reset", "--quiet", "--merge", variables=self._logged)
             if unmerged and isinstance(error, Refused):
                 raise Conflict(list(dict.fromkeys(row.partition("\t")[2] for row in unmerged))) from None
             raise
@@ -65,8 +64,9 @@ class Rewrite:
         own, settings = self._plan.own, list(_REBASE_SETTINGS)
         if len(picks) > _MANY and not os.path.isdir(f"{self._tree.git_dir}/reftable"):
             settings.append("core.fsync=none")  # `soundness.after_rebase` makes up for that
-        rebase = (*_REBASE, *_BY_CONTENT, "--onto", self._plan.onto, own.begins[0])
-        if len(picks) == len(own.commits):
+        are_others = self._plan.for_sync and self._tree.git.resolve("HEAD") != own.head
+        rebase = (*_REBASE, *_BY_CONTENT, "--onto", self._plan.onto, "HEAD" if are_others else own.begins[0])
+        if len(picks) == len(own.commits) and not are_others:
             self._run(*rebase, settings=settings)
             return
         with tempfile.NamedTemporaryFile("w") as steps:
@@ -98,12 +98,14 @@ class Rewrite:
             self._run("commit", "--quiet", f"--file={words.name}", settings=(), **author)
 
     def _merge(self, message: str) -> None:
-        work = self._tree.git.resolve("HEAD")
+        work = self._plan.own.head if self._plan.picks is None else self._tree.git.resolve("HEAD")
         self._run("reset", "--quiet", "--keep", self._plan.onto)
         self._run(*_MERGE, "--no-ff", "--no-edit", f"--message={message}", work)
 
     def _run(self, *arguments: str, settings: Iterable[str] = (), **variables: str) -> None:
-        self._said += as_the_user(self._git, *arguments, settings=settings, variables=variables)
+        self._said += as_the_user(
+            self._git, *arguments, settings=settings, variables=self._logged | variables
+        )
 
 
 @contextmanager
@@ -155,11 +157,14 @@ def sync(tree: Tree) -> None:
     durable.sync_all([*own, tree.git_dir, *durable.unwritten(f"{tree.git_dir}/reftable")])
 
 
-def has_moved_it(tree: Tree) -> bool:
-    """Whether HEAD is where a landing put it, and not where somebody took it afterwards."""
-    return any(
-        message.startswith(history.LANDING_MESSAGE) for _, message in history.log(tree.git, "HEAD")[:1]
-    )
+def _action(*, for_sync: bool) -> str:
+    return history.SYNC_MESSAGE if for_sync else history.LANDING_MESSAGE
+
+
+def has_moved_it(tree: Tree, *, for_sync: bool) -> bool:
+    """Whether HEAD is where a landing or a sync put it, and not where somebody took it afterwards."""
+    last = history.log(tree.git, "HEAD")[:1]
+    return any(message.startswith(_action(for_sync=for_sync)) for _, message in last)
 
 
 def quit(tree: Tree) -> None:

@@ -1,0 +1,90 @@
+"""Running the steps again in a living task, whose lock files may have changed. All under the slot's lock."""
+
+from treeward import text
+from treeward.config import Step
+from treeward.pool import holders, hooks
+from treeward.pool.ignored import sorting
+from treeward.pool.pool import SlotPool
+from treeward.pool.record import Record
+from treeward.pool.release import processes
+from treeward.pool.rescue import originals
+from treeward.pool.rescue.save import Rescuer
+from treeward.pool.slot import Slot
+from treeward.pool.steps import digests
+from treeward.pool.steps.running import Update
+from treeward.pool.steps.stamps import Stamps
+from treeward.process.entry import SHELLS
+from treeward.process.residents import Scan
+from treeward.tasks import states
+from treeward.tasks import task as tasks
+
+
+def catch_up(pool: SlotPool, slot: Slot, record: Record) -> None:
+    """For `run` and `resume`. Where new packages might do harm, this says so, and leaves the old ones."""
+    steps = hooks.steps(pool)
+    if not (outdated := _outdated(slot, record, steps)):
+        return
+    setting_up = _SettingUp(pool, slot, record, steps)
+    if obstacle := "" if setting_up.update.is_first_set_up() else setting_up.obstacle():
+        sync = text.command("treeward", "sync", setting_up.name)
+        pool.notify(
+            f"The task's packages may be out of date. They were left as they are, since {obstacle}.\n"
+            f"To rebase the task and run {text.some([f'`{step.run}`' for step in outdated])}: {sync}"
+        )
+    else:
+        setting_up.run()
+
+
+def renew(pool: SlotPool, slot: Slot, record: Record) -> bool:
+    """For `sync`. Whether any step was due."""
+    steps = hooks.steps(pool)
+    if outdated := _outdated(slot, record, steps):
+        _SettingUp(pool, slot, record, steps).run()
+    return bool(outdated)
+
+
+def _outdated(slot: Slot, record: Record, steps: list[Step]) -> list[Step]:
+    """A change to a step's outputs is the task's own doing, and no reason to run it."""
+    stamps = Stamps(slot.directory, record.path)
+    return [
+        step
+        for step in steps
+        if not (stamp := stamps.get(step)) or stamp.inputs != digests.of_inputs(record.path, step)
+    ]
+
+
+class _SettingUp:
+    def __init__(self, pool: SlotPool, slot: Slot, record: Record, steps: list[Step]) -> None:
+        self._pool, self._slot, self._record, self._steps = pool, slot, record, steps
+        self._checkout = checkout = pool.repository.checkout(record.path, record.worktree_id)
+        self.name = holders.task_name(record.lease) if record.lease else slot.name
+        self.update = Update(pool, slot, checkout, steps)
+        self._found = sorting.sort_fully(pool, slot, record, checkout, checkout.inspect(exclusive=False))
+
+    def obstacle(self) -> str:
+        record, scan = self._record, Scan()
+        stamps = Stamps(self._slot.directory, record.path)
+        by_hand = [path for step in self._steps if not stamps.get(step) for path in stamps.result_paths(step)]
+        if changed := [*self._found.installed, *self._found.uninstalled, *by_hand]:
+            return f"that would undo the task's changes to {text.some(changed)}"
+        if (task := tasks.in_slot(self._slot, record)) and states.living_agents(task):
+            return "an agent is open there"
+        others = processes.less_spared(
+            self._pool, record, scan.others(scan.inside(record.path)), patient=False
+        )
+        busy = [each for each in others if each.name.lstrip("-") not in SHELLS]
+        return f"something is at work there: {processes.names(busy)}" if busy else ""
+
+    def run(self) -> None:
+        """The task's files outlast the steps, but for its changes to their old outputs."""
+        pool, slot, record, changed = self._pool, self._slot, self._record, self._found.installed
+        if changed:
+            pool.notify(
+                f"The steps replace what {text.printable(self.name)} had changed in {text.some(changed)}. "
+                "That is set aside: treeward rescue list --all"
+            )
+        with originals.kept(Rescuer(pool, slot, record, "a step"), self._checkout, "the steps", changed):
+            self.update.run_for_holder(record)
+            if self.update.needs_hook():
+                hooks.run(hooks.commands(pool, "post_create"), "post_create", slot, record, new=True)
+                self.update.accept_hooks_changes()

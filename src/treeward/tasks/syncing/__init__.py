@@ -1,0 +1,1 @@
+"""Keeping tasks up with their bases. `operations.py` leads to the rest."""
