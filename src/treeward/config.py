@@ -205,6 +205,9 @@ def _setting_of_variable(name: str, value: Any, where: str) -> str:
         return str(value).lower()
     if not _TEXT.accepts(value):
         raise TreewardError(f'{where} must be a string, such as "$TREEWARD_PORT"')
+    for part in value.replace("$$", "").split("${")[1:]:
+        if "}" not in part or not part.partition("}")[0].isidentifier():
+            raise TreewardError(f"{where} can use only $NAME and ${{NAME}}; write $$ for a dollar sign")
     return str(value)
 
 

@@ -48,6 +48,7 @@ def test_a_tasks_variables_do_not_reach_hooks_in_the_main_checkout(repo, home):
     [
         ('[env]\n"A B" = "1"', "no name for a variable"),
         ("[env]\nTREEWARD_PORT = 1", "treeward's own"),
+        ('[env]\nA = "${B:-c}"', "only $NAME"),
         ("[env]\nA = [1]", "must be a string"),
         ("[env]\nkeep_ready = 1", "move it above [env]"),
         ('[agents.a]\ncommand = "claude \'x"', "not closed"),

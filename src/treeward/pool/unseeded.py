@@ -9,7 +9,17 @@ from treeward.pool.ignored import seeding
 from treeward.pool.pool import SlotPool
 from treeward.vcs import uncommitted
 
-_NAMES = (".env", ".env.*", ".envrc", ".dev.vars", ".npmrc", ".yarnrc", ".yarnrc.yml", "mise.local.toml")
+_NAMES = (
+    ".env",
+    ".env.*",
+    ".envrc",
+    ".envrc.*",
+    ".dev.vars",
+    ".npmrc",
+    ".yarnrc",
+    ".yarnrc.yml",
+    "mise.local.toml",
+)
 
 
 def find(pool: SlotPool) -> list[str]:

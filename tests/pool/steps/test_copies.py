@@ -134,6 +134,7 @@ def test_a_script_that_names_its_slot_names_the_new_one_and_huskys_hooks_come_al
         "ln -s ../../outside node_modules/link",
         "touch node_modules/pyvenv.cfg",
         "echo more >> lock",
+        "ln src/app.py node_modules/local",
     ],
 )
 def test_outputs_that_would_not_do_in_another_slot_are_not_kept(repo, tie):

@@ -6,8 +6,9 @@ import os
 import pytest
 
 from tests.pool.steps.support import runs, set_up
-from tests.support import script, treeward
-from tests.support.pool import land
+from tests.support import git, script, treeward
+from tests.support.pool import configure, land
+from tests.tasks.support import committing, start
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +29,7 @@ def test_an_installer_follows_all_that_decides_its_result(repo, home, monkeypatc
     manifest = {"dependencies": {"dep": "file:../dep", "@prisma/client": "5"}}
     manifest["scripts"] = {
         "postinstall": "yarn generate",
-        "generate": "node scripts/make",
+        "generate": "node node_modules/a scripts/make",
         "test": "node t.js",
     }
     land(repo, {"web/package.json": json.dumps(manifest), "web/scripts/make.js": "", "dep/index.js": ""})
@@ -40,11 +41,40 @@ def test_an_installer_follows_all_that_decides_its_result(repo, home, monkeypatc
     for path in ("web/patches/a.patch", "web/.npmrc", "web/.nvmrc", "dep/index.js", "web/db/schema.prisma"):
         land(repo, {path: "changed"})
         assert installs(), path
-    land(repo, {"web/scripts/make.js": "changed"})
+    land(repo, {"web/scripts/make.js": "require('dotenv')", ".worktreeinclude": ".env"})
     assert installs()
+    for changed in (repo / "web/.env", home / ".npmrc"):
+        changed.write_text("omit=dev")
+        assert installs()
     (home / "version").write_text("v22")
     assert installs()
     monkeypatch.setenv("NODE_ENV", "production")
     assert installs()
     monkeypatch.delenv("NODE_ENV")
     assert "Copied" in treeward("run", "true").stderr
+
+
+def test_what_an_install_script_builds_follows_its_sources(repo, home):
+    script(
+        home / "bin/npm", "echo >> ~/runs; mkdir -p node_modules lib/dist; cp lib/index.ts lib/dist/index.js"
+    )
+    table = 'run = "npm ci"\ninputs = ["lock"]\noutputs = ["node_modules"]'
+    set_up(repo, f'[[prepare]]\n{table}\n[hooks]\npre_land = ["grep good lib/dist/index.js"]')
+    land(repo, {"lib/package.json": "{}", "lib/index.ts": "old", "lib/.gitignore": "dist"})
+    assert installs()
+    land(repo, {"README": "changed"})
+    assert not installs()
+    land(repo, {"lib/index.ts": "good"})
+    assert (start("task", committing("lib/index.ts", "bad")) / "lib/dist/index.js").read_text() == "good"
+    assert "a check failed" in treeward("land", "task", status=3).stderr
+
+
+def test_a_project_that_has_moved_stops_no_task(repo):
+    land(repo, {"old/yarn.lock": "", "old/package.json": "{}"})
+    set_up(repo, "")
+    configure(repo, treeward("init", status=1).stdout)
+    treeward("trust")
+    git(repo, "mv", "old", "new")
+    land(repo, {"README": "moved"})
+    assert "Passing over cd ./old" in treeward("run", "task", "--", "true").stderr
+    assert "cd ./new" in treeward("init", status=1).stdout

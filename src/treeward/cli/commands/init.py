@@ -90,8 +90,10 @@ def run(arguments: argparse.Namespace) -> int:
         if _offer_seeds(pool, agreed=arguments.seed) or arguments.seed:
             return 0
         problem = f"{text.short_path(existing)} already exists, and treeward reads it"
-        if steps and not pool.config.repo_steps:
-            output.report("\n".join(map(_table, steps)).rstrip())
+        if lacking := [
+            step for step in steps if not any(_is_for_same(step, each) for each in pool.config.steps)
+        ]:
+            output.report("\n".join(map(_table, lacking)).rstrip())
             problem += (
                 ". To have slots install from the lock files, add those steps to it, and run: treeward trust"
             )
@@ -134,6 +136,10 @@ def _offer_seeds(pool: SlotPool, *, agreed: bool) -> bool:
         f"Slots will get {text.some(found, 20)}, as listed in {text.short_path(unseeded.add(pool, found))}"
     )
     return True
+
+
+def _is_for_same(step: config.Step, other: config.Step) -> bool:
+    return step.run == other.run or step.inputs[0] in other.inputs
 
 
 def _table(step: config.Step) -> str:

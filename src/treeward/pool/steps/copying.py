@@ -4,7 +4,7 @@ import json
 import os
 import re
 import stat
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from urllib.parse import quote
 
@@ -23,7 +23,7 @@ def naming(root: str, entries: Sequence[Entry]) -> list[str]:
     """The links and text files that have the path of their checkout, `root`, in them. Raises Unfit."""
     plain = os.fsencode(root)
     escaped = {os.fsencode(each) for each in (quote(plain), json.dumps(root)[1:-1])} - {plain}
-    found = []
+    found, links = [], Counter(status.st_ino for _, status in entries)
     for path, status in entries:
         place = f"{root}/{path}"
         if path.rpartition("/")[2] in _TIED_TO_A_PLACE:
@@ -35,7 +35,8 @@ def naming(root: str, entries: Sequence[Entry]) -> list[str]:
                 raise Unfit(path)
             found += [path] if inside and os.path.isabs(target) else []
         elif stat.S_ISREG(status.st_mode):
-            if any(_contains(place, each) for each in escaped):
+            # pnpm links to the files of a local package, so that an edit there shows at once.
+            if status.st_nlink > links[status.st_ino] or any(_contains(place, each) for each in escaped):
                 raise Unfit(path)
             if _contains(place, plain):
                 if _contains(place, b"\0"):  # a binary file's offsets would no longer hold

@@ -73,6 +73,23 @@ def of_outputs(root: str, paths: Iterable[str]) -> str:
     return of_listing(listing(root, paths))
 
 
+def of_sources(root: str, built: Iterable[str], ignored: Iterable[str]) -> str:
+    """Changes with any file that is not ignored, in the Node projects that have the paths `built`."""
+    manifests = (
+        next(
+            (each for each in reversed([*trees.parents(path)]) if trees.exists(root, f"{each}/package.json")),
+            "",
+        )
+        for path in built
+    )
+    projects, unseen = set(manifests), set(ignored)
+    if "" in projects:
+        found = trees.walk_checkout(root, unseen)
+    else:
+        found = trees.walk(root, trees.outermost(projects), unseen.__contains__)
+    return of_copy(entry for entry in found if not stat.S_ISDIR(entry[1].st_mode))
+
+
 def of_copy(entries: Iterable[tuple[str, os.stat_result]]) -> str:
     """Like `of_outputs`, but the same for a faithful copy."""
     return of_text(

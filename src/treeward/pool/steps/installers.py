@@ -59,6 +59,12 @@ def is_shared(step: Step) -> bool:
     return of(step).tool in (*NODE, "bundler") if step.shared is None else step.shared
 
 
+def is_absent(root: str, step: Step) -> bool:
+    """Whether the checkout lacks the project that the step is for, as another branch may."""
+    tool, folder = of(step)
+    return bool(tool or folder) and bool(step.inputs) and not patterns.expand(root, step.inputs)
+
+
 def implied_inputs(root: str, step: Step) -> list[str]:
     """Found at each look, since a project gains such files long after its step was written."""
     tool, folder = of(step)
@@ -104,7 +110,12 @@ def install_scripts(manifest: dict[str, Any]) -> list[str]:
 def _read_by_scripts(root: str, place: str, manifest: dict[str, Any]) -> list[str]:
     words = [word for script in install_scripts(manifest) for word in _words(script)]
     named = _existing(root, place, [word + ending for word in words for ending in ("", ".js")])
-    found = [path for path in named if os.path.isfile(f"{root}/{path}")]
+    found = [
+        path for path in named if os.path.isfile(f"{root}/{path}") and "node_modules" not in path.split("/")
+    ]
+    code = b" ".join([*map(os.fsencode, words), *(files.read_if_plain(f"{root}/{path}") for path in found)])
+    if re.search(rb"dotenv|(?<![\w)])\.env\b", code):
+        found += patterns.expand(root, (os.path.join(place, each) for each in (".env", ".env.*")))
     # Prisma's client generates itself as it is installed, with no script of the project's.
     if "prisma" in words or any("@prisma/client" in _strings(manifest, kind) for kind in _DEPENDENCIES):
         found += patterns.expand(root, (os.path.join(place, each) for each in _PRISMA))

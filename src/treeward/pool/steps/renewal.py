@@ -114,7 +114,10 @@ class Renewal:
         if self._settings and ".gitmodules" in step.inputs:
             inputs = "partial"  # matches no digest, so the next holder gets the whole step
         made = [path for path in made if path not in scene.record.seeds]
-        return Stamp(inputs, "", self._to_watch(made, after), made if step.outputs is None else [], [])
+        stamp = Stamp(inputs, "", self._to_watch(made, after), made if step.outputs is None else [], [])
+        if stamp.watched and step.outputs and installers.of(step).tool in installers.NODE:
+            return stamp._replace(sources=digests.of_sources(self._root, stamp.watched, ignored_paths(after)))
+        return stamp
 
     def close(self) -> None:
         self._copies.end_turn()

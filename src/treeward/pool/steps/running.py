@@ -7,7 +7,7 @@ from functools import partial
 from itertools import groupby
 from queue import SimpleQueue
 
-from treeward import files, threads
+from treeward import files, text, threads
 from treeward.config import Step
 from treeward.pool import hooks, trash
 from treeward.pool.ignored import seeding, sorting
@@ -16,7 +16,7 @@ from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import RECORD, Slot
-from treeward.pool.steps import changes, clearing
+from treeward.pool.steps import changes, clearing, digests, installers
 from treeward.pool.steps.clearing import ignored_paths
 from treeward.pool.steps.renewal import Renewal, Scene
 from treeward.pool.steps.stamps import Stamp, Stamps
@@ -46,7 +46,7 @@ class Update:
 
     def is_first_set_up(self) -> bool:
         """Whether some steps have never run here and have no outputs to replace, and no other is due."""
-        new = [step for step in self._steps if not self._stamps.get(step)]
+        new = [step for step in self._steps if not self._stamps.get(step) and self._why_due(step)]
         if not new or any(map(self._stamps.result_paths, new)):
             return False
         return new == list(filter(self._why_due, self._steps))
@@ -54,7 +54,17 @@ class Update:
     def _why_due(self, step: Step) -> str:
         if step not in self._reasons:
             self._reasons[step] = "a fresh slot was asked for" if self._fresh else self._stamps.why_due(step)
+            self._reasons[step] = self._reasons[step] or self._why_rebuilt(step)
         return self._reasons[step]
+
+    def _why_rebuilt(self, step: Step) -> str:
+        """An install script that builds the project would otherwise leave tests an old build."""
+        if not ((stamp := self._stamps.get(step)) and stamp.sources):
+            return ""
+        ignored = ignored_paths(self._checkout.inspect(exclusive=False))
+        if stamp.sources == digests.of_sources(self._root, stamp.watched, ignored):
+            return ""
+        return f"it builds {text.some(stamp.watched, 2)}, whose sources have changed"
 
     def run(self, record: Record, *, held: bool) -> bool:
         """Whether any was due. `held` says that the checkout has somebody's work in it."""
@@ -62,7 +72,7 @@ class Update:
         if self.is_due() and not self._save:
             self._set_changes_aside(record)
         ran = False
-        for group in _groups(self._steps):
+        for group in _groups(list(filter(self._is_wanted, self._steps))):
             # With no outputs named, it may have written in those that an earlier step has just replaced.
             follows = "an earlier step ran" if ran and group[0].outputs is None else ""
             due = {step: reason for step in group if (reason := self._why_due(step) or follows)}
@@ -81,6 +91,14 @@ class Update:
                 ran = True
         self._stamps.note_changed([])
         return ran
+
+    def _is_wanted(self, step: Step) -> bool:
+        if is_absent := installers.is_absent(self._root, step):
+            self._pool.notify(
+                f"Passing over {text.printable(step.run)}: this checkout has none of its inputs. "
+                "If the project has moved, `treeward init` prints its new step."
+            )
+        return not is_absent
 
     def run_for_holder(
         self,

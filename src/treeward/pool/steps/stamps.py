@@ -10,10 +10,10 @@ from treeward.config import Step
 from treeward.errors import TreewardError
 from treeward.pool import formats
 from treeward.pool.slot import RECORD
-from treeward.pool.steps import digests, patterns
+from treeward.pool.steps import digests, installers, patterns
 from treeward.vcs import trees
 
-VERSION = 1
+VERSION = 2
 
 
 class Stamp(NamedTuple):
@@ -22,6 +22,9 @@ class Stamp(NamedTuple):
     watched: list[str]  # ignored paths that stand for its result, beside its outputs
     made: list[str]  # for a step that names no outputs: the ignored paths that it wrote
     before: list[str]  # while it has not succeeded: the ignored paths that were there when it started
+    sources: str = (
+        ""  # if an install script has built something: the digest of what it may have been built from
+    )
 
 
 class _Stored(NamedTuple):
@@ -118,6 +121,8 @@ class Stamps:
     def why_due(self, step: Step) -> str:
         """Why the step must run, or "" if it need not."""
         stamp = self.get(step)
+        if installers.is_absent(self._root, step):
+            return ""
         if stamp is None:
             return "it has not run in this slot"
         if not stamp.inputs:

@@ -1,4 +1,4 @@
-"""What a step's result depends on outside the checkout: its language's version, and a few variables."""
+"""What a step's result depends on outside the checkout: its language's version, and the user's settings."""
 
 import os
 import re
@@ -26,6 +26,8 @@ _QUESTIONS = {
 _PARTIAL = re.compile(
     r"(?i)(p?npm_config|yarn)_(omit|include|production|(ignore|enable)_scripts)|bundle_(with|without|only)"
 )
+_USERS_SETTINGS = ("~/.npmrc", "~/.yarnrc", "~/.yarnrc.yml", "~/.bunfig.toml", "~/.config/pnpm/rc")
+_INCIDENTAL = re.compile(r"(?i)token|auth|password|lastUpdateCheck|^\s*(#|;|$)")
 _PATIENCE = 20
 
 
@@ -44,6 +46,9 @@ def of(root: str, step: Step) -> list[str]:
     found = sorted(f"{name}={value}" for name, value in variables.items() if _PARTIAL.fullmatch(name))
     if _NODE in questions and variables.get("NODE_ENV") == "production":
         found.append("production")
+    if any(question[0] in ("node", "bun") for question in questions):
+        settings = b"\n".join(files.read_if_plain(os.path.expanduser(path)) for path in _USERS_SETTINGS)
+        found += (line for line in os.fsdecode(settings).splitlines() if not _INCIDENTAL.search(line))
     return [*found, *(_answer(question, folder, variables) for question in questions)]
 
 
