@@ -154,8 +154,9 @@ def _prepare(
         return record
     pace.note(pool, time.monotonic() - began)
     # What the hooks have made or changed is part of the slot, and none of its holder's work.
-    copied = (path for path, signature in record.seeds.items() if signature)
-    record = record._replace(seeds={**record.seeds, **seeding.signatures(record.path, copied)})
+    copied = seeding.signatures(record.path, (path for path, signature in record.seeds.items() if signature))
+    shaped = [path for path in copied if copied[path] != record.seeds[path]]
+    record = record._replace(seeds=record.seeds | copied, shaped_seeds=shaped)
     inspection = checkout.inspect(exclusive=True)
     found = sorting.sort(pool, slot, record, checkout, inspection)
     if request.origin.fill:  # what was built from somebody's work must leave with them
