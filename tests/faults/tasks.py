@@ -5,8 +5,9 @@ from pathlib import Path
 
 from tests.faults.invariants import assert_in_order, assert_nothing_lost
 from tests.support import commit, git, treeward, write
-from tests.support.pool import configure_user, rescues, snapshot, statuses
+from tests.support.pool import configure_user, land, rescues, snapshot, statuses
 from tests.tasks.support import start
+from tests.tasks.test_sync import LINES, changed
 
 OWNERS = {"README": "the owner's edit\n", "owners": "the owner's file\n"}
 
@@ -142,6 +143,70 @@ def unpark_over_hooks(repo, home):
     return ["run", "x", "--no-fetch", "--", "true"], verify
 
 
+def syncing(repo, home, reviewers):
+    """The base moves, and a reviewer pushes those files."""
+    land(repo, {"long": LINES, "doomed": "x\n"})
+    path = start("x")
+    commit(path, {"committed": "work: commit\n"})
+    git(path, "push", "-qu", "origin", "x")
+    if reviewers:
+        git(repo, "switch", "-q", "--detach", "x")
+        commit(repo, reviewers)
+        git(repo, "push", "-q", "origin", "HEAD:x")
+        git(repo, "switch", "-q", "main")
+    write(path, {"README": "work: staged\n", "long": changed(10)})
+    git(path, "add", "README", "long")
+    write(path, {"README": "work: unstaged\n", "long": changed(10, 20), "new/file": "work: untracked\n"})
+    (path / "doomed").unlink()
+    commit(repo, arriving := {"long": changed(1), "fresh/file": "new\n"})
+    write(repo, OWNERS)
+    before = snapshot(path)
+
+    def verify():
+        assert [each["name"] for each in repaired(repo, home)] == ["x"] and rescues() == []
+        assert git(path, "branch", "--show-current") == "x" and snapshot(path)[2] == before[2]
+        assert {name: (repo / name).read_text() for name in OWNERS} == OWNERS
+        if git(path, "rev-parse", "HEAD") == before[0]:
+            assert snapshot(path) == before
+        conflicts = arriving.keys() & reviewers
+        treeward("sync", "x", "--no-fetch", status=3 if conflicts else 0)
+        texts = {name: content.decode() for name, (content, _) in before[3].items()} | reviewers
+        texts |= {} if conflicts else {**arriving, "long": changed(1, 10, 20)}
+        now = {name: content.decode() for name, (content, _) in snapshot(path)[3].items()}
+        assert now == texts or (conflicts and snapshot(path) == before)
+        assert git(path, "show", ":README") == "work: staged"
+        assert git(path, "show", ":long") + "\n" == (changed(10) if conflicts else changed(1, 10))
+
+    return ["sync", "x", "--no-fetch"], verify
+
+
+def sync(repo, home):
+    return syncing(repo, home, {})
+
+
+def sync_conflicting(repo, home):
+    """The reviewer's commit fits the task, and then conflicts with the base."""
+    return syncing(repo, home, {"fresh/file": "the reviewer's\n"})
+
+
+def sync_over_seeds_and_steps(repo, home):
+    configure_user(home, SET_UP)
+    land(repo, {".worktreeinclude": "seed.log\n"})
+    write(repo, {"seed.log": "old\n"})
+    write(path := start("x"), IGNORED)
+    write(repo, {"seed.log": "new\n"})
+    commit(repo, {"src/app.py": "moved\n"})
+
+    def verify():
+        assert [each["name"] for each in repaired(repo, home)] == ["x"]
+        assert_nothing_lost(repo, home, IGNORED.values())
+        treeward("sync", "x", "--no-fetch")
+        found = [(path / name).read_text() for name in ("seed.log", "cache/node_modules/dep", "a.log")]
+        assert found == ["new\n", "moved\n", IGNORED["a.log"]]
+
+    return ["sync", "x", "--no-fetch"], verify
+
+
 def start_named(repo, home):
     write(repo, OWNERS)
 
@@ -167,4 +232,7 @@ SCENARIOS = [
     park_over_hooks,
     unpark_over_hooks,
     start_named,
+    sync,
+    sync_conflicting,
+    sync_over_seeds_and_steps,
 ]

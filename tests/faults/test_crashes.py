@@ -160,7 +160,9 @@ def test_the_next_command_repairs_any_interruption(repo, home, scenario, record_
 @pytest.mark.parametrize("scenario", tasks.SCENARIOS)
 def test_a_task_outlasts_any_interruption(repo, home, scenario, record_property):
     command, verify = scenario(repo, home)
-    status = 3 if scenario in (tasks.land_failing, tasks.land_over_ignored_files) else 0
+    status = (
+        3 if scenario in (tasks.land_failing, tasks.land_over_ignored_files, tasks.sync_conflicting) else 0
+    )
     for _ in interruptions(repo, home, command, record_property, status, sample=4):
         verify()
 

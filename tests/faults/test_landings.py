@@ -5,6 +5,7 @@ CI tries a few seeds, and `make soak` 5,000. A failure prints its steps.
 
 import os
 import random
+import re
 import shutil
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import treeward
 from tests.faults.invariants import SOAK
 from tests.faults.oracle import Branch, Oracle, attempt, git
 from tests.support import make_repo
-from tests.support.pool import land
+from tests.support.pool import land, snapshot
 
 pytestmark = pytest.mark.slow
 
@@ -29,6 +30,7 @@ WEIGHTS = {
     "commit_on_main": 1,
     "merge_base_in": 1.5,
     "rebase_by_hand": 1.5,
+    "sync": 3,
     "land": 6,
     "undo": 5,
     "revert": 2,
@@ -189,6 +191,68 @@ class History:
 
     def rebase_by_hand(self):
         return self.by_hand("rebase", "-q", "--no-fork-point", "-X", "theirs")
+
+    def sync(self):
+        if not (name := self.any_task()):
+            return False
+        oracle, listed = self.oracle, self.listed[name]
+        base, head, path = listed.base, oracle.tip(name), listed.path
+        own, known = oracle.own(name, base), set(oracle.history("--branches"))
+        edit = self.uncommitted_edit(path) if path and self.random.random() < 0.5 else ""
+        self.say("sync", name, "on", base, "with an edit" if edit else "")
+        before = snapshot(Path(path)) if edit else None
+        (synced,) = self.day.sync(name, fetch=False)
+        self.say(synced)
+        result = git(self.app, "rev-parse", name)
+        if synced.outcome == "synced":
+            assert result in self.syncs(name, base), f"git does not rebase {name} as {result}"
+            oracle.move(name, result)
+            oracle.branches[name].made.update(set(oracle.history(name)) - known)
+        else:
+            assert result == head and (not edit or snapshot(Path(path)) == before)
+        if synced.outcome == "current":
+            assert not oracle.history(base, "--not", name) and own == oracle.history(name, "--not", base)
+        elif synced.outcome == "merged":
+            assert oracle.branches[name].made and oracle.has_got(base, name, oracle.others(name, base))
+        elif (
+            synced.outcome == "conflict"
+            and edit
+            and synced.paths == ("more",)
+            and None not in self.syncs(name, base)
+        ):
+            rebased = [each for each in self.syncs(name, base) if not oracle.merged_tree(each, edit, [head])]
+            assert rebased, "git carries the edit with no conflict"
+        elif synced.outcome != "synced":
+            self.check_refusal(name, base, "rebase", synced.reason, own)
+        if edit:
+            staged, expected = git(path, "write-tree"), oracle.merged_tree(result, edit, [head])
+            git(path, "add", "more")
+            assert git(path, "write-tree") == expected, "the edit has not come along"
+            assert staged == (expected if self.number % 2 else oracle.tree(result))
+            git(path, "reset", "-q", "--hard")
+        return True
+
+    def uncommitted_edit(self, path):
+        """Returns the oracle's commit of it."""
+        oracle = self.oracle
+        oracle.stand_on(git(path, "rev-parse", "HEAD"))
+        for place in (path, oracle.path):
+            file = Path(place, "more")
+            file.write_text(re.sub("enabled: .*", "enabled: later", file.read_text(), count=1))
+        if self.number % 2:
+            git(path, "add", "more")
+        oracle.git("commit", "-qam", "uncommitted")
+        return oracle.tip("HEAD")
+
+    def syncs(self, name, base):
+        """Each commit at which a sync may leave the task, and None for a conflict."""
+        oracle = self.oracle
+        allowed = list(oracle.rebases(name, base))
+        if oracle.has_got(base, name, oracle.others(name, base)):
+            allowed.append(oracle.tip(base))
+        if oracle.own(name, base, "--merges"):
+            allowed += filter(None, [oracle.merge(base, name, f"Merge {base} into {name}")])
+        return allowed
 
     def land(self):
         if not (name := self.any_task()):

@@ -14,7 +14,7 @@ from treeward.pool.acquire import fetching
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.recovery.repair import repair
-from treeward.pool.release import policy, processes
+from treeward.pool.release import policy, processes, runners
 from treeward.tasks import bases, ending, lineage, listing, readiness, refusals
 from treeward.tasks import task as tasks
 from treeward.tasks.lineage import Line, Lineage
@@ -349,6 +349,7 @@ class _Landing:
     def _end(self, record: Record, work: Work, landed: Landed) -> Landed:
         pool, (name, slot, _, lease), base = self._pool, self._task, self._base
         lease = record.lease or lease
+        runners.dismiss(pool, slot, record)  # an idle agent in the background would keep the task for ever
         if living := holders.living(lease):
             kept = f"it is still being run by process {living[0].pid}"
         else:

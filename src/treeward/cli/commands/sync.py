@@ -6,11 +6,11 @@ A task that conflicts is left as it was. The exit status is then 3.
 import argparse
 
 from treeward import text
+from treeward.background.syncing import sync_each
 from treeward.cli import output, signals, target
 from treeward.errors import TreewardError, WorkKept
 from treeward.pool.operations import SlotPool
 from treeward.tasks import operations as tasks
-from treeward.tasks.syncing.operations import sync_each
 from treeward.tasks.syncing.outcome import Outcome, Synced
 
 _DONE = (Outcome.SYNCED, Outcome.CURRENT, Outcome.MERGED)
@@ -21,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument
     flag("names", nargs="*", metavar="NAME", help=target.TASK_HELP)
     flag("--all", action="store_true", help="sync every task of this repository that is not parked")
+    flag("--ask-agent", action="store_true", help="ask the agent of a task that conflicts to resolve that")
     flag("--no-fetch", action="store_true", help="go on with what was last fetched")
     flag("--json", action="store_true", help="print an array with an object for each task")
     target.add_root(parser)
@@ -32,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
     signals.unwind_on_termination()
     words = None if arguments.all else arguments.names or [None]
     pool, results = target.here(arguments), []
-    for synced in sync_each(pool, words, fetch=not arguments.no_fetch):
+    for synced in sync_each(pool, words, fetch=not arguments.no_fetch, ask_agent=arguments.ask_agent):
         output.say(_done(synced) if synced.outcome in _DONE else _not_done(pool, synced))
         results.append(synced)
     if not results:

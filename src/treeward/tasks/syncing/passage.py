@@ -158,7 +158,7 @@ class Passage:
         if not displacing.give_back(self._displaced.entry, self._root):
             self._displaced.announce()
         if not self._in_place:
-            self._tidy_commits(head)
+            self._tidy_commits(head, pushed or [])
         lease = self._lease if head == self._original and not pushed else self._moved_to(head, pushed)
         record = self._slot.write(self._record._replace(lease=lease, intent=None, recovery_reason=""))
         with suppress(OSError):
@@ -176,13 +176,13 @@ class Passage:
             self._note(Stage.SYNCING)
             raise
 
-    def _tidy_commits(self, head: str) -> None:
+    def _tidy_commits(self, head: str, pushed: list[str]) -> None:
         """Under jj, the bookmark has yet to follow, and both versions of each commit are in view."""
         branches, branch, reached = self._branches, self._intent.branch, self._intent.reached.split()
         has_arrived = any(self._commits.contains([head], each) for each in reached[-1:])
         if has_arrived:
             branches.attach(self._root, branch, branches.tips(branch, "").local, head)
-        for commit in [self._original, *reached[:-1]] if has_arrived else reached:
+        for commit in [self._original, *reached[:-1], *pushed] if has_arrived else reached:
             branches.abandon(commit)
 
     def _moved_to(self, head: str, pushed: list[str] | None) -> LeaseRecord:
