@@ -40,9 +40,8 @@ def assert_in_order(repo, home, listed):
     ]
     assert sorted(registered[1:]) == paths
     assert len(list(repo.glob(".git/worktrees/*"))) == len(paths)
-    assert [
-        str(each) for each in home.glob(".tree*/app-*/[0-9]*/*") if each.is_dir() and str(each) not in paths
-    ] == []
+    folders = (each for each in home.glob(".tree*/app-*/[0-9]*/*") if each.is_dir())
+    assert [each for each in folders if str(each) not in paths and each.name != "treeward-agents"] == []
     assert [
         json.loads(file.read_text())["intent"] for file in home.glob(".treeward/*/*/treeward-slot.json")
     ] == [None] * len(paths)
