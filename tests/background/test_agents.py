@@ -64,7 +64,7 @@ def test_a_message_that_cannot_arrive_is_reported_and_a_stopped_task_is_resumed_
     treeward("run", "x", "-d", "--agent", "quick", "--prompt-file", "-", input="until ~/go\ncrash\n")
     treeward("send", "x", "too late")
     (home / "go").touch()
-    assert "Segmentation fault" in treeward("wait", "x", status=6).stdout
+    assert "Segmentation fault" in treeward("wait", "x", "--json", status=6).stdout
     task = shown("x")
     assert (task["exit_status"], task["prompt"]) == (9, "until ~/go\ncrash")
     assert [(each["text"], each["state"]) for each in task["pending"]] == [("too late", "lost")]

@@ -16,6 +16,10 @@ from treeward.reaper.api import job_for, running_job
 from treeward.tasks import operations as tasks
 from treeward.tasks.land import Landed, Options
 from treeward.tasks.listing import TaskStatus
+from treeward.tasks.pull_requests import operations as requests
+from treeward.tasks.pull_requests import refreshing
+from treeward.tasks.pull_requests.publishing import Options as RequestOptions
+from treeward.tasks.pull_requests.publishing import Published
 from treeward.tasks.start import Start, open_task
 from treeward.vcs import layout
 from treeward.vcs.branches import Style
@@ -108,8 +112,11 @@ class Tasks:
     def stop(self, name: str) -> stopping.Stopped:
         return stopping.stop(self._open(), name)
 
-    def list(self) -> Sequence[TaskStatus]:
-        return tasks.list_tasks(self._open())
+    def list(self, *, fetch: bool = False) -> Sequence[TaskStatus]:
+        pool = self._open()
+        if fetch:
+            refreshing.refresh(pool)
+        return tasks.list_tasks(pool)
 
     def diff(self, name: str, *options: str) -> str:
         status, shown = tasks.diff(self._open(), name, options, capture=True)
@@ -134,6 +141,15 @@ class Tasks:
         if len(styles) > 1:
             raise TreewardError("choose one of rebase, squash and merge")
         return tasks.land(self._open(), name, Options(next(iter(styles), None), message, push, dry_run, base))
+
+    def pr(self, name: str, *, message: str = "", title: str = "", draft: bool = False) -> Published:
+        """Raises WorkKept if the task cannot be pushed, and TreewardError if it was but GitHub failed."""
+        return requests.publish(self._open(), name, RequestOptions(message, title, draft))
+
+    def fix_pr(self, name: str) -> sending.Sent:
+        """As `treeward pr NAME --fix`."""
+        pool = self._open()
+        return sending.send(pool, name, requests.fixing_prompt(pool, name)[1])
 
     def park(self, name: str) -> None:
         tasks.park(self._open(), name)

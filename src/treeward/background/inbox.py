@@ -8,12 +8,13 @@ from treeward.agents import delivery, prompting, screens
 from treeward.background.tmux import Server
 from treeward.pool import activity, runs
 from treeward.pool import slot as slots
-from treeward.pool.activity import WAITING, WORKING
+from treeward.pool.activity import WAITING, WORKING, Activity
 from treeward.pool.runs import Message, Run, Step
 from treeward.pool.slot import Slot
 
 _CONFIRMATION = 45.0  # seconds that an idle agent has to confirm the prompt that it was started with
 _HOLDUP = 20.0  # seconds for which an idle agent may refuse a message before the user is told
+_QUIET = 5.0  # seconds without a hook, after which a working agent's screen is read
 _KEPT = 20  # messages that were given up
 
 
@@ -21,7 +22,8 @@ class Inbox:
     def __init__(self, slot: Slot, server: Server) -> None:
         self._slot, self._server = slot, server
         self._stuck_since = time.monotonic()
-        self._dialog = ""
+        self._dialog = self._glimpsed = ""
+        self._looked = 0.0
 
     def attend(self, run: Run) -> Run | None:
         """Do what can be done now. Returns the run as it then stands."""
@@ -37,7 +39,9 @@ class Inbox:
             return None
         first = next((each for each in now.open_messages if each.step != Step.TAKEN), None)
         is_ready = now.ready or bool(agent)
-        if is_busy or (agent and not first):
+        if agent and is_busy:
+            self._dialog = self._dialog_in_turn(agent)
+        elif agent and not first:
             self._dialog = ""
         elif screen := self._server.screen(styled=True):
             self._dialog = screens.dialog(host, screen)
@@ -50,6 +54,18 @@ class Inbox:
         elif first and first.step == Step.HELD and (reason := self._offer(now, first)) and stuck > _HOLDUP:
             holdup = f"A message is held, because {reason}."
         return self._change(now, lambda run: run._replace(holdup=holdup, ready=is_ready))
+
+    def _dialog_in_turn(self, agent: Activity) -> str:
+        """Such as Gemini's about its quota. An answer can look like one for a moment, so it is read twice."""
+        if agent.current_state() == WAITING or time.time() - agent.time < _QUIET:
+            self._glimpsed = ""
+            return ""
+        if self._glimpsed or time.monotonic() - self._looked > _QUIET:
+            self._looked = time.monotonic()
+            if screen := self._server.screen(styled=True):
+                earlier, self._glimpsed = self._glimpsed, screens.dialog(agent.host, screen)
+                return self._glimpsed if self._glimpsed == earlier else self._dialog and self._glimpsed
+        return self._dialog
 
     def _offer(self, run: Run, message: Message) -> str:
         """Returns why the message is still held, or ""."""

@@ -9,7 +9,7 @@ from treeward.agents import entries, prompting, registry
 from treeward.agents.plans import Plan
 from treeward.background import tmux, waiting
 from treeward.errors import TreewardError
-from treeward.pool import activity, bell, environment, helping, hooks, runs
+from treeward.pool import activity, bell, environment, helping, holders, hooks, runs
 from treeward.pool.operations import Request, SlotPool
 from treeward.pool.recovery import recover
 from treeward.pool.runs import Phase, Run, Step
@@ -81,6 +81,7 @@ def start(
     def in_background(run: Run) -> Run:
         run = run._replace(phase=Phase.STARTING, socket=server.socket, host=host)
         run = run._replace(parent=os.environ.get("TREEWARD_LEASE_ID", ""), prompt=run.prompt or plan.prompt)
+        run = run._replace(asked_by=sorted({*run.asked_by, *holders.asking_sessions()}))
         if not (plan.host or plan.entry):
             run = run._replace(command=plan.with_prompt())
         return run._replace(messages=[*run.messages, *messages]) if host else run.given_up("it has no agent")
@@ -105,7 +106,7 @@ def start(
         running.leave_task(1)
         raise
     helping.keep_ready(pool, leased.slot)
-    return Launched(Task(name, leased.slot, leased.record, leased.lease), run, opened)
+    return Launched(Task(leased.lease.task.name, leased.slot, leased.record, leased.lease), run, opened)
 
 
 def resume(

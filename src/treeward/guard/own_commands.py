@@ -11,7 +11,7 @@ class Targets(Enum):
     ALL = auto()
     FIRST = auto()
     ALL_BUT_LAST = auto()
-    BEFORE_DASHES = auto()  # the first, if a `--` follows. With none, it takes a free slot.
+    BEFORE_DASHES = auto()  # the first, if a `--` or an agent's flag follows. Else it takes a free slot.
 
 
 class Command(SimpleNamespace):
@@ -42,6 +42,7 @@ COMMANDS = {
     "stop": Command(targets=Targets.ALL, only_started=True),
     "resume": Command(passes_on=True, targets=Targets.FIRST),
     "land": Command(targets=Targets.ALL, gives_back=True),
+    "pr": Command(targets=Targets.ALL),
     "park": Command(targets=Targets.ALL, gives_back=True),
     "rename": Command(targets=Targets.ALL_BUT_LAST),
     "exec": Command(runs=True, passes_on=True, targets=Targets.FIRST),

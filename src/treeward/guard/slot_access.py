@@ -61,8 +61,11 @@ class Tenant:
             return False
         return files.within(self.origin, record.path) or bool(record.lease and self.has(record.lease))
 
+    def is_among(self, sessions: list[str]) -> bool:
+        return not self._ids.isdisjoint(sessions)
+
     def has(self, lease: LeaseRecord, *, through_ancestor: bool = False) -> bool:
-        if not self._ids.isdisjoint(lease.asked_by):
+        if self.is_among(lease.asked_by):
             return True
         alive = (each for each in lease.processes if identity.liveness(each) == identity.ALIVE)
         return any(self._answers_to(each.pid, through_ancestor) for each in alive)

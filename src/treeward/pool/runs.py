@@ -71,6 +71,7 @@ class Run(NamedTuple):
     command: list[str] = []  # noqa: RUF012 - never changed in place; to start it again, if it is no agent
     directory: str = ""  # where that starts, relative to the checkout
     parent: str = ""  # the lease in which it was started
+    asked_by: list[str] = []  # noqa: RUF012 - the agent sessions that started it
     messages: list[Message] = []  # noqa: RUF012
     holdup: str = ""  # what needs the user, and has fired no hook
     answered: bool = False  # a turn that was asked for has ended
@@ -94,7 +95,7 @@ class Run(NamedTuple):
         messages += (each._replace(step=Step.HELD, reason="") for each in waiting)
         run = self._replace(new_branch=earlier.new_branch, messages=messages)
         if resumes:
-            return run._replace(prompt=earlier.prompt or run.prompt)
+            return run._replace(prompt=earlier.prompt or run.prompt, asked_by=earlier.asked_by)
         return run.given_up("the task was started afresh")
 
     def given_up(self, reason: str) -> "Run":

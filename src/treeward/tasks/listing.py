@@ -11,12 +11,16 @@ from typing import NamedTuple
 from treeward import text, threads
 from treeward.errors import TreewardError, VcsError
 from treeward.pool import activity
+from treeward.pool.activity import WAITING, WORKING
 from treeward.pool.pool import SlotPool
 from treeward.pool.rescue.parked import Parked
+from treeward.pool.runs import QUEUED
 from treeward.process.residents import Scan
 from treeward.tasks import clashes, park, standing, states
 from treeward.tasks import task as tasks
 from treeward.tasks.lineage import Base, Line, Lineage
+from treeward.tasks.pull_requests import last_seen
+from treeward.tasks.pull_requests.last_seen import PullRequest
 from treeward.tasks.task import Task
 from treeward.vcs.branches import Own, Style, Work
 from treeward.vcs.history import inner_work
@@ -30,15 +34,6 @@ _LARGEST = 16 << 20  # a listing reads no larger file
 class Conflict(NamedTuple):
     other: str  # a task's name, or the base's
     paths: tuple[str, ...]
-
-
-class PullRequest(NamedTuple):
-    number: int
-    url: str
-    state: str
-    checks: str
-    review: str
-    seen_at: str
 
 
 class TaskStatus(NamedTuple):
@@ -70,7 +65,14 @@ class TaskStatus(NamedTuple):
     message: str = ""  # its agent's question, last answer or error
     unread: bool = False  # nobody has looked at that message
     landed: bool = False  # its work is on the base, and it has yet to end
-    pr: "PullRequest | None" = None  # as it was last seen
+    pr: PullRequest | None = None  # as it was last seen
+
+    @property
+    def needs_you(self) -> bool:
+        is_stuck = (self.outcome == standing.FAILED and not self.landed) or bool(
+            self.pr and self.pr.needs_you
+        )
+        return self.state == WAITING or (is_stuck and self.state not in (WORKING, QUEUED))
 
 
 class Contents(NamedTuple):
@@ -144,18 +146,17 @@ def survey(pool: SlotPool, chosen: Iterable[Task | Parked] | None = None) -> lis
         for (one, other), paths in clashes.between(pool, commits, sides).items():
             for own, rival in ((conflicts[one], seen[other]), (conflicts[other], seen[one])):
                 # A child's conflict with its parent may be there already, as one with its base.
-                if paths and all(each.other != rival.status.name for each in own):
+                if paths and all(each.other not in (rival.status.name, rival.status.branch) for each in own):
                     own.append(Conflict(rival.status.name, paths))
     listed = [each.status._replace(conflicts=tuple(own)) for each, own in zip(seen, conflicts, strict=True)]
-    return sorted(listed, key=urgency)
+    requests = last_seen.requests(pool.store)
+    return sorted((each._replace(pr=requests.get(each.id)) for each in listed), key=urgency)
 
 
-def urgency(task: TaskStatus) -> tuple[int, bool, str]:
+def urgency(task: TaskStatus) -> tuple[bool, bool, bool, int, str]:
     """Those who need the user come first: questions, then failures, then answers that nobody has read."""
-    has_failed = task.outcome == standing.FAILED or bool(task.pr and task.pr.checks == "failed")
     rank = list(states.LOOKS).index(task.state)
-    is_at_rest = task.state in (activity.IDLE, activity.STOPPED)
-    return 1 if has_failed and is_at_rest else 2 * rank, not task.unread, task.name
+    return task.state != WAITING, not task.needs_you, not task.unread, rank, task.name
 
 
 def _facts(pool: SlotPool, task: Task | Parked, scan: Scan) -> TaskStatus:

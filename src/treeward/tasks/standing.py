@@ -101,8 +101,9 @@ def _after_command(state: str, run: Run, last: Activity | None) -> Standing:
         is_failure = unfinished and (run.socket or run.phase != Phase.OVER)
         return turn._replace(outcome=FAILED, message=reason) if is_failure else turn
     if run.status:
-        error = turn.message if last and last.status().failed else run.last_words
-        return turn._replace(outcome=FAILED, message=error or f"It exited with status {run.status}.")
+        error = turn.message if last and last.status().failed else ""
+        error = error or f"It exited with status {run.status}.\n{run.last_words}".strip()
+        return turn._replace(outcome=FAILED, message=error)
     if turn.outcome:
         return turn
     return turn._replace(outcome=DONE, message="" if last else run.last_words, cut_short=False)

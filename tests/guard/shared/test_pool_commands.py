@@ -2,9 +2,11 @@
 
 import os
 
+from tests.background.support import end_servers
 from tests.guard.asking import check_shell
+from tests.guard.host import StandIn
 from tests.guard.test_session import refused
-from tests.support import contents, treeward, write
+from tests.support import contents, require, treeward, write
 from tests.support.pool import get
 from tests.tasks.support import Running, committing, start
 from treeward import Pool
@@ -14,7 +16,7 @@ from treeward.process import identity
 ON_A_TASK = (
     *("return --force {}", "return {}", "destroy {} --yes --include-leased", "land {}", "park ours {}"),
     *("rename {} other", "exec {} -- make", "run {} -- make", "resume {}", "lease {}", "enter {}"),
-    "--root ~ return --force {}",
+    *("--root ~ return --force {}", "send {} hello", "send {} -- --help", "stop {}", "run {} -d -p --help"),
 )
 
 
@@ -77,6 +79,25 @@ def test_only_a_session_outside_the_slots_looks_after_stopped_tasks(guard, repo,
     assert "leased to nightly" in in_main("treeward get --lease --resume --lease-holder nightly")
     assert in_slot("touch file") == "" and "being written by" in in_main("treeward park ours")
     running.finish()
+
+
+def test_a_session_steers_the_tasks_that_it_has_started_and_no_others(spawn, repo, home):
+    require("tmux")
+    start("earlier"), start("stopped"), start("parked"), treeward("park", "parked")
+    boss, other = StandIn(spawn, cwd=repo), StandIn(spawn, cwd=start("other"))
+    for one in (boss, other):
+        one.hook("SessionStart", source="startup")
+    try:
+        for name in ("new", "earlier"):
+            assert boss.shell(f"treeward run {name} -d -p 'Fix it'") == ""
+            assert boss.run("treeward", "run", name, "-d", "--", "sleep", "170").returncode == 0
+            for command in (f"send {name} hello", f"stop {name}", f"land {name}"):
+                assert boss.shell(f"treeward {command}") == "" and name in other.shell(f"treeward {command}")
+        assert other.shell("treeward wait new; treeward show new") == ""
+        for command in ("send stopped hello", "send parked hello", "stop other", "stop --all", "attach new"):
+            assert boss.shell(f"treeward {command}"), command
+    finally:
+        end_servers(home)
 
 
 def test_a_reader_changes_nothing_beside_a_dead_holders_slot(repo, home, spawn):

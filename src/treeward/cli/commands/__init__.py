@@ -16,6 +16,7 @@ GROUPS = {
         "diff": "show a task's work",
         "resume": "start a task's agent again, with its conversation",
         "land": "rebase a task, check it, fast-forward the base, and end the task",
+        "pr": "push a task, and open or update its pull request",
         "park": "save a task and free its worktree",
         "rename": "rename a task and its branch",
         "exec": "run a command in a task, beside its agent",
@@ -56,7 +57,7 @@ GROUPS = {
 COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
 # What `treeward --help` shows. `treeward help --all` shows the groups above.
 DAILY = {
-    "every day": ("run", "list", "diff", "exec", "cd", "resume", "land", "park", "return"),
+    "every day": ("run", "list", "diff", "exec", "cd", "resume", "land", "pr", "park", "return"),
     "in the background (run NAME -d -p TEXT)": ("show", "send", "wait", "attach", "stop"),
     "setting up": ("setup", "init", "doctor"),
 }

@@ -133,7 +133,7 @@ def run_task(pool: SlotPool, name: str, plan: "Plan", request: Request, argument
     if arguments.discard:
         return _give_back(running, status, discard=True)
     try:
-        output.say(wording.closing(name, running.leave_task(status)))
+        output.say(wording.closing(opened.leased.lease.task.name, running.leave_task(status), running.pool))
     except (TreewardError, OSError) as error:
         output.say(text.failure(error))
     return status

@@ -4,9 +4,9 @@ import os
 
 from treeward import files, text, writers
 from treeward.errors import TreewardError
-from treeward.guard import slot_access
+from treeward.guard import own_commands, slot_access
 from treeward.guard.shared.scene import Scene, describe, working_agents
-from treeward.pool import holders
+from treeward.pool import holders, runs
 from treeward.pool import slot as slots
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
@@ -21,6 +21,7 @@ def check(scene: Scene, directory: str, command: str, names: list[str] | None, r
         raise TreewardError(
             "a rescue may be the only copy of somebody's work, so only the user can drop one."
         )
+    only_started = own_commands.named(command).only_started
     place = directory if os.path.isdir(directory) else scene.cwd
     pool = scene.pool(place, root)
     listed = [(slot.name, record) for slot, record in scene.slots(place, root) if record]
@@ -31,10 +32,10 @@ def check(scene: Scene, directory: str, command: str, names: list[str] | None, r
     else:
         records = [record for name in names for record in _named(name, directory, listed)]
     for record in records:
-        if holder := _other_holder(scene, record):
+        if holder := _other_holder(scene, record, only_started=only_started):
             reach = "may reach" if names is None else "acts on"
             raise TreewardError(f"it {reach} {describe(record.path)}, which {holder}. {_ADVICE}")
-    if pool and scene.slot and command != "--resume":
+    if pool and (scene.slot or only_started) and command != "--resume":
         _require_own_parked(scene, pool, names or [])
 
 
@@ -51,7 +52,7 @@ def _named(word: str, directory: str, listed: list[tuple[str, Record]]) -> list[
     return [record_here] if record_here else []
 
 
-def _other_holder(scene: Scene, record: Record) -> str:
+def _other_holder(scene: Scene, record: Record, *, only_started: bool) -> str:
     """Why the slot is not this session's to act on, or ""."""
     session, lease = scene.session, record.lease
     agents = working_agents(record)
@@ -61,6 +62,8 @@ def _other_holder(scene: Scene, record: Record) -> str:
             scene.slot and scene.slot.path != record.path and not files.within(session.origin, record.path)
         )
         return "has a subagent in it" if beside and any(each.subagent for each in agents) else ""
+    if _has_started(scene, record):
+        return ""
     if (seen := writers.observe(record.path)).state == writers.HELD:
         return f"is being written by {text.printable(seen.holder)}"
     if lease is None:
@@ -71,7 +74,16 @@ def _other_holder(scene: Scene, record: Record) -> str:
         return f"has another agent in it (pid {agents[0].pid})"
     # A session outside the slots may look after tasks that nobody is working on, as its user would.
     unattended = holders.task_name(lease) and not scene.slot
+    if unattended and only_started:
+        return "this session did not start"
     return "" if unattended else f"is leased to {text.printable(lease.holder) or 'another holder'}"
+
+
+def _has_started(scene: Scene, record: Record) -> bool:
+    """The lease names who began the task, and its run names who has since set it going."""
+    slot = slots.slot_at(record.path)
+    run = runs.read(slot.directory) if slot and record.lease and record.lease.task else None
+    return bool(run and scene.session.tenant.is_among(run.asked_by))
 
 
 def _require_own_parked(scene: Scene, pool: SlotPool, names: list[str]) -> None:

@@ -10,8 +10,9 @@ from treeward.guard.shell.effects.state import Shell
 OPTIONS = Rule(
     valued="-m -b --root --message --if-lease-id --if-lease-holder --lease-holder --lease-holder-pid --from "
     "--branch --wait --base --include-file --worktree-path --apfs-sharing --timeout --grace --spare --report "
-    "--older-than"
+    "--older-than -p --prompt --prompt-file --agent --title"
 )
+_FOR_AN_AGENT = ("-d", "--detach", "-p", "--prompt", "--prompt-file", "--agent")
 
 
 def observes(words: list[str]) -> bool:
@@ -77,7 +78,9 @@ def note(shell: Shell, words: list[str]) -> None:
     elif arguments.values("--resume") and (labels := arguments.values("--lease-holder")):
         shell.act(acts.TREEWARD, "--resume", list(filter(values.is_literal, labels)), root)
     elif command.targets is not Targets.NONE:
-        named = _targets(command.targets, operands, has_dashes)
+        named = _targets(command.targets, operands, has_dashes or bool(arguments.values(*_FOR_AN_AGENT)))
+        if len(agents := arguments.values("--agent")) > 1:
+            named = [f"{task}-{agent}" for task in named for agent in agents]
         takes_a_slot = command.targets is Targets.BEFORE_DASHES
         if not all(map(values.is_literal, named)):
             # A name that the command line has just been given, or that it checks or makes, is its own.
