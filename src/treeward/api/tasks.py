@@ -9,7 +9,7 @@ from typing import Any
 
 from treeward import files, launch
 from treeward.agents import plans
-from treeward.background import sending, starting, stopping, viewing, waiting
+from treeward.background import sending, starting, stopping, syncing, viewing, waiting
 from treeward.errors import TreewardError
 from treeward.pool.operations import Holder, Origin, Request, SlotPool
 from treeward.reaper.api import job_for, running_job
@@ -21,6 +21,7 @@ from treeward.tasks.pull_requests import refreshing
 from treeward.tasks.pull_requests.publishing import Options as RequestOptions
 from treeward.tasks.pull_requests.publishing import Published
 from treeward.tasks.start import Start, open_task
+from treeward.tasks.syncing.outcome import Synced
 from treeward.vcs import layout
 from treeward.vcs.branches import Style
 
@@ -123,6 +124,10 @@ class Tasks:
         if status > 1:
             raise subprocess.CalledProcessError(status, ["git", "diff", *options])
         return shown
+
+    def sync(self, *names: str, fetch: bool = True, ask_agent: bool = False) -> Sequence[Synced]:
+        """With no name, as `treeward sync --all`. Each task's `outcome` says what became of it."""
+        return [*syncing.sync_each(self._open(), names or None, fetch=fetch, ask_agent=ask_agent)]
 
     def land(
         self,

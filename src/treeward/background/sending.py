@@ -14,6 +14,7 @@ from treeward.tasks import task as tasks
 from treeward.tasks.task import Task
 
 _PATIENCE = 60.0
+_MOMENT = 2.0  # for an idle agent to show its prompt box again
 _LONGEST = 1 << 20  # characters
 
 
@@ -87,8 +88,9 @@ def _put(task: Task, run: Run, message: Message) -> bool:
 
 def _await(task: Task, run: Run, message: Message) -> Sent:
     place, result = task.slot.directory, list[Sent]()
+    was_ready = run.ready  # one that is starting refuses messages for a while
 
-    def is_decided() -> bool:
+    def is_decided(*, patient: bool) -> bool:
         now = runs.read(place)
         if now is None or now.began != run.began:
             raise NotSent(f"{wording.printable(task.name)} has ended, and may not have got the message")
@@ -99,27 +101,27 @@ def _await(task: Task, run: Run, message: Message) -> Sent:
             result.append(Sent(task.name))
         elif not runs.is_live(place, now):
             runs.change(place, now, lambda run: run.given_up("the task was ended from outside"))
-            return is_decided()
-        elif reason := _why_held(task, now, own):
+            return is_decided(patient=patient)
+        elif reason := _why_held(task, now, patient=patient or not was_ready):
             result.append(Sent(task.name, reason))
         return bool(result)
 
-    waiting.until([task], is_decided, _PATIENCE)
+    if not waiting.until([task], lambda: is_decided(patient=True), _MOMENT):
+        waiting.until([task], lambda: is_decided(patient=False), _PATIENCE)
     return result[0] if result else Sent(task.name, "its agent is slow to take it")
 
 
-def _why_held(task: Task, run: Run, message: Message) -> str:
-    """Only for what may take long."""
+def _why_held(task: Task, run: Run, *, patient: bool) -> str:
+    """If `patient`, only for what may take long."""
     if run.phase == Phase.QUEUED:
         return "it is queued"
+    first = next(each for each in run.open_messages if each.step != Step.TAKEN)
+    reason = first.reason if first.step == Step.HELD else ""
     if run.holdup:
-        return message.reason or "it is waiting for an answer"
+        return reason or "it is waiting for an answer"
     last = activity.latest(task.slot.directory)
     state = last.current_state() if last and not activity.has_ended(task.slot.directory, last) else ""
-    if state not in (activity.WORKING, activity.WAITING):
-        return ""
-    first = next(each for each in run.open_messages if each.step != Step.TAKEN)
-    return first.reason if first.step == Step.HELD else ""
+    return reason if state in (activity.WORKING, activity.WAITING) or not patient else ""
 
 
 def _to_foreground(task: Task, text: str) -> Sent:

@@ -41,6 +41,7 @@ COMMANDS = {
     "attach": Command(user_only=True),  # its keys could answer another agent's dialog
     "stop": Command(targets=Targets.ALL, only_started=True),
     "resume": Command(passes_on=True, targets=Targets.FIRST),
+    "sync": Command(targets=Targets.ALL, gives_back=True),  # it ends a task that has been merged
     "land": Command(targets=Targets.ALL, gives_back=True),
     "pr": Command(targets=Targets.ALL),
     "park": Command(targets=Targets.ALL, gives_back=True),

@@ -61,7 +61,7 @@ def of(task: Task | Parked, scan: Scan) -> Standing:
 
 def mark_read(task: Task | Parked, seen: Standing) -> None:
     if seen.unread and (run := runs.read(place_of(task))):
-        runs.change(place_of(task), run, lambda run: run._replace(read=seen.digest), ring=False)
+        runs.change(place_of(task), run, lambda run: run._replace(read=seen.digest))
 
 
 def fate(message: Message) -> str:

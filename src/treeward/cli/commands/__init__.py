@@ -15,6 +15,7 @@ GROUPS = {
         "stop": "end a task's agent, and keep its work",
         "diff": "show a task's work",
         "resume": "start a task's agent again, with its conversation",
+        "sync": "fetch, and rebase tasks on their bases, with their uncommitted work",
         "land": "rebase a task, check it, fast-forward the base, and end the task",
         "pr": "push a task, and open or update its pull request",
         "park": "save a task and free its worktree",
@@ -57,7 +58,7 @@ GROUPS = {
 COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
 # What `treeward --help` shows. `treeward help --all` shows the groups above.
 DAILY = {
-    "every day": ("run", "list", "diff", "exec", "cd", "resume", "land", "pr", "park", "return"),
+    "every day": ("run", "list", "diff", "exec", "cd", "resume", "sync", "land", "pr", "park", "return"),
     "in the background (run NAME -d -p TEXT)": ("show", "send", "wait", "attach", "stop"),
     "setting up": ("setup", "init", "doctor"),
 }

@@ -12,15 +12,22 @@ from treeward.cli import output, starting, target
 def configure(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument
     flag("name", metavar="NAME", help="a task's name")
-    flag(
-        "text", metavar="TEXT", help="the message, or - to read it from stdin; put -- before one like a flag"
-    )
+    flag("text", nargs="?", metavar="TEXT", help="the message; put -- before one that looks like a flag")
+    flag("--prompt-file", metavar="FILE", help="read the message from FILE, or with - from stdin")
+    parser.set_defaults(passes_on_flags=True)  # argparse leaves over a text that follows a flag
     flag("--json", action="store_true", help="print whether it has arrived or is held")
     target.add_root(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    message = starting.read_text("-") if arguments.text == "-" else arguments.text
+    texts = [*([] if arguments.text is None else [arguments.text]), *arguments.other_flags]
+    if arguments.other_flags[:1] == ["--"]:
+        texts.remove("--")
+    elif unknown := [word for word in arguments.other_flags if word.startswith("-") and " " not in word]:
+        arguments.parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    if len(texts) != (arguments.prompt_file is None):
+        arguments.parser.error('give one message, in quotes, or --prompt-file: treeward send NAME "TEXT"')
+    message = texts[0] if texts else starting.read_text(arguments.prompt_file)
     sent = sending.send(target.here(arguments), arguments.name, message)
     if arguments.json:
         output.emit_json(sent._asdict())

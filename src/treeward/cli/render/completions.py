@@ -8,7 +8,7 @@ from treeward.cli.commands import ALIASES, COMMANDS
 
 # The commands whose first operand may be a task, and what to offer where no task's name fits.
 _TAKE_A_TASK = {
-    **dict.fromkeys(("resume", "land", "pr", "park", "rename", "cd"), "nothing"),
+    **dict.fromkeys(("resume", "sync", "land", "pr", "park", "rename", "cd"), "nothing"),
     **dict.fromkeys(("show", "send", "wait", "attach", "stop"), "nothing"),
     **dict.fromkeys(("run", "exec", "diff"), "files"),
     **dict.fromkeys(("return", "lease", "enter", "destroy"), "folders"),
