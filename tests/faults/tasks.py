@@ -192,7 +192,6 @@ def sync_conflicting(repo, home):
 def sync_over_seeds_and_steps(repo, home):
     configure_user(home, SET_UP)
     land(repo, {".worktreeinclude": "seed.log\n"})
-    write(repo, {"seed.log": "old\n"})
     write(path := start("x"), IGNORED)
     write(repo, {"seed.log": "new\n"})
     commit(repo, {"src/app.py": "moved\n"})

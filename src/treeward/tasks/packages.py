@@ -2,6 +2,7 @@
 
 from treeward import text
 from treeward.config import Step
+from treeward.errors import TreewardError
 from treeward.pool import holders, hooks
 from treeward.pool.ignored import sorting
 from treeward.pool.pool import SlotPool
@@ -17,6 +18,7 @@ from treeward.process.entry import SHELLS
 from treeward.process.residents import Scan
 from treeward.tasks import states
 from treeward.tasks import task as tasks
+from treeward.tasks.task import Task
 
 
 def catch_up(pool: SlotPool, slot: Slot, record: Record) -> None:
@@ -35,12 +37,17 @@ def catch_up(pool: SlotPool, slot: Slot, record: Record) -> None:
         setting_up.run()
 
 
-def renew(pool: SlotPool, slot: Slot, record: Record) -> bool:
+def renew(pool: SlotPool, task: Task) -> bool:
     """For `sync`. Whether any step was due."""
+    from treeward.tasks import readiness  # `run` has no use for a landing's code
+
     steps = hooks.steps(pool)
-    if outdated := _outdated(slot, record, steps):
-        _SettingUp(pool, slot, record, steps).run()
-    return bool(outdated)
+    if not _outdated(task.slot, task.record, steps):
+        return False
+    if busy := readiness.who_is_at_work(task):  # it may have begun while other tasks had their turn
+        raise TreewardError(f"the steps were not run, since {busy}")
+    _SettingUp(pool, task.slot, task.record, steps).run()
+    return True
 
 
 def _outdated(slot: Slot, record: Record, steps: list[Step]) -> list[Step]:

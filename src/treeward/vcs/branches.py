@@ -215,6 +215,10 @@ class Branches(Protocol):
     ) -> str:
         """Make the commit that is to land. The checkout and its `branch` may go there. Raises Conflict."""
 
+    def rewrites_unattended(self, path: str) -> bool:
+        """Whether checkouts may be rewritten side by side, as no hook or signing could want the terminal."""
+        return False  # jj's operations must take turns
+
     def was_rewriting(self, path: str, *, for_sync: bool = False) -> bool:
         """Whether the checkout is where `rewrite` has left it, and not where somebody has taken it since."""
         return False  # jj rewrites in a draft, which changes no workspace

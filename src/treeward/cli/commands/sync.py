@@ -8,12 +8,11 @@ import argparse
 from treeward import text
 from treeward.background.syncing import sync_each
 from treeward.cli import output, signals, target
+from treeward.cli.render.tasks import asking_agent
 from treeward.errors import TreewardError, WorkKept
 from treeward.pool.operations import SlotPool
-from treeward.tasks import operations as tasks
 from treeward.tasks.syncing.outcome import Outcome, Synced
 
-_DONE = (Outcome.SYNCED, Outcome.CURRENT, Outcome.MERGED)
 _PASSED_OVER = (Outcome.WORKING, Outcome.PARKED)
 
 
@@ -34,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
     words = None if arguments.all else arguments.names or [None]
     pool, results = target.here(arguments), []
     for synced in sync_each(pool, words, fetch=not arguments.no_fetch, ask_agent=arguments.ask_agent):
-        output.say(_done(synced) if synced.outcome in _DONE else _not_done(pool, synced))
+        output.say(_done(synced) if synced.is_done else _not_done(pool, synced))
         results.append(synced)
     if not results:
         output.say("There is no task to sync.")
@@ -44,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _status(synced: Synced, *, was_named: bool) -> int:
-    if synced.outcome in (*_DONE, Outcome.FAILED):
+    if synced.is_done or synced.outcome == Outcome.FAILED:
         return int(bool(synced.reason))
     return WorkKept.exit_code if was_named or synced.outcome not in _PASSED_OVER else 0
 
@@ -72,11 +71,6 @@ def _not_done(pool: SlotPool, synced: Synced) -> str:
     lines = [f"{text.printable(synced.name)} {verb}: {synced.reason.rstrip('.')}.", synced.advice]
     if synced.asked:
         lines.append("Its agent has been asked to resolve that.")
-    elif synced.fix and tasks.conversation(pool, synced.name).host:
-        lines.append(
-            f"To have its agent fix that: {text.command('treeward', 'send', synced.name, synced.fix)}"
-        )
-    elif synced.fix:
-        lines.append(text.printable(synced.fix))
-        lines.append(f"For a shell in the task: {text.command('treeward', 'resume', synced.name)}")
+    else:
+        lines.append(asking_agent(pool, synced.name, synced.fix))
     return "\n".join(filter(None, lines))

@@ -1,16 +1,19 @@
 """Syncing tasks: fetching, bringing the bases forward, and taking each task in its turn."""
 
+import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 
-from treeward import text
+from treeward import text, threads
 from treeward.errors import TreewardError, VcsError
 from treeward.pool.acquire import fetching
 from treeward.pool.pool import SlotPool
 from treeward.pool.recovery import recover
 from treeward.pool.recovery.repair import repair
 from treeward.pool.rescue.parked import Parked
-from treeward.tasks import listing, packages, readiness
+from treeward.tasks import ending, listing, packages, readiness
 from treeward.tasks import operations as task_operations
 from treeward.tasks import task as tasks
 from treeward.tasks.lineage import Base, Lineage
@@ -19,6 +22,8 @@ from treeward.tasks.syncing import seeds
 from treeward.tasks.syncing.outcome import Conflicts, Outcome, Synced
 from treeward.tasks.syncing.rebasing import Rebasing
 from treeward.tasks.task import Task
+
+_AT_ONCE = 4
 
 
 def sync_each(pool: SlotPool, words: Sequence[str | None] | None, *, fetch: bool) -> Iterator[Synced]:
@@ -42,13 +47,28 @@ def sync_each(pool: SlotPool, words: Sequence[str | None] | None, *, fetch: bool
         if name and not history.task_on(name):
             with suppress(VcsError):  # each of its tasks will say what is wrong with it
                 _bring_forward(pool, history.base(name))
-    for task in sorted(chosen, key=lambda each: _depth(history, bases[each.name])):
-        if words is None and isinstance(task, Parked):
+    levels = defaultdict[int, list[Task | Parked]](list)
+    for task in chosen:
+        levels[_depth(history, bases[task.name])].append(task)
+    for _, level in sorted(levels.items()):
+        for synced in _sync_level(pool, level, with_parked=words is not None):
+            yield synced._replace(base=synced.base or bases[synced.name])
+
+
+def _sync_level(pool: SlotPool, level: list[Task | Parked], *, with_parked: bool) -> Iterator[Synced]:
+    """None of these builds on another. Whatever may print or prompt still runs for one task at a time."""
+    live, rebased = [each for each in level if isinstance(each, Task)], {}
+    if len(live) > 1 and pool.branches.rewrites_unattended(live[0].record.path):
+        count = min(_AT_ONCE, os.cpu_count() or 1)
+        rebased = {each.name: each for each in threads.each(partial(_rebase, pool), live, count)}
+    for task in level:
+        if isinstance(task, Task):
+            yield _set_up(pool, task, rebased.get(task.name) or _rebase(pool, task))
+        elif with_parked:
+            yield _sync_parked(pool, task.name)
+        else:
             advice = f"To sync it all the same: {text.command('treeward', 'sync', task.name)}"
-            yield Synced(task.name, Outcome.PARKED, bases[task.name], reason="it is parked", advice=advice)
-            continue
-        synced = _attempt(pool, task)
-        yield synced._replace(base=synced.base or bases[task.name])
+            yield Synced(task.name, Outcome.PARKED, reason="it is parked", advice=advice)
 
 
 def _base_of(history: Lineage, task: Task | Parked) -> str:
@@ -97,51 +117,60 @@ def _bring_forward(pool: SlotPool, base: Base) -> None:
         pool.notify(f"Fast-forwarded {name}, {old[:10]}..{base.onto[:10]}.")
 
 
-def _attempt(pool: SlotPool, task: Task | Parked) -> Synced:
+def _sync_parked(pool: SlotPool, name: str) -> Synced:
     try:
-        if not isinstance(task, Parked):
-            return _sync(pool, task)
-        back = task_operations.with_slot(pool, task.name)
-        try:
-            return _sync(pool, back)
-        finally:
-            _park_again(pool, task.name)
-    except NotLanded as refusal:
-        outcome = Outcome.CONFLICT if isinstance(refusal, Conflicts) else Outcome.REFUSED
-        return Synced(
-            task.name,
-            outcome,
-            reason=str(refusal),
-            paths=refusal.paths,
-            fix=refusal.fix,
-            advice=refusal.advice,
-        )
+        task = task_operations.with_slot(pool, name)
     except (TreewardError, OSError) as error:
-        return Synced(task.name, Outcome.FAILED, reason=text.failure(error))
-
-
-def _park_again(pool: SlotPool, name: str) -> None:
+        return _not_synced(name, error)
+    synced = _set_up(pool, task, _rebase(pool, task))
     try:
         if tasks.find(pool, name):
             task_operations.park(pool, name)
             pool.notify(f"Parked {text.printable(name)} again.")
-    except TreewardError as error:
-        pool.notify(str(error))
+    except (TreewardError, OSError) as error:
+        pool.notify(text.failure(error))
+    return synced
 
 
-def _sync(pool: SlotPool, task: Task) -> Synced:
+@contextmanager
+def _held(pool: SlotPool, task: Task) -> Iterator[Task]:
     with pool.turn("task", task.name), task.slot.lock():
         repair(pool, task.slot, tasks.reread(task).record, leave_reset=True)
         task = tasks.reread(task)
         if task.record.intent:
             raise NotLanded("a command was interrupted there; see `treeward status`")
-        if busy := readiness.who_is_at_work(task):
-            return Synced(task.name, Outcome.WORKING, reason=busy)
-        synced = Rebasing(pool, task).run()
-        if synced.outcome == Outcome.MERGED:
-            return synced
-        try:  # the seeds first, since a step may read one, such as .npmrc
-            synced = synced._replace(seeds=tuple(seeds.refresh(pool, task.slot, task.slot.require())))
-            return synced._replace(prepared=packages.renew(pool, task.slot, task.slot.require()))
-        except (TreewardError, OSError) as error:
-            return synced._replace(reason=text.failure(error))
+        yield task
+
+
+def _rebase(pool: SlotPool, task: Task) -> Synced:
+    try:
+        with _held(pool, task) as task:
+            if busy := readiness.who_is_at_work(task):
+                return Synced(task.name, Outcome.WORKING, reason=busy)
+            return Rebasing(pool, task).run()
+    except (TreewardError, OSError) as error:
+        return _not_synced(task.name, error)
+
+
+def _not_synced(name: str, error: TreewardError | OSError) -> Synced:
+    if not isinstance(error, NotLanded):
+        return Synced(name, Outcome.FAILED, reason=text.failure(error))
+    outcome = Outcome.CONFLICT if isinstance(error, Conflicts) else Outcome.REFUSED
+    return Synced(name, outcome, reason=str(error), paths=error.paths, fix=error.fix, advice=error.advice)
+
+
+def _set_up(pool: SlotPool, task: Task, synced: Synced) -> Synced:
+    if not synced.is_done:
+        return synced
+    try:
+        with _held(pool, task) as task:
+            if synced.outcome == Outcome.MERGED:
+                ending.end_if_merged(pool, task.slot, task.record)
+                return synced
+            # The seeds come first, since a step may read one, such as .npmrc.
+            synced = synced._replace(seeds=tuple(seeds.refresh(pool, task.slot, task.record)))
+            return synced._replace(prepared=packages.renew(pool, tasks.reread(task)))
+    except tasks.NoSuchTask:
+        return synced
+    except (TreewardError, OSError) as error:
+        return synced._replace(reason=text.failure(error))

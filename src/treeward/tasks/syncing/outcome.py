@@ -35,6 +35,10 @@ class Synced(NamedTuple):
     advice: str = ""  # for the user
     asked: bool = False  # `fix` was sent to its agent
 
+    @property
+    def is_done(self) -> bool:
+        return self.outcome in (Outcome.SYNCED, Outcome.CURRENT, Outcome.MERGED)
+
 
 class Conflicts(NotLanded):
     pass

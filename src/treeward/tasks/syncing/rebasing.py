@@ -1,5 +1,6 @@
 """Syncing one task's commits: which rebases it needs, and whether they can work."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from treeward import text
@@ -7,7 +8,7 @@ from treeward.errors import VcsError
 from treeward.pool import environment
 from treeward.pool.pool import SlotPool
 from treeward.pool.release import processes
-from treeward.tasks import ending, lineage, readiness, refusals
+from treeward.tasks import lineage, readiness, refusals
 from treeward.tasks.lineage import Line, Lineage
 from treeward.tasks.readiness import Pushed
 from treeward.tasks.refusals import NotLanded
@@ -54,8 +55,9 @@ class Rebasing:
         except TakenBack as found:
             raise refusals.taken_back(self._base, found) from None
         finally:
-            while self._branches.said:
-                self._pool.notify(self._branches.said.pop(0))
+            with suppress(IndexError):  # another task's thread may take the last
+                while True:
+                    self._pool.notify(self._branches.said.pop(0))
 
     def _look(self) -> Inspection:
         seen, branch = self._checkout.inspect(exclusive=False), self._task.lease.branch
@@ -72,7 +74,7 @@ class Rebasing:
         return seen
 
     def _sync(self, seen: Inspection) -> Synced:
-        pool, history, base, slot = self._pool, self._history, self._base, self._task.slot
+        pool, history, base = self._pool, self._history, self._base
         own = history.own(self._line, seen.head)
         self._line = history.noted(self._line, own)
         remote = list(readiness.remote_branches(pool, self._commits, history, self._line, own))
@@ -83,7 +85,6 @@ class Rebasing:
         has_work = bool(seen.changed or seen.untracked)
         self._is_merged = history.is_done(self._line, own)
         if self._is_merged and not (has_work or pushes):
-            ending.end_if_merged(pool, slot, self._task.record)
             return report._replace(outcome=Outcome.MERGED)
         if not (moves := self._moves(own, pushes)):
             return report

@@ -21,6 +21,7 @@ def refresh(pool: SlotPool, slot: Slot, record: Record) -> list[str]:
     listed = seeding.choose(pool, checkout, None)
     new = [path for path in listed if path not in record.seeds and not trees.occupant(root, path)]
     differing = [path for path in seeding.displaced(record, record.seeds) if trees.exists(record.repo, path)]
+    record = _with_signatures_renewed(slot, record, differing)
     unedited = [path for path in differing if seeding.signature(f"{root}/{path}") == record.seeds[path]]
     shaped = _shaped(pool, record, unedited)
     outdated = checkout.untracked_among(path for path in unedited if path not in shaped)
@@ -48,6 +49,20 @@ def refresh(pool: SlotPool, slot: Slot, record: Record) -> list[str]:
         trash.empty(pool, record.staging)
         slot.write(record)
     return paths
+
+
+def _with_signatures_renewed(slot: Slot, record: Record, differing: list[str]) -> Record:
+    """A seed that is like the main checkout's is unedited, and must still seem so once that changes."""
+    root = record.path
+    alike = (path for path in record.seeds if trees.exists(root, path) and trees.exists(record.repo, path))
+    stale = [
+        path
+        for path in alike
+        if path not in differing and seeding.signature(f"{root}/{path}") != record.seeds[path]
+    ]
+    return (
+        slot.write(record._replace(seeds=record.seeds | seeding.signatures(root, stale))) if stale else record
+    )
 
 
 def _shaped(pool: SlotPool, record: Record, paths: list[str]) -> list[str]:

@@ -208,10 +208,7 @@ class GitBranches(Branches):
 
     def after_commit(self, path: str, seen: Inspection) -> Inspection | None:
         git = Git(path)
-        folder = git.line("rev-parse", "--path-format=absolute", "--git-path", "hooks", hooks=True)
-        has_hooks = any(not name.endswith(".sample") for name in files.names_in(folder))
-        has_hooks = has_hooks or git.succeeds("config", "--get-regexp", r"^hook\.", hooks=True)
-        if has_hooks or seen.detail.submodules or seen.detail.flagged:
+        if _has_hooks(git) or seen.detail.submodules or seen.detail.flagged:
             return None
         return seen._replace(head=git.resolve("HEAD"), changed=[], untracked=[])
 
@@ -230,6 +227,12 @@ class GitBranches(Branches):
 
     def unload(self, path: str, load: Load, head: str, saved: str, put_back: Callable[[], bool]) -> bool:
         return carrying.unload(_tree(path), load, head, saved, put_back)
+
+    def rewrites_unattended(self, path: str) -> bool:
+        with suppress(VcsError):
+            signs = Git(path).line("config", "--type=bool", "--default=false", "commit.gpgSign") == "true"
+            return not (signs or _has_hooks(Git(path)))
+        return False
 
     def was_rewriting(self, path: str, *, for_sync: bool = False) -> bool:
         return rewriting.has_moved_it(_tree(path), for_sync=for_sync)
@@ -384,6 +387,12 @@ def _uninterrupted() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _has_hooks(git: Git) -> bool:
+    folder = git.line("rev-parse", "--path-format=absolute", "--git-path", "hooks", hooks=True)
+    has_files = any(not name.endswith(".sample") for name in files.names_in(folder))
+    return has_files or git.succeeds("config", "--get-regexp", r"^hook\.", hooks=True)
 
 
 def _to_add(tree: Tree, seen: Inspection) -> list[str]:
