@@ -8,13 +8,19 @@ from pathlib import Path
 
 import pytest
 from rich.cells import cell_len
+from rich.console import Console
 
 from tests.support import commit, git, make_repo, require, run, script, treeward, wait_until, write
 from tests.support.pool import land
 from tests.support.terminal import Terminal
 from tests.tasks.support import committing, start
+from treeward.cli.render import task_rows, task_table
 from treeward.pool import activity
+from treeward.pool.record import now
 from treeward.process import identity
+from treeward.tasks.listing import TaskStatus
+from treeward.tasks.pull_requests.last_seen import PullRequest
+from treeward.tasks.states import LOOKS
 
 LONG = "feature/a-very-long-name-that-goes-on-and-on-and-on-and-ends-here"
 
@@ -69,6 +75,38 @@ def test_the_table_fits_and_lines_up_at_any_width(repo, spawn):
         assert "    conflicts with main in README" in lines
         assert any(line.startswith("feature/") and "here  " in line for line in lines)
     assert re.fullmatch(rf"{LONG} +○ stopped +committed +↑1 ↓1 +\+1 -1 +\d+[sm]", lines[4])
+
+
+def test_failures_answers_and_requests_show_in_the_table_and_the_rows():
+    def task(name, state="stopped", **fields):
+        return TaskStatus(name, name, None, 0, "", now(), state, base="main", **fields)
+
+    red = PullRequest(7, "", "open", "failed", "approved", now())
+    listed = [
+        task("broke", outcome="failed", message="No \x1b[2Jcredit\nmore", unread=True),
+        task("red", pr=red),
+        task("fixing", "working", pr=red),
+        task("answered", "idle", outcome="done", message="All done", unread=True),
+        task("read", "idle", outcome="done", message="Old news", pr=red._replace(state="merged")),
+        task("gone", landed=True),
+        task("later", "queued"),
+    ]
+    title, _, _, *rows = task_table.lines(Console(width=100), [task_rows.Listing("/app", listed)])
+    assert re.fullmatch(r"/app  7 tasks on main, 2 need you, PRs seen \d+s ago", title.plain)
+    assert [re.sub(r" +none +\d+s|(?<=\S) +", " ", row.plain).rstrip() for row in rows] == [
+        "broke ✗ failed unread",
+        "    No \\x1b[2Jcredit",
+        "red ○ stopped  #7 ✗ approved",
+        "    checks failed, approved; to have its agent address that: treeward pr red --fix",
+        "fixing ▸ working  #7 ✗ approved",
+        "answered ● idle unread",
+        "    All done",
+        "read ● idle  #7 merged",
+        "gone ✓ landed",
+        f"later {LOOKS['queued'].mark} queued",
+    ]
+    rows = {each.name: task_rows.plain(each, repository=False) for each in listed}
+    assert rows["broke"].endswith("(failed)  (unread)") and rows["gone"].endswith("(landed)")
 
 
 def test_users_text_stays_text(repo, spawn, monkeypatch):

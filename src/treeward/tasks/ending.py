@@ -10,6 +10,9 @@ from treeward.pool.slot import Slot
 from treeward.tasks import lineage
 from treeward.tasks.journal import Fate
 from treeward.tasks.lineage import Line, Lineage
+from treeward.tasks.pull_requests import last_seen
+from treeward.vcs.branches import Own
+from treeward.vcs.history.commits import Commits
 
 
 def end_if_merged(pool: SlotPool, slot: Slot, record: Record, history: Lineage | None = None) -> bool:
@@ -20,11 +23,13 @@ def end_if_merged(pool: SlotPool, slot: Slot, record: Record, history: Lineage |
     pool.repository.checkout(record.path, record.worktree_id)  # raises if the slot is damaged
     history, head = history or Lineage(pool), pool.branches.head_of(record.path)
     line = history.followed(Line.of(record))
-    state = " ".join([head, *history.tips(line.base).commits])
+    merged = last_seen.entry(pool.store, lease.task_id, lease.branch).merged
+    state = " ".join(filter(None, [head, *history.tips(line.base).commits, merged]))
     if not head or (state == lease.task.checked and line == Line.of(record)):  # a stale note only puts it off
         return False
     own = history.own(line, head)
-    is_done, line = history.is_done(line, own), history.noted(line, own)
+    is_done = history.is_done(line, own) or _is_merged_with_more(pool, history, line, own, merged)
+    line = history.noted(line, own)
     if not is_done:
         slot.write(lineage.stored(record, line._replace(lease=line.lease.with_task(checked=state))))
         return False
@@ -35,6 +40,17 @@ def end_if_merged(pool: SlotPool, slot: Slot, record: Record, history: Lineage |
         f"The task {text.printable(lease.task.name)} has ended: {text.printable(line.base)} has its commits."
     )
     return True
+
+
+def _is_merged_with_more(pool: SlotPool, history: Lineage, line: Line, own: Own, merged: str) -> bool:
+    """A reviewer may have changed the task's lines in a later commit, and a squash then has only theirs."""
+    if not (own.behind and line.lease.branch and history.has_worked(line, own)):
+        return False
+    tip = merged or history.tips(line.lease.branch).remote
+    commits = Commits(pool.branches, pool.branches.git_dir)
+    if tip in ("", own.head) or commits.between([tip], [own.head]):
+        return False
+    return history.is_merged(line, history.own(line, tip))
 
 
 def end(pool: SlotPool, slot: Slot, record: Record, ending: policy.Ending, base_tip: str = "") -> str:

@@ -17,14 +17,11 @@ from treeward.pool.record import LeaseRecord, Record, new_lease_id
 from treeward.pool.recovery import recover
 from treeward.pool.release import policy, processes
 from treeward.pool.release.end_lease import end_locked
-from treeward.pool.rescue import originals
 from treeward.pool.rescue.filling import Filling
 from treeward.pool.rescue.parked import Parked
-from treeward.pool.rescue.save import Rescuer
-from treeward.pool.steps.running import Update
 from treeward.pool.task_record import Life, TaskRecord
 from treeward.process.identity import Identity
-from treeward.tasks import bases, changes, journal, lineage, naming, own_hooks, park
+from treeward.tasks import bases, changes, journal, lineage, naming, own_hooks, packages, park
 from treeward.tasks import task as tasks
 from treeward.tasks.journal import Event, Fate
 from treeward.tasks.lineage import Lineage
@@ -152,23 +149,14 @@ def _run_start_hook(pool: SlotPool, leased: LeasedSlot, *, held: bool) -> Leased
 
 
 def _catch_up(pool: SlotPool, leased: LeasedSlot, *, steps: bool) -> LeasedSlot:
-    """A first task is often started before the steps and hooks have been trusted."""
+    """Its lock files may have changed, and a first task often starts before the steps have been trusted."""
     try:
-        if steps and pool.config.steps and not hooks.has_untrusted_steps(pool):
-            _run_first_steps(pool, leased)
+        if steps and pool.config.steps:
+            packages.catch_up(pool, leased.slot, leased.record)
         own_hooks.start(pool, leased.slot, leased.slot.require(), held=True)
     except TreewardError as error:
         pool.notify(f"The task's worktree is not fully set up: {error}")
     return leased.now(leased.slot.require())
-
-
-def _run_first_steps(pool: SlotPool, leased: LeasedSlot) -> None:
-    slot, record = leased.slot, leased.record
-    checkout = pool.repository.checkout(record.path, record.worktree_id)
-    update = Update(pool, slot, checkout, hooks.steps(pool))
-    if update.is_first_set_up():
-        with originals.kept(Rescuer(pool, slot, record, "a step"), checkout, "the steps"):
-            update.run_for_holder(record)
 
 
 def _check_name(pool: SlotPool, name: str) -> None:

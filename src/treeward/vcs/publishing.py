@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
-from treeward.vcs.branches import Destination, Own
+from treeward.vcs.branches import Destination
 from treeward.vcs.git import remotes
 from treeward.vcs.protocol import Repository
 
@@ -44,14 +44,14 @@ class Publisher(Protocol):
     def destination(self, branch: str, usual_remote: str) -> Destination:
         """Where the user's own push of the branch would go."""
 
+    def followed(self, branch: str) -> list[str]:
+        """The remotes whose branch of the same name it tracks."""
+
     def follow(self, branch: str, to: Destination, *, push: bool = False) -> None:
         """Have the branch track that one, unless it tracks another. `push` insists, for pushes too."""
 
     def tip_now(self, to: Destination, timeout: float) -> str:
         """Asks the remote. It is "" if the branch is not there."""
-
-    def had(self, branch: str, own: Own) -> list[str]:
-        """Where the branch has been. A commit that was only visited, as by an aborted rebase, is not here."""
 
     def messages(self, commits: Iterable[str]) -> dict[str, Message]: ...
 

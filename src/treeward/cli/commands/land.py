@@ -4,11 +4,9 @@ A task that conflicts or fails a check is left as it was, and so is the base. Th
 """
 
 import argparse
-import signal
-import sys
 
 from treeward import text
-from treeward.cli import output, target
+from treeward.cli import output, signals, target
 from treeward.cli.render import tasks as wording
 from treeward.errors import TreewardError
 from treeward.pool.operations import SlotPool
@@ -46,9 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.message is not None and not arguments.message.strip():
         raise TreewardError("-m needs a message")
-    for number in (signal.SIGTERM, signal.SIGHUP):  # as after Ctrl-C, the task gets its own files back
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    signals.unwind_on_termination()
     pool = target.here(arguments)
     # All the names first, so that a typing slip lands nothing.
     names = dict.fromkeys(tasks.name_of(pool, word) for word in arguments.names or [None])

@@ -6,7 +6,7 @@ A push never replaces somebody else's commit. A refused task is left as it was, 
 import argparse
 
 from treeward import text
-from treeward.cli import output, target
+from treeward.cli import output, signals, target
 from treeward.cli.render import tasks as wording
 from treeward.errors import TreewardError
 from treeward.pool.operations import SlotPool
@@ -36,6 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
     options = Options(arguments.message or "", arguments.title or "", arguments.draft)
     if arguments.fix and any(options):
         raise TreewardError("--fix pushes nothing, so it takes no -m, --title or --draft")
+    signals.unwind_on_termination()
     pool = target.here(arguments)
     # All the names first, so that a typing slip pushes nothing.
     names = list(dict.fromkeys(tasks.name_of(pool, word) for word in arguments.names or [None]))
@@ -83,12 +84,14 @@ def _published(done: Published, trouble: str) -> str:
 
 
 def _fix(pool: SlotPool, names: list[str]) -> tuple[list[object], list[int]]:
+    from treeward.background import sending
+
     results: list[object] = []
     statuses = []
     for name in names:
         try:
             request, prompt = requests.fixing_prompt(pool, name)
-            output.say(wording.asking_agent(pool, name, prompt))
+            output.say(str(sending.send(pool, name, prompt)))
             results.append({"name": name, "pr": request._asdict(), "reason": ""})
         except (TreewardError, OSError) as error:
             output.say(f"{text.printable(name)}: {text.failure(error)}")

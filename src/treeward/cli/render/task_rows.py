@@ -4,10 +4,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from treeward import text
+from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING
 from treeward.pool.operations import seconds_since
+from treeward.pool.runs import QUEUED
 from treeward.tasks.listing import TaskStatus
+from treeward.tasks.pull_requests.last_seen import PullRequest
 
 NO_TASKS = "No tasks. To start one: treeward run NAME -- claude"
+FAILED, LANDED = "failed", "landed"
+_REVIEWS = {"approved": "approved", "changes_requested": "changes requested", "required": "needs review"}
+_LONGEST = 120  # of a message
 
 
 class Listing(NamedTuple):
@@ -20,6 +26,43 @@ class Listing(NamedTuple):
 
 def age(task: TaskStatus) -> str:
     return text.age(seconds_since(task.active_at))
+
+
+def state(task: TaskStatus) -> str:
+    """An agent that has failed, or a task that has landed, is more than idle or stopped."""
+    if task.state not in (IDLE, STOPPED):
+        return task.state
+    return LANDED if task.landed else FAILED if task.outcome == "failed" else task.state
+
+
+def needs_you(task: TaskStatus) -> bool:
+    return task.state == WAITING or state(task) == FAILED or request_needs_you(task)
+
+
+def request_needs_you(task: TaskStatus) -> bool:
+    return bool(task.pr and task.pr.needs_you) and task.state not in (WORKING, QUEUED)
+
+
+def request_words(request: PullRequest) -> list[str]:
+    """Those that matter most come first. Once it is closed, its checks and review are history."""
+    if not request.is_open:
+        return [request.state]
+    words = [_REVIEWS.get(request.review, ""), request.checks and f"checks {request.checks}"]
+    words = words[::-1] if request.checks == "failed" else words
+    return list(filter(None, [*words, "draft" if request.state == "draft" else ""])) or ["open"]
+
+
+def seen_ago(request: PullRequest) -> str:
+    return f"seen {text.age(seconds_since(request.seen_at))} ago"
+
+
+def fix_advice(task: TaskStatus) -> str:
+    return f"to have its agent address that: {text.command('treeward', 'pr', task.name, '--fix')}"
+
+
+def first_line(message: str) -> str:
+    line = message.strip().partition("\n")[0]
+    return text.printable(line if len(line) <= _LONGEST else f"{line[:_LONGEST]}...")
 
 
 def conflicts(task: TaskStatus, limit: int) -> list[str]:
@@ -55,6 +98,10 @@ def plain(task: TaskStatus, *, repository: bool) -> str:
         age(task),
     ]
     notes = [f"in {text.short_path(task.repository)}"] if repository else []
+    notes += [state(task)] if state(task) != task.state else []
+    notes += ["unread"] if task.unread else []
+    if task.pr:
+        notes.append(f"#{task.pr.number}: {', '.join(request_words(task.pr))}; {seen_ago(task.pr)}")
     notes += [stopped_in(task)] if task.operation else []
     notes += [f"cannot be read: {text.printable(task.error)}"] if task.error else conflicts(task, 5)
     notes += [lost_base(task)] if task.base_gone else []

@@ -13,17 +13,30 @@ from treeward.cli.render import columns, task_rows
 from treeward.cli.render.columns import Columns, Row
 from treeward.cli.render.task_rows import Listing
 from treeward.tasks.listing import TaskStatus
-from treeward.tasks.states import LOOKS
+from treeward.tasks.states import LOOKS, Look
 
 _WORK = {"none": "dim", "uncommitted": "", "committed": "green", "pushed": "cyan"}
 _COLUMNS = Columns(
-    headings=("TASK", "STATE", "AGENT", "WORK", "COMMITS", "LINES", "AGE"),
+    headings=("TASK", "STATE", "AGENT", "WORK", "COMMITS", "LINES", "AGE", "PR"),
     elastic=("TASK",),
     least=4,
-    give_way=("AGENT", "COMMITS", "AGE", "LINES", "WORK"),
+    give_way=("AGENT", "COMMITS", "AGE", "LINES", "WORK", "PR"),
 )
+_LOOKS = {**LOOKS, task_rows.FAILED: Look("✗", "x", "bold red"), task_rows.LANDED: Look("✓", "+", "magenta")}
+_CHECKS = {
+    "passed": Look("✓", "+", "green"),
+    "failed": Look("✗", "x", "bold red"),
+    "pending": Look("…", "~", "dim"),
+}
+_REQUEST_WORDS = {
+    "draft": ("draft", "dim"),
+    "merged": ("merged", "magenta"),
+    "closed": ("closed", "dim"),
+    "approved": ("approved", "green"),
+    "changes_requested": ("changes", "bold yellow"),
+}
 _INDENT = 4
-NOTES = 3  # lines about conflicts below one task
+NOTES = 3  # below one task
 
 
 def show(listings: Sequence[Listing]) -> None:
@@ -71,19 +84,27 @@ def _title(listing: Listing, width: int, plain: bool) -> Text:
         summary.append(f" on {text.printable(base)}")
     if states["waiting"]:
         summary.append(", ").append(f"{states['waiting']} waiting for you", LOOKS["waiting"].style)
+    if count := sum(task.state != "waiting" and task_rows.needs_you(task) for task in listing.tasks):
+        summary.append(", ").append(f"{count} {'needs' if count == 1 else 'need'} you", "bold red")
+    requests = [task.pr for task in listing.tasks if task.pr]
+    if requests and width - summary.cell_len >= 36:
+        summary.append(f", PRs {task_rows.seen_ago(min(requests, key=lambda each: each.seen_at))}", "dim")
     place = columns.shortened(text.short_path(listing.repository), max(width - summary.cell_len, 12), plain)
     return Text.assemble((place, "bold"), summary)
 
 
 def _cells(task: TaskStatus, plain: bool, *, flag: bool) -> Row:
     """`flag` marks a task whose notes there is no room for."""
-    mark, plain_mark, style = LOOKS[task.state]
+    state = task_rows.state(task)
+    mark, plain_mark, style = _LOOKS[state]
     host = registry.HOSTS.get(task.agent)
     up, down = "^v" if plain else "↑↓"
     work = Text("unknown", "red") if task.error else Text(task.work, _WORK[task.work])
     return {
         "TASK": Text(text.printable(task.name), "dim" if task.state == "parked" else "bold"),
-        "STATE": Text(f"{plain_mark if plain else mark} {task.state}", style),
+        "STATE": Text(f"{plain_mark if plain else mark} {state}", style).append(
+            " unread" * task.unread, "bold"
+        ),
         "AGENT": Text(host.program if host else text.printable(task.agent)),
         "WORK": Text.assemble(work, (" !", "bold red"))
         if flag and (task.conflicts or task.operation)
@@ -91,7 +112,21 @@ def _cells(task: TaskStatus, plain: bool, *, flag: bool) -> Row:
         "COMMITS": _counts((up, task.ahead, ""), (down, task.behind, "dim")),
         "LINES": _counts(("+", task.added, "green"), ("-", task.removed, "red")),
         "AGE": Text(task_rows.age(task), "dim"),
+        "PR": _request(task, plain),
     }
+
+
+def _request(task: TaskStatus, plain: bool) -> Text:
+    """The checks are a mark, so that the column fits beside the others."""
+    if not task.pr:
+        return Text()
+    cell = Text(f"#{task.pr.number}")
+    if task.pr.is_open and (look := _CHECKS.get(task.pr.checks)):
+        cell.append(f" {look.ascii_mark if plain else look.mark}", look.style)
+    for word in (task.pr.state, task.pr.review if task.pr.is_open else ""):
+        if word in _REQUEST_WORDS:
+            cell.append(" ").append(*_REQUEST_WORDS[word])
+    return cell
 
 
 def _counts(*counts: tuple[str, int, str]) -> Text:
@@ -112,7 +147,15 @@ def _notes(task: TaskStatus, limit: int) -> list[tuple[str, str]]:
     notes = [(each, "red" if with_base and not number else "yellow") for number, each in enumerate(phrases)]
     notes = [(task_rows.lost_base(task), "red"), *notes] if task.base_gone else notes
     notes = [(task_rows.stopped_in(task), "yellow"), *notes] if task.operation else notes
+    if task.pr and task_rows.request_needs_you(task):
+        words = ", ".join(task_rows.request_words(task.pr))
+        notes = [(f"{words}; {task_rows.fix_advice(task)}", "red"), *notes]
+    if task.message and (task.unread or task.state == "waiting" or task_rows.state(task) == task_rows.FAILED):
+        notes = [(task_rows.first_line(task.message), "red" if task.outcome == "failed" else ""), *notes]
     if 0 < limit < len(notes):
         last, style = notes[limit - 1]
-        notes[limit - 1] = (f"{last}; {text.count(len(notes) - limit, 'more conflict')}", style)
+        more = text.count(
+            len(notes) - limit, "more conflict" if len(notes) - limit <= len(phrases) else "more note"
+        )
+        notes[limit - 1] = (f"{last}; {more}", style)
     return notes[:limit]

@@ -16,7 +16,6 @@ from treeward.cli.render import task_rows, task_table
 from treeward.cli.render.screen import Screen
 from treeward.cli.render.task_rows import Listing
 from treeward.errors import TreewardError
-from treeward.pool.activity import WAITING
 
 Notify = Callable[[str], None]
 Look = Callable[[Notify], list[Listing]]
@@ -77,7 +76,7 @@ class _View:
         self._waiting: dict[str, set[str]] = {}
 
     def update(self, refresh: _Refresh) -> bool:
-        """Whether a task has started to wait."""
+        """Whether a task has started to need the user."""
         for notice in refresh.notices:
             if self._last and notice in self._last.notices:
                 self.news.pop(notice, None)
@@ -86,7 +85,7 @@ class _View:
         started = False
         for listing in refresh.listings:
             if not listing.error:
-                waiting = {task.name for task in listing.tasks if task.state == WAITING}
+                waiting = {task.name for task in listing.tasks if task_rows.needs_you(task)}
                 started |= bool(waiting - self._waiting.get(listing.repository, set()))
                 self._waiting[listing.repository] = waiting
         first, self._last = self._last is None, refresh

@@ -59,7 +59,7 @@ def remote_branch(pool: SlotPool, word: str, *, fetch: bool) -> RemoteBranch | N
     if tasks.find(pool, word) or pool.branches.tips(word, "").local:
         return None
     local = pool.repository.find_branch(branch, "")
-    if local and remote != pool.remote and not _follows(pool, places, branch, remote):
+    if local and not _follows(pool, places, branch, remote):
         raise _name_taken(
             word, f"your branch {text.printable(branch)} is not the one on {text.printable(remote)}"
         )
@@ -78,10 +78,8 @@ def remote_branch(pool: SlotPool, word: str, *, fetch: bool) -> RemoteBranch | N
 
 
 def _follows(pool: SlotPool, places: Places, branch: str, remote: str) -> bool:
-    followed = (each.name for each in pool.branches.published(branch, "") if each.is_followed)
-    return (
-        f"{remote}/{branch}" in followed or places.publisher.destination(branch, pool.remote).remote == remote
-    )
+    """One that tracks nothing is taken for the usual remote's."""
+    return remote in (places.publisher.followed(branch) or [pool.remote])
 
 
 def _name_taken(word: str, reason: str) -> TreewardError:

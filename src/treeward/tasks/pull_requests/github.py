@@ -151,7 +151,8 @@ class GitHub:
         source = node["headRepository"] and Repository(
             self.repository.host, *node["headRepository"]["nameWithOwner"].split("/")
         )
-        branch, commit, closed_at = node["headRefName"], node["headRefOid"], node["closedAt"] or ""
+        branch, closed_at = node["headRefName"], node["closedAt"] or ""
+        commit = bytes.fromhex(node["headRefOid"]).hex()  # it is handed to git
         return Found(
             request,
             node["id"],

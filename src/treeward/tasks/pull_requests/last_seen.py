@@ -42,6 +42,7 @@ class Entry(NamedTuple):
     link: str = ""  # what the remote offered for opening one
     repository: str = ""  # the one that has the request
     request: PullRequest | None = None
+    merged: str = ""  # the last commit that the request had, once it is merged
 
 
 class Seen(NamedTuple):

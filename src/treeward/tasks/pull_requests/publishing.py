@@ -16,7 +16,7 @@ from treeward.tasks.lineage import Line, Lineage
 from treeward.tasks.pull_requests import gh, last_seen, matching, vetting
 from treeward.tasks.pull_requests import places as placing
 from treeward.tasks.pull_requests.github import Found, GitHub, Wanted
-from treeward.tasks.pull_requests.last_seen import PullRequest
+from treeward.tasks.pull_requests.last_seen import Entry, PullRequest
 from treeward.tasks.pull_requests.places import Places
 from treeward.tasks.pull_requests.replacing import Past
 from treeward.tasks.task import Task
@@ -83,6 +83,7 @@ class _Publishing:
         for remote in (self._to.remote, places.remote):
             places.fetch(remote)
         target = matching.target_of(places, self._history, self._line)
+        vetting.require_own_branch(pool, places, self._entry, target)
         target_tip = vetting.require_target(pool, places, self._task, self._history, self._line, target)
         with self._committed():
             own = self._history.own(self._line, self._branches.head_of(self._path))
@@ -94,15 +95,15 @@ class _Publishing:
             wanted, found = self._look(past)
             if found and found.request.is_open:
                 found = self._edited(found, target)
-            else:
-                vetting.require_open_if_adopted(self._entry, found)
+            elif found:
+                vetting.require_need_of_another(self._entry, own, found)
                 found = None
             said = self._push(own, there) if there != own.head else ""
         # jj may have signed the commits on their way.
         head = self._branches.head_of(self._path) if pool.traits.commits_working_copy else own.head
         places.publisher.follow(self._entry.branch, self._to)
         link = next(iter(_LINK.findall(said)), self._entry.link)
-        self._remember(pushed=head, begins=own.begins, link=link)
+        self._remember(self._entry._replace(pushed=head, begins=own.begins, link=link, merged=""))
         self._pass_on(said, remotes_too=not wanted)
         published = Published(self._task.name, self._to.name, head, there != own.head, target, link=link)
         self._mention_others_commits(own, found.base if found else target, target, target_tip)
@@ -216,7 +217,11 @@ class _Publishing:
             if published.pushed and request.checks and not is_new:  # those were of the commit before
                 request = request._replace(checks="pending")
             target = self._entry.target if self._trouble else published.base
-            self._remember(request=request, repository=str(github.repository), target=target, link="")
+            self._remember(
+                self._entry._replace(
+                    request=request, repository=str(github.repository), target=target, link=""
+                )
+            )
             published = published._replace(pr=request, opened=is_new, base=found.base, link="")
         if self._trouble:
             raise NoRequest(published, self._trouble)
@@ -229,8 +234,8 @@ class _Publishing:
         body = messages[0].body if len(messages) == 1 else "".join(f"- {each.subject}\n" for each in messages)
         return github.open(wanted, target, title, body.strip()[:_LONGEST_BODY], draft=self._options.draft)
 
-    def _remember(self, **changes: object) -> None:
-        self._entry = self._entry._replace(**changes)  # type: ignore[arg-type]
+    def _remember(self, entry: Entry) -> None:
+        self._entry = entry
         last_seen.put(
             self._pool.store, self._task.lease.task_id, self._entry, lambda: placing.task_ids(self._pool)
         )

@@ -12,35 +12,38 @@ from treeward.pool.pool import SlotPool
 from treeward.pool.rescue.parked import Parked
 from treeward.tasks import park
 from treeward.tasks import task as tasks
-from treeward.tasks.lineage import Line, Lineage
+from treeward.tasks.lineage import Lineage
 from treeward.tasks.pull_requests import gh, last_seen, matching
 from treeward.tasks.pull_requests.github import Found, GitHub, Wanted
 from treeward.tasks.pull_requests.last_seen import Entry, Seen
 from treeward.tasks.pull_requests.places import Places
 from treeward.tasks.pull_requests.replacing import Past
 from treeward.tasks.task import Task
+from treeward.vcs.history.commits import Commits
 
 
 def refresh(pool: SlotPool) -> None:
-    every = [each for each in tasks.every(pool) if each.lease.task]
-    places, asked = Places(pool), []
-    if not every:
-        return
+    with _tolerated(pool, "Pull requests were not refreshed: "):
+        if every := [each for each in tasks.every(pool) if each.lease.task]:
+            _refresh(pool, Places(pool), every)
+
+
+def _refresh(pool: SlotPool, places: Places, every: list[Task | Parked]) -> None:
+    asked = []
     with _tolerated(pool, ""):
         places.fetch(pool.remote)
     for task in every:
         with suppress(TreewardError):  # the listing says what is wrong with it
             asked.append((task, places.entry(tasks.line_of(task))))
-    with _tolerated(pool, "Pull requests were not refreshed: "):
-        for remote in sorted({places.remote, *(entry.remote for _, entry in asked)} - {pool.remote}):
-            with _tolerated(pool, f"fetch failed from {text.printable(remote)}: "):
-                places.fetch(remote)
-        if asked:
-            places.require_login()
-        if asked and places.github:
-            _ask(pool, places, places.github, asked)
-        elif not gh.is_installed() and asked and pool.remote and places.repository(pool.remote):
-            raise gh.Failed("gh is not installed")
+    for remote in sorted({places.remote, *(entry.remote for _, entry in asked)} - {pool.remote}):
+        with _tolerated(pool, f"fetch failed from {text.printable(remote)}: "):
+            places.fetch(remote)
+    if asked:
+        places.require_login()
+    if asked and places.github:
+        _ask(pool, places, places.github, asked)
+    elif not gh.is_installed() and asked and pool.remote and places.repository(pool.remote):
+        raise gh.Failed("gh is not installed")
 
 
 @contextmanager
@@ -68,6 +71,9 @@ def _ask(pool: SlotPool, places: Places, github: GitHub, every: list[tuple[Task 
             if found or entry.request:
                 entry = entry._replace(repository=str(github.repository), request=found and found.request)
                 news[task.lease.task_id] = entry
+            if found and found.request.state == "merged" and entry.merged != found.commit:
+                _obtain(pool, places, found)
+                news[task.lease.task_id] = entry._replace(merged=found.commit)
             if found:
                 _retarget(pool, places, history, task, found)
 
@@ -99,9 +105,16 @@ def _request(
     return matching.request_of(tasks.line_of(task), wanted, answer, is_related)
 
 
+def _obtain(pool: SlotPool, places: Places, found: Found) -> None:
+    """Its branch may have been deleted before its last commits were fetched. GitHub keeps them."""
+    commits = Commits(pool.branches, pool.repo or pool.branches.git_dir)
+    if not commits.git.resolve(f"{found.commit}^{{commit}}"):
+        commits.fetch_ref(places.remote, f"refs/pull/{found.request.number}/head", pool.config.fetch_timeout)
+
+
 def _retarget(pool: SlotPool, places: Places, history: Lineage, task: Task | Parked, found: Found) -> None:
     """GitHub does this only if the parent's branch is deleted. Otherwise the child would merge into that."""
-    line: Line = history.followed(tasks.line_of(task))
+    line = history.followed(tasks.line_of(task))
     target = matching.target_of(places, history, line)
     # The guard lets an agent list in plan mode, where it must change nothing.
     if (

@@ -21,9 +21,12 @@ class Past:
         self._commits = Commits(pool.branches, pool.branches.git_dir)
         self._base = history.base(line.base).tips.commits
         # An earlier task of this name, or this one's parent, may have been merged in another form.
-        done = [commit for each in history.events if each.is_done for commit in (each.head, each.pushed)]
+        done = [each.head for each in history.events if each.is_done]
         self._not_its_own = [*self._base, *own.begins, *entry.begins, *done]
-        self._heads = [own.head, entry.pushed, line.lease.task.own_commit, *publisher.had(entry.branch, own)]
+        self._heads = [
+            entry.pushed,
+            *history.had(line._replace(lease=line.lease._replace(branch=entry.branch)), own),
+        ]
 
     def shares_work_with(self, tip: str) -> bool:
         """A branch that shares no commit with the task may be a stranger's, of the same name."""

@@ -1,7 +1,7 @@
 """Why a task must not be pushed. It is then as it was, and so is the remote."""
 
 from treeward import text
-from treeward.errors import TreewardError, WorkKept
+from treeward.errors import WorkKept
 from treeward.pool.pool import SlotPool
 from treeward.tasks import readiness
 from treeward.tasks.lineage import Line, Lineage
@@ -11,7 +11,7 @@ from treeward.tasks.pull_requests.places import Places, destination
 from treeward.tasks.pull_requests.replacing import Past
 from treeward.tasks.refusals import NotLanded
 from treeward.tasks.task import Task
-from treeward.vcs.branches import Own
+from treeward.vcs.branches import Destination, Own
 from treeward.vcs.history.commits import Commits
 from treeward.vcs.protocol import Inspection
 from treeward.vcs.publishing import branch_at
@@ -25,7 +25,13 @@ def require_target(
     if history.base(line.base).gone:
         another = text.command("treeward", "run", task.name, "--base", "BRANCH", "--", "true")
         raise WorkKept(f"its base, {base}, no longer exists. To give it another: {another}")
-    if tip := pool.branches.tips(target, places.remote).remote:
+    known, there = (
+        pool.branches.tips(target, places.remote).remote,
+        Destination(places.remote, f"refs/heads/{target}"),
+    )
+    if tip := known or places.publisher.tip_now(
+        there, pool.config.fetch_timeout
+    ):  # a clone may fetch only some
         return tip
     if parent := history.task_on(line.base):
         both = text.command("treeward", "pr", parent.lease.task.name, task.name)
@@ -39,11 +45,7 @@ def require_settled(pool: SlotPool, task: Task, line: Line, message: str) -> Ins
     seen = pool.repository.checkout(path, task.record.worktree_id).inspect(exclusive=False)
     if task.record.intent:
         raise WorkKept("a command was interrupted there; see `treeward status`")
-    if seen.operation and (pool.traits.stops_midway or seen.operation == "merge"):
-        raise NotLanded(f"a {seen.operation} is under way there", fix=f"Finish the {seen.operation}.")
-    if unmerged := text.some(branches.unmerged(seen), 10):
-        fix = f"Resolve the conflicts in {unmerged}, and mark that with git add."
-        raise NotLanded(f"it has unresolved conflicts in {unmerged}", fix=fix)
+    readiness.require_nothing_under_way(pool, seen)
     if not seen.head or seen.branch in ("", line.base, pool.base().name):
         raise WorkKept("it is not on a branch of its own")
     if pool.traits.has_submodules:
@@ -115,8 +117,17 @@ def require_nothing_lost(pool: SlotPool, task: Task, past: Past, entry: Entry, o
         )
 
 
-def require_open_if_adopted(entry: Entry, found: Found | None) -> None:
-    if entry.adopted and found:
-        raise TreewardError(
-            f"its request, #{found.request.number}, is {found.request.state}, and the branch is its author's"
+def require_own_branch(pool: SlotPool, places: Places, entry: Entry, target: str) -> None:
+    """A request may lead from the default branch to a release's."""
+    to = destination(entry)
+    if to.remote in (pool.remote, places.remote) and branch_at(to) in (target, pool.base().name):
+        raise WorkKept(
+            f"its push would go to {text.printable(to.name)}, which only `treeward land --push` moves"
         )
+
+
+def require_need_of_another(entry: Entry, own: Own, found: Found) -> None:
+    """`found` is the task's request, which is no longer open."""
+    request, is_merged = found.request, found.request.state == "merged"
+    if entry.adopted or (is_merged and own.head in (found.commit, entry.pushed)):
+        raise WorkKept(f"its request, #{request.number}, is {request.state}")

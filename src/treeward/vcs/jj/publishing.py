@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 
 from treeward.errors import VcsError
-from treeward.vcs.branches import Destination, Own
+from treeward.vcs.branches import Destination
 from treeward.vcs.git.tasks.publishing import GitPublisher
 from treeward.vcs.jj import bookmarks, workspace
 from treeward.vcs.jj.command import commits, quoted
@@ -26,17 +26,16 @@ class JjPublisher(GitPublisher):
     def destination(self, branch: str, usual_remote: str) -> Destination:
         chosen = os.fsdecode(self._store.reader.setting("git.push").output()).strip()
         usual = chosen or ("origin" if "origin" in self.remotes() else usual_remote)
-        tracked = bookmarks.tracked_remotes(self._store.reader, branch)
+        tracked = self.followed(branch)
         return Destination(tracked[0] if tracked and usual not in tracked else usual, f"refs/heads/{branch}")
+
+    def followed(self, branch: str) -> list[str]:
+        return bookmarks.tracked_remotes(self._store.reader, branch)
 
     def follow(self, branch: str, to: Destination, *, push: bool = False) -> None:
         if branch == branch_at(to):  # a bookmark can track only its namesakes
             name, remote = quoted(branch), quoted(to.remote)
             self._store.writer.record("bookmark", "track", f"exact:{name}", f"--remote=exact:{remote}")
-
-    def had(self, branch: str, own: Own) -> list[str]:
-        evolog = ("evolog", "--no-graph", "-r", commits(own.commits), "-T", 'commit.commit_id() ++ "\\n"')
-        return self._store.reader.run(*evolog).decode().split()
 
     def user(self, path: str) -> str:
         return os.fsdecode(self._store.jj(path).setting("user.email").output()).strip()

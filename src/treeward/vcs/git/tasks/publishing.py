@@ -5,11 +5,10 @@ from itertools import count
 from typing import Any
 
 from treeward.errors import VcsError
-from treeward.vcs.branches import Destination, Own
+from treeward.vcs.branches import Destination
 from treeward.vcs.git import queries
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.remotes import FORK_PREFIX, Remotes, await_remote
-from treeward.vcs.git.rescue import history
 from treeward.vcs.git.tasks import pushing
 from treeward.vcs.publishing import Message, Publisher, Push
 
@@ -55,6 +54,10 @@ class GitPublisher(Publisher):
             self._git, branch, "origin" if "origin" in self.remotes() else usual_remote
         )
 
+    def followed(self, branch: str) -> list[str]:
+        is_namesake = self._setting(f"branch.{branch}.merge") == f"refs/heads/{branch}"
+        return [self._setting(f"branch.{branch}.remote")] if is_namesake else []
+
     def follow(self, branch: str, to: Destination, *, push: bool = False) -> None:
         if push or not self._setting(f"branch.{branch}.merge"):
             self._git.run("config", "--local", f"branch.{branch}.remote", to.remote)
@@ -70,9 +73,6 @@ class GitPublisher(Publisher):
 
     def _limits(self, timeout: float) -> dict[str, Any]:
         return Remotes(self._git, self._git_dir).limits(timeout)
-
-    def had(self, branch: str, own: Own) -> list[str]:
-        return history.past(self._git, [f"refs/heads/{branch}"])
 
     def messages(self, commits: Iterable[str]) -> dict[str, Message]:
         if not (wanted := list(commits)):
