@@ -23,7 +23,7 @@ def opening(opened: Opened) -> str:
     return f"Started {name}, {what} from {text.printable(origin)}{copied}, in {place}."
 
 
-def closing(name: str, task: TaskStatus | None, pool: SlotPool | None = None) -> str:
+def closing(name: str, task: TaskStatus | None, pool: SlotPool) -> str:
     if task is None:
         return f"{text.printable(name)} has ended."
     verbs = ["resume", "return"] if task.work == "none" else ["diff", "resume", _way_out(task, pool)]
@@ -32,16 +32,10 @@ def closing(name: str, task: TaskStatus | None, pool: SlotPool | None = None) ->
     return f"{text.printable(task.name)}: {task.error or _changes(task)}{stopped}.\nNext: {commands}"
 
 
-def _way_out(task: TaskStatus, pool: SlotPool | None) -> str:
-    if task.pr or task.work == "pushed":
+def _way_out(task: TaskStatus, pool: SlotPool) -> str:
+    if task.pr or task.work == "pushed" or (pool.remote and pool.config.land_style == "pr"):
         return "pr"
-    if not (pool and pool.remote):
-        return "land"
-    return (
-        "pr"
-        if pool.config.land_style == "pr" or pool.branches.tips(task.branch, pool.remote).remote
-        else "land"
-    )
+    return "pr" if pool.remote and pool.branches.tips(task.branch, pool.remote).remote else "land"
 
 
 def asking_agent(pool: SlotPool, name: str, fix: str) -> str:

@@ -7,14 +7,16 @@ from functools import cached_property
 from urllib.parse import urlsplit
 
 from treeward.errors import TreewardError
+from treeward.pool.acquire import fetching
 from treeward.pool.pool import SlotPool
 from treeward.tasks import task as tasks
 from treeward.tasks.lineage import Line
 from treeward.tasks.pull_requests import gh, last_seen
-from treeward.tasks.pull_requests.github import GitHub, Repository, Wanted
+from treeward.tasks.pull_requests.github import Found, GitHub, Repository, Wanted
 from treeward.tasks.pull_requests.last_seen import Entry
 from treeward.vcs import publishing
 from treeward.vcs.branches import Destination
+from treeward.vcs.history.commits import Commits
 from treeward.vcs.runner import Call
 
 
@@ -54,8 +56,6 @@ class Places:
 
     def fetch(self, remote: str) -> None:
         """Once, if it is a remote and not a bare URL."""
-        from treeward.pool.acquire import fetching
-
         if remote in self._fetched or remote not in self._remotes:
             return
         if remote == self._pool.remote:
@@ -63,6 +63,15 @@ class Places:
         else:
             self._pool.repository.fetch(remote, self._pool.config.fetch_timeout)
         self._fetched.add(remote)
+
+    def obtain(self, found: Found) -> None:
+        """Its branch may have been deleted before its last commits were fetched. GitHub keeps them."""
+        pool = self._pool
+        commits = Commits(pool.branches, pool.repo or pool.branches.git_dir)
+        if not commits.git.resolve(f"{found.commit}^{{commit}}"):
+            commits.fetch_ref(
+                self.remote, f"refs/pull/{found.request.number}/head", pool.config.fetch_timeout
+            )
 
     @cached_property
     def remote(self) -> str:

@@ -96,7 +96,7 @@ class _Publishing:
             if found and found.request.is_open:
                 found = self._edited(found, target)
             elif found:
-                vetting.require_need_of_another(self._entry, own, found)
+                vetting.require_need_of_another(pool, places, self._entry, own, found)
                 found = None
             said = self._push(own, there) if there != own.head else ""
         # jj may have signed the commits on their way.

@@ -19,7 +19,6 @@ from treeward.tasks.pull_requests.last_seen import Entry, Seen
 from treeward.tasks.pull_requests.places import Places
 from treeward.tasks.pull_requests.replacing import Past
 from treeward.tasks.task import Task
-from treeward.vcs.history.commits import Commits
 
 
 def refresh(pool: SlotPool) -> None:
@@ -72,7 +71,7 @@ def _ask(pool: SlotPool, places: Places, github: GitHub, every: list[tuple[Task 
                 entry = entry._replace(repository=str(github.repository), request=found and found.request)
                 news[task.lease.task_id] = entry
             if found and found.request.state == "merged" and entry.merged != found.commit:
-                _obtain(pool, places, found)
+                places.obtain(found)
                 news[task.lease.task_id] = entry._replace(merged=found.commit)
             if found:
                 _retarget(pool, places, history, task, found)
@@ -98,18 +97,10 @@ def _request(
     def is_related(commit: str) -> bool:
         line = history.followed(tasks.line_of(task))
         head = park.head_of(pool, task) if isinstance(task, Parked) else pool.branches.head_of(line.path)
-        return Past(pool, places.publisher, history, line, entry, history.own(line, head)).shares_work_with(
-            commit
-        )
+        past = Past(pool, places.publisher, history, line, entry, history.own(line, head))
+        return past.shares_work_with(commit)
 
     return matching.request_of(tasks.line_of(task), wanted, answer, is_related)
-
-
-def _obtain(pool: SlotPool, places: Places, found: Found) -> None:
-    """Its branch may have been deleted before its last commits were fetched. GitHub keeps them."""
-    commits = Commits(pool.branches, pool.repo or pool.branches.git_dir)
-    if not commits.git.resolve(f"{found.commit}^{{commit}}"):
-        commits.fetch_ref(places.remote, f"refs/pull/{found.request.number}/head", pool.config.fetch_timeout)
 
 
 def _retarget(pool: SlotPool, places: Places, history: Lineage, task: Task | Parked, found: Found) -> None:

@@ -25,13 +25,9 @@ def require_target(
     if history.base(line.base).gone:
         another = text.command("treeward", "run", task.name, "--base", "BRANCH", "--", "true")
         raise WorkKept(f"its base, {base}, no longer exists. To give it another: {another}")
-    known, there = (
-        pool.branches.tips(target, places.remote).remote,
-        Destination(places.remote, f"refs/heads/{target}"),
-    )
-    if tip := known or places.publisher.tip_now(
-        there, pool.config.fetch_timeout
-    ):  # a clone may fetch only some
+    there, timeout = Destination(places.remote, f"refs/heads/{target}"), pool.config.fetch_timeout
+    # A clone may fetch only some branches.
+    if tip := pool.branches.tips(target, places.remote).remote or places.publisher.tip_now(there, timeout):
         return tip
     if parent := history.task_on(line.base):
         both = text.command("treeward", "pr", parent.lease.task.name, task.name)
@@ -126,8 +122,9 @@ def require_own_branch(pool: SlotPool, places: Places, entry: Entry, target: str
         )
 
 
-def require_need_of_another(entry: Entry, own: Own, found: Found) -> None:
+def require_need_of_another(pool: SlotPool, places: Places, entry: Entry, own: Own, found: Found) -> None:
     """`found` is the task's request, which is no longer open."""
-    request, is_merged = found.request, found.request.state == "merged"
-    if entry.adopted or (is_merged and own.head in (found.commit, entry.pushed)):
-        raise WorkKept(f"its request, #{request.number}, is {request.state}")
+    if is_merged := found.request.state == "merged":
+        places.obtain(found)
+    if entry.adopted or (is_merged and not pool.repository.commits_ahead(own.head, found.commit)):
+        raise WorkKept(f"its request, #{found.request.number}, is {found.request.state}")
