@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +13,7 @@ from tests.background.support import heard, is_gone, run_of, server_of, shown, s
 from tests.support import git, script, treeward, wait_until, write
 from tests.support.pool import configure_user
 from tests.tasks.support import committing, subjects, tasks
+from treeward.cli import parser
 
 pytestmark = pytest.mark.usefixtures("agent")
 
@@ -135,3 +137,16 @@ def test_an_idle_agent_is_in_the_way_of_nothing_and_leaves_nothing_behind(repo, 
     treeward("destroy", path, "--yes", "--include-in-use", "--include-leased")
     assert is_gone(server) and not Path(path).parent.exists() and not any(map(os.path.exists, sockets))
     assert slots(home) and not list(home.glob(".treeward/**/treeward-agents"))
+
+
+def test_the_skill_names_only_real_commands_and_goes_with_the_hooks(home):
+    skill = home / ".claude/skills/treeward-tasks/SKILL.md"
+    for command, rest in re.findall(r"(?m)^treeward (\w+)(.*)", skill.read_text()):
+        assert (
+            set(re.findall(r" (--?[a-z]+)", rest)) <= parser.of_command(command)._option_string_actions.keys()
+        )
+    treeward("setup", "claude-code", "--remove")
+    assert not skill.parent.exists()
+    assert "not connected" in treeward("run", "x", "-d", "--agent", "claude", "--").stderr
+    write(home, {skill: "mine"})
+    assert "was kept" in treeward("setup", "claude-code").stderr and skill.read_text() == "mine"

@@ -45,15 +45,16 @@ def of(task: Task | Parked, scan: Scan) -> Standing:
         run = None  # somebody has since started an agent by hand
 
     if state == WAITING:
-        found = Standing(state, message=_question(place, run if is_live else None))
+        question = _question(place, run if is_live else None)
+        found = Standing(WORKING) if question is None else Standing(state, message=question)
     elif state == QUEUED or (state == WORKING and (is_live or run is None)):
         found = Standing(state)
     elif run and not is_live:
-        found = _after_command(state, run, last)
+        found = _after_command(place, state, run, last)
     else:
-        found = _after_turn(state, run, last)
+        found = _after_turn(place, state, run, last)
     news = (found.outcome, found.message, last.time if last else run and run.began)
-    digest = f"{zlib.crc32(ascii(news).encode()):08x}" if found.outcome or state == WAITING else ""
+    digest = f"{zlib.crc32(ascii(news).encode()):08x}" if found.outcome or found.state == WAITING else ""
     background = bool(run and run.socket)
     unread = bool(run and background and digest and digest != run.read)
     return found._replace(background=background, unread=unread, digest=digest)
@@ -70,12 +71,13 @@ def fate(message: Message) -> str:
     return f"{verb}: {message.reason}"
 
 
-def _question(place: str, run: Run | None) -> str:
+def _question(place: str, run: Run | None) -> str | None:
+    """None if it has just been answered."""
     said = (each.status() for each in activity.read(place)[::-1] if not activity.has_ended(place, each))
-    return next((each.message for each in said if each.state == WAITING), run.holdup if run else "")
+    return next((each.message for each in said if each.state == WAITING), (run and run.holdup) or None)
 
 
-def _after_turn(state: str, run: Run | None, last: Activity | None) -> Standing:
+def _after_turn(place: str, state: str, run: Run | None, last: Activity | None) -> Standing:
     missed = [each for each in run.messages if each.is_given_up] if run else []
     # A turn that ends later may be one that was going on already, but then the message is no longer the last.
     if run and missed and missed[-1] == run.messages[-1] and (not last or last.time < missed[-1].since):
@@ -83,14 +85,15 @@ def _after_turn(state: str, run: Run | None, last: Activity | None) -> Standing:
     if last is None:
         return Standing(state)
     status = last.status()
-    if status.state not in (IDLE, STOPPED):
-        return Standing(state, cut_short=state != IDLE)
+    if status.state not in (IDLE, STOPPED):  # a new turn has just begun, or the agent has died in one
+        has_begun = state == IDLE and status.state == WORKING and not activity.has_ended(place, last)
+        return Standing(WORKING if has_begun else state, cut_short=state != IDLE)
     has_ended = status.message or (run and run.answered)
     return Standing(state, FAILED if status.failed else DONE if has_ended else "", status.message)
 
 
-def _after_command(state: str, run: Run, last: Activity | None) -> Standing:
-    turn = _after_turn(state, run, last)._replace(exit_status=run.status)
+def _after_command(place: str, state: str, run: Run, last: Activity | None) -> Standing:
+    turn = _after_turn(place, state, run, last)._replace(exit_status=run.status)
     if run.cut_short and turn.outcome != FAILED:
         turn = Standing(state, exit_status=run.status, cut_short=True)
     unfinished = turn.cut_short or bool(run.open_messages) or not (last or run.host)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 from treeward import text
+from treeward.agents import skill
 from treeward.agents.hooks import protection
 from treeward.agents.installer import Status, installer_of
 from treeward.agents.registry import HOSTS
@@ -49,7 +50,12 @@ def _connect(name: str, *, remove: bool, **flags: bool) -> Iterator[str]:
     if not remove and (gap := host.gap()) and not gap.pending:
         raise protection.refusal(host.title, gap)
     installer = installer_of(name)(**flags)
-    yield from installer.remove() if remove else installer.add()
+    if remove:
+        yield from installer.remove()
+        skill.remove(name, installer)
+    else:
+        yield from installer.add()
+        yield from skill.add(name, installer)
 
 
 def _offer_all() -> int:
@@ -76,13 +82,16 @@ def _offer(name: str) -> None:
         raise protection.refusal(host.title, gap)
     if status is Status.CURRENT:
         output.say(f"{host.title}: connected.")
+        question = f"Give {host.title} a skill for starting tasks?"
+        if not skill.is_current(name, installer) and output.confirm_by_default(question):
+            output.say("\n".join(skill.add(name, installer)))
     elif not output.interactive():
         found = "not connected" if status is Status.MISSING else "its hooks are out of date"
         raise TreewardError(f"{found}. Run: treeward setup {name}")
     elif output.confirm_by_default(
         f"Connect {host.title}?" if status is Status.MISSING else f"Update {host.title}'s hooks?"
     ):
-        for message in installer.add():
+        for message in (*installer.add(), *skill.add(name, installer)):
             output.say(message)
 
 
