@@ -6,6 +6,7 @@ from collections.abc import Callable
 from treeward import locks
 from treeward.agents import delivery, prompting, screens
 from treeward.background.tmux import Server
+from treeward.errors import TreewardError
 from treeward.pool import activity, runs
 from treeward.pool import slot as slots
 from treeward.pool.activity import WAITING, WORKING, Activity
@@ -16,6 +17,16 @@ _CONFIRMATION = 45.0  # seconds that an idle agent has to confirm the prompt tha
 _HOLDUP = 20.0  # seconds for which an idle agent may refuse a message before the user is told
 _QUIET = 5.0  # seconds without a hook, after which a working agent's screen is read
 _KEPT = 20  # messages that were given up
+
+
+class _Terminal(Server):
+    def __init__(self, socket: str, before_paste: Callable[[], None]) -> None:
+        super().__init__(socket)
+        self._before_paste = before_paste
+
+    def paste(self, text: str) -> None:
+        self._before_paste()
+        super().paste(text)
 
 
 class Inbox:
@@ -75,11 +86,17 @@ class Inbox:
             # A landing has other files in the checkout for a while.
             reason, self._stuck_since = "another command is at work in the task", time.monotonic()
         else:
-            # Written first, so that it is not sent twice if the machine stops in between.
-            sent = message._replace(step=Step.SENT, since=time.time())
-            if self._change(run, lambda run: run.with_message(sent), ring=False) is None:
-                return ""
-            attempt = delivery.deliver(self._slot.directory, run.host, message.text, self._server)
+            sent = message._replace(step=Step.SENT, since=time.time(), reason="")
+
+            def note_sending() -> None:
+                """Comes first, so that nothing is sent twice if the machine stops in between."""
+                if self._change(run, lambda run: run.with_message(sent), ring=False) is None:
+                    raise TreewardError("the task has ended")
+
+            if delivery.has_channel(run.host):
+                note_sending()
+            terminal = _Terminal(self._server.socket, note_sending)
+            attempt = delivery.deliver(self._slot.directory, run.host, message.text, terminal)
             if attempt.outcome != delivery.LATER:
                 step = Step.TAKEN if attempt.outcome == delivery.TAKEN else Step.UNSURE
                 self._note(run, sent, step, attempt.reason)
