@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from treeward.agents import registry
+from treeward.agents.variables import applied
 from treeward.pool import helping, holders, operations
 from treeward.pool.operations import LeasedSlot, Request, SlotPool
 from treeward.pool.release import policy
@@ -34,8 +35,9 @@ class Run(NamedTuple):
 
     def job(self) -> Job:
         record = self.leased.record
-        for notice in registry.prepare_slot(record.path, record.repo, self.command):
-            self.pool.notify(notice)
+        with applied(self.variables):
+            for notice in registry.prepare_slot(record.path, record.repo, self.command):
+                self.pool.notify(notice)
         wanted = {**operations.environment(self.leased), **self.variables}
         environment = {name: value for name, value in wanted.items() if value is not None}
         spare = operations.spared_names(self.pool, self.leased)

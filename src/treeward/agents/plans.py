@@ -1,17 +1,17 @@
 """What to run in a task: a command, an agent by its name, or the task's last agent again."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from treeward import text
 from treeward.agents import entries, prompting, registry, resuming
+from treeward.agents.variables import applied
 from treeward.errors import TreewardError
 from treeward.pool import runs
 from treeward.pool.acquire.request import Agent
 from treeward.pool.pool import SlotPool
-from treeward.pool.runs import Phase
+from treeward.pool.runs import Run, Step
 from treeward.tasks import task as tasks
 
 
@@ -76,23 +76,30 @@ def resumed(
 ) -> Plan | None:
     """None if the task has had no agent. `words` are further arguments for it."""
     conversation, entry = tasks.conversation(task), _last_entry(pool, task)
-    host, prompt = conversation.host, checked(prompt)
+    host, prompt, run = conversation.host, checked(prompt), runs.read(task.slot.directory)
     if host not in registry.HOSTS:
-        run = runs.read(task.slot.directory)
-        prompt = prompt or (run.prompt if run and run.phase == Phase.QUEUED else "")
+        prompt = prompt or (run.prompt if run and run.socket and not run.started else "")
         return entry and Plan([*entry.command, *words], prompt, entry=entry.name, resumes=True)
     if entry and entry.host not in ("", host):  # another agent has since been started by hand
         entry = None
     variables = resuming.environment(conversation)
-    taken_up = _with_variables(variables, conversation)
-    if not taken_up:
+    with applied(variables):
+        taken_up = resuming.arguments(conversation)
+    if len(words) == 1 and not prompt and is_prompt(words[0]):
+        prompt, words = words[0], ()
+    if not (taken_up or prompt) and run and _has_lost_its_prompt(run):
+        prompt = run.prompt
+        pool.notify("Its agent never took the task's prompt, so it starts with that.")
+    elif not taken_up and not (run and run.socket and not run.started):
         pool.notify(
             f"This task's conversation cannot be found, so {registry.HOSTS[host].title} starts a new one."
         )
-    if len(words) == 1 and not prompt and is_prompt(words[0]):
-        prompt, words = words[0], ()
     command = [*(entry.command if entry else [registry.HOSTS[host].program]), *taken_up, *words]
     return Plan(command, prompt, host, entry.name if entry else "", True, bool(taken_up), variables)
+
+
+def _has_lost_its_prompt(run: Run) -> bool:
+    return any(each.step == Step.LOST and each.text == run.prompt for each in run.messages)
 
 
 def _last_entry(pool: SlotPool, task: tasks.Task) -> entries.Entry | None:
@@ -105,21 +112,3 @@ def _last_entry(pool: SlotPool, task: tasks.Task) -> entries.Entry | None:
             f"The agent {text.printable(name)} is no longer in the settings, so its flags are left out."
         )
         return None
-
-
-def _with_variables(variables: Mapping[str, str | None], conversation: tasks.Conversation) -> list[str]:
-    """Finding a conversation can need the variables that its host had."""
-    before = {name: os.environ.get(name) for name in variables}
-    _set(variables)
-    try:
-        return resuming.arguments(conversation)
-    finally:
-        _set(before)
-
-
-def _set(variables: Mapping[str, str | None]) -> None:
-    for name, value in variables.items():
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value

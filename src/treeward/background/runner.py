@@ -19,7 +19,9 @@ from treeward.pool.activity import WAITING
 from treeward.pool.pool import SlotPool
 from treeward.pool.runs import Phase, Run, Step
 from treeward.pool.slot import Slot
+from treeward.process import table
 from treeward.process.residents import Scan
+from treeward.process.watch import Watch
 from treeward.reaper import guardian
 from treeward.reaper.api import Reaped, running_job
 from treeward.reaper.job import Job
@@ -65,7 +67,7 @@ class _Runner:
         os.set_blocking(writer, False)
         signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
         # An ignored signal would be ignored by the command too.
-        for number in (*_ENDING_SIGNALS, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGCHLD):
+        for number in (*_ENDING_SIGNALS, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP):
             signal.signal(number, self._on_signal)
 
     def serve(self) -> None:
@@ -134,20 +136,21 @@ class _Runner:
         return (status if status >= 0 else 128 - status) or int(has_leaked), ""
 
     def _watch(self, command: Reaped) -> None:
-        messages = inbox.Inbox(self._slot, self._server)
+        messages, supervisor = inbox.Inbox(self._slot, self._server), table.read(command.pid)
+        watch = Watch(supervisor) if supervisor else None
         with suppress(_Told):
             while not self._is_told and command.poll() is None:
                 try:
                     self._is_interruptible = True
                     pause = self._attend(messages)
-                except (TreewardError, OSError):  # a full disk, say, must not end the agent
+                except Exception:  # neither a full disk nor a fault of ours may end the agent
                     pause = _OFTEN
                 finally:
                     self._is_interruptible = False
                 if pause is None:  # the agent has ended its own task, and that command is about to return
                     time.sleep(_OFTEN)
                     return
-                self._sleep(pause)
+                self._sleep(pause if watch and watch.descriptors else min(pause, _SOON), watch)
 
     def _attend(self, messages: inbox.Inbox) -> float | None:
         """Returns how long to wait for a bell, or None if the task has ended."""
@@ -226,8 +229,9 @@ class _Runner:
             self._pool = SlotPool.of(self._slot, self._pool.notify)
         return self._pool
 
-    def _sleep(self, seconds: float) -> None:
-        ready = select.select([self._signals, self._bell.fileno()], [], [], seconds)[0]
+    def _sleep(self, seconds: float, watch: Watch | None = None) -> None:
+        watched = [self._signals, self._bell.fileno(), *(watch.descriptors if watch else ())]
+        ready = select.select(watched, [], [], seconds)[0]
         if self._signals in ready:
             os.read(self._signals, 4096)
         self._bell.clear()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from treeward import files, launch, text
 from treeward.agents import entries, prompting, registry
 from treeward.agents.plans import Plan
+from treeward.agents.variables import applied
 from treeward.background import tmux, waiting
 from treeward.errors import TreewardError
 from treeward.pool import activity, bell, environment, helping, holders, hooks, runs
@@ -65,32 +66,25 @@ def start(
 ) -> Launched:
     require_not_running(pool, name)
     limits, server = limits or Limits(), tmux.Server(tmux.new_socket())
-    host = plan.host if plan.host and entries.is_connected(plan.host) else ""
-    if plan.host and not host:
-        pool.notify(
-            f"{registry.HOSTS[plan.host].title} is not connected, so treeward cannot tell when it asks or "
-            f"finishes, nor send to it. To connect it: treeward setup {plan.host}"
-        )
     hooks.commands(pool, "on_attention")  # says so if it is not trusted, which the runner could not
-    is_later = bool(
-        host and plan.prompt and prompting.is_sent_later(host, plan.prompt, resumed=plan.has_history)
-    )
-    step = Step.HELD if is_later else Step.ARGUMENT
-    messages = [runs.new_message(plan.prompt, step)] if host and plan.prompt else []
+    with applied(plan.variables):
+        host = _hooked_host(pool, plan)
+        is_later = bool(host and plan.prompt) and _is_sent_later(pool, name, plan)
 
     def in_background(run: Run) -> Run:
-        run = run._replace(phase=Phase.STARTING, socket=server.socket, host=host)
-        run = run._replace(parent=os.environ.get("TREEWARD_LEASE_ID", ""), prompt=run.prompt or plan.prompt)
-        run = run._replace(asked_by=sorted({*run.asked_by, *holders.asking_sessions()}))
-        if not (plan.host or plan.entry):
-            run = run._replace(command=plan.with_prompt())
-        return run._replace(messages=[*run.messages, *messages]) if host else run.given_up("it has no agent")
+        run = run._replace(
+            phase=Phase.STARTING,
+            socket=server.socket,
+            host=host,
+            command=[] if plan.host or plan.entry else plan.with_prompt(),
+            parent=os.environ.get("TREEWARD_LEASE_ID", ""),
+            asked_by=sorted({*run.asked_by, *holders.asking_sessions()}),
+        )
+        if not host:
+            return run.given_up("no hook reports from its agent")
+        first = [runs.new_message(plan.prompt, Step.HELD if is_later else Step.ARGUMENT)]
+        return run._replace(messages=run.messages + first) if plan.prompt else run
 
-    if host and plan.resumes and not is_later and _has_held_messages(pool, name):
-        is_later, messages = (
-            True,
-            [each._replace(step=Step.HELD) for each in messages],
-        )  # they keep their order
     command = plan._replace(prompt="") if is_later else plan
     running, opened = launch.in_task(pool, name, command, request, origin, in_background)
     leased, run = opened.leased, running.run
@@ -188,10 +182,23 @@ def require_not_running(pool: SlotPool, name: str) -> None:
         raise TreewardError(f"{text.printable(name)} is running in the background already. {advice}")
 
 
-def _has_held_messages(pool: SlotPool, name: str) -> bool:
-    task = tasks.find(pool, name)
+def _hooked_host(pool: SlotPool, plan: Plan) -> str:
+    if not plan.host or entries.is_connected(plan.host):
+        return plan.host
+    pool.notify(
+        f"{registry.HOSTS[plan.host].title} is not connected, so treeward cannot tell when it asks or "
+        f"finishes, nor send to it. To connect it: treeward setup {plan.host}"
+    )
+    return ""
+
+
+def _is_sent_later(pool: SlotPool, name: str, plan: Plan) -> bool:
+    """Whether the prompt goes as a message. It must not overtake those that a restart has left."""
+    task = tasks.find(pool, name) if plan.resumes else None
     run = runs.read(standing.place_of(task)) if task else None
-    return bool(run and any(each.step in (Step.HELD, Step.ARGUMENT) for each in run.messages))
+    if run and any(each.step in (Step.HELD, Step.ARGUMENT) for each in run.messages):
+        return True
+    return prompting.is_sent_later(plan.host, plan.prompt, resumed=plan.has_history)
 
 
 def _hand_over(server: tmux.Server, opened: Opened, run: Run, job: Job, limits: Limits) -> None:
@@ -210,3 +217,5 @@ def _hand_over(server: tmux.Server, opened: Opened, run: Run, job: Job, limits: 
             if not (runner and terminate.may_live(runner)) and runs.read(place) == now:
                 raise TreewardError("the task's runner ended as it started")
             listener.wait(0.2)
+    if now and now.holder == run.holder:
+        raise TreewardError("the task was stopped as it started")

@@ -1,6 +1,7 @@
 """Waiting for tasks' turns to end. A bell wakes the waiter, which uses no CPU meanwhile."""
 
-import select
+import selectors
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -81,16 +82,23 @@ def until(watched: Sequence[Task], is_over: Callable[[], bool], timeout: float |
                 return True
             if (left := deadline - time.monotonic()) <= 0:
                 return False
-            select.select(descriptors, [], [], min(left, pause))
+            _sleep(descriptors, min(left, pause))
             for each in listeners:
                 each.clear()
+
+
+def _sleep(descriptors: list[int], seconds: float) -> None:
+    # macOS cannot poll a FIFO reliably, and Linux cannot select a high descriptor.
+    with selectors.DefaultSelector() if sys.platform == "linux" else selectors.SelectSelector() as selector:
+        for each in descriptors:
+            selector.register(each, selectors.EVENT_READ)
+        selector.select(seconds)
 
 
 def _look(task: Task | Parked) -> Waited:
     now = current(task) if isinstance(task, Task) else task
     if now is None:
-        has_landed = isinstance(task, Task) and task.lease.task.landed
-        return Waited(task.name, DONE, "" if has_landed else "The task has left its worktree.")
+        return Waited(task.name, DONE, "The task has ended, or has been parked.")
     news = standing.of(now, Scan())
     if news.state in (WORKING, QUEUED) and not (news.outcome or news.cut_short):
         return Waited(task.name, TIMED_OUT)

@@ -14,8 +14,8 @@ from treeward.tasks.task import Task
 
 DONE = "done"
 FAILED = "failed"
-# In the foreground, these are how the user ends a command.
-_BY_HAND = tuple(128 + each for each in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM))
+# How the user ends a command. In the background, only the first is.
+_BY_HAND = tuple(128 + each for each in (signal.SIGINT, signal.SIGHUP, signal.SIGTERM))
 
 
 class Standing(NamedTuple):
@@ -94,11 +94,11 @@ def _after_turn(place: str, state: str, run: Run | None, last: Activity | None) 
 
 def _after_command(place: str, state: str, run: Run, last: Activity | None) -> Standing:
     turn = _after_turn(place, state, run, last)._replace(exit_status=run.status)
-    if run.cut_short and turn.outcome != FAILED:
+    if run.cut_short:
         turn = Standing(state, exit_status=run.status, cut_short=True)
     unfinished = turn.cut_short or bool(run.open_messages) or not (last or run.host)
-    if run.stopped or (not run.socket and run.status in _BY_HAND):
-        return turn._replace(exit_status=None, cut_short=unfinished)
+    if run.stopped or run.status in (_BY_HAND[:1] if run.socket else _BY_HAND):
+        return turn._replace(exit_status=None if run.stopped else run.status, cut_short=unfinished)
     if run.interrupted or run.status is None:
         reason = "It was ended from outside, as by a restart of the machine."
         is_failure = unfinished and (run.socket or run.phase != Phase.OVER)

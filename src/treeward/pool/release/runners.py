@@ -49,7 +49,9 @@ def stop(slot: Slot, run: Run) -> None:
     """Under the slot's lock. The lease is left with a dead holder."""
 
     def asked(run: Run) -> Run:
-        is_at_work = runs.is_live(slot.directory, run) and runs.is_mid_turn(slot.directory, run)
+        is_at_work = runs.is_live(slot.directory, run) and (
+            run.phase == Phase.QUEUED or runs.is_mid_turn(slot.directory, run)
+        )
         return run._replace(stopped=True, interrupted=False, cut_short=run.cut_short or is_at_work)
 
     now = runs.change(slot.directory, run, asked) or run
