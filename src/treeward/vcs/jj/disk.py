@@ -73,6 +73,14 @@ class View:
         with files.Draft(_cache(self._path)) as draft:
             shutil.copy2(self._index, draft)
 
+    def refresh(self) -> None:
+        """`remember`, if jj has written files since it was last done. Nobody's own git renews this index."""
+        with suppress(OSError):  # the pool may be read-only, or the slot on its way out
+            # git trusts no entry of the index's own second.
+            trusted = os.stat(f"{self._path}/.jj/working_copy/tree_state").st_mtime // 1 + 1
+            if os.stat(_cache(self._path)).st_mtime < trusted <= os.stat(self._index).st_mtime:
+                self.remember()
+
 
 @contextmanager
 def view(path: str, git_dir: str, commit: str, line_endings: str = "") -> Iterator[View]:

@@ -52,6 +52,8 @@ def inspect(store: Store, path: str, *, exclusive: bool) -> Inspection:
         found = view.compare()
         if exclusive:
             view.remember()
+        else:
+            view.refresh()
     untracked, ignored = litter.count_as_ignored(path, found.untracked, found.ignored)
     found = found._replace(untracked=untracked, ignored=ignored)
     patterns = os.fsdecode(sparse).splitlines()

@@ -2,14 +2,43 @@
 
 import os
 from functools import cached_property
+from typing import Any
 
-from treeward import text
+from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.vcs import markers
 from treeward.vcs.git.command import Git
 from treeward.vcs.jj import changes, workspace
 from treeward.vcs.jj.command import Jj
 from treeward.vcs.protocol import NoRepository
+
+
+class _Reader(Jj):
+    """Lists bookmarks once for each state of the repository, since a command asks for the same ones often."""
+
+    def __init__(self, main: str, store: str) -> None:
+        super().__init__(main, main, _lock_file(store))
+        self._heads = f"{store}/op_heads/heads"
+        self._answers: dict[tuple[str, ...], tuple[list[str], bytes]] = {}
+
+    def run(self, *arguments: str, **options: Any) -> bytes:
+        if options or arguments[:2] != ("bookmark", "list"):
+            return super().run(*arguments, **options)
+        heads = self._latest()
+        if (known := self._answers.get(arguments)) and known[0] == heads:
+            return known[1]
+        answer = super().run(*arguments)
+        if len(heads) == 1 and heads == self._latest():
+            self._answers[arguments] = heads, answer
+        return answer
+
+    def _latest(self) -> list[str]:
+        """The newest operations. Only another can change a bookmark."""
+        return [name for name in files.names_in(self._heads) if name != "lock"]
+
+
+def _lock_file(store: str) -> str:
+    return f"{store}/treeward.lock"
 
 
 class Store:
@@ -24,10 +53,10 @@ class Store:
         self.main = os.path.dirname(os.path.dirname(path))
         self.own = f"{path}/treeward"
         self.git = Git(self.git_dir, self.git_dir)
-        self.reader = self.jj(self.main)
+        self.reader: Jj = _Reader(self.main, path)
 
     def jj(self, workspace_root: str) -> Jj:
-        return Jj(workspace_root, self.main, f"{self.path}/treeward.lock")
+        return Jj(workspace_root, self.main, _lock_file(self.path))
 
     @property
     def colocated(self) -> bool:
