@@ -215,14 +215,13 @@ class Rescuer:
 def _unusual_modes(root: str, passed_over: set[str]) -> dict[str, int]:
     folder = os.stat(root).st_mode & 0o777
     usual = {stat.S_IFDIR | folder, stat.S_IFREG | folder, stat.S_IFREG | folder & 0o666}
+    modes = {path: found.st_mode for path, found in trees.walk_checkout(root, passed_over)}
+    filled = {path.rpartition("/")[0] for path in modes}
     return {
-        path: found.st_mode
-        for path, found in trees.walk_checkout(root, passed_over)
-        if (stat.S_ISDIR(found.st_mode) and _is_empty(f"{root}/{path}"))
-        or (
-            stat.S_IFMT(found.st_mode) in (stat.S_IFDIR, stat.S_IFREG)
-            and found.st_mode & ~stat.S_ISGID not in usual
-        )
+        path: mode
+        for path, mode in modes.items()
+        if (stat.S_ISDIR(mode) and path not in filled and _is_empty(f"{root}/{path}"))
+        or (mode & ~stat.S_ISGID not in usual and stat.S_IFMT(mode) in (stat.S_IFDIR, stat.S_IFREG))
     }
 
 

@@ -7,11 +7,10 @@ from treeward import threads
 from treeward.vcs.git import merging
 from treeward.vcs.git.command import Git, joined
 from treeward.vcs.git.merging import quoted
+from treeward.vcs.git.state.status import CONVERTING, LINE_ENDINGS
 
 _FEW = 50  # more than these are worth a pack
 _BATCH, _LARGEST = 2000, 32 << 10  # files and bytes; together they bound the memory that is used
-_CONVERTING = ("filter", "ident", "working-tree-encoding")
-_LINE_ENDINGS = ("text", "crlf", "eol")
 
 
 def store(git: Git, root: str, paths: Sequence[str], *, converts: bool) -> dict[str, bytes]:
@@ -47,9 +46,9 @@ def _conversions(git: Git, paths: Sequence[str]) -> tuple[set[str], set[str]]:
     answers = git.fields("check-attr", "-z", "--stdin", "--all", stdin=joined(paths), index=False)
     converted, with_endings = set(), set()
     for path, name, value in zip(answers[::3], answers[1::3], answers[2::3], strict=True):
-        if name in _CONVERTING:
+        if name in CONVERTING and name not in LINE_ENDINGS:
             converted.add(path)
-        elif name in _LINE_ENDINGS and value != "unset":
+        elif name in LINE_ENDINGS and value != "unset":
             with_endings.add(path)
     is_off = git.line("config", "--type=bool-or-str", "--default=false", "core.autocrlf") == "false"
     return converted, with_endings if is_off else set(paths)

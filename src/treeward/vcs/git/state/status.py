@@ -3,7 +3,7 @@
 import filecmp
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple
 
 from treeward import files
@@ -15,9 +15,11 @@ from treeward.vcs.git.state.porcelain import STATUS, Change, Report
 from treeward.vcs.git.state.tree import OPERATIONS, BlindSpots, Tree, gitlinks_in
 from treeward.vcs.protocol import Damaged, Inspection
 
-CONVERTING = ("text", "crlf", "eol", "ident", "filter", "working-tree-encoding")
+LINE_ENDINGS = ("text", "crlf", "eol")
+CONVERTING = (*LINE_ENDINGS, "ident", "filter", "working-tree-encoding")
 FEW_PATHS = 100  # git tries each on every entry of the index, so more would cost as much as a whole walk
 FEW_PATHS_SETTINGS = ("core.preloadIndex=false",)  # which would try them on every entry once more
+_LARGEST_READ = 1 << 20
 _WITH_HEAD = ("--branch", "--no-ahead-behind")
 INDEX_FLAGS = ("ls-files", "-z", "-v", "--sparse")
 RULE_FILES = (".gitignore", ".gitattributes", ".gitmodules")  # they decide what git makes of other paths
@@ -102,7 +104,7 @@ def _interpret(
         changes = _changes_with_flags_cleared(tree, flagged, "dirty" if has_submodules else "none")
     reported = {change.path for change in changes}
     changes = without_twins(tree, changes)
-    if suspects := [change.path for change in changes if change.only_content]:
+    if suspects := [change for change in changes if change.only_content]:
         untouched = _as_checked_out(tree.git, tree.path, suspects)
         changes = [change for change in changes if change.path not in untouched]
     submodules, strays = _submodules(tree, gitlinks_in(index) if has_submodules else [], exclusive)
@@ -234,17 +236,35 @@ def submodule(tree: Tree, path: str) -> Tree | None:
     return Tree(directory, git_dir) if git_dir else None
 
 
-def _as_checked_out(git: Git, root: str, paths: list[str]) -> set[str]:
+def _as_checked_out(git: Git, root: str, changes: list[Change]) -> set[str]:
     """The paths whose files are, byte for byte, what a checkout of the index would write.
 
     git calls these modified when attributes (line endings, a filter) disagree with what was committed.
     They are not edits, and no reset changes them.
     """
-    answers = git.fields("check-attr", "-z", "--stdin", *CONVERTING, stdin=joined(paths))
-    values = zip(answers[::3], answers[2::3], strict=True)
-    converted = {path for path, value in values if value not in ("unspecified", "unset")}
+    answers = git.fields(
+        "check-attr", "-z", "--stdin", *CONVERTING, stdin=joined(each.path for each in changes)
+    )
+    rows = zip(answers[::3], answers[1::3], answers[2::3], strict=True)
+    found = [(path, name) for path, name, value in rows if value not in ("unspecified", "unset")]
+    converted = {path for path, _ in found}
+    if len(converted) > FEW_PATHS:  # writing each out would cost more than the whole walk
+        by_endings = converted.difference(path for path, name in found if name not in LINE_ENDINGS)
+        converted -= {each.path for each in changes if each.path in by_endings and _is_edited(root, each)}
     same, _ = _compare_with_checkout(git, root, converted)
     return set(same)
+
+
+def _is_edited(root: str, change: Change) -> bool:
+    """False if in doubt. A checkout only adds CRs, so a file with none would have to be the stored one."""
+    import hashlib
+
+    place, stored = f"{root}/{change.path}", change.entries[0].split()[1]
+    with suppress(OSError):
+        if os.path.getsize(place) < _LARGEST_READ and b"\r" not in (content := files.read_if_plain(place)):
+            whole = b"blob %d\0%b" % (len(content), content)
+            return hashlib.new("sha1" if len(stored) == 40 else "sha256", whole).hexdigest() != stored
+    return False
 
 
 def unlike_a_checkout(git: Git, root: str, paths: Collection[str]) -> list[str]:
