@@ -6,11 +6,14 @@ import time
 import pytest
 
 from tests.pull_requests.support import log_in, pr, summary
-from tests.support import git, treeward
+from tests.support import git, script, treeward
 from tests.support.terminal import Terminal
 from tests.tasks.support import committing, start, tasks
 from tests.vcs.jj.support import jj
 from treeward import Tasks
+from treeward.pool.pool import SlotPool
+from treeward.tasks.pull_requests.github import Repository
+from treeward.tasks.pull_requests.places import Places
 
 
 def test_a_request_is_opened_followed_and_edited(github, repo):
@@ -203,3 +206,21 @@ def test_watch_asks_by_itself_and_rings_for_a_red_check(github, spawn, monkeypat
     terminal.expect("treeward pr fix --fix")
     terminal.send("q")
     assert terminal.finish() == 0 and "\a" in terminal.seen and "1 needs you" in terminal.seen
+
+
+def test_every_kind_of_url_leads_to_its_repository(github, repo, home):
+    script(home / "bin/ssh", '[ "$*" = "-G -- work" ] && echo hostname ssh.github.com')
+    git(repo, "config", "url.git@github.com:.insteadOf", "gh:")
+    ours = Repository("github.com", "acme", "app")
+    for url, expected in {
+        "git@github.com:acme/app.git": ours,
+        "ssh://git@ssh.github.com:443/acme/app": ours,
+        "https://me:secret@GitHub.com/acme/app/": ours,
+        "git@work:acme/app.git": ours,
+        "gh:acme/app": ours,
+        "https://github.com.example.invalid/acme/app": None,
+        "git@gitlab.invalid:group/inner/app.git": None,
+        "../acme/app": None,
+    }.items():
+        git(repo, "remote", "set-url", "origin", url)
+        assert Places(SlotPool.at(str(repo), None, print)).repository("origin") == expected, url

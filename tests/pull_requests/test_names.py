@@ -1,9 +1,12 @@
 """Tasks whose branch has another name than they have."""
 
+import pytest
+
 from tests.support import git, treeward, write
 from tests.tasks.support import start, tasks
 
 
+@pytest.mark.slow
 def test_a_prefix_names_new_branches_and_tasks_keep_their_short_names(forge, commit_in, repo):
     write(repo.parent / "home", {".config/treeward/config.toml": 'branch_prefix = "me/"'})
     forge.push("theirs", {"t": "x"})

@@ -9,7 +9,7 @@ import pytest
 from tests.pull_requests.support import pr
 from tests.support import commit, git, run, script, treeward, write
 from tests.support.pool import snapshot
-from tests.tasks.support import committing, start, tasks
+from tests.tasks.support import Running, committing, start, tasks
 from tests.vcs.jj.support import jj
 
 
@@ -171,3 +171,13 @@ def test_a_commit_that_came_after_the_merge_outlasts_the_next_task_of_that_name(
     assert tasks() == {}
     start("fix", committing("b"))
     kept(forge, "fix")
+
+
+def test_commits_go_out_beside_a_running_command_and_from_a_parked_task(forge, spawn):
+    running = Running(spawn, "fix", committing("a"))
+    assert pr("fix")[0]["pushed"]
+    write(running.path, {"half": "written"})
+    assert "still at work" in kept(forge, "fix", "fix", "-m", "Too early")
+    running.finish()
+    treeward("park", "fix")
+    assert pr("fix", "-m", "Finish")[0]["pushed"] and forge.files("fix") == {"a", "half"}
