@@ -6,7 +6,7 @@ from tests.support import git, treeward, write
 from tests.tasks.support import start, tasks
 
 
-@pytest.mark.slow
+@pytest.mark.parametrize("commit_in", ["git"], indirect=True)  # the week has a prefix under jj
 def test_a_prefix_names_new_branches_and_tasks_keep_their_short_names(forge, commit_in, repo):
     write(repo.parent / "home", {".config/treeward/config.toml": 'branch_prefix = "me/"'})
     forge.push("theirs", {"t": "x"})
