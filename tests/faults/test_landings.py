@@ -30,7 +30,7 @@ WEIGHTS = {
     "commit_on_main": 1,
     "merge_base_in": 1.5,
     "rebase_by_hand": 1.5,
-    "sync": 3,
+    "sync": 4,
     "land": 6,
     "undo": 5,
     "revert": 2,
