@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.faults.invariants import assert_in_order, assert_nothing_lost
 from tests.support import commit, git, treeward, write
-from tests.support.pool import configure_user, land, rescues, snapshot, statuses
+from tests.support.pool import configure_user, land, rescued_files, rescues, snapshot, statuses
 from tests.tasks.support import start
 from tests.tasks.test_sync import LINES, changed
 
@@ -163,7 +163,9 @@ def syncing(repo, home, reviewers):
     before = snapshot(path)
 
     def verify():
-        assert [each["name"] for each in repaired(repo, home)] == ["x"] and rescues() == []
+        assert [each["name"] for each in repaired(repo, home)] == ["x"]
+        # Somebody might have begun to resolve a conflict at which git had stopped.
+        assert all("<<<<<<<" in each for each in rescued_files().values()) and (reviewers or not rescues())
         assert git(path, "branch", "--show-current") == "x" and snapshot(path)[2] == before[2]
         assert {name: (repo / name).read_text() for name in OWNERS} == OWNERS
         if git(path, "rev-parse", "HEAD") == before[0]:

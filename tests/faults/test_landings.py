@@ -250,6 +250,10 @@ class History:
         allowed = list(oracle.rebases(name, base))
         if oracle.has_got(base, name, oracle.others(name, base)):
             allowed.append(oracle.tip(base))
+        own, others = oracle.own(name, base), oracle.others(name, base)
+        for count in range(2, len(own)) if None in allowed else ():
+            if oracle.has_got(base, own[count - 1], others):
+                allowed.append(oracle.pick(own[count:], base))
         if oracle.own(name, base, "--merges"):
             allowed += filter(None, [oracle.merge(base, name, f"Merge {base} into {name}")])
         return allowed

@@ -123,7 +123,8 @@ def test_the_next_command_repairs_any_power_cut(disk, app, scenario, provoked, r
 
 @pytest.mark.parametrize("provoked", [True, False], ids=["journal-committed", "calm"])
 @pytest.mark.parametrize(
-    "scenario", [tasks.land_rebased, tasks.land_with_message, tasks.land_squashed, tasks.park, tasks.unpark]
+    "scenario",
+    [tasks.land_rebased, tasks.land_with_message, tasks.land_squashed, tasks.park, tasks.unpark, tasks.sync],
 )
 def test_a_task_outlasts_any_power_cut(disk, app, scenario, provoked, record_property):
     command, verify = scenario(app, disk.place / "home")

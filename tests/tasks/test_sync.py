@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.support import commit, git, run, treeward, write
+from tests.support import commit, git, read_pid, run, treeward, write
 from tests.support.pool import configure_user, land, rescued_files, rescues, snapshot
 from tests.tasks.support import Running, committing, start, subjects, tasks
 
@@ -236,6 +236,46 @@ def test_a_merge_that_resolves_a_conflict_is_kept(repo):
     head, tip = git(path, "rev-parse", "HEAD"), land(repo, {"fresh": "new\n"})
     sync("x")
     assert git(path, "rev-parse", "HEAD^1", "HEAD^2").split() == [head, tip]
+
+
+def test_work_that_goes_on_after_a_squash_merge_keeps_only_what_is_new(repo):
+    assert sync("--all")[0] == {}
+    committed, edited = (start(name, f"{committing(name, 1)}; {committing(name, 2)}") for name in "xy")
+    commit(committed, {"x": "3\n"}, "More")
+    write(edited, {"y": "3\n"})
+    tip = land(repo, {"x": "2\n", "y": "2\n"}, "Squashed")
+    assert outcomes("--all") == [("x", "synced"), ("y", "synced")]
+    assert subjects(committed, "HEAD") == ["More", "Squashed"] and git(edited, "rev-parse", "HEAD") == tip
+    assert [(committed / "x").read_text(), (edited / "y").read_text()] == ["3\n", "3\n"]
+
+
+def test_a_child_follows_a_pushed_parent_that_was_rebased_by_hand(repo):
+    api = start("api", f"{committing('README', 'ours')}; git push -q origin api")
+    page = start("page", committing("page"), "--base", "api")
+    land(repo, {"README": "theirs\n"})
+    assert outcomes("--all", status=3) == [("api", "conflict"), ("page", "current")]
+    git(api, "rebase", "-q", "-X", "theirs", "main")
+    results, said = sync("--all")
+    assert [each["outcome"] for each in results.values()] == ["current", "synced"] and "diverged" not in said
+    assert subjects(page, "HEAD") == ["Change page", "Change README", "on main"]
+
+
+def test_a_rebase_that_dies_halfway_is_taken_back(repo, home, spawn):
+    path = start(
+        "x", f"{committing('one')}; {committing('two')}; echo edit > one; git add one; echo more > one"
+    )
+    land(repo, {"fresh": "new\n"})
+    before = state(path)
+    os.mkfifo(home / "fifo")
+    hook(repo, "post-commit", "echo later > later; echo $$ > ~/hook; cat ~/fifo; kill -s KILL $PPID")
+    syncing = spawn("treeward", "sync", "x")
+    read_pid(home / "hook")
+    syncing.kill()
+    syncing.wait()
+    (home / "fifo").write_text("")
+    assert not (path / "two").exists() and tasks()["x"]["behind"] == 1
+    (path / "later").unlink()
+    assert state(path) == before
 
 
 STEP = """

@@ -19,6 +19,7 @@ from treeward.tasks import bases, ending, lineage, listing, readiness, refusals
 from treeward.tasks import task as tasks
 from treeward.tasks.lineage import Line, Lineage
 from treeward.tasks.refusals import NotLanded, OnlyPushed
+from treeward.tasks.said import pass_on_what_hooks_said
 from treeward.tasks.task import Task
 from treeward.tasks.trial import Trial
 from treeward.vcs import durable, runner
@@ -143,7 +144,7 @@ class _Landing:
                     self._trial_with_checks.checking.run_steps_again()
             raise
         finally:
-            self._pass_on_what_hooks_said()
+            pass_on_what_hooks_said(self._pool)
 
     def _require_landable_work(self, seen: Inspection | None = None) -> tuple[Inspection, Work]:
         """This looks harder than a listing does, since the slot is about to change."""
@@ -275,7 +276,7 @@ class _Landing:
         except Refused as error:
             raise NotLanded(str(error)) from None
         finally:
-            self._pass_on_what_hooks_said()
+            pass_on_what_hooks_said(self._pool)
 
     def _check(self, trial: Trial, checks: list[str], result: str, own: Own) -> None:
         rebase = f"Rebase {refusals.rebase_words(self._pool, self._base, own)}"
@@ -367,10 +368,6 @@ class _Landing:
                 branch = f"{name}-{work.head[:7]}"
             undo = self._branches.undo_commands(base.name, landed.previous[:12], branch, work.head[:12], task)
         return landed._replace(kept=kept, undo=tuple(map(tuple, undo)))
-
-    def _pass_on_what_hooks_said(self) -> None:
-        while self._branches.said:
-            self._pool.notify(self._branches.said.pop(0))
 
     # What follows is for a landing that has failed.
 

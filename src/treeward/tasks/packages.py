@@ -53,11 +53,12 @@ def renew(pool: SlotPool, task: Task) -> bool:
 def _outdated(slot: Slot, record: Record, steps: list[Step]) -> list[Step]:
     """A change to a step's outputs is the task's own doing, and no reason to run it."""
     stamps = Stamps(slot.directory, record.path)
-    return [
+    changed = [
         step
         for step in steps
         if not (stamp := stamps.get(step)) or stamp.inputs != digests.of_inputs(record.path, step)
     ]
+    return list(filter(stamps.why_due, changed))
 
 
 class _SettingUp:

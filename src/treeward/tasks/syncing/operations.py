@@ -8,6 +8,7 @@ from functools import partial
 
 from treeward import text, threads
 from treeward.errors import TreewardError, VcsError
+from treeward.pool import environment
 from treeward.pool.acquire import fetching
 from treeward.pool.pool import SlotPool
 from treeward.pool.recovery import recover
@@ -18,6 +19,7 @@ from treeward.tasks import operations as task_operations
 from treeward.tasks import task as tasks
 from treeward.tasks.lineage import Base, Lineage
 from treeward.tasks.refusals import NotLanded
+from treeward.tasks.said import pass_on_what_hooks_said
 from treeward.tasks.syncing import seeds
 from treeward.tasks.syncing.outcome import Conflicts, Outcome, Synced
 from treeward.tasks.syncing.rebasing import Rebasing
@@ -38,12 +40,15 @@ def sync_each(pool: SlotPool, words: Sequence[str | None] | None, *, fetch: bool
         found = (tasks.require(pool, word, sweep=False) for word in words)
         chosen = list({each.name: each for each in found}.values())
     readiness.require_working_clone(pool)
+    pool.create()
     if fetch:
         fetching.fetch_or_advise(pool)
         _fetch_forks(pool, chosen)
     history = Lineage(pool)
+    if live := next((each for each in chosen if isinstance(each, Task)), None):
+        pool.branches.environment_in = partial(environment.for_checkout, task=live.record)
     bases = {each.name: _base_of(history, each) for each in chosen}
-    for name in dict.fromkeys(bases.values()) or [pool.base().name]:
+    for name in dict.fromkeys([pool.base().name, *bases.values()]):
         if name and not history.task_on(name):
             with suppress(VcsError):  # each of its tasks will say what is wrong with it
                 _bring_forward(pool, history.base(name))
@@ -111,6 +116,7 @@ def _bring_forward(pool: SlotPool, base: Base) -> None:
                 pool.branches.advance(base.name, old, base.onto)
         except TreewardError as error:
             problem = str(error)
+    pass_on_what_hooks_said(pool)
     if problem:
         pool.notify(f"Your {name} stays where it is: {problem.rstrip('.')}.")
     else:

@@ -90,8 +90,9 @@ class Passage:
                 self._branches.follow(self._root, seen.head, seen.head)
             return self._conclude(seen.head)
         is_ours = self._branches.was_rewriting(self._root, for_sync=True)
-        is_midway = is_ours and (seen.operation == "rebase" or seen.branch != intent.branch)
-        if intent.stage == Stage.SYNCING and (is_midway or (seen.head == self._original and not seen.branch)):
+        # git notes a rebase before it logs anything, and a repair leaves the branch before it changes a file.
+        is_midway = seen.operation == "rebase" or not seen.branch
+        if intent.stage == Stage.SYNCING and is_midway and (is_ours or seen.head == self._original):
             self._go_back(seen)
             return self._conclude(self._original)
         if seen.operation or seen.branch != intent.branch:
@@ -159,7 +160,9 @@ class Passage:
             self._displaced.announce()
         if not self._in_place:
             self._tidy_commits(head, pushed or [])
-        lease = self._lease if head == self._original and not pushed else self._moved_to(head, pushed)
+        is_result = has_room and (self._in_place or head in self._intent.reached.split())
+        has_moved = is_result and (head != self._original or pushed)
+        lease = self._moved_to(head, pushed) if has_moved else self._lease
         record = self._slot.write(self._record._replace(lease=lease, intent=None, recovery_reason=""))
         with suppress(OSError):
             files.remove_file(_load_file(self._slot))
@@ -190,6 +193,8 @@ class Passage:
         lease = remembering(self._lease, [self._original, head, *(pushed or ())])
         if not self._commits.contains([head], onto):
             return lease  # it has got only as far as what others had pushed
+        if pushed is None and self._commits.contains([head], self._original):
+            return lease  # these may be the holder's own commits, made since an interruption
         if task.given and not self._commits.between([task.given], [self._original]):
             return lease.with_task(begins=[onto], given=head, checked="")  # it has yet to do any work
         # Work that the base turns out to have is still the task's last, by which it is known to be merged.

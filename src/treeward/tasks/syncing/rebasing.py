@@ -1,6 +1,6 @@
 """Syncing one task's commits: which rebases it needs, and whether they can work."""
 
-from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from treeward import text
@@ -12,15 +12,18 @@ from treeward.tasks import lineage, readiness, refusals
 from treeward.tasks.lineage import Line, Lineage
 from treeward.tasks.readiness import Pushed
 from treeward.tasks.refusals import NotLanded
+from treeward.tasks.said import pass_on_what_hooks_said
 from treeward.tasks.syncing.outcome import Conflicts, Outcome, Synced
 from treeward.tasks.syncing.passage import Passage
 from treeward.tasks.task import Task
-from treeward.vcs import runner
+from treeward.vcs import overlaps, runner, trees
 from treeward.vcs.branches import Conflict, Load, Own, Plan, Refused, Style
 from treeward.vcs.history import planning
 from treeward.vcs.history.commits import Commits
 from treeward.vcs.history.planning import Planner, TakenBack
 from treeward.vcs.protocol import Inspection
+
+_PROBES = 20  # each takes a few merges
 
 
 class _Move(NamedTuple):
@@ -36,11 +39,12 @@ class Rebasing:
     def __init__(self, pool: SlotPool, task: Task) -> None:
         self._pool, self._task, self._path = pool, task, task.record.path
         self._branches = pool.branches
-        self._branches.environment_in = lambda path: environment.for_checkout(path, task.record)
+        self._branches.environment_in = partial(environment.for_checkout, task=task.record)
         self._checkout = pool.repository.checkout(self._path, task.record.worktree_id)
         self._history = Lineage(pool)
         self._line = self._history.followed(Line.of(task.record))
         self._base = self._history.base(self._line.base)
+        self._is_merged = False
 
     def run(self) -> Synced:
         """Raises NotLanded, and the task is then as it was."""
@@ -55,9 +59,7 @@ class Rebasing:
         except TakenBack as found:
             raise refusals.taken_back(self._base, found) from None
         finally:
-            with suppress(IndexError):  # another task's thread may take the last
-                while True:
-                    self._pool.notify(self._branches.said.pop(0))
+            pass_on_what_hooks_said(self._pool)
 
     def _look(self) -> Inspection:
         seen, branch = self._checkout.inspect(exclusive=False), self._task.lease.branch
@@ -81,6 +83,7 @@ class Rebasing:
         pushes, tips = [each for each in remote if each.commits], [each.tip for each in remote]
         if pool.traits.commits_working_copy:
             readiness.require_up_with_its_branch(pool, history, seen, besides=tips)
+        self._branches.catch_up(seen.branch, seen.head)  # its children go onto that
         report = Synced(self._task.name, Outcome.CURRENT, base.name, seen.head, seen.head)
         has_work = bool(seen.changed or seen.untracked)
         self._is_merged = history.is_done(self._line, own)
@@ -165,6 +168,8 @@ class Rebasing:
             if not _needs_base(own):
                 return None
             planner = planner or Planner(commits.git, own, other)
+            if planner.conflicts(Style.REBASE) and (rest := self._after_merged_part(own)):
+                planner = Planner(commits.git, rest, other)
         elif move.goes_below:
             other = pushed.tip
             planner = Planner(
@@ -180,6 +185,17 @@ class Rebasing:
         if plan.style == Style.MERGE:  # a rebase would lose what a merge commit holds
             plan = Plan(Style.MERGE, planning.stretch(commits.git, [], other), head)
         return plan._replace(for_sync=True)
+
+    def _after_merged_part(self, own: Own) -> Own | None:
+        """Work may have gone on after a squash merge, which matches none of the earlier commits by itself."""
+        line = list(own.commits)
+        if any(len(parents) != 1 for parents in own.commits.values()):
+            return None
+        for count in range(len(line) - 1, 1, -1)[:_PROBES]:
+            if self._pool.repository.is_merged(line[count - 1], [self._base.onto], own.begins):
+                rest = {commit: own.commits[commit] for commit in line[count:]}
+                return own._replace(commits=rest, begins=[line[count - 1]], left_out=line[:count])
+        return None
 
     def _merge_message(self, move: _Move) -> str:
         return f"Merge {move.pushed.name if move.pushed else self._base.name} into {self._line.lease.branch}"
@@ -199,7 +215,7 @@ class Rebasing:
         self, seen: Inspection, own: Own, moves: list[_Move], at: _Move, paths: list[str]
     ) -> Conflicts:
         names, orders = text.some(paths, 10), []
-        if seen.changed or set(seen.untracked).intersection(paths) or not own.commits:
+        if seen.changed or overlaps.between(paths, trees.outermost(seen.untracked)):
             orders.append("commit the work")
         for pushed, _ in moves:
             if pushed:

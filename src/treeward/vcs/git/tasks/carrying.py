@@ -57,6 +57,8 @@ def _require_portable(seen: Inspection, written: set[str]) -> None:
     flagged = [each for each in detail.changes if each.path in detail.flagged]
     if hidden := [each.path for each in flagged if each.path in written or each.staged != "."]:
         raise Refused(f"it has edits that git was told to overlook, in {text.some(hidden, 10)}")
+    if any(each.path == ".gitmodules" for each in detail.changes):
+        raise Refused("it has uncommitted changes to .gitmodules, which git reads as it rebases")
     moved = (each.path for each in detail.changes if GITLINK in (each.index_mode, each.file_mode))
     edited = (path for path, inner in detail.submodules.items() if inner.changed or inner.untracked)
     if submodules := sorted({*moved, *written.intersection(edited)}):
