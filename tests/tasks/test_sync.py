@@ -2,11 +2,12 @@
 
 import json
 import os
+import shutil
 
 import pytest
 
-from tests.support import commit, git, read_pid, run, treeward, write
-from tests.support.pool import configure_user, land, rescued_files, rescues, snapshot
+from tests.support import commit, git, run, treeward, write
+from tests.support.pool import configure_user, land, read_pid, rescued_files, rescues, snapshot
 from tests.tasks.support import Running, committing, start, subjects, tasks
 
 LINES = "".join(f"{number}\n" for number in range(30))
@@ -302,9 +303,12 @@ def test_packages_follow_the_lock_file_and_the_tasks_files_outlast_that(repo, ho
     land(repo, {"lock": "4\n"})
     git(path, "rebase", "-q", "main")
     said = treeward("run", "x", "--", "grep", "-q", "patch", "node_modules/dep").stderr
-    assert "would undo the task's changes to node_modules/dep" in said and "treeward sync x" in said
+    assert "would undo the task's changes to node_modules" in said and "treeward sync x" in said
     assert "set aside" in sync("x")[1] and dep.read_text() == "4\n"
     assert "patch\n" in [each.read_text() for each in home.glob(".treeward/rescue/*/files/node_modules/dep")]
+
+    shutil.rmtree(dep.parent)
+    assert sync("x")[0]["x"]["prepared"] and dep.read_text() == "4\n"
 
     land(repo, {"lock": "bad\n"})
     results, said = sync("x", status=1)

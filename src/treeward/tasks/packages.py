@@ -42,7 +42,9 @@ def renew(pool: SlotPool, task: Task) -> bool:
     from treeward.tasks import readiness  # `run` has no use for a landing's code
 
     steps = hooks.steps(pool)
-    if not _outdated(task.slot, task.record, steps):
+    stamps = Stamps(task.slot.directory, task.record.path)
+    unedited = (step for step in steps if stamps.is_intact(step) or not stamps.result_paths(step))
+    if not (_outdated(task.slot, task.record, steps) or any(map(stamps.why_due, unedited))):
         return False
     if busy := readiness.who_is_at_work(task):  # it may have begun while other tasks had their turn
         raise TreewardError(f"the steps were not run, since {busy}")

@@ -1,6 +1,6 @@
 """How a task's own commits are to land, and what would come of it. `list` and `land` both ask here."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import NamedTuple
@@ -142,11 +142,11 @@ class Planner:
         diffs = [queries.differences(self._git, begin, self._onto) for begin in self._own.begins]
         changed = {path for letters in diffs for path in letters}
         gone = (path for letters in diffs for path, letter in letters.items() if letter == "D")
-        as_files, as_folders = changed | _folders(changed), changed | _folders(gone)
+        as_files, as_folders = changed | trees.folders(changed), changed | trees.folders(gone)
         return {
             commit
             for commit, paths in self._paths_of_each.items()
-            if paths & as_files or _folders(paths) & as_folders
+            if paths & as_files or trees.folders(paths) & as_folders
         }
 
     def _replay(self, picks: list[str]) -> Forecast:
@@ -205,7 +205,3 @@ def carried_onto(git: Git, load: Load, onto: str) -> list[str]:
     if conflicts := sorted({path for merge in merges for path in merge.conflicts}):
         raise Conflict(conflicts)
     return [merge.tree for merge in merges]
-
-
-def _folders(paths: Iterable[str]) -> set[str]:
-    return {parent for path in paths for parent in trees.parents(path)}

@@ -66,14 +66,11 @@ def _require_portable(seen: Inspection, written: set[str]) -> None:
 
 
 def _commit_of(git: Git, head: str, staged: Entries) -> str:
-    if not staged:
-        return head
     orders = (
         b"M %b %b\n" % (entry.encode(), merging.quoted(path)) if entry else b"D %b\n" % merging.quoted(path)
         for path, entry in staged.items()
     )
-    start = f"commit {merging.NOWHERE}\nmark :1\ncommitter treeward <> 0 +0000\ndata 0\nfrom {head}\n"
-    return merging.fast_import(git, b"".join([start.encode(), *sorted(orders), b"\nget-mark :1\n"]))[0]
+    return merging.amended(git, head, sorted(orders))
 
 
 def unload(tree: Tree, load: Load, head: str, saved: str, put_back: Callable[[], bool]) -> bool:
