@@ -107,7 +107,9 @@ def test_a_dialog_at_the_start_makes_the_task_wait_and_keeps_its_place_in_the_qu
 
 
 def test_an_idle_agent_is_in_the_way_of_nothing_and_leaves_nothing_behind(repo, home):
-    treeward("run", "x", "--agent", "claude", "--agent", "claude", "-p", f"sh {committing('a')}")
+    treeward(
+        "run", "x", "--agent", "claude", "--agent", "claude", "-p", f"sh {committing('a', '$TREEWARD_TASK')}"
+    )
     one, other = "x-claude-1", "x-claude-2"
     treeward("wait", one, other)
     sockets = [run_of(name).socket for name in (one, other)]

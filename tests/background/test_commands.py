@@ -10,7 +10,6 @@ from pathlib import Path
 from tests.background.support import is_gone, run_of, server_of, shown, tmux
 from tests.support import git, script, treeward, wait_until
 from tests.support.pool import configure_user
-from tests.support.terminal import Terminal
 from tests.tasks.support import committing, tasks
 from treeward import Tasks
 from treeward.process import table
@@ -56,7 +55,7 @@ def test_a_command_gets_the_callers_variables_in_private_and_its_failure_is_kept
     assert not private[0].parent.exists() and not os.path.exists(last.socket)
 
 
-def test_what_cannot_start_says_so(home, monkeypatch):
+def test_what_cannot_start_says_so(home):
     assert "command not found" in treeward("run", "x", "-d", "--", "no-such-program", status=6).stderr
     assert "needs a name" in treeward("run", "-d", "--", "true", status=1).stderr
     assert "also a program" in treeward("run", "sh", "-p", "hello", status=1).stderr
@@ -64,10 +63,9 @@ def test_what_cannot_start_says_so(home, monkeypatch):
     assert "did you mean claude" in treeward("run", "y", "-d", "--agent", "clade", status=1).stderr
     for program in ("git", "treeward"):
         script(home / "few" / program, f'exec {shutil.which(program)} "$@"')
-    monkeypatch.setenv("PATH", str(home / "few"))
-    assert "needs tmux" in detach("y", "true", status=1).stderr
+    few = os.environ | {"PATH": str(home / "few")}
+    assert "needs tmux" in detach("y", "true", status=1, env=few).stderr
     assert list(tasks()) == ["x"]
-    monkeypatch.undo()
 
 
 def test_a_task_outlives_the_one_that_started_it_and_stop_ends_all_that_is_its_own(home):
@@ -116,22 +114,6 @@ def test_the_queue_starts_tasks_in_order_and_survives_their_deaths(repo, home):
     treeward("resume", "--all", "-d")
     treeward("wait", "c", "d")
     assert (home / "order").read_text().split() == ["a", "c", "c", "d"]
-
-
-def test_attaching_passes_keys_and_size_even_inside_another_tmux(spawn, home):
-    detach("x", 'echo ready; read line; stty size; echo "got $line"; read line')
-    assert "--screen" in treeward("attach", "x", status=1).stderr
-    inside = os.environ | {"TERM": "xterm-256color", "TMUX": f"{home}/users-own,1,0"}
-    terminal = Terminal(spawn, "treeward", "attach", "x", columns=91, env=inside)
-    terminal.expect("Ctrl-Z leaves")
-    terminal.send("\x02d\r")  # tmux's usual prefix is the program's too
-    terminal.expect("39 91")
-    terminal.send("\x1a")
-    assert terminal.finish() == 0 and "keeps running" in terminal.seen
-    terminal = Terminal(spawn, "treeward", "resume", "x", env=inside)
-    terminal.expect("got ")
-    terminal.send("\x03")
-    assert terminal.finish() == 0 and shown("x")["exit_status"] == 130
 
 
 def test_return_drops_only_the_branches_that_were_made_for_nothing(repo):

@@ -3,14 +3,18 @@
 import os
 import shutil
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
 from treeward import text
-from treeward.pool import environment, hooks
+from treeward.pool import bell, environment, hooks
 from treeward.pool.pool import SlotPool
+from treeward.pool.slot import Slot
 from treeward.process import detached
+from treeward.process.residents import Scan
+from treeward.tasks import standing
 from treeward.tasks.standing import DONE, FAILED, Standing
-from treeward.tasks.task import Task
+from treeward.tasks.task import Task, in_slot
 
 _VERBS = {DONE: "has finished", FAILED: "has failed", "": "needs an answer"}
 _LONGEST_NOTICE = 200
@@ -25,7 +29,29 @@ _APART = '"$@" &'
 _IN_TURN = '(cd "$PWD_OF_HOOK" && unset PWD_OF_HOOK && for line; do /bin/sh -c "$line"; done) &'
 
 
-def call(pool: SlotPool, task: Task, news: Standing) -> None:
+class Announcer:
+    """Tells of each piece of news once."""
+
+    def __init__(self, slot: Slot, lease_id: str, pool: Callable[[], SlotPool]) -> None:
+        self._slot, self._lease_id, self._pool = slot, lease_id, pool
+        self._seen = Standing("")
+
+    def look(self, *, is_last: bool = False) -> None:
+        task = in_slot(self._slot, self._slot.peek())
+        if task is None or task.lease.id != self._lease_id:
+            return
+        seen, news = self._seen, standing.of(task, Scan())
+        self._seen = news
+        if (news.state, news.digest) == (seen.state, seen.digest):
+            return
+        bell.ring(self._slot.directory)  # for those who wait, since some changes fire no hook
+        is_repeated = seen.digest and (news.outcome, news.message) == (seen.outcome, seen.message)
+        # Two turns can end with the same answer, but an agent that exits has said nothing new.
+        if news.digest and (not is_repeated or (news.outcome and not is_last and news.digest != seen.digest)):
+            _call(self._pool(), task, news)
+
+
+def _call(pool: SlotPool, task: Task, news: Standing) -> None:
     if pool.config.notify and (command := _notifier(f"{task.name} {_VERBS[news.outcome]}", news.message)):
         with suppress(OSError):
             detached.start_by_shell(_APART, "sh", *command, environment=os.environ)

@@ -16,6 +16,7 @@ from treeward.pool.slot import Slot
 _CONFIRMATION = 45.0  # seconds that an idle agent has to confirm the prompt that it was started with
 _HOLDUP = 20.0  # seconds for which an idle agent may refuse a message before the user is told
 _QUIET = 5.0  # seconds without a hook, after which a working agent's screen is read
+_BLINK = 0.4  # the least time between two looks
 _KEPT = 20  # messages that were given up
 
 
@@ -35,6 +36,7 @@ class Inbox:
         self._stuck_since = time.monotonic()
         self._dialog = self._glimpsed = ""
         self._looked = 0.0
+        self._has_box = False
 
     def attend(self, run: Run) -> Run | None:
         """Do what can be done now. Returns the run as it then stands."""
@@ -49,14 +51,12 @@ class Inbox:
         if now is None:
             return None
         first = next((each for each in now.open_messages if each.step != Step.TAKEN), None)
-        is_ready = now.ready or bool(agent)
         if agent and is_busy:
-            self._dialog = self._dialog_in_turn(agent)
+            self._look_in_turn(agent)
         elif agent and not first:
-            self._dialog = ""
-        elif screen := self._server.screen(styled=True):
-            self._dialog = screens.dialog(host, screen)
-            is_ready = is_ready or screens.is_ready(host, screen)
+            self._dialog = self._glimpsed = ""
+        else:
+            self._look(host)
         if is_busy or self._dialog or not first or (first.step == Step.SENT and not agent):
             self._stuck_since = time.monotonic()
         stuck, holdup = time.monotonic() - self._stuck_since, self._dialog
@@ -64,19 +64,24 @@ class Inbox:
             self._note(now, first, Step.UNSURE, "the agent has not confirmed it")
         elif first and first.step == Step.HELD and (reason := self._offer(now, first)) and stuck > _HOLDUP:
             holdup = f"A message is held, because {reason}."
-        return self._change(now, lambda run: run._replace(holdup=holdup, ready=is_ready))
+        is_ready = bool(agent) or self._has_box
+        return self._change(now, lambda run: run._replace(holdup=holdup, ready=run.ready or is_ready))
 
-    def _dialog_in_turn(self, agent: Activity) -> str:
-        """Such as Gemini's about its quota. An answer can look like one for a moment, so it is read twice."""
+    def _look_in_turn(self, agent: Activity) -> None:
+        """Some dialogs fire no hook even then, such as Gemini's about its quota."""
         if agent.current_state() == WAITING or time.time() - agent.time < _QUIET:
-            self._glimpsed = ""
-            return ""
-        if self._glimpsed or time.monotonic() - self._looked > _QUIET:
-            self._looked = time.monotonic()
-            if screen := self._server.screen(styled=True):
-                earlier, self._glimpsed = self._glimpsed, screens.dialog(agent.host, screen)
-                return self._glimpsed if self._glimpsed == earlier else self._dialog and self._glimpsed
-        return self._dialog
+            self._dialog = self._glimpsed = ""
+        elif self._glimpsed or time.monotonic() - self._looked > _QUIET:
+            self._look(agent.host)
+
+    def _look(self, host: str) -> None:
+        """A screen may lag behind the hooks, so a dialog counts only once it has been seen twice."""
+        if time.monotonic() - self._looked < _BLINK or not (screen := self._server.screen(styled=True)):
+            return
+        earlier, self._glimpsed = self._glimpsed, screens.dialog(host, screen)
+        self._dialog = self._glimpsed if self._glimpsed == earlier else self._glimpsed and self._dialog
+        self._has_box = self._has_box or screens.is_ready(host, screen)
+        self._looked = time.monotonic()
 
     def _offer(self, run: Run, message: Message) -> str:
         """Returns why the message is still held, or ""."""

@@ -2,6 +2,7 @@
 
 It takes the lease over, waits for a place, runs the command under the reaper, delivers messages, and tells
 the user of news. It works in `/` and carries no tag, so it is no leak of any task.
+`run -d` waits for the command to start, so what is needed only after that is imported later.
 """
 
 import json
@@ -10,24 +11,26 @@ import select
 import signal
 import time
 from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from treeward import files, text
-from treeward.background import attention, inbox, queue, tmux
+from treeward.background import queue, tmux
 from treeward.errors import TreewardError
 from treeward.pool import bell, holders, runs
-from treeward.pool.activity import WAITING
 from treeward.pool.pool import SlotPool
 from treeward.pool.runs import Phase, Run, Step
 from treeward.pool.slot import Slot
 from treeward.process import table
-from treeward.process.residents import Scan
 from treeward.process.watch import Watch
 from treeward.reaper import guardian
 from treeward.reaper.api import Reaped, running_job
 from treeward.reaper.job import Job
 from treeward.reaper.leaks import SPARED
-from treeward.tasks import standing
-from treeward.tasks import task as tasks
+
+if TYPE_CHECKING:
+    from treeward.background.attention import Announcer
+    from treeward.background.inbox import Inbox
 
 _SOON, _OFTEN, _SELDOM = 0.5, 1.0, 5.0  # seconds between looks, for the changes that ring no bell
 _LAST_LINES = 10
@@ -60,8 +63,6 @@ class _Runner:
         self._server = tmux.Server(run.socket)
         self._pool = SlotPool.of(slot, lambda notice: None)
         self._is_told = self._is_interruptible = False
-        self._announced: tuple[str, str] | None = None
-        self._seen = ("", "")  # the last state, and the digest of its news
         self._was_mid_turn = True
         self._signals, writer = os.pipe()
         os.set_blocking(writer, False)
@@ -136,7 +137,9 @@ class _Runner:
         return (status if status >= 0 else 128 - status) or int(has_leaked), ""
 
     def _watch(self, command: Reaped) -> None:
-        messages, supervisor = inbox.Inbox(self._slot, self._server), table.read(command.pid)
+        from treeward.background.inbox import Inbox
+
+        messages, supervisor = Inbox(self._slot, self._server), table.read(command.pid)
         watch = Watch(supervisor) if supervisor else None
         with suppress(_Told):
             while not self._is_told and command.poll() is None:
@@ -152,15 +155,15 @@ class _Runner:
                     return
                 self._sleep(pause if watch and watch.descriptors else min(pause, _SOON), watch)
 
-    def _attend(self, messages: inbox.Inbox) -> float | None:
+    def _attend(self, messages: "Inbox") -> float | None:
         """Returns how long to wait for a bell, or None if the task has ended."""
         run = runs.read(self._place)
         run = messages.attend(run) if run and run.began == self._run.began else None
-        if (task := self._task()) is None:
-            return None if self._slot.peek() or not os.path.exists(self._slot.record_file) else _OFTEN
+        if not self._has_task():
+            return None
         if run is None:
             return _SELDOM
-        self._announce(task)
+        self._announcer.look()
         is_mid_turn = runs.is_mid_turn(self._place, run)
         if self._was_mid_turn and not is_mid_turn:
             queue.call_next(self._pool)
@@ -170,20 +173,13 @@ class _Runner:
         is_new = time.time() - run.began < 60  # a dialog may yet come up
         return _OFTEN if run.host and (is_mid_turn or is_new) else _SELDOM
 
-    def _announce(self, task: tasks.Task) -> None:
-        news = standing.of(task, Scan())
-        key = (news.outcome, news.message) if news.outcome or news.state == WAITING else None
-        if (news.state, news.digest) != self._seen:
-            bell.ring(self._place)  # for those who wait, since some changes fire no hook
-            if key and (key != self._announced or (news.outcome and news.digest != self._seen[1])):
-                attention.call(self._current_pool(), task, news)
-        self._announced, self._seen = key, (news.state, news.digest)
-
     def _conclude(self, status: int | None, error: str) -> None:
+        from treeward.background import inbox
+
         screen = ""
         with suppress(TreewardError, OSError):
             screen = self._server.text()
-            if self._task():
+            if self._has_task():
                 files.replace_file(runs.path(self._place, "screen"), screen.encode(), 0o600, synced=False)
         last_words = error or "\n".join([line for line in screen.split("\n") if line][-_LAST_LINES:])
         is_signalled = self._is_told or status in [128 + each for each in _ENDING_SIGNALS]
@@ -203,10 +199,8 @@ class _Runner:
         finally:
             runs.change(self._place, self._run, lambda run: run._replace(phase=Phase.OVER))
             queue.call_next(self._pool)
-        if run and not run.stopped and (task := self._task()):
-            news = standing.of(task, Scan())
-            if news.outcome and (news.outcome, news.message) != self._announced:
-                attention.call(self._current_pool(), task, news)
+        if run and not run.stopped:
+            self._announcer.look(is_last=True)
 
     def _let_go(self) -> None:
         from treeward.pool.acquire.request import LeasedSlot
@@ -219,9 +213,18 @@ class _Runner:
                 operations.let_go(self._pool, LeasedSlot(self._slot, self._record, self._record.lease))
         self._is_interruptible = False
 
-    def _task(self) -> tasks.Task | None:
-        task = tasks.in_slot(self._slot, self._slot.peek())
-        return task if task and self._record.lease and task.lease.id == self._record.lease.id else None
+    def _has_task(self) -> bool:
+        record = self._slot.read()
+        return bool(
+            record and record.lease and self._record.lease and record.lease.id == self._record.lease.id
+        )
+
+    @cached_property
+    def _announcer(self) -> "Announcer":
+        from treeward.background.attention import Announcer
+
+        assert self._record.lease
+        return Announcer(self._slot, self._record.lease.id, self._current_pool)
 
     def _current_pool(self) -> SlotPool:
         """With the settings as they are now, unless they have been spoilt."""
