@@ -5,7 +5,7 @@ Nothing here takes a lock, touches an index, or adds an object to the user's rep
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from treeward import text, threads
@@ -151,6 +151,12 @@ def survey(pool: SlotPool, chosen: Iterable[Task | Parked] | None = None) -> lis
     listed = [each.status._replace(conflicts=tuple(own)) for each, own in zip(seen, conflicts, strict=True)]
     requests = last_seen.requests(pool.store)
     return sorted((each._replace(pr=requests.get(each.id)) for each in listed), key=urgency)
+
+
+def at_a_glance(pool: SlotPool, places: Container[str] | None = None) -> list[TaskStatus]:
+    """What the agents are doing, with no call of git. `places` picks tasks by their slots' directories."""
+    scan, found = Scan(), tasks.every(pool)
+    return [_facts(pool, task, scan) for task in found if places is None or standing.place_of(task) in places]
 
 
 def urgency(task: TaskStatus) -> tuple[bool, bool, bool, int, str]:
