@@ -1,14 +1,12 @@
-"""Draws docs/list.svg: what `treeward list` really prints for scratch tasks, at 80 columns."""
+"""Draws docs/list.svg: what `treeward list --watch` really shows for scratch tasks. It needs tmux."""
 
-import fcntl
+import io
 import json
 import os
-import struct
 import subprocess
 import sys
 import tempfile
-import termios
-from contextlib import suppress
+import time
 from pathlib import Path
 
 from rich.console import CONSOLE_SVG_FORMAT, Console
@@ -28,56 +26,61 @@ git init -q -b main "$HOME/shop"; cd "$HOME/shop"
 seq 90 > cart.py; seq 60 > login.py; git add .; git commit -qm start
 treeward run fix-login -- sh -c 'seq 7 84 > login.py; git commit -qam one; seq 18 > test_login.py'
 treeward run cart-tax -- sh -c 'seq 99 > cart.py; git commit -qam one; seq 4 121 > cart.py; git commit -qam 2'
+treeward run tax-docs --base cart-tax -- sh -c 'seq 35 > TAX.md; git add .; git commit -qm one'
 treeward run new-icons -- sh -c 'seq 212 > icons.svg; git add .; git commit -qm one'
 treeward park new-icons
 git commit -q --allow-empty -m later
 treeward run add-search -- sh -c 'seq 140 > search.py; { seq 88; echo search; } > cart.py'
-treeward run fix-typos -- sh -c 'seq 3 > README; git add .; git commit -qm one'
 """
 # No agent runs. These are reported as their hooks would report them, with this process as the agent.
 AGENTS = {
-    "fix-login": ("claude-code", "waiting"),
-    "cart-tax": ("codex", "idle"),
-    "add-search": ("pi", "working"),
-    "fix-typos": ("claude-code", "stopped"),
+    "fix-login": ("claude-code", "waiting", "Bash: npm run migrate -- --reset"),
+    "cart-tax": ("codex", "idle", "Tax is now added per line, and rounded once. All 41 tests pass."),
+    "tax-docs": ("claude-code", "working", ""),
+    "add-search": ("pi", "working", ""),
 }
+WIDTH, HEIGHT = 84, 22
 
 
-def report_agents(directory: str, environment: dict[str, str]) -> None:
-    listed = subprocess.check_output(["treeward", "list", "--json"], cwd=directory, env=environment)
-    for task in json.loads(listed):
-        if task["name"] in AGENTS:
-            host, state = AGENTS[task["name"]]
-            activity.note(os.path.dirname(task["path"]), host, "demo", identity.identify(os.getpid()), state)
+def set_scene(home: str) -> dict[str, str]:
+    """Returns the environment for commands there."""
+    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    environment = {"HOME": home, "PATH": path, "LANG": "C.UTF-8"}
+    subprocess.run(["sh", "-ec", SCENE], env=environment, cwd=home, capture_output=True, check=True)
+    listed = subprocess.check_output(["treeward", "list", "--json"], cwd=f"{home}/shop", env=environment)
+    for task in filter(lambda task: task["name"] in AGENTS, json.loads(listed)):
+        host, state, message = AGENTS[task["name"]]
+        said = activity.Activity(host, "demo", identity.identify(os.getpid()), state)
+        said.message = message
+        activity.write(os.path.dirname(task["path"]), "demo", said)
+    return environment
 
 
-def on_a_terminal(directory: str, environment: dict[str, str]) -> str:
-    ours, theirs = os.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 40, 80, 0, 0))
-    subprocess.run(
-        ["treeward", "list"], cwd=directory, env=environment, stdin=theirs, stdout=theirs, check=True
-    )
-    os.close(theirs)
-    shown = b""
-    with suppress(OSError):  # how Linux reports the end of a terminal's output
-        while data := os.read(ours, 4096):
-            shown += data
-    return shown.decode().replace("\r\n", "\n")
+def watched(home: str, environment: dict[str, str]) -> str:
+    def tmux(*arguments: object) -> str:
+        command = ["tmux", "-u", "-S", "socket", "-f", os.devnull, *map(str, arguments)]
+        return subprocess.check_output(command, cwd=home, env=environment, text=True)
+
+    tmux("new-session", "-d", "-x", WIDTH, "-y", HEIGHT, "-c", f"{home}/shop", "treeward list --watch")
+    try:
+        while "new-icons" not in tmux("capture-pane", "-p"):
+            time.sleep(0.5)
+        return tmux("capture-pane", "-pe")
+    finally:
+        tmux("kill-server")
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as home:
-        path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
-        environment = {"HOME": home, "PATH": path, "TERM": "xterm-256color", "LANG": "C.UTF-8"}
-        subprocess.run(["sh", "-ec", SCENE], env=environment, cwd=home, capture_output=True, check=True)
-        report_agents(f"{home}/shop", environment)
-        shown = on_a_terminal(f"{home}/shop", environment)
-    console = Console(record=True, width=80)
-    console.print(Text.from_ansi(f"$ treeward list\n{shown}".rstrip()))
+def draw(shown: str, width: int, theme: TerminalTheme = THEME) -> str:
+    console = Console(record=True, width=width, file=io.StringIO())
+    console.print(Text.from_ansi(shown.rstrip("\n")))
     # Without its web fonts, the picture loads nothing from elsewhere.
     start, end = CONSOLE_SVG_FORMAT.index("@font-face"), CONSOLE_SVG_FORMAT.index(".{unique_id}-matrix")
     layout = CONSOLE_SVG_FORMAT[:start] + CONSOLE_SVG_FORMAT[end:]
-    console.save_svg(str(PICTURE), title="", theme=THEME, code_format=layout, unique_id="list")
+    return console.export_svg(
+        title="treeward list --watch", theme=theme, code_format=layout, unique_id="list"
+    )
 
 
-main()
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        PICTURE.write_text(draw(watched(scratch, set_scene(scratch)), WIDTH))

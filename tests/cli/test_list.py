@@ -4,13 +4,12 @@ import os
 import re
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 from rich.cells import cell_len
 from rich.console import Console
 
-from tests.support import commit, git, make_repo, require, run, script, treeward, wait_until, write
+from tests.support import make_repo, run, treeward, write
 from tests.support.pool import land
 from tests.support.terminal import Terminal
 from tests.tasks.support import committing, start
@@ -130,92 +129,3 @@ def test_json_does_not_load_rich(repo):
     start("x")
     loaded = run(sys.executable, "-X", "importtime", "-m", "treeward", "list", "--json").stderr
     assert "treeward.tasks.listing" in loaded and " rich" not in loaded
-
-
-def test_watch_needs_a_terminal(repo):
-    assert "needs a terminal" in treeward("list", "--watch", status=1).stderr
-
-
-@pytest.mark.parametrize("key", ["q", "\x03"])
-def test_watch_rings_once_when_a_task_starts_to_wait(repo, spawn, key):
-    report(start("early"), "waiting")
-    path = start("late")
-    terminal = Terminal(spawn, "treeward", "list", "--watch")
-    terminal.expect("1 waiting for you")
-    assert "\a" not in terminal.seen
-    report(path, "waiting")
-    terminal.expect("2 waiting for you")
-    write(path, {"new": "x\n"})
-    terminal.send("r")
-    terminal.expect("uncommitted")
-    terminal.send(key)
-    assert terminal.finish() == 0
-    assert terminal.seen.count("\a") == 1 and "\x1b[2J" not in terminal.seen
-    assert terminal.seen.endswith("\x1b[?25h\x1b[?1049l")
-
-
-def test_watching_from_inside_a_task_is_not_work_there(repo, spawn):
-    terminal = Terminal(spawn, "treeward", "list", "--watch", cwd=start("x", committing("a")))
-    terminal.expect("stopped")
-    assert "keeps its worktree" not in treeward("land", "x").stderr
-    terminal.send("r")
-    terminal.expect("No tasks")
-
-
-def test_watch_rests_after_a_costly_refresh_but_not_when_a_task_waits(repo, home, spawn, monkeypatch):
-    path, calls = start("x"), home / "calls"
-    burn = f"{sys.executable} -c 'import time\nwhile time.process_time() < 4: pass'"
-    slow = f"[ -e {calls} ] || {{ touch {calls}; {burn}; }}; echo >> {calls}"
-    script(home / "bin/git", f'case "$*" in *status*) {slow};; esac; exec {shutil.which("git")} "$@"')
-    monkeypatch.setenv("PATH", f"{home}/bin:{os.environ['PATH']}")
-    terminal = Terminal(spawn, "treeward", "list", "--watch")
-    terminal.expect("stopped")
-    before = calls.read_text()
-    for _ in range(4):  # the age ticks, which redraws the screen
-        terminal.expect("stopped")
-    assert calls.read_text() == before
-    report(path, "waiting")
-    terminal.expect("\a")
-
-
-class Pane:
-    """A shell in a tmux server of its own."""
-
-    def __call__(self, *arguments):
-        return run(require("tmux"), "-u", "-S", Path.home() / "s", "-f", os.devnull, *arguments).stdout
-
-    def showing(self, wanted):
-        return wait_until(lambda: wanted in (shown := self("capture-pane", "-p")) and shown)
-
-
-@pytest.fixture
-def pane(repo):
-    tmux = Pane()
-    tmux("new-session", "-d", "-x", 100, "-y", 24, f"exec {require('bash')} --norc")
-    yield tmux
-    tmux("kill-server")
-
-
-def test_watch_survives_a_resize_an_error_and_a_suspension(repo, pane):
-    for name in "abcd":
-        start(name, committing("same", name))
-    land(repo, {"theirs": "x"})
-    git(repo, "reset", "-q", "--hard", "origin/main~")
-    commit(repo, {"ours": "x"})
-    pane("send-keys", "treeward list --watch", "Enter")
-    pane.showing("conflicts with b, c, d in same")
-    pane("resize-window", "-x", 50, "-y", 12)
-    assert pane.showing("! has conflicts").count("committed !") == 4
-    pane("resize-window", "-x", 100, "-y", 24)
-    (repo / ".git").rename(repo / "away")
-    pane("send-keys", "r")
-    wait_until(lambda: "committed" not in pane("capture-pane", "-p"))
-    (repo / "away").rename(repo / ".git")
-    pane("send-keys", "r")
-    assert pane.showing("conflicts with b, c, d in same").count("have diverged") == 1
-    pane("send-keys", "C-z")
-    pane.showing("Stopped")
-    pane("send-keys", "fg; echo status $?", "Enter")
-    pane.showing("q quit")
-    pane("send-keys", "q")
-    pane.showing("status 0")

@@ -2,13 +2,14 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 
 import pytest
 
-from tests.support import LINUX, contents, require_linux, run, treeward, wait_until, write
+from tests.support import LINUX, contents, require, require_linux, run, treeward, wait_until, write
 from treeward.doctor.self_test.trials import TRIALS
 from treeward.process import table
 
@@ -24,6 +25,8 @@ FAULTS = [
     ("lease", "not freed", "identity.liveness = lambda *_: identity.UNKNOWN"),
     ("rescue", "did not come back", "os.rename = lambda a, b, r=os.rename: r(a, b) or spoil(b, 'naïve')"),
     ("task", "did not reach main", "sys.orig_argv[3:4] == ['land'] and os._exit(0)"),
+    ("sync", "not rebased", "sys.orig_argv[2:4] == ['treeward', 'sync'] and os._exit(0)"),
+    ("background", "was not kept", "sys.orig_argv[3:4] == ['show'] and os._exit(0)"),
     ("leaks", "outlived reap", "terminate.end_all = lambda *_: terminate.Outcome([], [])"),
     ("leaks", "had not started", "also_end('bystander')"),
     ("in use", "missed a process", "residents.Scan.inside = lambda *_: []"),
@@ -71,6 +74,7 @@ def test_it_passes_and_leaves_nothing_whatever_the_user_has_set(repo, home, monk
     checks = json.loads(treeward("doctor", "--self-test", "--json").stdout)
     assert [each["name"] for each in checks] == ["treeward", "git", "system", *TRIALS]
     unsure = {"cloning", "readonly", *([] if LINUX else ["leaks"])}
+    unsure.update([] if shutil.which("tmux") else ["background"])
     assert {each["name"] for each in checks if each["status"] != "ok"} <= unsure
     assert contents(home.parent) == before and not is_at_work(home)
 
@@ -81,6 +85,8 @@ def test_every_trial_has_a_fault():
 
 @pytest.mark.parametrize(("name", "words", "fault"), FAULTS, ids=[each[1] for each in FAULTS])
 def test_a_trial_fails_when_its_feature_does(home, monkeypatch, name, words, fault):
+    if name == "background":
+        require("tmux")
     if fault == UNCONFINED:
         require_linux("Landlock")
     said = try_with(home, monkeypatch, fault, name)

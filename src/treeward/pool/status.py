@@ -21,6 +21,11 @@ _WORDS = {
     Obstacle.UNSEEN: Obstacle.UNVERIFIED,
     Obstacle.UNTRACKED: Obstacle.DIRTY,
 }
+_DOING = {
+    **dict.fromkeys((Stage.REWRITING, Stage.LANDING), "landed"),
+    **dict.fromkeys((Stage.SYNCING, Stage.CARRYING), "synced"),
+    **dict.fromkeys((Stage.CREATING, Stage.PREPARING), "set up"),
+}
 
 
 class SlotStatus(NamedTuple):
@@ -128,13 +133,7 @@ def describe(pool: SlotPool, slot: Slot, record: Record | None, scan: Scan, work
         task=holders.task_name(lease) if lease else "",
     )
     if record.intent and not record.recovery_reason:
-        doing = (
-            "landed"
-            if _stage(record, Stage.REWRITING, Stage.LANDING)
-            else "set up"
-            if _stage(record, Stage.CREATING, Stage.PREPARING)
-            else "reset"
-        )
+        doing = _DOING.get(record.intent.stage, "reset")
         return ListedSlot(status._replace(reason=f"it is being {doing}"), f"it is being {doing}")
     if record.lease and not work:
         verdict = verdicts.glance(pool, slot, record, scan)

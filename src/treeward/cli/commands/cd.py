@@ -1,24 +1,30 @@
-"""Go to a task's worktree, or with no NAME to the main checkout. This needs `treeward shell-init`."""
+"""Go to a task's worktree, or from there to the main checkout. This needs `treeward shell-init`."""
 
 import argparse
 import os
 
 from treeward import text
-from treeward.cli import output, target
+from treeward.cli import output, picker, target
 from treeward.cli.commands import shell_init
 from treeward.errors import TreewardError
 from treeward.tasks import operations as tasks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", nargs="?", metavar="NAME", help="a task's name (default: the main checkout)")
+    parser.add_argument(
+        "name",
+        nargs="?",
+        metavar="NAME",
+        help="a task's name (default: ask, or from a task, the main checkout)",
+    )
     target.add_root(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     by_function = os.environ.pop(shell_init.CALLED_BY_FUNCTION, "")
     pool = target.here(arguments)
-    path = (pool.repo or pool.store) if arguments.name is None else tasks.visit(pool, arguments.name).path
+    name = picker.name(pool, arguments.name, parked=False, otherwise="the main checkout")
+    path = (pool.repo or pool.store) if name is None else tasks.visit(pool, name).path
     if not by_function:
         shell = os.path.basename(os.environ.get("SHELL", ""))
         file, line = shell_init.SETUP.get(shell, shell_init.SETUP["bash"])

@@ -3,14 +3,10 @@
 import argparse
 import os
 
-from treeward import files, text
+from treeward import text
 from treeward.cli import output, target
 from treeward.cli.render import task_rows
-from treeward.cli.render.task_rows import Listing
 from treeward.errors import TreewardError
-from treeward.pool import activity, operations
-from treeward.pool.operations import SlotPool
-from treeward.tasks import operations as tasks
 from treeward.tasks.listing import TaskStatus
 
 
@@ -24,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     form.add_argument(
         "--watch",
         action="store_true",
-        help="keep the list up to date, and ring when a task needs you; q quits",
+        help="open a screen from which to watch and run the tasks; ? lists its keys",
     )
     target.add_root(parser)
 
@@ -38,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
 
         for pool in pools:
             refreshing.refresh(pool)
-    listings = [_listing(pool) for pool in pools]
+    listings = list(map(task_rows.listing_of, pools))
     listed = [task for each in listings for task in each.tasks]
     failed = [each for each in listings if each.error]
     if failed and not arguments.all:
@@ -58,14 +54,6 @@ def run(arguments: argparse.Namespace) -> int:
     return 1 if failed else 0
 
 
-def _listing(pool: SlotPool) -> Listing:
-    """One repository's failure must not hide the tasks of the others."""
-    try:
-        return Listing(pool.repo or pool.store, tasks.list_tasks(pool))
-    except (TreewardError, OSError) as error:
-        return Listing(pool.repo or pool.store, [], text.failure(error))
-
-
 def _as_json(task: TaskStatus) -> dict[str, object]:
     return {
         **task._asdict(),
@@ -75,42 +63,8 @@ def _as_json(task: TaskStatus) -> dict[str, object]:
 
 
 def _watch(arguments: argparse.Namespace) -> int:
-    if not os.isatty(1) or os.environ.get("TERM") == "dumb":
+    if not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") == "dumb":
         raise TreewardError("--watch needs a terminal. From a program, call `treeward list --json`")
-    from treeward.cli.render import watch
-    from treeward.tasks.pull_requests.watching import Refresher
+    from treeward.cli.dashboard import watching
 
-    pools, refresher = target.pools(arguments), Refresher()
-    _step_out(pools)
-
-    def look(notify: watch.Notify) -> list[Listing]:
-        # Opened afresh, since a pool remembers what it has learnt about its repository.
-        pools[:] = (
-            operations.all_pools(arguments.root, notify)
-            if arguments.all
-            else [
-                SlotPool(old.directory, old.flavor, old.store, old.repo, old.config, notify) for old in pools
-            ]
-        )
-        for notice in refresher.keep_up(pools):
-            notify(notice)
-        return [_listing(pool) for pool in pools]
-
-    watch.run(look, lambda: (_questions(pools), refresher.changes))
-    return 0
-
-
-def _step_out(pools: list[SlotPool]) -> None:
-    """A process that stays in a task's worktree would count as work there, and keep the task from ending."""
-    for pool in pools:
-        if any(record and files.within(os.getcwd(), record.path) for _, record in pool.slots()):
-            os.chdir(pool.repo or pool.store)
-
-
-def _questions(pools: list[SlotPool]) -> set[int]:
-    """The agents that have said that they wait. This starts no git, so it can be asked often."""
-    try:
-        noted = [each for pool in pools for slot, _ in pool.slots() for each in activity.read(slot.directory)]
-    except (TreewardError, OSError):
-        return set()
-    return {each.pid for each in noted if each.state == activity.WAITING}
+    return watching.run(target.pools(arguments), arguments.root, everywhere=arguments.all)

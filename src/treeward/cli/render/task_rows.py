@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from treeward import text
-from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING
-from treeward.pool.operations import seconds_since
+from treeward.errors import TreewardError
+from treeward.pool.activity import IDLE, STOPPED, WORKING
+from treeward.pool.operations import SlotPool, seconds_since
 from treeward.pool.runs import QUEUED
 from treeward.tasks.listing import TaskStatus
+from treeward.tasks.operations import list_tasks
 from treeward.tasks.pull_requests.last_seen import PullRequest
 
 NO_TASKS = "No tasks. To start one: treeward run NAME -- claude"
@@ -24,6 +26,14 @@ class Listing(NamedTuple):
     error: str = ""
 
 
+def listing_of(pool: SlotPool) -> Listing:
+    """One repository's failure must not hide the tasks of the others."""
+    try:
+        return Listing(pool.repo or pool.store, list_tasks(pool))
+    except (TreewardError, OSError) as error:
+        return Listing(pool.repo or pool.store, [], text.failure(error))
+
+
 def age(task: TaskStatus) -> str:
     return text.age(seconds_since(task.active_at))
 
@@ -33,10 +43,6 @@ def state(task: TaskStatus) -> str:
     if task.state not in (IDLE, STOPPED):
         return task.state
     return LANDED if task.landed else FAILED if task.outcome == "failed" else task.state
-
-
-def needs_you(task: TaskStatus) -> bool:
-    return task.state == WAITING or state(task) == FAILED or request_needs_you(task)
 
 
 def request_needs_you(task: TaskStatus) -> bool:

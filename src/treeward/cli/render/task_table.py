@@ -16,7 +16,7 @@ from treeward.tasks.listing import TaskStatus
 from treeward.tasks.states import LOOKS, Look
 
 _WORK = {"none": "dim", "uncommitted": "", "committed": "green", "pushed": "cyan"}
-_COLUMNS = Columns(
+COLUMNS = Columns(
     headings=("TASK", "STATE", "AGENT", "WORK", "COMMITS", "LINES", "AGE", "PR"),
     elastic=("TASK",),
     least=4,
@@ -36,7 +36,7 @@ _REQUEST_WORDS = {
     "changes_requested": ("changes", "bold yellow"),
 }
 _INDENT = 4
-NOTES = 3  # below one task
+_NOTES = 3  # below one task
 
 
 def show(listings: Sequence[Listing]) -> None:
@@ -45,30 +45,29 @@ def show(listings: Sequence[Listing]) -> None:
         console.print(line, soft_wrap=True)
 
 
-def lines(console: Console, listings: Sequence[Listing], notes: int = NOTES) -> list[Text]:
-    """None is wider than the screen. With fewer `notes`, they are cut short and not wrapped."""
+def lines(console: Console, listings: Sequence[Listing]) -> list[Text]:
+    """None is wider than the screen."""
     plain = console.options.ascii_only
-    cells = [[_cells(task, plain, flag=not notes) for task in each.tasks] for each in listings]
-    widths = _COLUMNS.fit([row for rows in cells for row in rows], console.width)
+    tables = [[cells(task, plain) for task in each.tasks] for each in listings]
+    widths = COLUMNS.fit([row for rows in tables for row in rows], console.width)
     shown: list[Text] = []
-    for listing, rows in zip(listings, cells, strict=True):
+    for listing, rows in zip(listings, tables, strict=True):
         shown += [Text()] if shown else []
-        shown.append(_title(listing, console.width, plain))
+        shown.append(title(listing, console.width, plain))
         if listing.error:
-            shown += wrapped(console, listing.error, "red")
+            shown += _wrapped(console, listing.error, "red")
         if rows:
-            shown += [Text(), columns.line(_COLUMNS.heading_row(), widths, plain)]
+            shown += [Text(), columns.line(COLUMNS.heading_row(), widths, plain)]
         for task, row in zip(listing.tasks, rows, strict=True):
             shown.append(columns.line(row, widths, plain))
-            for note, style in _notes(task, notes):
-                below = Text(" " * _INDENT + note, style)
-                shown += wrapped(console, note, style, _INDENT) if notes == NOTES else [below]
+            for note, style in notes(task, _NOTES):
+                shown += _wrapped(console, note, style, _INDENT)
     for line in shown:
         line.truncate(console.width, overflow="crop" if plain else "ellipsis")
     return shown
 
 
-def wrapped(console: Console, message: str, style: str, indent: int = 0) -> list[Text]:
+def _wrapped(console: Console, message: str, style: str, indent: int = 0) -> list[Text]:
     whole = Text("\n".join(map(text.printable, message.split("\n"))))
     parts = whole.wrap(console, max(console.width - indent - 2, 8))
     return [
@@ -77,14 +76,14 @@ def wrapped(console: Console, message: str, style: str, indent: int = 0) -> list
     ]
 
 
-def _title(listing: Listing, width: int, plain: bool) -> Text:
+def title(listing: Listing, width: int, plain: bool) -> Text:
     states, bases = Counter(task.state for task in listing.tasks), {task.base for task in listing.tasks}
     summary = Text(f"  {text.count(len(listing.tasks), 'task')}" if listing.tasks else "")
     if len(bases) == 1 and (base := bases.pop()) and width - cell_len(base) >= 50:
         summary.append(f" on {text.printable(base)}")
     if states["waiting"]:
         summary.append(", ").append(f"{states['waiting']} waiting for you", LOOKS["waiting"].style)
-    if count := sum(task.state != "waiting" and task_rows.needs_you(task) for task in listing.tasks):
+    if count := sum(task.state != "waiting" and task.needs_you for task in listing.tasks):
         summary.append(", ").append(f"{count} {'needs' if count == 1 else 'need'} you", "bold red")
     requests = [task.pr for task in listing.tasks if task.pr]
     if requests and width - summary.cell_len >= 36:
@@ -93,8 +92,7 @@ def _title(listing: Listing, width: int, plain: bool) -> Text:
     return Text.assemble((place, "bold"), summary)
 
 
-def _cells(task: TaskStatus, plain: bool, *, flag: bool) -> Row:
-    """`flag` marks a task whose notes there is no room for."""
+def cells(task: TaskStatus, plain: bool) -> Row:
     state = task_rows.state(task)
     mark, plain_mark, style = _LOOKS[state]
     host = registry.HOSTS.get(task.agent)
@@ -106,9 +104,7 @@ def _cells(task: TaskStatus, plain: bool, *, flag: bool) -> Row:
             " unread" * task.unread, "bold"
         ),
         "AGENT": Text(host.program if host else text.printable(task.agent)),
-        "WORK": Text.assemble(work, (" !", "bold red"))
-        if flag and (task.conflicts or task.operation)
-        else work,
+        "WORK": work,
         "COMMITS": _counts((up, task.ahead, ""), (down, task.behind, "dim")),
         "LINES": _counts(("+", task.added, "green"), ("-", task.removed, "red")),
         "AGE": Text(task_rows.age(task), "dim"),
@@ -139,23 +135,24 @@ def _brief(number: int) -> str:
     return f"{number // 1000}k" if number < 1_000_000 else f"{number // 1_000_000}M"
 
 
-def _notes(task: TaskStatus, limit: int) -> list[tuple[str, str]]:
+def notes(task: TaskStatus, limit: int) -> list[tuple[str, str]]:
+    """What to say below its row, each with a style."""
     if task.error:
-        return [(f"{text.printable(task.error)}; see `treeward status`", "red")][:limit]
+        return [(f"{text.printable(task.error)}; see `treeward status`", "red")]
     phrases = task_rows.conflicts(task, 3)
     with_base = any(each.other == task.base for each in task.conflicts)
-    notes = [(each, "red" if with_base and not number else "yellow") for number, each in enumerate(phrases)]
-    notes = [(task_rows.lost_base(task), "red"), *notes] if task.base_gone else notes
-    notes = [(task_rows.stopped_in(task), "yellow"), *notes] if task.operation else notes
+    found = [(each, "red" if with_base and not number else "yellow") for number, each in enumerate(phrases)]
+    found = [(task_rows.lost_base(task), "red"), *found] if task.base_gone else found
+    found = [(task_rows.stopped_in(task), "yellow"), *found] if task.operation else found
     if task.pr and task_rows.request_needs_you(task):
         words = ", ".join(task_rows.request_words(task.pr))
-        notes = [(f"{words}; {task_rows.fix_advice(task)}", "red"), *notes]
+        found = [(f"{words}; {task_rows.fix_advice(task)}", "red"), *found]
     if task.message and (task.unread or task.state == "waiting" or task_rows.state(task) == task_rows.FAILED):
-        notes = [(task_rows.first_line(task.message), "red" if task.outcome == "failed" else ""), *notes]
-    if 0 < limit < len(notes):
-        last, style = notes[limit - 1]
+        found = [(task_rows.first_line(task.message), "red" if task.outcome == "failed" else ""), *found]
+    if limit < len(found):
+        last, style = found[limit - 1]
         more = text.count(
-            len(notes) - limit, "more conflict" if len(notes) - limit <= len(phrases) else "more note"
+            len(found) - limit, "more conflict" if len(found) - limit <= len(phrases) else "more note"
         )
-        notes[limit - 1] = (f"{last}; {more}", style)
-    return notes[:limit]
+        found[limit - 1] = (f"{last}; {more}", style)
+    return found[:limit]

@@ -92,14 +92,18 @@ class Scratch:
 
     def start(self, name: str, first: str = "", cwd: Path | None = None) -> "subprocess.Popen[bytes]":
         """Start a sleeper, and wait until it is ready."""
-        log, deadline = self.top / f"{name}.log", time.monotonic() + PATIENCE
-        with log.open("wb") as errors:
+        with (self.top / f"{name}.log").open("wb") as errors:
             process = self._start(self.sleeper(name, first), cwd, subprocess.DEVNULL, errors.fileno())
-        while not (self.top / f"{name}.ready").exists():
-            if process.poll() is not None or time.monotonic() > deadline:
-                raise Failed(f"the {name} did not start: {_last_lines(log.read_bytes())}")
-            time.sleep(0.01)
+        self.await_ready(name, process)
         return process
+
+    def await_ready(self, name: str, process: "subprocess.Popen[bytes] | None" = None) -> None:
+        deadline = time.monotonic() + PATIENCE
+        while not (self.top / f"{name}.ready").exists():
+            if (process and process.poll() is not None) or time.monotonic() > deadline:
+                said = files.read_bytes(f"{self.top}/{name}.log") or b""
+                raise Failed(f"the {name} did not start: {_last_lines(said)}")
+            time.sleep(0.01)
 
     def lives(self, name: str) -> bool:
         if lock := locks.try_lock(f"{self.top}/{name}.life"):

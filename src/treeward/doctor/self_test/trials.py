@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -55,6 +56,32 @@ def task(scratch: Scratch) -> str:
     landed = scratch.run("git", "show", "main:README"), (scratch.repo / "README").read_text()
     expect(landed == ("two", "two\n"), "the task's change did not reach main and its checkout")
     return "a task is started and landed"
+
+
+def sync(scratch: Scratch) -> str:
+    work = "echo own >own && git add own && git commit -qm Own && echo unsaved >>own && pwd"
+    slot = Path(scratch.treeward("run", "trial", "--", "sh", "-c", work))
+    scratch.run("sh", "-c", "echo two >README && git commit -qam Later")
+    scratch.treeward("sync", "trial")
+    expect(scratch.run("git", "log", "--format=%s", cwd=slot) == "Own\nLater\nBegin", "it was not rebased")
+    expect((slot / "own").read_text() == "own\nunsaved\n", "its uncommitted work did not come along")
+    return "a task is rebased, with its uncommitted work"
+
+
+def background(scratch: Scratch) -> str:
+    if not shutil.which("tmux"):
+        raise Absent(NOTE, "tmux is not installed, so no task can run in the background")
+    try:
+        scratch.treeward("run", "brief", "-d", "--", "echo", "finished")
+        scratch.treeward("wait", "brief")
+        expect("finished" in scratch.treeward("show", "brief", "--screen"), "its screen was not kept")
+        scratch.treeward("run", "long", "-d", "--", *scratch.sleeper("long"))
+        scratch.await_ready("long")
+        expect(scratch.lives("long"), "it did not outlast the command that started it")
+    finally:
+        scratch.treeward("stop", "--all")
+    expect(not scratch.lives("long"), "it outlived stop")
+    return "a task runs on tmux, is waited for, shows its screen, and is stopped"
 
 
 def leaks(scratch: Scratch) -> str:
@@ -128,7 +155,7 @@ def cloning(scratch: Scratch) -> str:
     source, copy, content = scratch.top / "source", scratch.top / "copy", os.urandom(1 << 16)
     source.write_bytes(content)
     if not files.clone(str(source), str(copy)):
-        raise Absent(NOTE, "this filesystem cannot clone a file, so seeds are copied")
+        raise Absent(NOTE, "this filesystem cannot clone a file, so seeds and shared outputs are copied")
     expect(copy.read_bytes() == content, "a clone differs from its source")
     copy.write_bytes(b"changed")
     expect(source.read_bytes() == content, "changing a clone changed its source")
@@ -139,6 +166,8 @@ TRIALS: dict[str, Callable[[Scratch], str]] = {
     "lease": lease,
     "rescue": rescue,
     "task": task,
+    "sync": sync,
+    "background": background,
     "leaks": leaks,
     "in use": in_use,
     "terminal": terminal,

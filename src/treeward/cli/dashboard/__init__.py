@@ -1,0 +1,1 @@
+"""`list --watch`. No other command loads Textual."""

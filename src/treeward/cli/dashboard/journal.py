@@ -1,0 +1,93 @@
+"""What the screen has to tell: notices, and the output of the commands that it has started."""
+
+import time
+from collections.abc import Callable
+
+from rich.text import Text
+
+from treeward.cli.dashboard import details
+from treeward.cli.dashboard.actions import Command
+
+_NEWS_SECONDS = 30
+_KEPT = 200
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.entries: list[Command | str] = []
+        self.changed: Callable[[], object] = lambda: None  # any thread may call it
+        self.concluded_at = 0.0
+        self._standing: list[str] = []  # what the last look had to say
+        self._lasting: set[str] = set()  # and what more than one look has said
+        self._seen = 0  # how many entries the user has dismissed
+
+    def add(self, entry: Command | str) -> None:
+        self.entries.append(entry)
+        self.concluded_at = time.monotonic()
+        self.changed()
+
+    def note(self, message: str) -> None:
+        if message.strip():
+            self.add(message.strip("\n"))
+
+    def note_look(self, notices: list[str]) -> None:
+        """One that each look repeats is a state of affairs, and is shown for as long as it holds."""
+        self._lasting.update(set(notices).intersection(self._standing))
+        for notice in notices:
+            if notice not in self._lasting:
+                self.note(notice)
+        self._standing = notices
+
+    def dismiss(self) -> None:
+        self._seen = len(self.entries)
+
+    def running(self) -> list[Command]:
+        return [each for each in self.entries if isinstance(each, Command) and each.status is None]
+
+    def latest(self, width: int, height: int) -> list[Text]:
+        """A failure stays until it is dismissed, since the user may have looked away."""
+        last = self.entries[-1] if len(self.entries) > self._seen else None
+        is_recent = time.monotonic() - self.concluded_at < _NEWS_SECONDS
+        lines = _lines(last, width, height) if last and (is_recent or getattr(last, "status", 0) != 0) else []
+        if len(lines) > height:
+            more = [Text("o shows all of it, and Esc hides it", "dim")]
+            lines = (
+                [lines[0], *lines[2 - height :], *more]
+                if isinstance(last, Command)
+                else lines[: height - 1] + more
+            )
+        others = [_heading(each) for each in self.running() if each is not last]
+        standing = [
+            line for each in self._standing if each != last or not lines for line in _lines(each, width, 0)
+        ]
+        return [*standing[:2], *others[-2:], *lines]
+
+    def whole(self, width: int) -> list[Text]:
+        found = [line for entry in self.entries[-_KEPT:] for line in (*_lines(entry, width, 2000), Text())]
+        return found[:-1] or [Text("No command has been run from here.", "dim")]
+
+    def for_the_record(self) -> list[str]:
+        """Such as how to undo a landing, or a rescue's id, which must not vanish with the screen."""
+        return [
+            each if isinstance(each, str) else "\n".join([f"$ {each.shown}", *each.output.split("\n")[-12:]])
+            for each in self.entries[-_KEPT:]
+            if not isinstance(each, str) or each not in self._lasting
+        ]
+
+
+def _heading(command: Command) -> Text:
+    ending = {
+        None: ("running; c interrupts it", "cyan"),
+        0: ("done", "green"),
+        3: ("left as it was", "yellow"),
+    }
+    word, style = ending.get(command.status, ("failed", "red"))
+    return Text.assemble((f"$ {command.shown}", "bold"), "  ", (word, style))
+
+
+def _lines(entry: Command | str, width: int, last: int) -> list[Text]:
+    if isinstance(entry, str):
+        return details.wrapped(entry, width, "yellow")
+    # A progress bar writes each of its states over the one before.
+    said = (line.rstrip("\r").rpartition("\r")[2] for line in entry.output.split("\n")[-last:])
+    return [_heading(entry), *(details.wrapped("\n".join(said), width) if entry.output else ())]

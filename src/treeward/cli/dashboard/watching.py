@@ -1,0 +1,47 @@
+"""Opening the screen, and what is left to do when it has closed."""
+
+import os
+import sys
+
+from treeward import files
+from treeward.cli import output
+from treeward.cli.dashboard import actions, fleet, terminal
+from treeward.cli.dashboard.journal import Journal
+from treeward.pool import operations
+from treeward.pool.operations import SlotPool
+
+
+def run(pools: list[SlotPool], root: str | None, *, everywhere: bool) -> int:
+    def open_pools(notify: fleet.Notify) -> list[SlotPool]:
+        return (
+            operations.all_pools(root, notify)
+            if everywhere
+            else [fleet.reopened(each, notify) for each in pools]
+        )
+
+    _step_out(pools)
+    journal, prefix = Journal(), [*actions.TREEWARD, *(["--root", root] if root else [])]
+    with terminal.errors_to(journal.note):
+        watched = fleet.Fleet(open_pools)
+        from treeward.cli.dashboard.app import Dashboard  # git has begun its part by now
+
+        screen = Dashboard(watched, journal, prefix, plain="utf" not in sys.stdout.encoding.lower())
+        status = screen.run() or screen.return_code or 0
+        watched.close()
+    for command in [] if status else journal.running():
+        output.say(f"Waiting for: {command.shown}")
+        try:
+            command.wait()
+        except KeyboardInterrupt:
+            command.interrupt()
+            command.wait()
+    for said in journal.for_the_record():
+        output.say(said)
+    return status
+
+
+def _step_out(pools: list[SlotPool]) -> None:
+    """A process that stays in a task's worktree would count as work there, and keep the task from ending."""
+    for pool in pools:
+        if any(record and files.within(os.getcwd(), record.path) for _, record in pool.slots()):
+            os.chdir(pool.repo or pool.store)

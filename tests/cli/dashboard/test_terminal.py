@@ -1,0 +1,120 @@
+"""The screen and the picker, on real terminals."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.cli.dashboard.support import report
+from tests.support import require, run, treeward, wait_until
+from tests.support.pool import configure_user
+from tests.support.terminal import Terminal
+from tests.tasks.support import committing, start
+
+
+@pytest.fixture(autouse=True)
+def xterm(home, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+
+
+def test_it_needs_a_terminal_and_no_other_command_loads_it(repo, spawn):
+    assert "needs a terminal" in treeward("list", "--watch", status=1).stderr
+    start("one")
+    terminal = Terminal(spawn, "treeward", "list", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
+    assert terminal.finish() == 0
+    assert "rich" in terminal.seen
+    assert "textual" not in terminal.seen
+
+
+@pytest.mark.parametrize(("ending", "status"), [("q", 0), ("\x03", 0), (None, 143)])
+def test_it_rings_once_uses_no_colour_if_asked_and_gives_the_terminal_back(repo, spawn, ending, status):
+    report(start("early"), "waiting")
+    path = start("late")
+    terminal = Terminal(spawn, "treeward", "list", "--watch", env={**os.environ, "NO_COLOR": "1"})
+    terminal.expect("1 waiting for you")
+    report(path, "waiting")
+    terminal.expect("2 waiting for you")
+    terminal.send(ending) if ending else terminal.process.terminate()
+    assert terminal.finish() == status
+    assert re.sub(r"\x1b\][^\a]*\a", "", terminal.seen).count("\a") == 1
+    assert terminal.seen.rindex("\x1b[?1049l") > terminal.seen.rindex("waiting for you")
+    assert not any(f"{number}m" in terminal.seen for number in (*range(31, 37), *range(41, 47)))
+
+
+def test_watching_from_a_task_is_no_work_there_and_what_was_said_outlasts_the_screen(repo, home, spawn):
+    configure_user(home, '[hooks]\ntask_end = ["echo cleaning up"]')
+    terminal = Terminal(spawn, "treeward", "list", "--watch", cwd=start("x", committing("a")))
+    terminal.expect("stopped")
+    run("git", "merge", "-q", "x")
+    terminal.send("r")
+    terminal.expect("No tasks")
+    terminal.send("q")
+    assert terminal.finish() == 0
+    after = terminal.seen.rpartition("\x1b[?1049l")[2]
+    assert "cleaning up" in after
+    assert "The task x has ended" in after
+
+
+class Pane:
+    """A shell in a tmux server of its own."""
+
+    def __call__(self, *arguments):
+        return run(require("tmux"), "-u", "-S", "s", "-f", os.devnull, *arguments, cwd=Path.home()).stdout
+
+    def showing(self, wanted):
+        return wait_until(lambda: wanted in (shown := self("capture-pane", "-p")) and shown)
+
+
+@pytest.fixture
+def pane(repo):
+    tmux = Pane()
+    tmux("new-session", "-d", "-x", 100, "-y", 24, "-c", repo, f"exec {require('bash')} --norc")
+    yield tmux
+    tmux("kill-server")
+
+
+def test_it_survives_a_resize_an_error_a_shell_and_a_suspension(repo, pane):
+    for name in "abcd":
+        start(name, committing("same", name))
+    pane("send-keys", "treeward list --watch", "Enter")
+    pane.showing("conflicts with a, b, c in same")
+    pane("resize-window", "-x", 50, "-y", 12)
+    wait_until(lambda: pane("capture-pane", "-p").count("stopped !") == 4)
+    pane("resize-window", "-x", 100, "-y", 24)
+    (repo / ".git").rename(repo / "away")
+    pane("send-keys", "r")
+    wait_until(lambda: " committed" not in pane("capture-pane", "-p"))
+    (repo / "away").rename(repo / ".git")
+    pane("send-keys", "r")
+    pane.showing("conflicts with a, b, c in same")
+    pane("send-keys", "Enter")
+    pane.showing("#" if os.geteuid() == 0 else "$")
+    pane("send-keys", 'echo "in $TREEWARD_TASK"', "Enter")
+    pane.showing("in a")
+    pane("send-keys", "exit", "Enter")
+    pane.showing("q quit")
+    pane("send-keys", "C-z")
+    pane.showing("Stopped")
+    pane("send-keys", "fg; echo status $?", "Enter")
+    pane.showing("q quit")
+    pane("send-keys", "q")
+    pane.showing("status 0")
+
+
+def test_with_no_name_a_person_picks_the_task(repo, spawn):
+    start("fix-login", committing("login"))
+    inside = start("fix-cart", committing("cart"))
+    terminal = Terminal(spawn, "treeward", "diff", "--name-only", env={**os.environ, "GIT_PAGER": "cat"})
+    terminal.expect("2  fix-login")
+    terminal.send("fix\n")
+    terminal.expect("That could be fix-cart, fix-login")
+    terminal.send("LOG\n")
+    assert terminal.finish() == 0
+    assert terminal.seen.endswith("login\r\n")
+    shell = 'eval "$(treeward shell-init bash)"; treeward cd; pwd; treeward cd; pwd'
+    terminal = Terminal(spawn, require("bash"), "-c", shell)
+    terminal.send("1\n")
+    assert terminal.finish() == 0
+    assert terminal.seen.endswith(f"{inside}\r\n{repo}\r\n")  # from a task, it goes to the main checkout
+    assert "name a task" in treeward("diff", status=1).stderr
