@@ -261,6 +261,12 @@ def test_a_child_follows_a_pushed_parent_that_was_rebased_by_hand(repo):
     assert subjects(page, "HEAD") == ["Change page", "Change README", "on main"]
 
 
+def test_a_shell_that_stands_in_the_task_keeps_its_folder(repo):
+    path = start("x", f"mkdir own; {committing('own/file')}; echo edit > own/file")
+    land(repo, {"fresh": "new\n"})
+    assert run("sh", "-ec", "treeward sync; cat file ../fresh", cwd=path / "own").stdout == "edit\nnew\n"
+
+
 def test_a_rebase_that_dies_halfway_is_taken_back(repo, home, spawn):
     path = start(
         "x", f"{committing('one')}; {committing('two')}; echo edit > one; git add one; echo more > one"

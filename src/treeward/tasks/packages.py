@@ -11,7 +11,7 @@ from treeward.pool.release import processes
 from treeward.pool.rescue import originals
 from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import Slot
-from treeward.pool.steps import digests
+from treeward.pool.steps import digests, patterns
 from treeward.pool.steps.running import Update
 from treeward.pool.steps.stamps import Stamps
 from treeward.process.entry import SHELLS
@@ -43,7 +43,8 @@ def renew(pool: SlotPool, task: Task) -> bool:
 
     steps = hooks.steps(pool)
     stamps = Stamps(task.slot.directory, task.record.path)
-    unedited = (step for step in steps if stamps.is_intact(step) or not stamps.result_paths(step))
+    gone = [step for step in steps if step.outputs and not patterns.expand(task.record.path, step.outputs)]
+    unedited = (step for step in steps if step in gone or stamps.is_intact(step))
     if not (_outdated(task.slot, task.record, steps) or any(map(stamps.why_due, unedited))):
         return False
     if busy := readiness.who_is_at_work(task):  # it may have begun while other tasks had their turn

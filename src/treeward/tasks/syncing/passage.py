@@ -59,7 +59,11 @@ class Passage:
 
     def clear_way(self, seen: Inspection, written: set[str]) -> None:
         if (load := self._load) and self._in_place:
-            self._carried.add(self._checkout, seen, load.paths)
+            # `add` would remove the folders that this empties, and somebody may be standing in one.
+            self._carried.add(self._checkout, seen, [])
+            entry = self._carried.entry
+            entry.write(entry.read()._replace(paths=load.paths))
+            entry.take(self._root, load.paths)
             self._branches.carry(self._root, seen, seen.head, {*load.paths, *load.deleted})
         displacing.clear_way(self._displaced, self._checkout, seen, written)
         self._note(Stage.SYNCING)
@@ -98,9 +102,8 @@ class Passage:
         if seen.operation or seen.branch != intent.branch:
             return self._conclude(seen.head, has_room=False)
         if intent.stage == Stage.SYNCING and seen.head == self._original:
-            self._go_back(
-                seen
-            )  # a power cut may have kept the files that git wrote, and lost its note of that
+            # A power cut may have kept the files that git wrote, and lost its note of that.
+            self._go_back(seen)
         try:
             return self._conclude(seen.head)
         except Conflict:

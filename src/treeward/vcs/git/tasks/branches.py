@@ -283,7 +283,8 @@ class GitBranches(Branches):
         gone = [name for name in paths if name not in rows]
         orders = [*(f"0 {'0' * len(commit)}\t{name}" for name in gone), *rows.values()]
         tree.git.run("update-index", "-z", "--index-info", stdin=joined(orders))
-        trees.remove_files(path, [name for name in gone if not trees.is_directory(path, name)])
+        present = (name for name in gone if trees.exists(path, name))
+        trees.remove_files(path, [name for name in present if not trees.is_directory(path, name)])
         tree.git.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=joined(rows))
         if queries.is_sparse(tree.git):
             tree.git.run("sparse-checkout", "reapply")

@@ -103,7 +103,10 @@ def _write(tree: Tree, head: str, wanted: Entries, coming: list[str], saved: str
         _check_out(tree.git, wanted, new)
         # A power cut empties the files that were being written.
         stale = [path for path in present if _is_alike(root, committed, path) or _is_empty(root, path)]
-        trees.remove_files(root, stale)
+        trees.remove_files(root, [path for path in stale if wanted.get(path) == ""])
+        for path in stale:  # its folder stays, since somebody may be standing there
+            if wanted.get(path) != "":
+                os.unlink(f"{root}/{path}")
         trees.remove_files(saved, [path for path in coming if _is_alike(root, saved, path)])
         for path, entry in wanted.items():
             if not entry:

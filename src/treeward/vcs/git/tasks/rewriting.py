@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from treeward.errors import VcsError
 from treeward.process import residents
-from treeward.vcs import durable
+from treeward.vcs import durable, layout
 from treeward.vcs.branches import Conflict, Plan, Refused, Style
 from treeward.vcs.git import merging, resetting
 from treeward.vcs.git.command import Git, joined
@@ -36,7 +36,9 @@ class Rewrite:
         # The index holds no work now, so it is enough to sync it at the end.
         settings = ["core.fsync=committed,reference", "core.logAllRefUpdates=true"]
         self._git = Git(
-            tree.path, settings=[*settings, f"branch.{branch}.mergeOptions="], environment=environment
+            _place_in(tree) if plan.for_sync else tree.path,
+            settings=[*settings, f"branch.{branch}.mergeOptions="],
+            environment=environment,
         )
 
     def run(self, message: str) -> str:
@@ -106,6 +108,14 @@ class Rewrite:
         self._said += as_the_user(
             self._git, *arguments, settings=settings, variables=self._logged | variables
         )
+
+
+def _place_in(tree: Tree) -> str:
+    """git keeps the folder that it is run in, where the user's shell would else be left in a deleted one."""
+    with suppress(OSError):
+        if layout.root_of(here := os.getcwd()) == tree.path:
+            return here
+    return tree.path
 
 
 @contextmanager
