@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.agents.test_every_host import Task
-from tests.agents.test_real_hosts import PLAN, finish
+from tests.agents.test_real_hosts import PLAN, finish, press_until
 from tests.guard.host import StandIn
 from tests.support import git, make_repo, treeward, write
 from tests.support.model import tool, write_file
@@ -35,9 +35,14 @@ def test_a_path_is_judged_as_gemini_reads_it(agents, repo, home, spawn):
     assert (repo / "mine too").exists()
 
 
-def test_a_task_is_resumed_in_its_slot(agents, home):
+def test_a_task_is_resumed_in_its_slot_though_a_fallback_has_changed_its_sessions_id(agents, home):
     task, first, again = Task(agents, home, "gemini"), agents.model.script(), agents.model.script()
-    task.treeward("run", "x", "--", "gemini", "-p", first.prompt)
+    terminal = agents.terminal("treeward", "run", "x", "--", "gemini", "-m", "auto", "-i", first.prompt)
+    assert "1. Switch to" in terminal.wait_for("2. Stop")
+    agents.model.answers_gemini_asides = True
+    press_until(terminal, "Enter", first.finished.is_set)
+    task.expect("idle")
+    task.treeward("stop", "x")
     task.treeward("resume", "x", "--", again.prompt)
     assert first.last_words in json.dumps(again.requests[0])
     slot = task.listed()["path"]

@@ -134,6 +134,7 @@ class Model(ThreadingHTTPServer):
         self.socket = listener
         self.url = "http://{}:{}".format(*listener.getsockname())
         self.requests = []  # every JSON body, scripted or not
+        self.answers_gemini_asides = False  # such as which model to use
         self._scripts = []
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -151,6 +152,10 @@ class Model(ThreadingHTTPServer):
         script = self._scripts[int(numbers[-1])]
         return script.next_calls(host, request), script.last_words
 
+    def conversation(self, script):
+        """All that the user had said when the host first asked about the script, as one text."""
+        return "\n".join(_user_texts(script.requests[0]))
+
     def close(self):
         for script in self._scripts:
             script.release_holds()
@@ -162,6 +167,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         path = self.path.partition("?")[0]
+        if path.endswith(":generateContent") and self.server.answers_gemini_asides:
+            self._send(200, "application/json", json.dumps(_gemini_reply([], "{}")))
+            return
         if not path.endswith(("/messages", "/responses", ":streamGenerateContent")):
             self.send_error(404)
             return

@@ -3,7 +3,7 @@
 import os
 import re
 
-from treeward.agents import prompting, registry
+from treeward.agents import registry
 from treeward.tasks.task import Conversation
 
 
@@ -32,17 +32,9 @@ def arguments(conversation: Conversation) -> list[str]:
 
 def environment(conversation: Conversation) -> dict[str, str | None]:
     """The variables by which the host finds that conversation, as they were then. None means unset."""
-    stored = getattr(conversation, "variables", None) or {}
-    host = registry.HOSTS.get(conversation.host)
+    stored, host = conversation.variables, registry.HOSTS.get(conversation.host)
     names = host.homes if host else ()
     return {name: stored[name] or None for name in names if isinstance(stored.get(name), str)}
-
-
-def passed_on(host: str, words: list[str]) -> list[str]:
-    """The user's further arguments. One alone is a prompt, unless it has the form of an option."""
-    if len(words) != 1 or re.match(r"--?\w[\w-]*(=|$)", words[0]):
-        return words
-    return prompting.with_prompt([registry.HOSTS[host].program], words[0], resumed=True)[1:]
 
 
 def _newest_is_an_earlier_tasks(host: registry.HostSpec, conversation: Conversation) -> bool:
