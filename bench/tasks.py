@@ -150,6 +150,7 @@ def after_a_history(scratch: Path, commits: int) -> Callable[[], object]:
     each = (f"commit refs/heads/main\ncommitter Bench <> {now + n} +0000\ndata 0\n" for n in range(commits))
     script = "reset refs/heads/main\nfrom refs/heads/main^0\n" + "".join(each)
     run("git", "fast-import", "--quiet", input=script, cwd=tool.repository)
+    (tool.repository / ".git/objects/info/commit-graph").unlink()  # a fresh clone has none
     run("git", "push", "-q", "origin", "main", cwd=tool.repository)
     paths = [start(tool, number) for number in range(4)]
     move_base(tool)

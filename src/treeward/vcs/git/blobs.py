@@ -1,4 +1,4 @@
-"""Storing a checkout's files as `git add` would, among scratch objects."""
+"""Storing a checkout's files as objects, converted as `git hash-object` converts them."""
 
 import os
 from collections.abc import Sequence
