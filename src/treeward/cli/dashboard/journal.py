@@ -10,6 +10,7 @@ from treeward.cli.dashboard.actions import Command
 
 _NEWS_SECONDS = 30
 _KEPT = 200
+_UNWRAPPED = 10_000
 
 
 class Journal:
@@ -49,13 +50,12 @@ class Journal:
         last = self.entries[-1] if len(self.entries) > self._seen else None
         is_recent = time.monotonic() - self.concluded_at < _NEWS_SECONDS
         lines = _lines(last, width, height) if last and (is_recent or getattr(last, "status", 0) != 0) else []
-        if len(lines) > height:
-            more = [Text("o shows all of it, and Esc hides it", "dim")]
-            lines = (
-                [lines[0], *lines[2 - height :], *more]
-                if isinstance(last, Command)
-                else lines[: height - 1] + more
-            )
+        if last and len(lines) > height:
+            # Each of the last lines gets one row, so that a long command does not push the result away.
+            first, *rest = _lines(last, _UNWRAPPED, height)
+            lines = [first, *rest[2 - height :], Text("o shows all of it, and Esc hides it", "dim")]
+            for line in lines:
+                line.truncate(width, overflow="crop")
         others = [_heading(each) for each in self.running() if each is not last]
         standing = [
             line for each in self._standing if each != last or not lines for line in _lines(each, width, 0)
