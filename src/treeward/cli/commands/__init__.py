@@ -15,7 +15,7 @@ GROUPS = {
         "stop": "end a task's agent, and keep its work",
         "diff": "show a task's work",
         "resume": "start a task's agent again, with its conversation",
-        "sync": "fetch, and rebase tasks on their bases, with their uncommitted work",
+        "sync": "fetch, and rebase tasks on their bases, uncommitted work and all",
         "land": "rebase a task, check it, fast-forward the base, and end the task",
         "pr": "push a task, and open or update its pull request",
         "park": "save a task and free its worktree",
