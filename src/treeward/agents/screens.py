@@ -10,6 +10,8 @@ _RULE = re.compile(r"\s*[─━▄▀╭╰]{3}")
 _FRAME = " \xa0│┃"
 _BORDER = re.compile(r"[\s─━▄▀▔╭╮╰╯│┃]*")
 _CHOICE = re.compile(r"[\u276f\u203a●→] (1\. |\d\. \w|Yes\b|No\b|Trust\b)")
+_TRUST = re.compile(r"→ (Trust|Do not trust)\b")
+_TOP = re.compile(r" ?╭")  # of a framed dialog
 _PLACEHOLDER = re.compile(r'(Press .{1,30} mode\.|Type your message or @path/to/file|Try "[^\n]*")$')
 _FOOTER = 12  # lines that may stand below the prompt box
 _DIALOG = 20  # lines of a dialog that are worth showing
@@ -51,8 +53,12 @@ def dialog(host: str, screen: str) -> str:
     """The text of the choice that the host is offering, such as whether to trust a folder, or ""."""
     if host not in registry.HOSTS or is_ready(host, screen):
         return ""
-    lines = [_bare(line) for line in map(_plain, _rows(screen)) if not _BORDER.fullmatch(line)][-_DIALOG:]
-    return "\n".join(lines) if any(map(_CHOICE.match, lines)) else ""
+    lines = list(map(_plain, _rows(screen)))
+    top = max((at for at, line in enumerate(lines) if _TOP.match(line)), default=0)
+    words = [_bare(line) for line in lines[top:] if not _BORDER.fullmatch(line)][-_DIALOG:]
+    # With no box to go by, the model's own words could pass for a choice. Such a host reports its others.
+    choice = _CHOICE if registry.HOSTS[host].box_markers else _TRUST
+    return "\n".join(words) if any(map(choice.match, words)) else ""
 
 
 def _rows(screen: str) -> list[list[_Cell]]:
