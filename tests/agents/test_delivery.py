@@ -79,6 +79,15 @@ def test_nothing_is_pasted_into_an_obstacle_and_no_enter_follows_one(slot, obsta
     assert (host.deliver().outcome, host.keys) == (delivery.UNSURE, ["paste"])
 
 
+def test_a_message_waits_for_a_subagent_but_not_for_a_background_command(slot):
+    host = Host(slot)
+    states.Reporter(slot, "claude-code", "one", os.getpid()).update(WORKING, paused=True)
+    (helper := states.Reporter(slot, "claude-code", "one", os.getpid(), "helper")).arrive(WORKING, slot)
+    assert (host.deliver().outcome, host.keys) == (delivery.LATER, [])
+    helper.update(activity.STOPPED)
+    assert host.deliver(patience=30).outcome == delivery.TAKEN
+
+
 def test_an_enter_that_is_ignored_is_repeated_but_never_the_paste(slot):
     host = Host(slot, deaf_to=1)
     assert (host.deliver(patience=30).outcome, host.keys) == (delivery.TAKEN, ["paste", "Enter", "Enter"])

@@ -230,7 +230,7 @@ def test_a_task_is_watched_steered_parked_and_resumed_in_another_slot(agents, re
     task.treeward("run", "other", "--", "touch", "other")
     assert task.listed("other")["path"] == str(old)
     again = agents.model.script(write_file("third"))
-    agents.terminal("treeward", "resume", "x", "--", again.prompt)
+    agents.terminal("treeward", "resume", "x", "--", f"- fix {again.prompt}")
     again.wait()
     assert first.last_words in json.dumps(again.requests[0])
     assert (Path(task.listed()["path"]) / "third").exists() and git(

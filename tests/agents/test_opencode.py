@@ -1,21 +1,27 @@
 """What is particular to OpenCode: its plan agent, sessions that never end, and its patches."""
 
+from tests.agents.desk import Desk
 from tests.guard.host import StandIn
-from tests.support import git, treeward
+from tests.support import git
 from tests.support.model import shell, write_file
 
 
-def test_its_plan_agent_counts_and_a_new_session_replaces_an_idle_one(agents, repo):
-    treeward("setup", "opencode")
-    terminal = agents.interactive("opencode", "--agent", "plan")
+def test_its_plan_agent_counts_and_a_new_session_replaces_an_idle_one(agents):
+    """It runs in the user's own terminal, where its first prompt is a message."""
+    desk = Desk(agents, "opencode")
+    terminal = desk.open("x", "--agent", "plan")
+    terminal.wait_for("Ask anything")
+    desk.expect("x", "idle")
 
-    def prompt(step):
+    def prompt(step, give=terminal.type):
         turn = agents.model.script(step)
-        terminal.type(turn.prompt)
+        give(turn.prompt)
         terminal.wait_for(turn.last_words)
         return turn.results[0].text
 
-    assert "OpenCode's plan mode" in prompt(shell("touch early"))
+    assert "OpenCode's plan mode" in prompt(
+        shell("touch early"), lambda text: desk.treeward("send", "x", text)
+    )
     terminal.press("Tab")
     terminal.wait_for("Build")
     prompt(write_file("first"))
@@ -27,7 +33,7 @@ def test_its_plan_agent_counts_and_a_new_session_replaces_an_idle_one(agents, re
     terminal.type("/new")
     terminal.wait_for("Ask anything")
     assert "plan mode" in prompt(write_file("third"))
-    assert git(repo, "status", "--porcelain") == "?? first\n?? second"
+    assert git(desk.task("x")["path"], "status", "--porcelain") == "?? first\n?? second"
 
 
 def test_each_path_of_a_call_is_judged_as_opencode_reads_it(repo, home, spawn):

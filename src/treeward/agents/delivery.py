@@ -100,13 +100,16 @@ class _Delivery:
                 break
         return self._verdict()
 
-    def _agents(self) -> list[Activity]:
-        ours = (each for each in activity.read(self._slot) if each.host == self._host and not each.subagent)
+    def _living(self) -> list[Activity]:
+        ours = (each for each in activity.read(self._slot) if each.host == self._host)
         return [each for each in ours if not activity.has_ended(self._slot, each)]
 
+    def _agents(self) -> list[Activity]:
+        return [each for each in self._living() if not each.subagent]
+
     def _states(self) -> set[activity.State]:
-        """An agent that only waits for its own background work takes a prompt as an idle one does."""
-        pairs = ((each.current_state(), each.paused) for each in self._agents())
+        """Subagents count, since they open dialogs too. An agent that only awaits a command does not."""
+        pairs = ((each.current_state(), each.paused) for each in self._living())
         return {state for state, paused in pairs if not (paused and state == WORKING)}
 
     def _not_ready(self) -> str:

@@ -39,7 +39,12 @@ class Event(translated.Event):
         if command or self.name not in ("Started", "UserPromptSubmit") or not self.listens():
             return answer
         inbox = (slot := self.slot()) and states.inbox(slot, self.host, self.agent_pid())
-        return {**(answer if isinstance(answer, dict) else {}), "inbox": inbox, "resumed": self._resumed()}
+        launch = {
+            "session": self._resumed(),
+            "agent": self._options.get("--agent"),
+            "model": self._options.get("--model") or self._options.get("-m"),
+        }
+        return {**(answer if isinstance(answer, dict) else {}), "inbox": inbox, "launch": launch}
 
     def report_in(self, slot: str) -> None:
         """OpenCode announces a session only at its first prompt, so until then the process stands for it."""

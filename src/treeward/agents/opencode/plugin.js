@@ -21,11 +21,13 @@ const TURN_EVENTS = {
   "question.rejected": "PostToolUse",
 };
 
+/** @typedef {{session?: string, agent?: string, model?: string}} Launch What OpenCode's arguments name. */
+
 /**
  * Runs the hook. It never fails: if the hook does, the answer is a refusal.
  * @param {object} event
  * @param {number} timeout in milliseconds, or 0 for none
- * @returns {Promise<{decision?: string, message?: string, note?: string, inbox?: string, resumed?: string}>}
+ * @returns {Promise<{decision?: string, message?: string, note?: string, inbox?: string, launch?: Launch}>}
  */
 async function hook(event, timeout) {
   try {
@@ -92,6 +94,7 @@ export const Treeward = async ({ directory, worktree, client }) => {
   let current = ""; // the session that messages go to
   /** @type {string[]} Messages that have been confirmed, and wait for the end of a turn. */
   const held = [];
+  let first = {}; // the agent and the model for a conversation that a message begins
   let confirmed = ""; // the one of those that is on its way
   /** @type {(() => void) | undefined} */
   let stopListening;
@@ -157,7 +160,7 @@ export const Treeward = async ({ directory, worktree, client }) => {
     const path = { id: current };
     const { data } = await client.session.messages({ path, throwOnError: true });
     const { agent, model } =
-      data.findLast((/** @type {any} */ each) => each.info.role === "user")?.info ?? {};
+      data.findLast((/** @type {any} */ each) => each.info.role === "user")?.info ?? first;
     const body = { agent, model, variant: model?.variant, parts: [{ type: "text", text }] };
     await client.session.promptAsync({ path, body, throwOnError: true });
   }
@@ -189,8 +192,11 @@ export const Treeward = async ({ directory, worktree, client }) => {
   }
 
   const starting = { hook_event_name: "Started", session_id: "", cwd: directory, listens: true };
-  reports = hook(starting, PATIENCE).then(({ inbox, resumed }) => {
-    current ||= resumed ?? "";
+  reports = hook(starting, PATIENCE).then(({ inbox, launch }) => {
+    current ||= launch?.session ?? "";
+    const [providerID, ...rest] = launch?.model?.split("/") ?? [];
+    const model = providerID ? { providerID, modelID: rest.join("/") } : undefined;
+    first = { agent: launch?.agent ?? undefined, model };
     if (inbox && !SHARED) stopListening ??= listen(inbox, take);
   });
 
