@@ -42,6 +42,7 @@ def examine(root: str | None) -> Iterator[Check]:
     yield from (Check("config", WARNING, warning) for warning in settings.warnings)
     if settings.vcs == "jj" or (repository and repository.flavor == "jj"):
         yield from _attempt("jj", machine.jj())
+    yield from machine.companions()
     yield from _attempt("root", _examine_root(root or settings.root, repository, settings))
 
 

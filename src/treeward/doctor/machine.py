@@ -36,6 +36,15 @@ def programs() -> Iterator[Check]:
         yield Check("git", OK, said)
 
 
+def companions() -> Iterator[Check]:
+    """Each is needed only by the commands that use it."""
+    for program, lost in (("tmux", "no task can run in the background"), ("gh", "`pr` can only push")):
+        if found := shutil.which(program):
+            yield Check(program, OK, text.short_path(found))
+        else:
+            yield Check(program, NOTE, f"not installed, so {lost}")
+
+
 def jj() -> Iterator[Check]:
     try:
         said = jj_version(_PATIENCE)
@@ -123,9 +132,9 @@ def root(home: str, sample: str) -> Iterator[Check]:
         yield Check("root", OK, f"{shown}, with {text.size(shutil.disk_usage(nearest).free)} free")
     yield writer
     if clones:
-        yield Check("reflink", OK, "seed files are cloned")
+        yield Check("reflink", OK, "seeds and shared outputs are cloned")
     else:
-        yield Check("reflink", NOTE, "absent under this root: seed files are copied")
+        yield Check("reflink", NOTE, "absent under this root: seeds and shared outputs are copied")
 
 
 def _writer_lock(scratch: str, shown: str) -> Check:

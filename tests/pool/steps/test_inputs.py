@@ -9,6 +9,7 @@ from tests.pool.steps.support import runs, set_up
 from tests.support import git, script, treeward
 from tests.support.pool import configure, land
 from tests.tasks.support import committing, start
+from treeward.pool.steps import digests
 
 
 @pytest.fixture(autouse=True)
@@ -78,3 +79,20 @@ def test_a_project_that_has_moved_stops_no_task(repo):
     land(repo, {"README": "moved"})
     assert "Passing over cd ./old" in treeward("run", "task", "--", "true").stderr
     assert "cd ./new" in treeward("init", status=1).stdout
+
+
+def test_a_task_with_a_stamp_of_version_1_keeps_its_packages(repo):
+    set_up(
+        repo,
+        '[[prepare]]\nrun = "yarn install --frozen-lockfile"\ninputs = ["lock"]\noutputs = ["node_modules"]',
+    )
+    path = start("old", "echo patched > node_modules/a")
+    stamps = path.parent / "treeward-slot.json.steps"
+    stored = json.loads(stamps.read_text()) | {"version": 1}
+    for stamp in stored["steps"].values():
+        stamp["inputs"] = digests.of_content(str(path), ["lock"])
+        del stamp["sources"]
+    stamps.write_text(json.dumps(stored))
+    land(repo, {"README": "later"})
+    treeward("sync", "old")
+    assert ((path / "node_modules/a").read_text(), runs()) == ("patched\n", 1)

@@ -62,7 +62,7 @@ def find(
             if path not in touched or any(trees.among([path], staying)):
                 continue
             # The step will run on the task's present inputs, and its changes fit only the earlier result.
-            is_outdated = parks and stamp and stamp.inputs != digests.of_inputs(root, step)
+            is_outdated = parks and stamp and digests.has_other_inputs(root, step, stamp.inputs)
             if is_outdated or not caches.includes(path):
                 written.append(path)
             elif stamp:  # packages that no step has installed are an ordinary cache

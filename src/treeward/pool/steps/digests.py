@@ -4,7 +4,6 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
 from treeward.config import Step
 from treeward.pool.steps import installers, patterns, submodules, toolchain
@@ -30,7 +29,14 @@ def of_inputs(root: str, step: Step) -> str:
     unnamed = trees.walk(
         root, implied, lambda path: path.endswith(("/node_modules", "/.git", "/__pycache__"))
     )
-    return of_text([*_contents(root, chain(walk(root, named), unnamed)), *toolchain.of(root, step)])
+    rest = [*_contents(root, unnamed), *toolchain.of(root, step)]
+    return of_content(root, named) + (f"-{of_text(rest)}" if rest else "")
+
+
+def has_other_inputs(root: str, step: Step, stamped: str) -> bool:
+    """For a task that has begun. One of release 0.2.0 has a stamp of the named inputs alone."""
+    now = of_inputs(root, step)
+    return stamped not in (now, now.partition("-")[0])
 
 
 def of_content(root: str, paths: Iterable[str]) -> str:
