@@ -12,6 +12,7 @@ import pytest
 from tests.background.support import heard, is_gone, run_of, server_of, shown, slots, tmux
 from tests.support import git, script, treeward, wait_until, write
 from tests.support.pool import configure_user
+from tests.support.terminal import Terminal
 from tests.tasks.support import committing, subjects, tasks
 from treeward.cli import parser
 
@@ -106,7 +107,7 @@ def test_a_dialog_at_the_start_makes_the_task_wait_and_keeps_its_place_in_the_qu
     assert heard("prompt") == ["-v", "more", "second", "third"]
 
 
-def test_an_idle_agent_is_in_the_way_of_nothing_and_leaves_nothing_behind(repo, home):
+def test_an_idle_agent_is_in_the_way_of_nothing_and_leaves_nothing_behind(repo, home, spawn):
     treeward(
         "run", "x", "--agent", "claude", "--agent", "claude", "-p", f"sh {committing('a', '$TREEWARD_TASK')}"
     )
@@ -122,6 +123,11 @@ def test_an_idle_agent_is_in_the_way_of_nothing_and_leaves_nothing_behind(repo, 
     treeward("land", "won")
     assert subjects(repo) == ["Change a"] and list(tasks()) == [other]
 
+    terminal = Terminal(spawn, "treeward", "attach", other, env=os.environ | {"TERM": "xterm"})
+    terminal.expect("Ctrl-Z leaves")
+    treeward("park", other, status=3)
+    terminal.send("\x1a")
+    terminal.finish()
     treeward("park", other)
     assert "Did: sh" in shown(other)["message"] and all(map(is_gone, servers))
     assert "Resumed" in treeward("send", other, "sh touch new").stderr
@@ -139,6 +145,18 @@ def test_an_idle_agent_is_in_the_way_of_nothing_and_leaves_nothing_behind(repo, 
     treeward("destroy", path, "--yes", "--include-in-use", "--include-leased")
     assert is_gone(server) and not Path(path).parent.exists() and not any(map(os.path.exists, sockets))
     assert slots(home) and not list(home.glob(".treeward/**/treeward-agents"))
+
+
+def test_an_agent_may_land_or_return_its_own_task(repo):
+    treeward("run", "x", "-d", "-p", f"sh {committing('a')}; treeward land")
+    treeward("wait", "x")
+    assert subjects(repo) == ["Change a"] and tasks()["x"]["landed"]
+    treeward("send", "x", f"sh {committing('b')}")
+    treeward("wait", "x")
+    assert not tasks()["x"]["landed"]
+    server = server_of(run_of("x").socket)
+    treeward("send", "x", "sh treeward return --force", status=None)
+    assert is_gone(server) and tasks() == {}
 
 
 def test_the_skill_names_only_real_commands_and_goes_with_the_hooks(home):

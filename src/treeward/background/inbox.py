@@ -57,11 +57,16 @@ class Inbox:
             self._dialog = self._glimpsed = ""
         else:
             self._look(host)
-        if is_busy or self._dialog or not first or (first.step == Step.SENT and not agent):
+        if is_busy or self._dialog or not first or (first.step == Step.SENT and not (agent or self._has_box)):
             self._stuck_since = time.monotonic()
         stuck, holdup = time.monotonic() - self._stuck_since, self._dialog
         if first and first.step == Step.SENT and stuck > _CONFIRMATION:
-            self._note(now, first, Step.UNSURE, "the agent has not confirmed it")
+            if agent:
+                self._note(now, first, Step.UNSURE, "the agent has not confirmed it")
+            else:  # it may be at work, so it must not pass for idle
+                holdup = (
+                    "No hook has reported from its agent, which may be skipping them. See: treeward doctor"
+                )
         elif first and first.step == Step.HELD and (reason := self._offer(now, first)) and stuck > _HOLDUP:
             holdup = f"A message is held, because {reason}."
         is_ready = bool(agent) or self._has_box

@@ -54,7 +54,7 @@ def send(pool: SlotPool, name: str | None, text: str) -> Sent:
     try:
         started = starting.settle(launched)
     except starting.Failed as error:
-        raise NotSent(f"the message was not sent: {error}") from None
+        raise NotSent(str(error)) from None
     if started.state == runs.QUEUED:
         return Sent(task.name, "it is queued", True)
     own = launched.run.open_messages[-1:]

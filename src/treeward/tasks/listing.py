@@ -222,6 +222,7 @@ def _look(
     status = status._replace(ahead=len(own.commits), behind=0 if base.gone else own.behind)
     status = status._replace(added=added, removed=removed, files=files, operation=found.operation)
     status = status._replace(branch=work.branch or status.branch, work=_word(commits, found, own))
+    status = status._replace(landed=status.landed and status.work == "none")  # it may have gone on since
     status = status._replace(conflicts=(Conflict(base.name, clashing),) if clashing else ())
     return _Seen(status, snapshot, paths)
 
