@@ -82,7 +82,9 @@ def starts_behind_a_trust_dialog(desk, home, repo):
 
     turn = desk.model.script()
     # Gemini restarts itself once it is trusted.
-    started = desk.start(f"!touch ran\n{turn.prompt}", env={variable: moved, "GEMINI_CLI_NO_RELAUNCH": ""})
+    environment = {variable: moved, "GEMINI_CLI_NO_RELAUNCH": ""}
+    # Hosts draw their boxes in another way with no colour. The resumed one has colour.
+    started = desk.start(f"!touch ran\n{turn.prompt}", env={**environment, "NO_COLOR": "1"})
     if words := TRUST.get(desk.host):
         assert words in started.stderr and words in desk.wait(5) and not turn.requests
         assert desk.task("x")["state"] == "waiting"

@@ -121,6 +121,8 @@ def test_a_message_that_no_extension_picks_up_is_withdrawn(slot):
         ("claude-code", box("\n  below an empty line"), "below an empty line"),
         ("claude-code", box("") + DIALOG, None),
         ("codex", box("\x1b[2mAsk Codex\x1b[0m", "\x1b[1m\u203a\x1b[0m"), ""),
+        ("codex", "\n\u203a \x1b[2mAsk Codex\x1b[0m\n\n  a footer\n", ""),
+        ("codex", "\n\u203a\n\n  below\n\n  a footer\n", "below"),
         ("codex", box("1. Trust", "\x1b[1;7m\u203a"), None),
         ("gemini", box("\x1b[7m \x1b[0m Type your message or @path/to/file", " *"), ""),
     ],

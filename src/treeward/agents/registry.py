@@ -52,6 +52,7 @@ class HostSpec(SimpleNamespace):
     box_markers: tuple[
         str, ...
     ] = ()  # what its prompt box begins with; none if it has a channel for messages
+    box_may_be_bare: bool = False  # under NO_COLOR, it has empty lines around it and no rules
     announces_start: bool = False  # a hook fires before its first prompt, and it is not ready until then
     loading: float = 0  # seconds after that in which a resumed conversation would lose a prompt, or its past
     has_daemon: bool = False  # which serves all terminals, with the environment of the first
@@ -106,6 +107,7 @@ HOSTS = {
         resume_last=("resume", "--last"),
         homes=("CODEX_HOME",),
         box_markers=("\u203a",),
+        box_may_be_bare=True,
         session_variables=("CODEX_SESSION_ID", "CODEX_THREAD_ID"),
         prepares=lambda starting: starting,
     ),

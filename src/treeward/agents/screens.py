@@ -28,11 +28,17 @@ def draft(host: str, screen: str) -> str | None:
     rows = _rows(screen)
     lines = list(map(_plain, rows))
     markers = registry.HOSTS[host].box_markers
+    last = max((at for at, line in enumerate(lines) if line.strip()), default=0)
     for at in reversed(range(1, len(rows))):
         start = len(lines[at]) - len(lines[at].lstrip(_FRAME))
-        if start > 2 or not lines[at][start:].startswith(markers) or not _RULE.match(lines[at - 1]):
+        if start > 2 or not lines[at][start:].startswith(markers):
             continue
-        end = next((each for each in range(at + 1, len(rows)) if _RULE.match(lines[each])), None)
+        if _RULE.match(lines[at - 1]):
+            end = next((each for each in range(at + 1, len(rows)) if _RULE.match(lines[each])), None)
+        elif registry.HOSTS[host].box_may_be_bare and not lines[at - 1].strip():
+            end = max((each for each in range(at + 1, last) if not lines[each].strip()), default=None)
+        else:
+            continue
         below = [line for line in lines[end:] if line.strip()]
         # An earlier prompt, or the chosen line of a dialog, can look much the same.
         if end is None or len(below) > _FOOTER or any(_CHOICE.match(_bare(line)) for line in below):
