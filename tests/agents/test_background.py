@@ -10,7 +10,7 @@ from tests.agents.background_desk import BackgroundDesk, edit_json
 from tests.agents.test_real_hosts import press_until
 from tests.support import commit, wait_until
 from tests.support.agents import EVERY_HOST
-from tests.support.model import Hold, Limit, tool
+from tests.support.model import DailyQuota, Hold, Limit, tool
 from treeward.agents import delivery
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
@@ -216,7 +216,19 @@ def confirms_a_long_paste_and_sees_a_prompt_taken_back(desk):
     return []
 
 
+def waits_at_a_question_that_fires_no_hook(desk):
+    desk.send(desk.model.script(DailyQuota()).prompt)
+    assert "Usage limit reached" in desk.wait(5)
+    turn = desk.model.script()
+    assert desk.send(turn.prompt) and not turn.requests
+    desk.answer("2. Stop", "2")
+    turn.wait()
+    assert desk.wait() == turn.last_words
+    return [turn]
+
+
 PARTICULARS = {
+    "gemini": waits_at_a_question_that_fires_no_hook,
     "claude-code": awaits_its_own_command_but_not_a_server,
     "codex": waits_at_a_question,
     "copilot": confirms_a_long_paste_and_sees_a_prompt_taken_back,

@@ -79,6 +79,17 @@ class Limit(Exception):
         return 429 if host == "codex" else 400, {"type": "error", "error": error}
 
 
+class DailyQuota(Limit):
+    """The kind of limit at which Gemini asks its user what to do."""
+
+    def reply(self, host):
+        spent = {
+            "@type": "type.googleapis.com/google.rpc.QuotaFailure",
+            "violations": [{"quotaId": "PerDay"}],
+        }
+        return 429, {"error": {"message": self.WORDS, "code": 429, "details": [spent]}}
+
+
 class Result(NamedTuple):
     text: str
     failed: bool  # Codex does not say, so there it is always False
