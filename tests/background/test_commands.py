@@ -12,6 +12,7 @@ from tests.support import git, script, treeward, wait_until
 from tests.support.pool import configure_user
 from tests.tasks.support import committing, tasks
 from treeward import Tasks
+from treeward.pool import bell
 from treeward.process import table
 
 
@@ -114,6 +115,15 @@ def test_the_queue_starts_tasks_in_order_and_survives_their_deaths(repo, home):
     treeward("resume", "--all", "-d")
     treeward("wait", "c", "d")
     assert (home / "order").read_text().split() == ["a", "c", "c", "d"]
+
+
+def test_a_lost_record_does_not_end_the_command(home):
+    detach("x", f"{until('go')}; sleep 1.5; touch ~/lived")
+    slot, server = Path(shown("x")["path"]).parent, server_of(run_of("x").socket)
+    (slot / "treeward-slot.json").unlink()
+    bell.ring(str(slot))
+    (home / "go").touch()
+    assert is_gone(server) and (home / "lived").exists()
 
 
 def test_return_drops_only_the_branches_that_were_made_for_nothing(repo):

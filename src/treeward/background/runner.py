@@ -127,9 +127,8 @@ class _Runner:
                 self._watch(command)
         except OSError as error:
             is_missing = isinstance(error, FileNotFoundError)
-            return guardian.NOT_FOUND_STATUS if is_missing else guardian.CANNOT_RUN_STATUS, text.failure(
-                error
-            )
+            status = guardian.NOT_FOUND_STATUS if is_missing else guardian.CANNOT_RUN_STATUS
+            return status, text.failure(error)
         except TreewardError as error:
             return 1, str(error)
         has_leaked = self._fails_on_leak and any(leak.fate != SPARED for leak in command.leaks)
@@ -214,10 +213,11 @@ class _Runner:
         self._is_interruptible = False
 
     def _has_task(self) -> bool:
-        record = self._slot.read()
-        return bool(
-            record and record.lease and self._record.lease and record.lease.id == self._record.lease.id
-        )
+        """A record that has been lost, or rebuilt, is no proof that the task has ended."""
+        if (record := self._slot.peek()) is None:
+            return os.path.isdir(self._record.path)
+        assert self._record.lease
+        return bool(record.lease and (record.lease.recovered or record.lease.id == self._record.lease.id))
 
     @cached_property
     def _announcer(self) -> "Announcer":
