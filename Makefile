@@ -34,7 +34,7 @@ soak: .venv/installed-dev
 
 rehearse: .venv/installed-dev
 	TEST_GIT_DIRECTORY=$(CURDIR)/.tools/newest-git PYTHONPATH=$(CURDIR)/.ci:$(CURDIR)/.ci/rehearsal bash .ci/rehearsal/run \
-		$(BIN)/pytest -p part -n auto --dist worksteal tests/pool tests/tasks tests/guard tests/vcs/git tests/process $(ARGS)
+		$(BIN)/pytest -p part -n auto --dist worksteal tests/pool tests/tasks tests/background tests/guard tests/vcs/git tests/process $(ARGS)
 
 picture: .venv/installed
 	$(BIN)/python scripts/picture.py

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-GROUPS = ("pool", "ready", "tasks", "background", "sync", "commands", "reaper", "guard")
+GROUPS = ("pool", "ready", "tasks", "background", "sync", "dashboard", "commands", "reaper", "guard")
 BY_NAME = ("scale",)  # too slow to run every time
 
 
