@@ -90,9 +90,9 @@ def in_task(
     directory = starting.starting_directory(opened.leased, request, start.place)
     place, root = opened.leased.slot.directory, opened.leased.record.path
     run = runs.Run(holders.own(), time.time(), prompt=plan.prompt, new_branch=opened.how == starting.How.NEW)
-    run = run._replace(directory=os.path.relpath(directory, root))
+    run = run._replace(prompted=run.began, directory=os.path.relpath(directory, root))
     if earlier := runs.read(place):
-        run = run.after(earlier, resumes=plan.resumes)
+        run = run.after(earlier, resumes=plan.resumes, repeats=plan.repeats)
     run = detach(run) if detach else run.given_up("the task was resumed in a terminal")
     runs.begin(place, run)
     return Run(pool, opened.leased, command, directory, plan.variables, run), opened

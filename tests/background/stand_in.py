@@ -77,6 +77,8 @@ os.write(1, b"\x1b[?2004h")
 note(started=words)
 if "--untrusted" in words:
     dialog("Do you trust this folder?")
+if "--continue" in words:
+    sys.exit("No conversation found to continue")
 hook("SessionStart", source="resume" if "--resume" in words else "startup")
 if "--" in words:
     turn(words[-1].strip())

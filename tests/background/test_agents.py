@@ -14,6 +14,7 @@ from tests.support import git, script, treeward, wait_until, write
 from tests.support.pool import configure_user
 from tests.support.terminal import Terminal
 from tests.tasks.support import committing, subjects, tasks
+from treeward import Tasks
 from treeward.cli import parser
 
 pytestmark = pytest.mark.usefixtures("agent")
@@ -50,7 +51,9 @@ def test_messages_arrive_once_and_in_order_and_never_answer_a_dialog_or_join_a_d
 
     tmux(socket, "send-keys", "half a thought")
     assert "draft" in treeward("send", "x", "fail").stderr
+    assert "draft" in treeward("wait", "x", status=5).stdout
     tmux(socket, "send-keys", "C-u")
+    wait_until(lambda: "fail" in heard("prompt") and shown("x")["state"] != "waiting")
     assert "Usage limit" in treeward("wait", "x", status=6).stdout
     with ThreadPoolExecutor() as threads:
         list(threads.map(lambda _: treeward("send", "x", "again"), range(3)))
@@ -107,6 +110,27 @@ def test_a_dialog_at_the_start_makes_the_task_wait_and_keeps_its_place_in_the_qu
     assert heard("prompt") == ["-v", "more", "second", "third"]
 
 
+def test_a_prompt_that_no_agent_has_taken_comes_first_however_the_task_was_ended(home):
+    configure_user(home, "max_working = 1")
+    treeward("run", "asked", "-d", "-p", "first", "--", "claude", "--untrusted")
+    for name in ("killed", "stopped", "parked"):
+        assert "queued" in treeward("run", name, "-d", "--no-fetch", "-p", "first").stderr
+    treeward("send", "killed", "second")
+    os.kill(run_of("killed").holder.pid, signal.SIGKILL)
+    treeward("park", "parked")
+    treeward("stop", "asked", "stopped")
+    treeward("resume", "--all", "-d")
+    for name in ("asked", "parked"):
+        treeward("resume", name, "-d")
+    treeward("send", "stopped", "second")
+    treeward("wait", "asked", "killed", "stopped", "parked")
+    assert heard("prompt", "asked") == heard("prompt", "parked") == ["first"]
+    assert heard("prompt", "killed") == heard("prompt", "stopped") == ["first", "second"]
+    treeward("stop", "asked")
+    treeward("send", "asked", "second")
+    assert heard("prompt", "asked") == ["first", "second"]
+
+
 def test_an_idle_agent_is_in_the_way_of_nothing_and_leaves_nothing_behind(repo, home, spawn):
     treeward(
         "run", "x", "--agent", "claude", "--agent", "claude", "-p", f"sh {committing('a', '$TREEWARD_TASK')}"
@@ -157,6 +181,11 @@ def test_an_agent_may_land_or_return_its_own_task(repo):
     server = server_of(run_of("x").socket)
     treeward("send", "x", "sh treeward return --force", status=None)
     assert is_gone(server) and tasks() == {}
+    treeward("run", "y", "-d", "-p", f"sh {committing('c')}; treeward land")
+    assert Tasks(repo).wait(["y"])[0].result == "done"
+    assert (
+        "resume" not in treeward("stop", "y").stderr and "no task" in treeward("show", "y", status=1).stderr
+    )
 
 
 def test_the_skill_names_only_real_commands_and_goes_with_the_hooks(home):

@@ -8,10 +8,10 @@ from treeward import text
 from treeward.agents import entries, prompting, registry, resuming
 from treeward.agents.variables import applied
 from treeward.errors import TreewardError
-from treeward.pool import runs
+from treeward.pool import activity, runs
 from treeward.pool.acquire.request import Agent
 from treeward.pool.pool import SlotPool
-from treeward.pool.runs import Run, Step
+from treeward.pool.runs import Run
 from treeward.tasks import task as tasks
 
 
@@ -23,6 +23,8 @@ class Plan(NamedTuple):
     resumes: bool = False  # it goes on where the task's last agent was
     has_history: bool = False  # its arguments take up a conversation
     variables: Mapping[str, str | None] = {}  # put over the caller's; None unsets one
+    repeats: bool = False  # `prompt` is the task's first, which no agent has taken yet
+    follow_up: str = ""  # a newer message, which comes after that
 
     @property
     def agent(self) -> Agent:
@@ -33,6 +35,7 @@ class Plan(NamedTuple):
             return self.command
         # An unknown program may have no `--`, but none takes a word that starts with a space for a flag.
         prompt = " " * (not self.host and self.prompt.startswith("-")) + self.prompt
+        prompt += f"\n\n{self.follow_up}" if self.follow_up else ""
         return prompting.with_prompt(self.command, prompt, resumed=self.has_history, host=self.host)
 
 
@@ -77,29 +80,45 @@ def resumed(
     """None if the task has had no agent. `words` are further arguments for it."""
     conversation, entry = tasks.conversation(task), _last_entry(pool, task)
     host, prompt, run = conversation.host, checked(prompt), runs.read(task.slot.directory)
+    is_unstarted = bool(run and run.socket and not run.started)
     if host not in registry.HOSTS:
-        prompt = prompt or (run.prompt if run and run.socket and not run.started else "")
+        prompt = prompt or (run.prompt if run and is_unstarted else "")
         return entry and Plan([*entry.command, *words], prompt, entry=entry.name, resumes=True)
     if entry and entry.host not in ("", host):  # another agent has since been started by hand
         entry = None
     variables = resuming.environment(conversation)
     with applied(variables):
+        is_hooked = entries.is_connected(host)
+        # With its hooks in place, and no conversation saved there, the host would refuse to continue one.
+        if conversation.continues and (is_hooked or is_unstarted) and not _has_saved_one(conversation):
+            conversation = conversation._replace(continues=False)
         taken_up = resuming.arguments(conversation)
     if len(words) == 1 and not prompt and is_prompt(words[0]):
         prompt, words = words[0], ()
-    if not (taken_up or prompt) and run and _has_lost_its_prompt(run):
-        prompt = run.prompt
-        pool.notify("Its agent never took the task's prompt, so it starts with that.")
-    elif not taken_up and not (run and run.socket and not run.started):
-        pool.notify(
-            f"This task's conversation cannot be found, so {registry.HOSTS[host].title} starts a new one."
-        )
     command = [*(entry.command if entry else [registry.HOSTS[host].program]), *taken_up, *words]
-    return Plan(command, prompt, host, entry.name if entry else "", True, bool(taken_up), variables)
+    plan = Plan(command, prompt, host, entry.name if entry else "", True, bool(taken_up), variables)
+    # A conversation that no hook has seen may have had the prompt.
+    is_known = (is_hooked or is_unstarted) and (conversation.session or not taken_up)
+    if run and run.prompt and is_known and not _has_taken_a_prompt(task, run):
+        pool.notify("Its agent has not had the task's prompt yet, so it starts with that.")
+        return plan._replace(prompt=run.prompt, repeats=True, follow_up=prompt * (prompt != run.prompt))
+    if not (taken_up or is_unstarted):
+        title = registry.HOSTS[host].title
+        pool.notify(f"This task's conversation cannot be found, so {title} starts a new one.")
+    return plan
 
 
-def _has_lost_its_prompt(run: Run) -> bool:
-    return any(each.step == Step.LOST and each.text == run.prompt for each in run.messages)
+def _has_saved_one(conversation: tasks.Conversation) -> bool:
+    host = registry.HOSTS[conversation.host]
+    try:
+        return bool(host.resume_last and host.load("turns").newest_conversation(conversation.directory))
+    except OSError:
+        return False
+
+
+def _has_taken_a_prompt(task: tasks.Task, run: Run) -> bool:
+    own = (each for each in activity.read(task.slot.directory) if not each.subagent)
+    return any(when >= run.prompted for each in own for when, *_ in each.prompts)
 
 
 def _last_entry(pool: SlotPool, task: tasks.Task) -> entries.Entry | None:

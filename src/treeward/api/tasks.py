@@ -100,9 +100,12 @@ class Tasks:
         """Raises TreewardError if the message did not arrive, and will not."""
         return sending.send(self._open(), name, text)
 
-    def wait(self, *names: str, any: bool = False, timeout: float | None = None) -> Sequence[waiting.Waited]:
+    def wait(
+        self, *names: str | Sequence[str], any: bool = False, timeout: float | None = None
+    ) -> Sequence[waiting.Waited]:
         """Each result is "done", "waiting", "failed" or "timeout"."""
-        return waiting.wait(self._open(), names, any_one=any, timeout=timeout)
+        words = [word for each in names for word in ([each] if isinstance(each, str) else each)]
+        return waiting.wait(self._open(), words, any_one=any, timeout=timeout)
 
     def show(self, name: str) -> viewing.Shown:
         return viewing.show(self._open(), name)

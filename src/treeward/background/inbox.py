@@ -14,7 +14,8 @@ from treeward.pool.runs import Message, Run, Step
 from treeward.pool.slot import Slot
 
 _CONFIRMATION = 45.0  # seconds that an idle agent has to confirm the prompt that it was started with
-_HOLDUP = 20.0  # seconds for which an idle agent may refuse a message before the user is told
+_HOLDUP = 4.0  # seconds for which an idle agent may refuse a message before the user is told
+_HOLDUP_AT_START = 20.0
 _QUIET = 5.0  # seconds without a hook, after which a working agent's screen is read
 _BLINK = 0.4  # the least time between two looks
 _KEPT = 20  # messages that were given up
@@ -60,6 +61,7 @@ class Inbox:
         if is_busy or self._dialog or not first or (first.step == Step.SENT and not (agent or self._has_box)):
             self._stuck_since = time.monotonic()
         stuck, holdup = time.monotonic() - self._stuck_since, self._dialog
+        patience = _HOLDUP if now.answered else _HOLDUP_AT_START
         if first and first.step == Step.SENT and stuck > _CONFIRMATION:
             if agent:
                 self._note(now, first, Step.UNSURE, "the agent has not confirmed it")
@@ -67,7 +69,7 @@ class Inbox:
                 holdup = (
                     "No hook has reported from its agent, which may be skipping them. See: treeward doctor"
                 )
-        elif first and first.step == Step.HELD and (reason := self._offer(now, first)) and stuck > _HOLDUP:
+        elif first and first.step == Step.HELD and (reason := self._offer(now, first)) and stuck > patience:
             holdup = f"A message is held, because {reason}."
         is_ready = bool(agent) or self._has_box
         return self._change(now, lambda run: run._replace(holdup=holdup, ready=run.ready or is_ready))

@@ -83,9 +83,12 @@ def start(
         if not host:
             return run.given_up("no hook reports from its agent")
         first = [runs.new_message(plan.prompt, Step.HELD if is_later else Step.ARGUMENT)]
+        if plan.repeats:
+            later = [runs.new_message(plan.follow_up)] if plan.follow_up else []
+            return run._replace(messages=[*first, *run.messages, *later])
         return run._replace(messages=run.messages + first) if plan.prompt else run
 
-    command = plan._replace(prompt="") if is_later else plan
+    command = plan._replace(prompt="" if is_later else plan.prompt, follow_up="" if host else plan.follow_up)
     running, opened = launch.in_task(pool, name, command, request, origin, in_background)
     leased, run = opened.leased, running.run
     assert run is not None
@@ -162,7 +165,7 @@ def settle(launched: Launched) -> Started:
         return Started(task.name, activity.STOPPED)
     run, news = runs.read(place), standing.of(now, Scan())
     missed = [each for each in run.messages if each.id in awaited and each.is_given_up] if run else []
-    if news.outcome == standing.FAILED and (missed or not (run and run.started)):
+    if news.outcome == standing.FAILED and (missed or not (run and run.started) or (run.host and run.status)):
         raise Failed(f"{text.printable(task.name)} has failed to start: {news.message}")
     if missed:
         raise Failed(f"the prompt for {text.printable(task.name)} {standing.fate(missed[0])}")
@@ -194,7 +197,7 @@ def _hooked_host(pool: SlotPool, plan: Plan) -> str:
 
 def _is_sent_later(pool: SlotPool, name: str, plan: Plan) -> bool:
     """Whether the prompt goes as a message. It must not overtake those that a restart has left."""
-    task = tasks.find(pool, name) if plan.resumes else None
+    task = tasks.find(pool, name) if plan.resumes and not plan.repeats else None
     run = runs.read(standing.place_of(task)) if task else None
     if run and any(each.step in (Step.HELD, Step.ARGUMENT) for each in run.messages):
         return True

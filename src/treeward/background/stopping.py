@@ -25,6 +25,7 @@ class Stopped(NamedTuple):
     name: str
     was_running: bool = False
     unsent: tuple[str, ...] = ()  # the messages that were still held
+    ended: bool = False  # it had landed, and only its agent had kept it
 
 
 def in_background(pool: SlotPool) -> list[str]:
@@ -69,7 +70,8 @@ def stop(pool: SlotPool, word: str | None) -> Stopped:
     unsent = tuple(
         each.text for each in (after.messages if after else ()) if each.is_given_up and each.id in held
     )
-    return Stopped(task.name, is_live or has_ended, unsent)
+    is_over = task.lease.task.landed and recover.end_merged_tasks(pool, [task.record.path])
+    return Stopped(task.name, is_live or has_ended, unsent, is_over)
 
 
 def _end_agents(pool: SlotPool, task: Task) -> bool:

@@ -58,6 +58,7 @@ class Run(NamedTuple):
     began: float  # tells it from the task's other runs
     phase: Phase = Phase.RUNNING
     prompt: str = ""
+    prompted: float = 0.0  # when that was first given
     new_branch: bool = False  # the task's branch was made for it
     stopped: bool = False  # somebody has asked for its end
     cut_short: bool = False  # that, or a signal, came in the middle of a turn
@@ -87,15 +88,18 @@ class Run(NamedTuple):
     def with_message(self, message: Message) -> "Run":
         return self._replace(messages=[message if each.id == message.id else each for each in self.messages])
 
-    def after(self, earlier: "Run", *, resumes: bool) -> "Run":
+    def after(self, earlier: "Run", *, resumes: bool, repeats: bool) -> "Run":
         """With what it inherits. Messages that a restart of the machine has cut off are still to be sent."""
         waiting = [each for each in earlier.messages if each.step in (Step.HELD, Step.ARGUMENT)]
         unsure = [each._replace(step=Step.UNSURE) for each in earlier.messages if each.step == Step.SENT]
         messages = [each._replace(reason="the task was ended from outside") for each in unsure]
         messages += (each._replace(step=Step.HELD, reason="") for each in waiting)
+        if repeats and messages and messages[0].text == earlier.prompt:  # this run starts with it
+            del messages[0]
         run = self._replace(new_branch=earlier.new_branch, messages=messages)
         if resumes:
-            return run._replace(prompt=earlier.prompt or run.prompt, asked_by=earlier.asked_by)
+            first = earlier if earlier.prompt else run
+            return run._replace(prompt=first.prompt, prompted=first.prompted, asked_by=earlier.asked_by)
         return run.given_up("the task was started afresh")
 
     def given_up(self, reason: str) -> "Run":

@@ -33,6 +33,9 @@ def run(arguments: argparse.Namespace) -> int:
             output.say(f"{shown}: {text.failure(error)}")
             status = 1
             continue
+        if stopped.ended:
+            output.say(f"Stopped {shown}.")
+            continue
         again = text.command("treeward", "resume", name)
         output.say(
             f"Stopped {shown}. To go on: {again}" if stopped.was_running else f"{shown} was not running."
