@@ -6,6 +6,7 @@ import shlex
 from tests.agents.test_real_hosts import trust_hooks
 from tests.support import script, treeward, wait_until
 from tests.support.agents import program
+from tests.support.model import Hold
 from treeward.agents import registry
 
 # What a user would have in the host's settings, since `resume` repeats no flags.
@@ -60,6 +61,17 @@ class Desk:
         terminal.type(QUIT[self.host])
         wait_until(lambda: terminal.pid is None)
         return turn, json.dumps(turn.requests[0])
+
+    def send_while_it_works(self, name):
+        """For a host with a channel, in the user's own terminal. Both messages are answered in one turn."""
+        hold = Hold()
+        first, second = self.agents.model.script(hold), self.agents.model.script()
+        self.treeward("send", name, first.prompt)
+        hold.wait()
+        self.treeward("send", name, second.prompt)
+        hold.release()
+        assert second.last_words in self.treeward("wait", name).stdout
+        assert self.agents.model.conversation(second).count(second.prompt) == 1 and first.finished.is_set()
 
     def open(self, name, *flags, **options):
         return self.agents.terminal("treeward", "run", name, "--", self.program, *flags, **options)

@@ -118,7 +118,7 @@ def takes_a_message_sent_while_it_works(desk):
     turns = desk.model.script(hold), desk.model.script(later)
     desk.send(turns[0].prompt)
     hold.wait()
-    assert desk.send(turns[1].prompt) == ("" if delivery.has_channel(desk.host) else "it is working")
+    assert desk.send(turns[1].prompt) == "it is working"
     hold.release()
     later.wait()
     desk.treeward("wait", "x", "--timeout", "0.1", status=124)

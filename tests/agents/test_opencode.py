@@ -22,6 +22,7 @@ def test_its_plan_agent_counts_and_a_new_session_replaces_an_idle_one(agents):
     assert "OpenCode's plan mode" in prompt(
         shell("touch early"), lambda text: desk.treeward("send", "x", text)
     )
+    desk.send_while_it_works("x")
     terminal.press("Tab")
     terminal.wait_for("Build")
     prompt(write_file("first"))

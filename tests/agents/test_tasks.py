@@ -184,6 +184,7 @@ def test_pis_states(agents):
     terminal = by_hand(desk, "pi", "-e", FIXTURE)
     terminal.wait_for("unguarded")
     desk.expect("x", "idle")
+    desk.send_while_it_works("x")
     terminal.type("/ask")
     desk.expect("x", "waiting")
     terminal.press("Escape")

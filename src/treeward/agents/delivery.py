@@ -48,13 +48,13 @@ def has_channel(host: str) -> bool:
 
 
 def deliver(slot: str, host: str, text: str, terminal: Terminal | None, patience: float = 30) -> Attempt:
-    """The caller must see to it that a slot has one attempt at a time."""
+    """A slot may have one attempt at a time. A caller that has the terminal must hold what is for later."""
     if host not in registry.HOSTS:
         raise TreewardError("only an agent that `treeward setup` can connect takes messages")
     attempt = _Delivery(slot, host, text, patience)
     with bell.Listener(slot) as listener:
         if has_channel(host):
-            return attempt.post(listener)
+            return attempt.post(listener, can_hold=terminal is not None)
         if terminal is None:
             return Attempt(LATER, "it is open in a terminal that treeward cannot type into")
         return attempt.paste(terminal, listener)
@@ -65,11 +65,14 @@ class _Delivery:
         self._slot, self._host, self._given, self._text = slot, host, text, prompting.as_text(text)
         self._since, self._deadline = time.time(), time.monotonic() + patience
 
-    def post(self, listener: bell.Listener) -> Attempt:
+    def post(self, listener: bell.Listener, *, can_hold: bool) -> Attempt:
         """The extension and this process may each delete the message's file, and only one can succeed."""
         agent = next((each for each in reversed(self._agents()) if each.listens), None)
         if agent is None:
             return Attempt(LATER, self._not_ready())
+        # The host would queue it, but its queue dies with it.
+        if can_hold and (reason := _busy_with({agent.current_state()})):
+            return Attempt(LATER, reason)
         path = f"{states.inbox(self._slot, self._host, agent.pid)}{time.time_ns()}.message"
         files.replace_file(path, self._text.encode(), 0o600, synced=False)
         try:
@@ -122,8 +125,7 @@ class _Delivery:
         resumed = (each for each in agents if each.transcript and not each.prompts)
         if any(0 <= time.time() - each.time < spec.loading for each in resumed):
             return "it is loading its conversation"
-        now = self._states()
-        return "it is waiting for an answer" if WAITING in now else "it is working" if WORKING in now else ""
+        return _busy_with(self._states())
 
     def _is_ours(self, draft: str | None) -> bool:
         """Whether the box shows the message, or a part of it, and nothing that somebody has typed."""
@@ -148,6 +150,10 @@ class _Delivery:
         if self._is_taken():
             return Attempt(TAKEN, "", self._since)
         return Attempt(UNSURE, f"{registry.HOSTS[self._host].title} did not confirm the message", self._since)
+
+
+def _busy_with(now: set[activity.State]) -> str:
+    return "it is waiting for an answer" if WAITING in now else "it is working" if WORKING in now else ""
 
 
 def _in_the_way(draft: str | None) -> str:
