@@ -20,7 +20,8 @@ from tests.support.pool import land, snapshot
 pytestmark = pytest.mark.slow
 
 STEPS = 12
-SEEDS = [range(first, first + 25) for first in range(0, 5000, 25)] if SOAK else [range(4), [4, 5, 1093, 3277]]
+FOUND = (1093, 3277)  # each has shown a fault, in a history that has no sync
+SEEDS = [range(first, first + 25) for first in range(0, 5000, 25)] if SOAK else [range(4), [4, 5, *FOUND]]
 NAMES = ("a", "b", "c", "d")
 FILES = ("flags", "flags", "flags", "more")
 BLOCK = "-\n-\n-\nenabled: {}\n-\n-\n-\n"  # so that the patches of different changes are the same
@@ -51,11 +52,12 @@ class History:
         self.app, self.origin = place / "app", place / "origin.git"
         self.oracle, self.day = Oracle(place / "plain"), treeward.Tasks(self.app, place)
         self.random, self.set_date, self.number = random.Random(seed), set_date, 0
+        self.weights = WEIGHTS | ({"sync": 0} if seed in FOUND else {})
         self.listed, self.undoing, self.undone = {}, None, {}
 
     def run(self):
         while self.number < STEPS:
-            (step,) = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()))
+            (step,) = self.random.choices(list(self.weights), list(self.weights.values()))
             self.set_date(self.number + 1)
             if getattr(self, step)() is not False:
                 self.number += 1
