@@ -31,7 +31,7 @@ WEIGHTS = {
     "commit_on_main": 1,
     "merge_base_in": 1.5,
     "rebase_by_hand": 1.5,
-    "sync": 4,
+    "sync": 8,
     "land": 6,
     "undo": 5,
     "revert": 2,
@@ -195,7 +195,7 @@ class History:
         return self.by_hand("rebase", "-q", "--no-fork-point", "-X", "theirs")
 
     def sync(self):
-        if not (name := self.any_task()):
+        if not (name := self.any_task()) or not (self.listed[name].behind or self.random.random() < 0.1):
             return False
         oracle, listed = self.oracle, self.listed[name]
         base, head, path = listed.base, oracle.tip(name), listed.path

@@ -59,7 +59,7 @@ def _outdated(slot: Slot, record: Record, steps: list[Step]) -> list[Step]:
     changed = [
         step
         for step in steps
-        if not (stamp := stamps.get(step)) or stamp.inputs != digests.of_inputs(record.path, step)
+        if not (stamp := stamps.get(step)) or digests.has_other_inputs(record.path, step, stamp.inputs)
     ]
     return list(filter(stamps.why_due, changed))
 

@@ -83,7 +83,8 @@ class Rebasing:
         pushes, tips = [each for each in remote if each.commits], [each.tip for each in remote]
         if pool.traits.commits_working_copy:
             readiness.require_up_with_its_branch(pool, history, seen, besides=tips)
-        self._branches.catch_up(seen.branch, seen.head)  # its children go onto that
+            if history.tips(seen.branch).local:  # else a fetch has left it conflicted, which the sync settles
+                self._branches.catch_up(seen.branch, seen.head)  # its children go onto that
         report = Synced(self._task.name, Outcome.CURRENT, base.name, seen.head, seen.head)
         has_work = bool(seen.changed or seen.untracked)
         self._is_merged = history.is_done(self._line, own)
