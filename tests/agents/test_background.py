@@ -54,6 +54,7 @@ def test_a_background_task_from_start_to_resume(desk, home, repo):
         *takes_messages_as_text(desk),
         *takes_a_message_sent_while_it_works(desk),
         *keeps_a_dialog_open(desk),
+        *is_not_done_when_its_user_ends_the_turn(desk),
         *keeps_a_draft_apart(desk),
         *fails_at_a_usage_limit(desk),
         *PARTICULARS.get(desk.host, lambda desk: [])(desk),
@@ -137,6 +138,19 @@ def keeps_a_dialog_open(desk):
     turns[1].wait()
     assert desk.wait() == turns[1].last_words and desk.path("asked").exists()
     return turns
+
+
+def is_not_done_when_its_user_ends_the_turn(desk):
+    """Pi's dialog is an extension's, and its turn would go on after a refusal."""
+    hold = Hold()
+    desk.send(desk.model.script(hold if desk.host == "pi" else desk.asking("refused")).prompt)
+    hold.wait() if desk.host == "pi" else desk.wait(5)
+    terminal = desk.attach(PERMISSION[desk.host] if desk.host != "pi" else "Working")
+    press_until(terminal, "Escape", lambda: desk.task("x")["state"] == "idle")
+    desk.leave(terminal)
+    desk.wait(6)
+    assert not desk.path("refused").exists()
+    return []
 
 
 def keeps_a_draft_apart(desk):

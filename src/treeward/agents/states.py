@@ -6,7 +6,7 @@ import time
 from treeward import files
 from treeward.agents import registry
 from treeward.pool import activity, locate
-from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING, Activity, State
+from treeward.pool.activity import IDLE, STOPPED, WAITING, WORKING, Activity, State, Status
 
 _LONGEST_MESSAGE = 100_000
 _PROMPTS_KEPT = 32
@@ -97,11 +97,12 @@ class Reporter:
                 activity.write(self._slot, name, seen)
 
     def _write(self, note: Activity, state: State, details: dict[str, object]) -> None:
-        if state == STOPPED and note.state != IDLE:  # an error that fired no hook must outlast the session
+        if state == STOPPED and note.state != IDLE:  # an end that fired no hook must outlast the session
             last = note.status()
-            note.message, note.failed = (last.message, last.failed) if last.state == IDLE else ("", False)
+            last = last if last.state == IDLE else Status(STOPPED)
+            note.message, note.failed, note.cancelled = last.message, last.failed, last.cancelled
         elif state not in (STOPPED, note.state) or state == WORKING:
-            note.message, note.failed = "", False
+            note.message, note.failed, note.cancelled = "", False, False
         note.state, note.paused, note.doubtful = state, False, []
         for key, value in details.items():
             setattr(note, key, value)

@@ -35,7 +35,7 @@ STOPPED = State.STOPPED
 _STORED_TYPES: dict[str, type] = {
     **dict.fromkeys(("host", "session", "state", "directory"), str),
     **dict.fromkeys(("transcript", "status_file", "message"), str),
-    **dict.fromkeys(("subagent", "shared", "failed", "paused", "listens"), bool),
+    **dict.fromkeys(("subagent", "shared", "failed", "cancelled", "paused", "listens"), bool),
     **dict.fromkeys(("process", "terminals", "prompts", "doubtful"), list),
     "variables": dict,
     "question": int,
@@ -46,17 +46,19 @@ _STORED_TYPES: dict[str, type] = {
 class Status:
     """An agent's state, and what it has to say in that state."""
 
-    def __init__(self, state: State, message: str = "", failed: bool = False) -> None:
-        self.state, self.message, self.failed = state, message, failed
+    def __init__(
+        self, state: State, message: str = "", failed: bool = False, cancelled: bool = False
+    ) -> None:
+        self.state, self.message, self.failed, self.cancelled = state, message, failed, cancelled
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Status) and vars(self) == vars(other)
 
     def __hash__(self) -> int:
-        return hash((self.state, self.message, self.failed))
+        return hash(tuple(vars(self).values()))
 
     def __repr__(self) -> str:
-        return f"Status({self.state!r}, {self.message!r}, {self.failed!r})"
+        return f"Status{tuple(vars(self).values())}"
 
 
 class Activity:
@@ -71,6 +73,7 @@ class Activity:
     question = 0  # tells apart the call that it waits for
     message = ""  # its question, its last answer, or the error that ended its turn
     failed = False
+    cancelled = False  # its user interrupted its last turn, or ended that by refusing a call
     prompts: "Sequence[Sequence[Any]]" = ()  # the last few: when, a checksum, and whether its turn has ended
     paused = False  # it takes prompts, but waits for work that it has put in the background
     doubtful: "Sequence[str]" = ()  # those commands, if they may all be servers
@@ -94,7 +97,11 @@ class Activity:
 
     def status(self) -> Status:
         """What was last reported, and what the host's own files add, since some changes fire no hook."""
-        reported = Status(WORKING) if self.state == WORKING else Status(self.state, self.message, self.failed)
+        reported = (
+            Status(WORKING)
+            if self.state == WORKING
+            else Status(self.state, self.message, self.failed, self.cancelled)
+        )
         if not (self.status_file or self.transcript):
             return reported
         from treeward.pool import unreported

@@ -80,7 +80,7 @@ def _codex(seen: Activity) -> Status | None:
 def _gemini(seen: Activity) -> Status | None:
     if seen.state in (WORKING, WAITING):
         news = [each.get("content") for each in _since(seen, seen.time) if each.get("type") == "info"]
-        return Status(IDLE) if "Request cancelled." in news else None
+        return Status(IDLE, cancelled=True) if "Request cancelled." in news else None
     while seen.failed and seen.prompts:  # its hook says only that there was no answer
         errors = [each for each in _since(seen, seen.prompts[-1][0]) if each.get("type") == "error"]
         if errors:
@@ -100,10 +100,14 @@ def _copilot(seen: Activity) -> Status | None:
         if entry["type"] == "session.error" and "agentId" not in entry:
             return Status(IDLE, str(entry["data"]["message"]), failed=True)
         if entry["type"] == "abort":
-            return Status(IDLE)
+            return Status(IDLE, cancelled=True)
     # Esc Esc takes the prompt back, and its entries out of the transcript.
     kinds = {each["type"] for each in news}
-    return Status(IDLE) if kinds == {"session.usage_checkpoint"} and _age(seen.transcript) > _LAG else None
+    return (
+        Status(IDLE, cancelled=True)
+        if kinds == {"session.usage_checkpoint"} and _age(seen.transcript) > _LAG
+        else None
+    )
 
 
 _BY_TRANSCRIPT: dict[str, Callable[[Activity], Status | None]] = {
@@ -128,7 +132,7 @@ def _by_status_file(seen: Activity, reported: Status) -> Status:
         return reported  # that word is about the turn before
     if seen.state == WORKING and _age(seen.status_file) < _HOOKS_LAG:
         return reported  # a hook may be about to give the error, or the question
-    return Status(state)
+    return Status(state, cancelled=state == IDLE)
 
 
 def _paused(seen: Activity, reported: Status) -> Status:

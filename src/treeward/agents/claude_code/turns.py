@@ -29,8 +29,8 @@ def report(event: events.Event, slot: str, pid: int) -> None:
     elif event.name in ("UserPromptSubmit", "WorktreeCreate") and not subagent:
         reporter.arrive(WORKING, event.cwd, prompt=_unwrapped(event.optional("prompt")), **status, **saved)
     elif event.name == "Notification" and event.optional("notification_type") == "idle_prompt":
-        if not (reporter.last and reporter.last.paused):
-            reporter.update(IDLE)
+        if reporter.last and reporter.last.state != IDLE and not reporter.last.paused:
+            reporter.update(IDLE, cancelled=True)  # any other end has a hook of its own
     elif event.name == "PermissionRequest":  # for its questions too
         from treeward.agents.hooks import questions
 

@@ -48,8 +48,11 @@ def report(event: events.Event, slot: str, pid: int) -> bool:
         reporter.update(STOPPED)
     elif event.name == "Stop":
         reporter.update(IDLE, message=event.optional("last_assistant_message"))
-    elif event.name in ("Interrupt", "SessionEnd"):
-        reporter.update(STOPPED if event.name == "SessionEnd" else IDLE)
+    elif event.name == "Interrupt":
+        reporter.update(IDLE, cancelled=True)
+        reporter.stop_subagents()
+    elif event.name == "SessionEnd":
+        reporter.update(STOPPED)
         reporter.stop_subagents()
     return False
 

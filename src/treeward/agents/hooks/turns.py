@@ -36,7 +36,7 @@ def report(event: "Event", slot: str) -> None:
         reporter.arrive(WORKING, event.cwd, prompt=event.prompt(), shared=event.shared, **saved)
     elif event.name == "Stop":
         message, failed = event.last_words()
-        reporter.update(IDLE, message=message, failed=failed)
+        reporter.update(IDLE, message=message, failed=failed, cancelled=event.fields.get("cancelled") is True)
     elif event.name == "SessionEnd":
         reporter.update(STOPPED)
         reporter.stop_subagents()

@@ -82,7 +82,7 @@ function question(type, { permission, patterns, metadata, questions }) {
 
 /**
  * @typedef {{id: string, agent: string, note: string, open: boolean, busy: boolean, source: string,
- *   ending?: {last_assistant_message?: string, error?: string}}} Session
+ *   ending?: {last_assistant_message?: string, error?: string, cancelled?: boolean}}} Session
  */
 
 /** @param {{directory: string, worktree: string, client: any}} context */
@@ -269,11 +269,13 @@ export const Treeward = async ({ directory, worktree, client }) => {
       if (session.id === id && type === "session.idle") return endTurn(session);
       if (session.id === id && type === "session.status" && properties.status.type === "busy")
         session.busy = true;
-      if (session.id === id && type === "session.error" && properties.error?.name !== "MessageAbortedError") {
-        session.ending = {
-          error: properties.error?.data?.message ?? properties.error?.name ?? "unknown error",
-        };
+      if (session.id === id && type === "session.error") {
+        const { name = "unknown error", data } = properties.error ?? {};
+        session.ending =
+          name === "MessageAbortedError" ? { cancelled: true } : { error: data?.message ?? name };
       }
+      // If the turn goes on after a refusal, its answer replaces this.
+      if (type === "question.rejected" || properties.reply === "reject") session.ending = { cancelled: true };
       // Approving a plan changes the agent through a message that no prompt hook sees.
       if (session.id === id && type === "message.updated" && properties.info.role === "user") {
         session.agent = properties.info.agent;

@@ -47,7 +47,7 @@ export default function guard(pi, { command, repair } = SET_UP) {
   let working = false;
   /** @type {string[]} The titles of those that are open. */
   const dialogs = [];
-  let ending = { message: "", failed: false };
+  let ending = { message: "", failed: false, cancelled: false };
   const state = () => (dialogs.length ? "waiting" : working ? "working" : "idle");
   /** @type {(() => void) | undefined} */
   let stopListening;
@@ -224,11 +224,12 @@ export default function guard(pi, { command, repair } = SET_UP) {
   pi.on("input", (event) => {
     if (event.streamingBehavior) report(event.text); // Pi queues it, and starts no turn for it
   });
-  pi.on("agent_end", (event) => {
+  pi.on("agent_end", (event, ctx) => {
     const last = event.messages.findLast((message) => message.role === "assistant");
-    const failed = last?.stopReason === "error";
+    const cancelled = last?.stopReason === "aborted" || ctx.signal?.aborted === true;
+    const failed = last?.stopReason === "error" && !cancelled;
     const texts = last?.content.flatMap((part) => (part.type === "text" ? [part.text] : [])) ?? [];
-    ending = { message: failed ? (last.errorMessage ?? "") : texts.join("\n"), failed };
+    ending = { message: failed ? (last.errorMessage ?? "") : texts.join("\n"), failed, cancelled };
   });
   pi.on("agent_start", () => {
     working = true;
