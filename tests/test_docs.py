@@ -1,5 +1,6 @@
 import argparse
 import re
+import shutil
 import sys
 
 import pytest
@@ -93,7 +94,7 @@ def test_make_try_shows_the_main_job(home):
     result = run("sh", ROOT / "scripts/try.sh")
     assert "\ncostly\n" in result.stdout and "conflicts with shout in NOTE" in result.stdout
     assert "Landed greet" in result.stderr and "shout was not landed" in result.stderr
-    assert "Rescued 1 file" in result.stderr and "ended 1 leaked process" in result.stderr
+    assert ("Did: Which port?" in result.stdout) == bool(shutil.which("tmux"))
     assert not (home / ".treeward").exists()
 
 
