@@ -152,6 +152,10 @@ def test_an_idle_agent_is_in_the_way_of_nothing_and_leaves_nothing_behind(repo, 
     treeward("park", other, status=3)
     terminal.send("\x1a")
     terminal.finish()
+    visitor = spawn("sleep", "170", cwd=shown(other)["path"])
+    assert "sleep" in treeward("park", other, status=3).stderr and shown(other)["state"] == "idle"
+    visitor.kill()
+    visitor.wait()
     treeward("park", other)
     assert "Did: sh" in shown(other)["message"] and all(map(is_gone, servers))
     assert "Resumed" in treeward("send", other, "sh touch new").stderr

@@ -17,6 +17,7 @@ VARIABLES = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE"
 _PANE = "%0"
 _LONGEST_SOCKET = 100  # bytes; macOS allows 103
 _SIZE = ("-x", "160", "-y", "48")  # until somebody attaches
+_ERASE_LINE_ABOVE = b"\x1b[A\x1b[2K"
 _PATIENCE = 30
 _TYPING = 3  # seconds since the last key
 
@@ -95,6 +96,8 @@ class Server:
         done = subprocess.run(command, env=environment, cwd="/", stderr=subprocess.PIPE)
         if done.returncode and done.stderr:
             raise TreewardError(f"tmux: {os.fsdecode(done.stderr).strip()}")
+        with suppress(OSError):
+            os.write(1, _ERASE_LINE_ABOVE)  # tmux's parting words, which name its own session
 
     def end(self) -> None:
         with suppress(TreewardError):

@@ -6,6 +6,7 @@ import re
 from treeward import files, text
 from treeward.errors import TreewardError, WorkKept
 from treeward.pool import activity, holders, hooks, runs
+from treeward.pool import verdict as verdicts
 from treeward.pool.acquire.prepare import require_free_branch
 from treeward.pool.acquire.request import LeasedSlot, Origin, Request
 from treeward.pool.environment import compose
@@ -38,6 +39,8 @@ def park(pool: SlotPool, task: Task) -> None:
         # A rescue keeps a rebase's commits, but not its list of steps.
         if pool.traits.stops_midway and seen.operation not in ("", "merge"):
             raise _refusal(name, f"a {seen.operation} is under way; finish or abort it first")
+        if others := runners.strangers(slot, record):
+            raise _refusal(name, verdicts.used_by(others))
         runners.dismiss(pool, slot, record)
         if living := holders.living(lease):
             raise _refusal(name, f"it is being run by process {living[0].pid}")

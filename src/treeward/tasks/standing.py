@@ -88,7 +88,7 @@ def _after_turn(place: str, state: str, run: Run | None, last: Activity | None) 
     if status.state not in (IDLE, STOPPED):  # a new turn has just begun, or the agent has died in one
         has_begun = state == IDLE and status.state == WORKING and not activity.has_ended(place, last)
         return Standing(WORKING if has_begun else state, cut_short=state != IDLE)
-    if getattr(status, "cancelled", False):
+    if status.cancelled:
         return Standing(state, cut_short=True)
     has_ended = status.message or (run and run.answered)
     return Standing(state, FAILED if status.failed else DONE if has_ended else "", status.message)

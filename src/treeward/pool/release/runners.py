@@ -29,6 +29,16 @@ def family(run: Run) -> list[Process]:
     return table.with_descendants([Process.named(run.holder.pid, run.holder.start)], table.snapshot())
 
 
+def strangers(slot: Slot, record: Record) -> list[Process]:
+    """Who would still use the checkout once a resting agent had gone. Empty if none is resting."""
+    if (run := resting(slot)) is None:
+        return []
+    scan = Scan()
+    present = scan.others(list(dict.fromkeys([*scan.inside(record.path), *scan.writing(record.path)])))
+    own = {*family(run), *processes.belonging(record, scan, processes.TAGGED)}
+    return [each for each in present if each not in own and terminate.may_live(each)]
+
+
 def dismiss(pool: SlotPool, slot: Slot, record: Record) -> None:
     """Under the slot's lock. End a resting agent, so that it does not keep its task from ending."""
     if run := resting(slot):
