@@ -11,14 +11,14 @@ from treeward.tasks import glancing, listing
 from treeward.tasks import operations as tasks
 
 
-def name(pool: SlotPool, word: str | None, *, parked: bool = True, otherwise: str = "") -> str | None:
+def name(pool: SlotPool, word: str | None, *, otherwise: str = "") -> str | None:
     """`word`, unless it is missing and there is a person outside any task to choose one.
 
     With `otherwise`, an empty answer chooses that, and gives None.
     """
     if word is not None or not _has_terminal() or tasks.name_here(pool):
         return word
-    found = [each for each in glancing.at_a_glance(pool) if parked or each.path]
+    found = glancing.at_a_glance(pool)
     if not found:
         return None
     from treeward.cli.render import task_rows
@@ -51,7 +51,9 @@ def _answer(otherwise: str) -> str:
     os.write(
         2, f"Which task? Give its number or name{otherwise and f', or nothing for {otherwise}'}: ".encode()
     )
-    return os.fsdecode(sys.stdin.buffer.readline()).strip()
+    if not (line := sys.stdin.buffer.readline()).endswith(b"\n"):
+        output.say("")
+    return os.fsdecode(line).strip()
 
 
 def _meant(answer: str, names: list[str]) -> list[str]:

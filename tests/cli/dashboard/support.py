@@ -6,8 +6,10 @@ import os
 import time
 from contextlib import asynccontextmanager
 
+from textual import events
+
 from treeward.cli.dashboard import actions, fleet
-from treeward.cli.dashboard.app import Dashboard
+from treeward.cli.dashboard.app import HASTE, Dashboard
 from treeward.cli.dashboard.journal import Journal
 from treeward.pool import activity, operations
 from treeward.process import identity
@@ -56,8 +58,13 @@ class Watcher:
 
     async def type(self, *entries):
         for entry in entries:
-            self.pilot.app.focused.insert(entry)
+            if entry:
+                self.pilot.app.post_message(events.Paste(entry))
             await self.press("enter")
+
+    async def agree(self, key=None):
+        """As a person does, who reads the question first."""
+        await self.press(*filter(None, [key]), f"wait:{HASTE * 1100}", "y")
 
 
 @asynccontextmanager

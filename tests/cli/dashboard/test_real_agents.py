@@ -1,5 +1,7 @@
 """A day's work from the screen, in tmux, with real agents."""
 
+import time
+
 import pytest
 
 from tests.agents.background_desk import BackgroundDesk
@@ -8,6 +10,7 @@ from tests.agents.test_real_hosts import press_until
 from tests.support import wait_until
 from tests.support.pool import land
 from tests.tasks.support import subjects
+from treeward.cli.dashboard.app import HASTE
 
 
 @pytest.mark.slow
@@ -22,6 +25,7 @@ def test_start_two_answer_one_sync_land_and_push(agents, repo):  # noqa: F811
         for entry in entries:
             screen.type(entry)
         if not entries:
+            time.sleep(HASTE)  # a quicker answer counts as part of a word
             screen.press("y")
 
     screen.wait_for("No tasks yet")

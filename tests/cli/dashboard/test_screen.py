@@ -27,9 +27,9 @@ async def test_the_chosen_task_stays_chosen_and_a_key_never_hits_another(repo):
         treeward("return", "--force", "two")
         start("two", committing("unready"))
         await screen.until(lambda: screen.pilot.app._list.current is None)
-        await screen.press("y")
+        await screen.agree()
         await screen.shows("nothing was done")
-        await screen.press("l", "y")
+        await screen.agree("l")
         await screen.shows("No task is chosen")
     assert subjects(repo) == []
 
@@ -40,12 +40,12 @@ async def test_landing_asks_shows_its_progress_and_leaves_the_screen_alive(repo,
     start("one", "echo new > new")
     start("two", committing("two"))
     async with watching() as screen:
-        await screen.press("down", "l", "enter", "n")
+        await screen.press("down", "l", "enter")
         assert "Land two" not in screen.text()
-        await screen.press("l", "y")
+        await screen.agree("l")
         await screen.shows("checking")
         await screen.press("c")
-        await screen.shows("land two  failed")
+        await screen.shows("land two  interrupted")
         await screen.press("up", "l")
         await screen.type("--not a flag")
         await screen.shows("checking")
@@ -62,7 +62,7 @@ async def test_syncing_parking_publishing_and_returning(repo):
     path = start("one", f"{committing('one')}; echo unsaved > notes")
     moved = land(repo, {"later": "x"})
     async with watching() as screen:
-        await screen.press("s", "y")
+        await screen.agree("s")
         await screen.shows("Synced one")
         assert git(path, "rev-parse", "HEAD~") == moved
         await screen.press("p")
@@ -70,13 +70,13 @@ async def test_syncing_parking_publishing_and_returning(repo):
         await screen.shows("Pushed one")
         assert subjects(repo.parent / "origin.git", "one")[0] == "The notes"
         write(path, {"more": "unsaved"})
-        await screen.press("P", "y")
+        await screen.agree("P")
         await screen.shows("· parked")
         await screen.press("X")
         await screen.shows("goes to a rescue")
-        await screen.press("y")
+        await screen.agree()
         await screen.shows("No tasks yet. Press n")
-        await screen.press("o", "home")
+        await screen.press("d", "tab", "home")
         await screen.shows("Synced one")
     assert rescued_files() == {"more": "unsaved"}
 
@@ -110,7 +110,7 @@ async def test_the_mouse_a_filter_and_every_repository(repo):
         tabs = next(number for number, line in enumerate(screen.lines()) if "d diff" in line)
         await screen.pilot.click(offset=(screen.lines()[tabs].index("d diff"), tabs))
         await screen.shows("+++ b/own")
-        await screen.press("l", "y")
+        await screen.agree("l")
         await screen.shows("Landed gamma")
         await screen.press("slash", *"bet", "enter")
         await screen.until(lambda: screen.chosen() == "beta")
@@ -129,7 +129,6 @@ async def test_starting_messaging_watching_and_stopping_an_agent(repo, home, mon
         await screen.type("--fresh", "- first\nsecond line", "")
         await screen.shows("failed")
         await screen.press("n")
-        screen.pilot.app.focused.clear()
         await screen.type("one", "", "")  # the prompt is offered again
         await screen.shows("Did: - first")
         assert tasks()["one"]["unread"]
@@ -140,7 +139,7 @@ async def test_starting_messaging_watching_and_stopping_an_agent(repo, home, mon
         await screen.shows("It asks:")
         await screen.press("v")
         await screen.shows("1. Yes")
-        await screen.press("x", "y")
+        await screen.agree("x")
         await screen.shows("Stopped one")
     assert background.heard("prompt") == ["- first\nsecond line", "ask make deploy"]
     assert background.heard("approved") == []

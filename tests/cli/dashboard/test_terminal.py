@@ -56,6 +56,34 @@ def test_watching_from_a_task_is_no_work_there_and_what_was_said_outlasts_the_sc
     assert "The task x has ended" in after
 
 
+def test_typing_ahead_loses_no_key_and_a_word_agrees_to_nothing(repo, home, spawn):
+    configure_user(home, '[hooks]\npre_land = ["git log -1 --format=%s > ~/message; exec sleep 170"]')
+    start("done", committing("a"))
+    start("unfinished", "touch new")
+    terminal = Terminal(spawn, "treeward", "list", "--watch")
+    terminal.expect("unfinished")
+    terminal.send("ly" + "jlIn one bursx\x7ft\r")
+    wait_until(lambda: (home / "message").exists() and (home / "message").read_text())
+    assert (home / "message").read_text() == "In one burst\n"
+    terminal.send("q")
+    terminal.expect("Waiting for: treeward land")
+    terminal.send("\x03")
+    assert terminal.finish() == 0
+    assert "unfinished  interrupted" in terminal.seen
+    assert "land done" not in terminal.seen
+
+
+def test_a_spoilt_config_hides_no_task(repo, spawn):
+    path = start("one")
+    terminal = Terminal(spawn, "treeward", "list", "--watch", "--all", columns=200)
+    terminal.expect("stopped")
+    (repo / "treeward.toml").write_text("[[bad")
+    terminal.send("r")
+    terminal.expect("not valid TOML")
+    report(path, "waiting")
+    terminal.expect("1 waiting for you")
+
+
 class Pane:
     """A shell in a tmux server of its own."""
 

@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     by_function = os.environ.pop(shell_init.CALLED_BY_FUNCTION, "")
     pool = target.here(arguments)
-    name = picker.name(pool, arguments.name, parked=False, otherwise="the main checkout")
+    name = picker.name(pool, arguments.name, otherwise="the main checkout")
     path = (pool.repo or pool.store) if name is None else tasks.visit(pool, name).path
     if not by_function:
         shell = os.path.basename(os.environ.get("SHELL", ""))

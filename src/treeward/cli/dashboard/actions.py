@@ -23,6 +23,7 @@ _KEPT_OUTPUT = 1 << 18
 class Field(NamedTuple):
     label: str
     is_needed: bool = True
+    has_lines: bool = False
 
 
 class Action(NamedTuple):
@@ -43,7 +44,7 @@ def new_task(repository: str) -> Action:
 
     fields = (
         Field("Name"),
-        Field("Prompt", is_needed=False),
+        Field("Prompt", is_needed=False, has_lines=True),
         Field("Agent, if not the default", is_needed=False),
     )
     return Action(f"Start a task in {text.short_path(repository)}", words, fields, prompt_field=1)
@@ -59,13 +60,16 @@ def for_task(verb: str, task: TaskStatus) -> Action:
     def committing(question: str) -> Action:
         if not is_dirty:
             return asked(f"{question}?", verb)
-        field = Field("Message for its uncommitted work")
+        field = Field("Message for its uncommitted work", has_lines=True)
         return Action(question, lambda given: [verb, f"--message={given[0]}", task.name], [field])
 
     saved = " Its uncommitted work goes to a rescue." if is_dirty else ""
     return {
         "send": Action(
-            f"Send to {name}", lambda given: [verb, "--prompt-file=-", task.name], [Field("Message")], 0
+            f"Send to {name}",
+            lambda given: [verb, "--prompt-file=-", task.name],
+            [Field("Message", has_lines=True)],
+            0,
         ),
         "sync": asked(f"Fetch, update {base}, and rebase {name} on it?", verb),
         "sync_all": Action(
@@ -88,7 +92,7 @@ class Command:
     ) -> None:
         self.shown, self.output = shown, ""
         self.status: int | None = None
-        self._changed, self._lock = changed, threading.Lock()
+        self._changed, self._lock, self._ended = changed, threading.Lock(), threading.Event()
         # Files, since the command may outlast us, and whatever it leaves running would hold a pipe open.
         with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as log:
             source.write(os.fsencode(given))
@@ -97,7 +101,7 @@ class Command:
                 words, cwd=place, stdin=source, stdout=log, stderr=log, start_new_session=True
             )
             self._log = os.dup(log.fileno())
-        self._following = threads.Job(self._follow)
+        threads.Job(self._follow)
 
     def _follow(self) -> None:
         size = 0
@@ -113,6 +117,7 @@ class Command:
                 self.status = self._process.returncode
                 self._changed()
         os.close(self._log)
+        self._ended.set()
 
     def interrupt(self) -> None:
         """As Ctrl-C would. Until the command has been waited for, no other group can have its id."""
@@ -121,4 +126,4 @@ class Command:
                 os.killpg(self._process.pid, signal.SIGINT)
 
     def wait(self) -> None:
-        self._following.result()
+        self._ended.wait()

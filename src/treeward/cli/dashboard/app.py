@@ -9,6 +9,7 @@ from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
+from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
@@ -27,6 +28,7 @@ from treeward.tasks.listing import TaskStatus
 
 _EMPTY = "No tasks yet. Press n to start one in the background, or run: treeward run NAME -d -p PROMPT"
 _VIEW_KEYS = dict(zip(View, "avdo", strict=True))
+HASTE = 0.2  # seconds between keys, below which they are a word being typed
 _SCREEN_PAUSE, _AGE_PAUSE = 0.4, 5
 
 
@@ -54,6 +56,7 @@ class Dashboard(App[int], inherit_bindings=False):
         self._view, self._filter = View.ANSWER, [""]
         self._drafts: dict[object, list[str]] = {}
         self._shown: object = None  # which task and view the lower pane has
+        self._pressed_at = self._returned_at = 0.0
         self._is_loading = False
         self._is_stale = False  # a command has run, or the user has asked for a new look
         self._concluded: set[Command] = set()
@@ -62,19 +65,13 @@ class Dashboard(App[int], inherit_bindings=False):
         self._tabs, self._news, self._keys = (Static(id=name) for name in ("tabs", "news", "keys"))
         self._list.mark = ">" if plain else "▶"
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(names, action, priority=names == "tab")
-        for key in keys.KEYS
-        for names, action in key.actions.items()
-    ]
-
     def compose(self) -> ComposeResult:
         yield from (self._list, self._tabs, self._detail, self._news, self._keys)
 
     def on_mount(self) -> None:
-        self._events = asyncio.get_running_loop()
+        self._running_loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-            self._events.add_signal_handler(number, self.exit, 128 + number)
+            self._running_loop.add_signal_handler(number, self.exit, 128 + number)
         self._journal.changed = self._from_thread(self._draw_news)
         self._fleet.report_to(self._from_thread(self._take))
         self.set_interval(_AGE_PAUSE, self._draw)
@@ -83,12 +80,26 @@ class Dashboard(App[int], inherit_bindings=False):
     def _from_thread(self, method: Callable[..., object]) -> Callable[..., None]:
         def call(*arguments: object) -> None:
             with suppress(RuntimeError):  # the screen has closed
-                self._events.call_soon_threadsafe(partial(self.call_later, method, *arguments))
+                self._running_loop.call_soon_threadsafe(partial(self.call_later, method, *arguments))
 
         return call
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "next_view" or len(self.screen_stack) == 1  # in a dialog, Tab goes to the next field
+    async def on_event(self, event: events.Event) -> None:
+        """Each key has its whole effect before the next is read, so typing ahead of a dialog loses none."""
+        if not isinstance(event, events.Key | events.Paste):
+            await super().on_event(event)
+            return
+        if event.time < self._returned_at:  # it was meant for the task that was being entered
+            return
+        is_hasty, self._pressed_at = event.time - self._pressed_at < HASTE, event.time
+        if (take := getattr(self.screen, "take", None)) and take(event, is_hasty=is_hasty):
+            return
+        key = event.key if isinstance(event, events.Key) else ""
+        if len(self.screen_stack) == 1:
+            if key in keys.ACTIONS:
+                await self.run_action(keys.ACTIONS[key])
+        elif bound := self.active_bindings.get(key):
+            await self.run_action(bound.binding.action, bound.node)
 
     # What is shown
 
@@ -114,6 +125,7 @@ class Dashboard(App[int], inherit_bindings=False):
         lines = rows.lines(listings, self._filter[0], width - 1, room, plain=self._plain)
         if not any(line.task for line in lines) and not any(each.error for each in listings):
             hint = "No task matches. Esc shows all again." if self._filter[0] else _EMPTY
+            hint = "No task is listed." if hint == _EMPTY and self._look and self._look.notices else hint
             lines += map(
                 rows.Line, details.wrapped(hint if self._look else "Reading the tasks...", width - 3)
             )
@@ -204,8 +216,8 @@ class Dashboard(App[int], inherit_bindings=False):
     def on_task_list_clicked(self, click: TaskList.Clicked) -> None:
         if click.twice:
             self.action_enter()
-        elif click.task in self._list.tasks:
-            self._list.choose(click.task)
+        elif task := next((each for each in self._list.tasks if key_of(each) == key_of(click.task)), None):
+            self._list.choose(task)
             self._chose()
 
     def _chose(self) -> None:
@@ -235,7 +247,7 @@ class Dashboard(App[int], inherit_bindings=False):
         self._is_stale = True
         self._fleet.refresh()
 
-    def action_filter(self) -> None:
+    async def action_filter(self) -> None:
         from treeward.cli.dashboard.dialogs import Question  # slow to load, and the first paint needs none
 
         def closed(given: list[str] | None) -> None:
@@ -245,21 +257,21 @@ class Dashboard(App[int], inherit_bindings=False):
                 self.action_move(0)
 
         fields = [Field("Part of a name, a state or an agent", is_needed=False)]
-        self.push_screen(Question("Filter", fields, self._filter, self._draw), closed)
+        await self.push_screen(Question("Filter", fields, self._filter, self._draw), closed)
 
     def action_clear(self) -> None:
         self._filter[:] = [""]
         self._journal.dismiss()
         self._draw()
 
-    def action_keys(self) -> None:
+    async def action_keys(self) -> None:
         from treeward.cli.dashboard.dialogs import Keys
 
-        self.push_screen(Keys([(key.shown, key.purpose) for key in keys.KEYS]))
+        await self.push_screen(Keys([(key.shown, key.purpose) for key in keys.KEYS]))
 
     # Acting
 
-    def action_new(self) -> None:
+    async def action_new(self) -> None:
         task, places = self._list.current, [pool.repo or pool.store for pool in self._fleet.pools]
         if not (task or len(places) == 1):
             self._journal.note(
@@ -267,18 +279,18 @@ class Dashboard(App[int], inherit_bindings=False):
             )
             return
         repository = task.repository if task else places[0]
-        self._ask(actions.new_task(repository), repository, None, "run")
+        await self._ask(actions.new_task(repository), repository, None, "run")
 
-    def action_act(self, verb: str) -> None:
+    async def action_act(self, verb: str) -> None:
         if task := self._chosen():
-            self._ask(actions.for_task(verb, task), task.repository, task, verb)
+            await self._ask(actions.for_task(verb, task), task.repository, task, verb)
 
     def _chosen(self) -> TaskStatus | None:
         if not (task := self._list.current):
             self._journal.note("No task is chosen. Choose one with Up and Down, or start one with n.")
         return task
 
-    def _ask(self, action: Action, repository: str, task: TaskStatus | None, verb: str) -> None:
+    async def _ask(self, action: Action, repository: str, task: TaskStatus | None, verb: str) -> None:
         from treeward.cli.dashboard.dialogs import Question
 
         drafts = self._drafts.setdefault((verb, task and key_of(task)), [])
@@ -292,9 +304,8 @@ class Dashboard(App[int], inherit_bindings=False):
                 for each in found.tasks
             }
             if task and listed.get(key_of(task)) != task.name:
-                self._journal.note(
-                    f"{text.printable(task.name)} has ended or been renamed, so nothing was done."
-                )
+                gone = f"{text.printable(task.name)} has ended or been renamed, so nothing was done."
+                self._journal.note("\n".join([f"{gone} You wrote:", *given]) if given else gone)
                 return
             self._wanted = "" if task else given[0]
             prompt = "" if action.prompt_field is None else given[action.prompt_field]
@@ -306,7 +317,7 @@ class Dashboard(App[int], inherit_bindings=False):
                 partial(self._drafts.pop, (verb, task and key_of(task)), None),
             )
 
-        self.push_screen(Question(action.question, action.fields, drafts), answered)
+        await self.push_screen(Question(action.question, action.fields, drafts), answered)
 
     def _start(self, words: list[str], place: str, given: str, succeeded: Callable[[], object]) -> None:
         def changed() -> None:
@@ -339,6 +350,7 @@ class Dashboard(App[int], inherit_bindings=False):
                 said = terminal.hand_over(
                     [*self._prefix, verb, task.name], task.repository, shows_errors=verb == "resume"
                 )
+            self._returned_at = time.monotonic()
             self._journal.note(said)
             self.action_refresh()
 

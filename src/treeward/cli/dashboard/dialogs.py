@@ -8,7 +8,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.content import Content
-from textual.message import Message
 from textual.screen import ModalScreen
 from textual.widgets import Static, TextArea
 
@@ -20,39 +19,19 @@ Question, Keys { align: center middle; background: transparent; }
        border: round ansi_default; background: ansi_default; }
 #question { text-style: bold; margin-bottom: 1; }
 #choices { margin-top: 1; link-color: ansi_default; link-style: none; }
-Entry, Entry:focus { height: auto; max-height: 8; border: none;
+TextArea, TextArea:focus { height: auto; max-height: 8; border: none;
                      border-left: solid ansi_default; padding: 0 1; }
-Entry:focus { border-left: thick ansi_cyan; }
-Entry .text-area--cursor, Entry:ansi .text-area--cursor {
+TextArea:focus { border-left: thick ansi_cyan; }
+TextArea .text-area--cursor, TextArea:ansi .text-area--cursor {
     color: ansi_default; background: ansi_default; text-style: reverse; }
 """
 
 
-class Entry(TextArea):
-    """A line of input would drop all but the first line of a paste."""
-
-    class Entered(Message):
-        pass
-
-    async def _on_key(self, event: events.Key) -> None:
-        if event.key in ("enter", "ctrl+j", "shift+enter"):
-            event.stop()
-            event.prevent_default()
-            if event.key == "enter":
-                self.post_message(self.Entered())
-            else:
-                self.insert("\n")
-
-
 class Question(ModalScreen[list[str] | None]):
-    """Gives what is in its fields, or None. Enter is no yes, since it may have been meant for a task."""
+    """Gives what is in its fields, or None. With no fields, `y` agrees and any other key refuses."""
 
     CSS, SCOPED_CSS = _CSS, False
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,ctrl+c", "refuse", priority=True),
-        Binding("y", "agree"),
-        Binding("n,q", "answer_no"),
-    ]
+    AUTO_FOCUS = None
 
     def __init__(
         self,
@@ -65,50 +44,70 @@ class Question(ModalScreen[list[str] | None]):
         super().__init__()
         self._question, self._fields, self._drafts, self._typed = question, fields, drafts, typed
         drafts[:] = [*drafts, *[""] * len(fields)][: len(fields)]
+        self._entries: list[TextArea] = []
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(id="box", can_focus=False):
             yield Static(Content(self._question), id="question")
             for field, draft in zip(self._fields, self._drafts, strict=True):
                 yield Static(Content(field.label))
-                entry = Entry(draft, highlight_cursor_line=False)
+                # A line of input would drop all but the first line of a paste.
+                self._entries.append(entry := TextArea(draft, highlight_cursor_line=False))
                 entry.cursor_blink = False
-                entry.move_cursor(entry.document.end)
                 yield entry
-            agree = (
-                "[b]Enter[/] go on   [b]Ctrl-J[/] new line"
-                if self._fields
-                else "[@click=screen.agree][b]y[/] yes[/]"
-            )
-            refuse = "[b]Esc[/] cancel" if self._fields else "[b]n[/] no"
-            yield Static(f"{agree}   [@click=screen.refuse]{refuse}[/]", id="choices")
+            if self._fields:
+                lines = "[b]Ctrl-J[/] new line   " * any(field.has_lines for field in self._fields)
+                choices = f"[b]Enter[/] go on   {lines}[@click=screen.refuse][b]Esc[/] cancel[/]"
+            else:
+                choices = "[@click=screen.agree][b]y[/] yes[/]   [@click=screen.refuse][b]n[/] no[/]"
+            yield Static(choices, id="choices")
+
+    def on_mount(self) -> None:
+        for entry in self._entries:
+            entry.select_all()  # so that typing replaces an old draft
+        self.set_focus(next(iter(self._entries), None))
+
+    def take(self, event: events.Key | events.Paste, *, is_hasty: bool) -> bool:
+        """False for a key that is left to the field's own bindings. A hasty `y` is part of some word."""
+        key = event.key if isinstance(event, events.Key) else ""
+        entry = self.focused if isinstance(self.focused, TextArea) else next(iter(self._entries), None)
+        if entry is None:
+            self.dismiss([] if key == "y" and not is_hasty else None)
+        elif key in ("escape", "ctrl+c"):
+            self.dismiss(None)
+        elif key == "enter":
+            self._go_on(entry)
+        elif isinstance(event, events.Paste):
+            self._write(entry, event.text.replace("\r\n", "\n").replace("\r", "\n"))
+        elif key in ("ctrl+j", "shift+enter") or event.is_printable:
+            self._write(entry, event.character if event.is_printable and event.character else "\n")
+        else:
+            return False
+        return True
+
+    def _write(self, entry: TextArea, typed: str) -> None:
+        has_lines = self._fields[self._entries.index(entry)].has_lines
+        entry.replace(
+            typed if has_lines else typed.replace("\n", " "),
+            *entry.selection,
+            maintain_selection_offset=False,
+        )
+        self.on_text_area_changed()
 
     def on_text_area_changed(self) -> None:
-        self._drafts[:] = [entry.text for entry in self.query(Entry)]
+        self._drafts[:] = [entry.text for entry in self._entries]
         self._typed()
 
-    def on_entry_entered(self) -> None:
-        entries = list(self.query(Entry))
-        given = [entry.text.strip() for entry in entries]
-        lacking = [
-            entry
-            for entry, field in zip(entries, self._fields, strict=True)
-            if field.is_needed and not entry.text.strip()
-        ]
-        if self.focused is not entries[-1]:
-            self.focus_next()
-        elif lacking:
-            lacking[0].focus()
-        elif self.is_current:
-            self.dismiss(given)
+    def _go_on(self, entry: TextArea) -> None:
+        pairs = zip(self._entries, self._fields, strict=True)
+        lacking = [each for each, field in pairs if field.is_needed and not each.text.strip()]
+        if rest := self._entries[self._entries.index(entry) + 1 :] or lacking:
+            self.set_focus(rest[0])
+        else:
+            self.dismiss([each.text.strip() for each in self._entries])
 
     def action_agree(self) -> None:
-        if not self._fields:
-            self.dismiss([])
-
-    def action_answer_no(self) -> None:
-        if not self._fields:
-            self.dismiss(None)
+        self.dismiss([])
 
     def action_refuse(self) -> None:
         self.dismiss(None)

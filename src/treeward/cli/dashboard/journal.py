@@ -1,5 +1,6 @@
 """What the screen has to tell: notices, and the output of the commands that it has started."""
 
+import signal
 import time
 from collections.abc import Callable
 
@@ -69,7 +70,9 @@ class Journal:
     def for_the_record(self) -> list[str]:
         """Such as how to undo a landing, or a rescue's id, which must not vanish with the screen."""
         return [
-            each if isinstance(each, str) else "\n".join([f"$ {each.shown}", *each.output.split("\n")[-12:]])
+            each
+            if isinstance(each, str)
+            else "\n".join([_heading(each).plain, *each.output.split("\n")[-12:]])
             for each in self.entries[-_KEPT:]
             if not isinstance(each, str) or each not in self._lasting
         ]
@@ -81,6 +84,7 @@ def _heading(command: Command) -> Text:
         0: ("done", "green"),
         3: ("left as it was", "yellow"),
     }
+    ending |= dict.fromkeys((-signal.SIGINT, 128 + signal.SIGINT), ("interrupted", "yellow"))
     word, style = ending.get(command.status, ("failed", "red"))
     return Text.assemble((f"$ {command.shown}", "bold"), "  ", (word, style))
 

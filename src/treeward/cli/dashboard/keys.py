@@ -1,4 +1,4 @@
-"""Every key of the screen, for its bindings, its last line and `?`."""
+"""Every key of the screen, for what it does, the last line and `?`."""
 
 from typing import NamedTuple
 
@@ -48,6 +48,7 @@ KEYS = (
     Key("?", {"question_mark": "keys"}, "list the keys", "keys"),
     Key("q", {"q,ctrl+c": "quit", "ctrl+z": "suspend_process"}, "quit; tasks keep running", "quit"),
 )
+ACTIONS = {name: action for key in KEYS for names, action in key.actions.items() for name in names.split(",")}
 
 
 def brief(width: int) -> list[Key]:

@@ -13,11 +13,18 @@ from treeward.pool.operations import SlotPool
 
 def run(pools: list[SlotPool], root: str | None, *, everywhere: bool) -> int:
     def open_pools(notify: fleet.Notify) -> list[SlotPool]:
-        return (
-            operations.all_pools(root, notify)
-            if everywhere
-            else [fleet.reopened(each, notify) for each in pools]
-        )
+        # One whose settings have since been spoilt keeps those that it had, so that its tasks stay in view.
+        found = {
+            (each.directory, each.store): fleet.reopened(each, notify)
+            for each in pools
+            if not everywhere or each.slots()
+        }
+        found |= {
+            (each.directory, each.store): each
+            for each in (operations.all_pools(root, notify) if everywhere else ())
+        }
+        pools[:] = found.values()
+        return list(pools)
 
     _step_out(pools)
     journal, prefix = Journal(), [*actions.TREEWARD, *(["--root", root] if root else [])]

@@ -49,6 +49,7 @@ class TaskList(Pane):
     rows: Sequence[Line] = ()
     mark = ">"
     _last_place = 0
+    _clicked: TaskStatus | None = None
 
     @property
     def tasks(self) -> list[TaskStatus]:
@@ -97,5 +98,8 @@ class TaskList(Pane):
 
     def on_click(self, event: events.Click) -> None:
         number = event.y + self.scroll_offset.y
-        if number < len(self.rows) and (task := self.rows[number].task):
-            self.post_message(self.Clicked(task, twice=event.chain > 1 and key_of(task) == self.chosen))
+        # The first click of two may have moved its task, by marking it as read.
+        if event.chain == 1:
+            self._clicked = self.rows[number].task if number < len(self.rows) else None
+        if self._clicked and (event.chain == 1 or key_of(self._clicked) == self.chosen):
+            self.post_message(self.Clicked(self._clicked, twice=event.chain == 2))
