@@ -7,7 +7,7 @@ from treeward import text
 from treeward.cli import output
 from treeward.errors import TreewardError
 from treeward.pool.operations import SlotPool
-from treeward.tasks import glancing, listing
+from treeward.tasks import listing
 from treeward.tasks import operations as tasks
 
 
@@ -18,7 +18,7 @@ def name(pool: SlotPool, word: str | None, *, otherwise: str = "") -> str | None
     """
     if word is not None or not _has_terminal() or tasks.name_here(pool):
         return word
-    found = glancing.at_a_glance(pool)
+    found = listing.at_a_glance(pool)
     if not found:
         return None
     from treeward.cli.render import task_rows

@@ -4,7 +4,7 @@ import argparse
 
 from treeward import text
 from treeward.background import viewing
-from treeward.cli import output, target
+from treeward.cli import output, picker, target
 from treeward.pool.operations import SlotPool
 
 
@@ -14,7 +14,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    return enter(target.here(arguments), arguments.name)
+    pool = target.here(arguments)
+    return enter(pool, picker.name(pool, arguments.name))
 
 
 def enter(pool: SlotPool, word: str | None) -> int:

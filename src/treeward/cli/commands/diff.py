@@ -5,7 +5,7 @@ With another task or a commit after the name, show what would turn the first int
 
 import argparse
 
-from treeward.cli import target
+from treeward.cli import picker, target
 from treeward.tasks import operations as tasks
 
 
@@ -20,5 +20,6 @@ def run(arguments: argparse.Namespace) -> int:
     words = arguments.command
     named = bool(words) and not words[0].startswith("-")
     options = [*arguments.other_flags, *words[named:]]
-    status, _ = tasks.diff(target.here(arguments), words[0] if named else None, options, capture=False)
+    pool = target.here(arguments)
+    status, _ = tasks.diff(pool, words[0] if named else picker.name(pool, None), options, capture=False)
     return min(status, 1)  # git has 129 for a bad flag

@@ -9,7 +9,7 @@ from treeward import text
 from treeward.agents import plans
 from treeward.background import sending, viewing
 from treeward.background import starting as background
-from treeward.cli import options, output, reap_options, starting, target
+from treeward.cli import options, output, picker, reap_options, starting, target
 from treeward.cli.commands import attach
 from treeward.cli.commands.run import run_task
 from treeward.cli.parser import split_command
@@ -39,6 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
             raise TreewardError("--all goes with -d, and takes no name or prompt: treeward resume --all -d")
         return _resume_all(arguments)
     pool = target.here(arguments)
+    word = picker.name(pool, word)
     task = tasks.with_slot(pool, word)  # which conversation is its own depends on which slot it gets
     if viewing.is_running(task):
         return _enter(pool, task.name, extra, prompt, arguments)

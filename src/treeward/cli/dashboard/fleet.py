@@ -17,7 +17,6 @@ from treeward.cli.render.task_rows import Listing
 from treeward.errors import TreewardError
 from treeward.pool import activity
 from treeward.pool.operations import SlotPool
-from treeward.tasks import glancing
 from treeward.tasks.listing import TaskStatus
 from treeward.tasks.pull_requests.watching import Refresher
 
@@ -134,7 +133,7 @@ class Fleet:
         seen: dict[Key, TaskStatus] = {}
         for pool in self.pools:
             with suppress(TreewardError, OSError):  # the next look says what is wrong
-                seen |= {key_of(each): each for each in glancing.at_a_glance(pool, places)}
+                seen |= {key_of(each): each for each in listing.at_a_glance(pool, places)}
         present = {key for key, each in known.items() if each.path and os.path.dirname(each.path) in places}
         if self._look and {key: each.name for key, each in seen.items() if each.id} != {
             key: known[key].name for key in present if known[key].id
