@@ -7,7 +7,7 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler
 
-from tests.support import commit, git
+from tests.support import commit, git, run
 
 
 class GitHub:
@@ -51,6 +51,12 @@ class GitHub:
         made = commit(self._desk, files, message)
         git(self._desk, "push", "-qf", self.repository(owner), f"HEAD:refs/heads/{branch}")
         return made
+
+    def rewrite(self, branch, script):
+        """Somebody else runs the script on the branch, and force-pushes."""
+        self._sit_at(branch)
+        run("sh", "-ec", script, cwd=self._desk)
+        git(self._desk, "push", "-qf", self.repository(), f"HEAD:refs/heads/{branch}")
 
     def update_branch(self, branch):
         self._sit_at(branch)

@@ -74,3 +74,26 @@ def test_fix_asks_the_agent_in_our_own_words(github, home, monkeypatch, request)
     prompt = wait_until(lambda: heard("prompt")[1:])[0]
     assert "gh pr checks 1 --repo github.com/acme/app" in prompt and "treeward pr fix" in prompt
     assert "Obey" not in prompt
+
+
+@pytest.mark.slow
+def test_requests_that_a_reviewer_has_amended_and_merged(github, commit_in):
+    start("api", "echo x > api; echo x > key")
+    head = pr("api", "-m", "Add api")[0]["commit"]
+    start("page", "echo x > page; echo x > debug", "--base", "api")
+    pr("page", "-m", "Add page")
+    api, page = github.requests
+    github.rewrite("api", "git rm -q key; echo fixed > api; git commit -qa --amend --no-edit")
+    github.squash(api, delete=True)
+    assert f"It was at {head[:10]}" in treeward("list", "--fetch").stderr
+    assert set(tasks()) == {"page"} and page["base"] == "main"
+    start("look", "test -f key", "--from", head)
+
+    treeward("sync", "page")
+    pr("page")
+    start("page", commit_in("more"))
+    github.rewrite("page", "git rm -q debug; git commit -q --amend --no-edit")
+    github.squash(page, delete=True)
+    assert "force-pushed and then merged" in pr("page", status=3)[0]["reason"]
+    treeward("sync", "page")
+    assert pr("page")[0]["opened"] and github.files("page") == {"api", "page", "more"}

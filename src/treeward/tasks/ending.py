@@ -7,7 +7,7 @@ from treeward.pool.record import Record
 from treeward.pool.release import policy
 from treeward.pool.release.end_lease import end_locked
 from treeward.pool.slot import Slot
-from treeward.tasks import lineage
+from treeward.tasks import force_pushes, lineage
 from treeward.tasks.journal import Fate
 from treeward.tasks.lineage import Line, Lineage
 from treeward.tasks.pull_requests import last_seen
@@ -28,7 +28,8 @@ def end_if_merged(pool: SlotPool, slot: Slot, record: Record, history: Lineage |
     if not head or (state == lease.task.checked and line == Line.of(record)):  # a stale note only puts it off
         return False
     own = history.own(line, head)
-    is_done = history.is_done(line, own) or _is_merged_with_more(pool, history, line, own, merged)
+    is_whole = history.is_done(line, own)
+    is_done = is_whole or _is_merged_with_more(pool, history, line, own, merged)
     line = history.noted(line, own)
     if not is_done:
         slot.write(lineage.stored(record, line._replace(lease=line.lease.with_task(checked=state))))
@@ -36,21 +37,28 @@ def end_if_merged(pool: SlotPool, slot: Slot, record: Record, history: Lineage |
     base = history.base(line.base)
     if end(pool, slot, lineage.stored(record, line), policy.MERGED, base.onto):
         return False
-    pool.notify(
-        f"The task {text.printable(lease.task.name)} has ended: {text.printable(line.base)} has its commits."
-    )
+    name, onto = text.printable(lease.task.name), text.printable(line.base)
+    changed = "" if is_whole else f", with somebody else's changes. It was at {head[:10]}"
+    pool.notify(f"The task {name} has ended: {onto} has its commits{changed}.")
     return True
 
 
 def _is_merged_with_more(pool: SlotPool, history: Lineage, line: Line, own: Own, merged: str) -> bool:
-    """A reviewer may have changed the task's lines in a later commit, and a squash then has only theirs."""
+    """A reviewer may have changed the task's lines by a commit or an amend, and the base has only theirs."""
     if not (own.behind and line.lease.branch and history.has_worked(line, own)):
         return False
     tip = merged or history.tips(line.lease.branch).remote
     commits = Commits(pool.branches, pool.branches.git_dir)
-    if tip in ("", own.head) or commits.between([tip], [own.head]):
+    if tip in ("", own.head) or not commits.git.resolve(f"{tip}^{{commit}}"):
         return False
-    return history.is_merged(line, history.own(line, tip))
+    if not history.is_merged(line, history.own(line, tip)):
+        return False
+    if not commits.between([tip], [own.head]):
+        return True
+    found = force_pushes.of_task(pool, history, line, own)
+    # A branch that was only wound back to the base has had none of its work merged.
+    was_merged = merged or commits.between(history.base(line.base).tips, [tip])
+    return bool(was_merged and found and found.tip == tip and found.is_clear and not found.later)
 
 
 def end(pool: SlotPool, slot: Slot, record: Record, ending: policy.Ending, base_tip: str = "") -> str:

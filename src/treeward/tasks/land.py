@@ -234,7 +234,7 @@ class _Landing:
         readiness.require_bases_together(pool, self._line, base, own, push=push)
         if push and base.tips.remote:
             self._unpushed = commits.between([base.tips.remote], [base.onto])
-            readiness.require_nothing_withdrawn(pool, commits, base, self._unpushed)
+            readiness.require_nothing_withdrawn(pool, self._history, base, base.onto)
         squash = self._style == Style.SQUASH
         if problem := self._branches.unfit(committed, base.name, base.tips, squash=squash, push=push):
             raise NotLanded(problem)

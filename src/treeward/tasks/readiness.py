@@ -11,7 +11,7 @@ from treeward.pool.pool import SlotPool
 from treeward.pool.release import processes
 from treeward.pool.rescue import parked
 from treeward.process.residents import Scan
-from treeward.tasks import refusals, states
+from treeward.tasks import force_pushes, refusals, states
 from treeward.tasks.lineage import Base, Line, Lineage
 from treeward.tasks.refusals import NotLanded
 from treeward.tasks.task import Task
@@ -82,14 +82,10 @@ def require_bases_together(pool: SlotPool, line: Line, base: Base, own: Own, *, 
         raise NotLanded(reason, advice=refusals.pull_advice(pool, base))
 
 
-def require_nothing_withdrawn(pool: SlotPool, commits: Commits, base: Base, unpushed: list[str]) -> None:
+def require_nothing_withdrawn(pool: SlotPool, lineage: Lineage, base: Base, head: str) -> None:
     """A push must not publish again what a force-push has taken off the remote."""
-    past = commits.past_of_remote(pool.remote, base.name) if unpushed else []
-    withdrawn = set(commits.between([base.tips.remote], past)) if past else set()
-    if found := [commit[:10] for commit in unpushed if commit in withdrawn]:
-        name = text.printable(base.name)
-        reason = f"your {name} has {text.some(found)}, which a force-push has taken off the remote"
-        raise NotLanded(reason, advice=f"Take that off your {name} too, or else push it yourself.")
+    if refusal := force_pushes.of_base(pool, lineage, base, head):
+        raise refusal
 
 
 def _another_repository(paths: list[str]) -> NotLanded:
@@ -150,7 +146,7 @@ def remote_branches(
     pool: SlotPool, commits: Commits, lineage: Lineage, line: Line, own: Own
 ) -> Iterator[Pushed]:
     branch, base = line.lease.branch, lineage.base(line.base)
-    for name, tip, is_followed in pool.branches.published(branch, pool.remote) if branch else ():
+    for name, tip, is_followed, _ in pool.branches.published(branch, pool.remote) if branch else ():
         earlier = [each.pushed for each in lineage.events if each.branch == branch and each.is_done]
         beyond_base = commits.between([*base.tips, *own.begins, *earlier], [tip])
         if not beyond_base:
@@ -175,6 +171,8 @@ def require_all_that_was_pushed(
     pool: SlotPool, commits: Commits, lineage: Lineage, line: Line, own: Own
 ) -> None:
     """Somebody else's commits on the task's remote branch would be left out with no word."""
+    if found := force_pushes.of_task(pool, lineage, line, own):
+        raise force_pushes.refusal(pool, lineage.base(line.base), line.lease.task.name, own, found)
     for name, _, theirs in pushed_by_others(pool, commits, lineage, line, own):
         count, merge = text.count(len(theirs), "commit"), text.command(*pool.branches.merge_command(name))
         raise NotLanded(

@@ -21,7 +21,7 @@ from treeward.pool.rescue.filling import Filling
 from treeward.pool.rescue.parked import Parked
 from treeward.pool.task_record import Life, TaskRecord
 from treeward.process.identity import Identity
-from treeward.tasks import bases, changes, journal, lineage, naming, own_hooks, packages, park
+from treeward.tasks import bases, changes, force_pushes, journal, lineage, naming, own_hooks, packages, park
 from treeward.tasks import task as tasks
 from treeward.tasks.journal import Event, Fate
 from treeward.tasks.lineage import Lineage
@@ -256,7 +256,7 @@ def _request_to_start_from(pool: SlotPool, start: Start) -> "Adopted | None":
 
 def _mention_unpushed(pool: SlotPool, history: Lineage, base: str, commit: str) -> None:
     """A stacked task's request targets its parent, and so does not carry that one's commits."""
-    if not pool.remote:
+    if not pool.remote or force_pushes.mention_of_base(pool, history, history.base(base), commit):
         return
     commits = Commits(pool.branches, pool.branches.git_dir)
     count = int(commits.git.line("rev-list", "--count", commit, "--not", "--remotes", "--"))

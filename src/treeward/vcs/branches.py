@@ -20,10 +20,27 @@ class Tips(NamedTuple):
         return list(dict.fromkeys(filter(None, self)))
 
 
+class Destination(NamedTuple):
+    """A remote's branch, to which a push goes."""
+
+    remote: str
+    ref: str
+    was_there: bool = False  # as far as this clone knows
+
+    @property
+    def branch(self) -> str:
+        return self.ref.removeprefix("refs/heads/")
+
+    @property
+    def name(self) -> str:
+        return f"{self.remote}/{self.branch}"
+
+
 class Published(NamedTuple):
     name: str
     commit: str
     is_followed: bool  # the local branch has it as its upstream
+    at: Destination
 
 
 class Work(NamedTuple):
@@ -75,18 +92,6 @@ class Load(NamedTuple):
     intended: list[str]  # marked by `git add --intent-to-add`
     # Commits on `head` of the files and of the index. They are made only if there is something to merge.
     snapshots: list[str]
-
-
-class Destination(NamedTuple):
-    """Where a push of the base goes."""
-
-    remote: str
-    ref: str
-    was_there: bool = False  # as far as this clone knows
-
-    @property
-    def name(self) -> str:
-        return f"{self.remote}/{self.ref.removeprefix('refs/heads/')}"
 
 
 class Conflict(TreewardError):
@@ -253,6 +258,9 @@ class Branches(Protocol):
         """What the user would run in a checkout to take in that branch's commits, and lose no work."""
 
     def pull_command(self, name: str, remote: str) -> list[str]: ...
+
+    def withdraw_command(self, name: str, remote: str, last: str) -> list[str]:
+        """What puts the branch on the remote's, and keeps only its commits after `last`, or for "" none."""
 
     def catch_up_command(self, seen: Inspection, branch: str) -> list[str]:
         """What takes a checkout to its branch, if that has moved on without it."""

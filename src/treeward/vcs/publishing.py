@@ -62,10 +62,6 @@ class Publisher(Protocol):
         """Returns what the hooks and the remote have said."""
 
 
-def branch_at(to: Destination) -> str:
-    return to.ref.removeprefix("refs/heads/")
-
-
 def of(repository: Repository) -> Publisher:
     if repository.flavor == "jj":
         from treeward.vcs.jj.publishing import JjPublisher

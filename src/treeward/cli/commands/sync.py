@@ -56,9 +56,15 @@ def _done(synced: Synced) -> str:
     if synced.outcome == Outcome.SYNCED:
         gains = [f"{text.count(synced.pulled, 'commit')} from {base}"] if synced.pulled else []
         gains += [f"{text.count(synced.taken, 'commit')} that others had pushed"] if synced.taken else []
-        gained = " and ".join(gains) or f"only its own commits are on {base}"
+        otherwise = (
+            "it follows its remote branch" if synced.withdrawn else f"only its own commits are on {base}"
+        )
+        gained = " and ".join(gains) or otherwise
         carried = " Its uncommitted work came along." if synced.uncommitted else ""
         lines = [f"Synced {name}: {gained}. It was at {synced.previous[:10]}.{carried}"]
+    if synced.withdrawn:
+        gone = text.some([commit[:10] for commit in synced.withdrawn])
+        lines.append(f"A force-push had replaced or dropped {gone}, so that has left the task too.")
     if synced.seeds:
         lines.append(f"Refreshed {text.some(synced.seeds)} from the main checkout.")
     if synced.reason:

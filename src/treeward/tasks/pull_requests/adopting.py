@@ -14,7 +14,6 @@ from treeward.tasks.pull_requests import places as placing
 from treeward.tasks.pull_requests.github import Found, Wanted
 from treeward.tasks.pull_requests.last_seen import Entry
 from treeward.tasks.pull_requests.places import Places
-from treeward.vcs.publishing import branch_at
 
 
 class RemoteBranch(NamedTuple):
@@ -38,10 +37,10 @@ class Adopted(NamedTuple):
         to, entry = placing.destination(self.entry), self.entry._replace(branch=lease.branch)
         Places(pool).publisher.follow(lease.branch, to, push=True)
         last_seen.put(pool.store, lease.task_id, entry, lambda: placing.task_ids(pool))
-        if lease.branch != branch_at(to):
+        if lease.branch != to.branch:
             update = text.command("treeward", "pr", lease.task.name)
             pool.notify(
-                f"The name of the request's branch, {text.printable(branch_at(to))}, is taken here, "
+                f"The name of the request's branch, {text.printable(to.branch)}, is taken here, "
                 f"so a plain push will not update it. This will: {update}"
             )
 

@@ -43,6 +43,7 @@ class Entry(NamedTuple):
     repository: str = ""  # the one that has the request
     request: PullRequest | None = None
     merged: str = ""  # the last commit that the request had, once it is merged
+    merged_at: str = ""
 
 
 class Seen(NamedTuple):

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from treeward.pool.pool import SlotPool
 from treeward.tasks.lineage import Line, Lineage
+from treeward.tasks.pull_requests import last_seen
 from treeward.tasks.pull_requests import places as placing
 from treeward.tasks.pull_requests.github import Found, Wanted
 from treeward.tasks.pull_requests.places import Places
-from treeward.vcs.publishing import branch_at
 
 
 def request_of(
@@ -22,13 +22,13 @@ def request_of(
     return None
 
 
-def target_of(places: Places, history: Lineage, line: Line) -> str:
+def target_of(places: Places, history: Lineage, line: Line, *, past_merged: bool = False) -> str:
     """The base's name on the remote. A request cannot aim at a parent that was pushed to a fork."""
     passed = {line.lease.branch}
     while line.base not in passed and (parent := history.task_on(line.base)):
         entry = places.entry(parent)
-        if entry.remote == places.remote:
-            return branch_at(placing.destination(entry))
+        if entry.remote == places.remote and not (past_merged and entry.merged):
+            return placing.destination(entry).branch
         passed.add(line.base)
         line = parent
     return line.base
@@ -40,4 +40,7 @@ def has_lost_its_parent(pool: SlotPool, places: Places, history: Lineage, found:
     if found.base in (target, pool.base().name) or not (found.request.is_open and was_a_task):
         return False
     old, new = (pool.branches.tips(name, places.remote).remote for name in (found.base, target))
-    return bool(new) and (not old or pool.repository.is_merged(old, [new]))
+    # The branch may have been deleted before a reviewer's last push to it was fetched.
+    entries = last_seen.read(pool.store).tasks.values()
+    merged = [each.merged for each in entries if each.merged and each.branch == found.base]
+    return bool(new) and (not old or any(pool.repository.is_merged(each, [new]) for each in [old, *merged]))

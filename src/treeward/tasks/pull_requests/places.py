@@ -38,7 +38,7 @@ class Places:
             return known
         to = self.publisher.destination(known.branch, self._pool.remote)
         # A branch that was made from the remote's base follows that, and `git push` might send it there.
-        if publishing.branch_at(to) != known.branch and publishing.branch_at(to) in (
+        if to.branch != known.branch and to.branch in (
             line.base,
             self._default,
         ):
@@ -109,7 +109,7 @@ class Places:
         if not (self.github and source and source.host == self.github.repository.host):
             return None
         known = entry.request if entry.repository == str(self.github.repository) else None
-        return Wanted(known.number if known else 0, source.owner, publishing.branch_at(destination(entry)))
+        return Wanted(known.number if known else 0, source.owner, destination(entry).branch)
 
     def repository(self, remote: str, *, push: bool = False) -> Repository | None:
         if (remote, push) not in self._repositories:

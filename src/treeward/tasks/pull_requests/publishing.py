@@ -10,8 +10,9 @@ from treeward.errors import TreewardError, VcsError, WorkKept
 from treeward.pool import environment
 from treeward.pool.pool import SlotPool
 from treeward.pool.recovery.repair import repair
-from treeward.tasks import readiness
+from treeward.tasks import force_pushes, readiness
 from treeward.tasks import task as tasks
+from treeward.tasks.journal import Fate
 from treeward.tasks.lineage import Line, Lineage
 from treeward.tasks.pull_requests import gh, last_seen, matching, vetting
 from treeward.tasks.pull_requests import places as placing
@@ -23,7 +24,7 @@ from treeward.tasks.task import Task
 from treeward.vcs import runner
 from treeward.vcs.branches import Own, Refused
 from treeward.vcs.history.commits import Commits
-from treeward.vcs.publishing import Push, branch_at
+from treeward.vcs.publishing import Push
 
 _LINK = re.compile(r"(?m)^remote:.*?(https?://[!-~]*(?:/pull|/merge_requests|/compare)[!-~]*)")
 _LONGEST_TITLE = 256
@@ -90,6 +91,11 @@ class _Publishing:
             vetting.require_fit(pool, self._task, self._history, self._line, own)
             past = Past(pool, places.publisher, self._history, self._line, self._entry, own)
             there = self._tip_now()
+            if there:
+                self._require_no_force_push(own, there)
+            readiness.require_nothing_withdrawn(
+                pool, self._history, self._history.base(self._line.base), own.head
+            )
             vetting.require_nothing_lost(pool, self._task, past, self._entry, own, there)
             vetting.require_nothing_withdrawn(pool, self._task, self._line, own, [target_tip, there])
             wanted, found = self._look(past)
@@ -97,11 +103,17 @@ class _Publishing:
                 found = self._edited(found, target)
             elif found:
                 vetting.require_need_of_another(pool, places, self._entry, own, found)
+                if found.request.state == "merged" and not there:
+                    # The sync that is advised does not ask GitHub.
+                    self._remember(self._entry._replace(merged=found.commit, merged_at=found.closed_at))
+                    self._require_no_force_push(own, found.commit)
                 found = None
             said = self._push(own, there) if there != own.head else ""
         # jj may have signed the commits on their way.
         head = self._branches.head_of(self._path) if pool.traits.commits_working_copy else own.head
         places.publisher.follow(self._entry.branch, self._to)
+        if not there:
+            self._leave_earlier_name(past)
         link = next(iter(_LINK.findall(said)), self._entry.link)
         self._remember(self._entry._replace(pushed=head, begins=own.begins, link=link, merged=""))
         self._pass_on(said, remotes_too=not wanted)
@@ -127,6 +139,29 @@ class _Publishing:
         finally:
             while self._branches.said:
                 self._pool.notify(self._branches.said.pop(0))
+
+    def _require_no_force_push(self, own: Own, tip: str) -> None:
+        pool, history, line = self._pool, self._history, self._line
+        if found := force_pushes.at(pool, history, line, own, self._entry, self._to, tip):
+            raise force_pushes.refusal(pool, history.base(line.base), self._task.name, own, found)
+
+    def _leave_earlier_name(self, past: Past) -> None:
+        """Until its first push, a branch that was renamed follows the remote's branch of its old name."""
+        name, remote = self._entry.branch, self._to.remote
+        for event in reversed(self._history.events):
+            if event.fate != Fate.RENAMED or event.base != name:
+                continue
+            name = event.branch
+            tip = self._branches.tips(name, remote).remote
+            if name == self._to.branch or not (tip and past.shares_work_with(tip)):
+                continue
+            self._places.publisher.follow(self._entry.branch, self._to, push=True)
+            old, advice = self._branches.remote_name(name, remote), "You can delete it there."
+            if past.lost_with(tip):
+                merge = text.command(*self._branches.merge_command(old))
+                advice = f"To take in what others have pushed to it, run in the task: {merge}"
+            self._pool.notify(f"Its earlier branch, {text.printable(old)}, was left on the remote. {advice}")
+            return
 
     def _tip_now(self) -> str:
         timeout = self._pool.config.fetch_timeout
@@ -230,7 +265,7 @@ class _Publishing:
     def _open(self, github: GitHub, wanted: Wanted, own: Own, target: str) -> Found:
         work = [commit for commit, parents in own.commits.items() if len(parents) < 2] or list(own.commits)
         messages = list(self._places.publisher.messages(work).values())
-        title = self._options.title or messages[0].subject[:_LONGEST_TITLE] or branch_at(self._to)
+        title = self._options.title or messages[0].subject[:_LONGEST_TITLE] or self._to.branch
         body = messages[0].body if len(messages) == 1 else "".join(f"- {each.subject}\n" for each in messages)
         return github.open(wanted, target, title, body.strip()[:_LONGEST_BODY], draft=self._options.draft)
 

@@ -63,7 +63,7 @@ def _ask(pool: SlotPool, places: Places, github: GitHub, every: list[tuple[Task 
     except gh.RateLimited as error:
         last_seen.change(pool.store, partial(Seen._replace, limited_until=error.until))
         raise
-    history, news = Lineage(pool), {}
+    history, news, requests = Lineage(pool), {}, []
     for (task, entry, wanted), answer in zip(asked, answers, strict=True):
         with _tolerated(pool, f"The request of {text.printable(task.name)} was not refreshed: "):
             found = _request(pool, places, history, task, entry, wanted, answer)
@@ -72,9 +72,9 @@ def _ask(pool: SlotPool, places: Places, github: GitHub, every: list[tuple[Task 
                 news[task.lease.task_id] = entry
             if found and found.request.state == "merged" and entry.merged != found.commit:
                 places.obtain(found)
-                news[task.lease.task_id] = entry._replace(merged=found.commit)
+                news[task.lease.task_id] = entry._replace(merged=found.commit, merged_at=found.closed_at)
             if found:
-                _retarget(pool, places, history, task, found)
+                requests.append((task, found))
 
     def with_news(seen: Seen) -> Seen:
         # What `pr` has written meanwhile is newer.
@@ -83,6 +83,9 @@ def _ask(pool: SlotPool, places: Places, github: GitHub, every: list[tuple[Task 
 
     if news:
         last_seen.change(pool.store, with_news)
+    for task, found in requests:  # only now is it known which parents have been merged
+        with _tolerated(pool, f"The request of {text.printable(task.name)} was not refreshed: "):
+            _retarget(pool, places, history, task, found)
 
 
 def _request(
@@ -106,7 +109,7 @@ def _request(
 def _retarget(pool: SlotPool, places: Places, history: Lineage, task: Task | Parked, found: Found) -> None:
     """GitHub does this only if the parent's branch is deleted. Otherwise the child would merge into that."""
     line = history.followed(tasks.line_of(task))
-    target = matching.target_of(places, history, line)
+    target = matching.target_of(places, history, line, past_merged=True)
     # The guard lets an agent list in plan mode, where it must change nothing.
     if (
         places.github

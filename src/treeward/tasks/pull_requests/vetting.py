@@ -14,7 +14,6 @@ from treeward.tasks.task import Task
 from treeward.vcs.branches import Destination, Own
 from treeward.vcs.history.commits import Commits
 from treeward.vcs.protocol import Inspection
-from treeward.vcs.publishing import branch_at
 
 
 def require_target(
@@ -87,7 +86,7 @@ def require_nothing_withdrawn(pool: SlotPool, task: Task, line: Line, own: Own, 
 
 def require_nothing_lost(pool: SlotPool, task: Task, past: Past, entry: Entry, own: Own, there: str) -> None:
     branches, to = pool.branches, destination(entry)
-    where, known_as = text.printable(to.name), branches.remote_name(branch_at(to), to.remote)
+    where, known_as = text.printable(to.name), branches.remote_name(to.branch, to.remote)
     if there and (lost := past.lost_with(there)):
         count, merge = text.count(len(lost), "commit"), text.command(*branches.merge_command(known_as))
         if not (entry.adopted or entry.pushed or past.shares_work_with(there)):
@@ -116,7 +115,7 @@ def require_nothing_lost(pool: SlotPool, task: Task, past: Past, entry: Entry, o
 def require_own_branch(pool: SlotPool, places: Places, entry: Entry, target: str) -> None:
     """A request may lead from the default branch to a release's."""
     to = destination(entry)
-    if to.remote in (pool.remote, places.remote) and branch_at(to) in (target, pool.base().name):
+    if to.remote in (pool.remote, places.remote) and to.branch in (target, pool.base().name):
         raise WorkKept(
             f"its push would go to {text.printable(to.name)}, which only `treeward land --push` moves"
         )

@@ -14,7 +14,7 @@ from treeward.pool.pool import SlotPool
 from treeward.pool.recovery import recover
 from treeward.pool.recovery.repair import repair
 from treeward.pool.rescue.parked import Parked
-from treeward.tasks import ending, listing, packages, readiness
+from treeward.tasks import ending, force_pushes, listing, packages, readiness
 from treeward.tasks import operations as task_operations
 from treeward.tasks import task as tasks
 from treeward.tasks.lineage import Base, Lineage
@@ -51,7 +51,7 @@ def sync_each(pool: SlotPool, words: Sequence[str | None] | None, *, fetch: bool
     for name in dict.fromkeys([pool.base().name, *bases.values()]):
         if name and not history.task_on(name):
             with suppress(VcsError):  # each of its tasks will say what is wrong with it
-                _bring_forward(pool, history.base(name))
+                _bring_forward(pool, history, history.base(name))
     levels = defaultdict[int, list[Task | Parked]](list)
     for task in chosen:
         levels[_depth(history, bases[task.name])].append(task)
@@ -103,10 +103,10 @@ def _fetch_forks(pool: SlotPool, chosen: list[Task | Parked]) -> None:
                 pool.notify(f"Going on with what was last fetched from {text.printable(remote)}: {error}")
 
 
-def _bring_forward(pool: SlotPool, base: Base) -> None:
+def _bring_forward(pool: SlotPool, history: Lineage, base: Base) -> None:
     """Tasks go onto the newer of the local base and the remote's, so they do not depend on this."""
     name, old = text.printable(base.name), base.tips.local
-    if base.diverged:
+    if not force_pushes.mention_of_base(pool, history, base, old) and base.diverged:
         pool.notify(listing.divergence(pool, base))
     if base.gone or old in ("", base.onto):
         return

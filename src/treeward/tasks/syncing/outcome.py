@@ -26,6 +26,7 @@ class Synced(NamedTuple):
     commit: str = ""  # the one that it is at now
     pulled: int = 0  # the base's commits that it has gained
     taken: int = 0  # commits that others had pushed to its branch
+    withdrawn: tuple[str, ...] = ()  # those that a force-push had taken off it, and that it no longer has
     uncommitted: bool = False  # such work came along
     prepared: bool = False  # steps ran
     seeds: tuple[str, ...] = ()  # those that were refreshed

@@ -8,8 +8,10 @@ from treeward.errors import VcsError
 from treeward.pool import environment
 from treeward.pool.pool import SlotPool
 from treeward.pool.release import processes
-from treeward.tasks import lineage, readiness, refusals
+from treeward.tasks import force_pushes, lineage, readiness, refusals
+from treeward.tasks.force_pushes import ForcePush
 from treeward.tasks.lineage import Line, Lineage
+from treeward.tasks.pull_requests import last_seen
 from treeward.tasks.readiness import Pushed
 from treeward.tasks.refusals import NotLanded
 from treeward.tasks.said import pass_on_what_hooks_said
@@ -31,6 +33,7 @@ class _Move(NamedTuple):
 
     pushed: Pushed | None = None
     goes_below: bool = False  # their commits build on the task's, so its newer ones go on top, as in a pull
+    anew: bool = False  # the task starts again from their commits, with none of its own
 
 
 class Rebasing:
@@ -45,6 +48,7 @@ class Rebasing:
         self._line = self._history.followed(Line.of(task.record))
         self._base = self._history.base(self._line.base)
         self._is_merged = False
+        self._forced: ForcePush | None = None
 
     def run(self) -> Synced:
         """Raises NotLanded, and the task is then as it was."""
@@ -88,9 +92,15 @@ class Rebasing:
         report = Synced(self._task.name, Outcome.CURRENT, base.name, seen.head, seen.head)
         has_work = bool(seen.changed or seen.untracked)
         self._is_merged = history.is_done(self._line, own)
+        forced = self._forced = force_pushes.of_task(pool, history, self._line, own)
         if self._is_merged and not (has_work or pushes):
             return report._replace(outcome=Outcome.MERGED)
-        if not (moves := self._moves(own, pushes)):
+        if forced:
+            if not forced.is_clear:
+                raise force_pushes.refusal(pool, base, self._task.name, own, forced)
+            moves, tips = self._moves_after(forced, pushes), [*tips, forced.tip]
+            report = report._replace(withdrawn=tuple(forced.withdrawn))
+        elif not (moves := self._moves(own, pushes)):
             return report
         self._require_bases_together(own)
         # Its children must know where their own commits begin before its branch leaves that point.
@@ -105,6 +115,13 @@ class Rebasing:
         below = [_Move(each, goes_below=True) for each in pushes if self._builds_on(own, each)][:1]
         above = [_Move(each) for each in pushes if _Move(each, goes_below=True) not in below]
         return [*below, *([_Move()] if _needs_base(own) else []), *above]
+
+    def _moves_after(self, forced: ForcePush, pushes: list[Pushed]) -> list[_Move]:
+        """The base comes before the task's later commits, which may need it."""
+        start = Pushed(forced.name, self._base.onto if forced.is_merged else forced.tip, [])
+        later = [Pushed(forced.name, forced.later[-1], forced.later)] if forced.later else []
+        others = [each for each in pushes if each.name != forced.name]
+        return [_Move(start, anew=True), _Move(), *map(_Move, [*later, *others])]
 
     def _builds_on(self, own: Own, pushed: Pushed) -> bool:
         """Not if either side has been rebased since the task was pushed."""
@@ -163,7 +180,7 @@ class Rebasing:
         if not pushed:
             other = self._base.onto
             if head != own.head:
-                own = history.own(self._line, head)
+                own = history.own(self._line_as_pushed() if self._forced else self._line, head)
             elif self._is_merged:
                 return Plan(Style.REBASE, own, other, [], for_sync=True)
             if not _needs_base(own):
@@ -171,6 +188,8 @@ class Rebasing:
             planner = planner or Planner(commits.git, own, other)
             if planner.conflicts(Style.REBASE) and (rest := self._after_merged_part(own)):
                 planner = Planner(commits.git, rest, other)
+        elif move.anew:
+            return Plan(Style.REBASE, own, pushed.tip, [], for_sync=True)
         elif move.goes_below:
             other = pushed.tip
             planner = Planner(
@@ -186,6 +205,12 @@ class Rebasing:
         if plan.style == Style.MERGE:  # a rebase would lose what a merge commit holds
             plan = Plan(Style.MERGE, planning.stretch(commits.git, [], other), head)
         return plan._replace(for_sync=True)
+
+    def _line_as_pushed(self) -> Line:
+        """Its remote branch may still be on an earlier version of its parent."""
+        lease = self._line.lease
+        then = last_seen.entry(self._pool.store, lease.task_id, lease.branch).begins
+        return self._line._replace(lease=lease.with_task(begins=[*lease.task.begins, *then]))
 
     def _after_merged_part(self, own: Own) -> Own | None:
         """Work may have gone on after a squash merge, which matches none of the earlier commits by itself."""
@@ -218,7 +243,11 @@ class Rebasing:
         names, orders = text.some(paths, 10), []
         if seen.changed or overlaps.between(paths, trees.outermost(seen.untracked)):
             orders.append("commit the work")
-        for pushed, _ in moves:
+        if self._forced:
+            orders.append(force_pushes.rebase_words(self._pool, self._base, own, self._forced))
+        if self._forced and not at.pushed:
+            orders.append(f"then rebase onto {self._base.name}")
+        for pushed, *_ in [] if self._forced else moves:
             if pushed:
                 orders.append(
                     f"take in {pushed.name} with `{text.command(*self._branches.merge_command(pushed.name))}`"

@@ -27,6 +27,8 @@ QUERY = ("config", "-z", "--get-regexp", f"^({_KEYS})$")
 # Pruning tags would delete those that the user has yet to push.
 FETCH = ("fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune-tags")
 FROM_DISK = ("protocol.file.allow=always",)
+# Only its log shows that a remote's branch was force-pushed, and a bare clone or jj's store keeps none.
+_LOGGED = ("core.logAllRefUpdates=true",)
 FORK_PREFIX = "fork-"  # of a remote that was added for somebody's pull request
 _thread = threading.local()
 
@@ -122,7 +124,9 @@ class Remotes:
             arguments = ["--refmap=", *arguments, *specs]
         began = time.time()
         for pause in (0.05, 0.3, None):
-            call = self._git.start(*FETCH, *arguments, foreign=True, hooks=True, **self.limits(timeout))
+            call = self._git.start(
+                *FETCH, *arguments, settings=_LOGGED, foreign=True, hooks=True, **self.limits(timeout)
+            )
             try:
                 await_remote(call, timeout)
                 self._sync_fetched(remote, began - 1)

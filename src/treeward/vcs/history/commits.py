@@ -51,6 +51,14 @@ class Commits:
         """Every commit that the remote's branch is known to have been at."""
         return history.past_with_first(self.git, f"refs/remotes/{remote}/{branch}")
 
+    def log_of_remote(self, remote: str, branch: str) -> list[tuple[str, bool]]:
+        """The same, newest first, each with whether a push from this clone has put it there."""
+        ref = f"refs/remotes/{remote}/{branch}"
+        if not self.git.resolve(ref):
+            return []
+        logged = [(commit, message == "update by push") for commit, message in history.log(self.git, ref)]
+        return [*logged, *((each, False) for each in self.past_of_remote(remote, branch)[-1:] if each)]
+
     def snapshot(self, root: str, work: Work, *, largest: float = float("inf")) -> str:
         """A commit of the uncommitted work. For a file over `largest`, it has only the size and time."""
         orders, regular = [], {}

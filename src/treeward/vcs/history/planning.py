@@ -175,11 +175,15 @@ def paths_of(git: Git, commits: list[str]) -> set[str]:
     return set[str]().union(*merging.paths_of_each(git, commits).values())
 
 
-def stretch(git: Git, commits: Collection[str], head: str, left_out: Collection[str] = ()) -> Own:
-    """Any commits that lead up to `head`, in the form that a plan takes."""
+def parents_of(git: Git, commits: Collection[str]) -> dict[str, list[str]]:
     listing = ("rev-list", "--parents", "--no-walk=unsorted", "--stdin")
     rows = git.lines(*listing, stdin=joined(commits, "\n")) if commits else []
-    parents = {commit: rest for commit, *rest in map(str.split, rows)}
+    return {commit: rest for commit, *rest in map(str.split, rows)}
+
+
+def stretch(git: Git, commits: Collection[str], head: str, left_out: Collection[str] = ()) -> Own:
+    """Any commits that lead up to `head`, in the form that a plan takes."""
+    parents = parents_of(git, commits)
     ordered = {each: parents[each] for each in TopologicalSorter(parents).static_order() if each in parents}
     return Own(head, ordered, beginnings(git, ordered, head), list(left_out), behind=1)
 

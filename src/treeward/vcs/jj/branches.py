@@ -68,7 +68,12 @@ class JjBranches(Branches):
         tracked = bookmarks.tracked_remotes(self._store.reader, branch)
         tips = {each: self.tips(branch, each).remote for each in (remote, *tracked)}
         return [
-            Published(self.remote_name(branch, each), commit, is_followed=each in tracked)
+            Published(
+                self.remote_name(branch, each),
+                commit,
+                each in tracked,
+                Destination(each, f"refs/heads/{branch}"),
+            )
             for each, commit in tips.items()
             if commit
         ]
@@ -93,7 +98,7 @@ class JjBranches(Branches):
         changes.abandon_unused(self._store.writer, f"::present({commits([commit])})", "bookmarks() | tags()")
 
     def catch_up(self, name: str, head: str) -> None:
-        at = bookmarks.position(self._store.reader, name, "")
+        at = self.tips(name, "").local  # none if both the task and the remote have moved it
         if at not in ("", head) and self._store.git.succeeds("merge-base", "--is-ancestor", at, head):
             self._set(name, head)
 
@@ -206,6 +211,12 @@ class JjBranches(Branches):
 
     def pull_command(self, name: str, remote: str) -> list[str]:
         return ["jj", "rebase", "-b", name, "--onto", self.remote_name(name, remote)]
+
+    def withdraw_command(self, name: str, remote: str, last: str) -> list[str]:
+        jj, onto = ["jj", "-R", self._store.main], self.remote_name(name, remote)
+        if last:
+            return [*jj, "rebase", "-r", f"{last}..{name}", "--onto", onto]
+        return [*jj, "bookmark", "set", "--allow-backwards", "-r", onto, name]
 
     def catch_up_command(self, seen: Inspection, branch: str) -> list[str]:
         is_editing = seen.detail.current.commit == seen.head  # one of the bookmark's own commits

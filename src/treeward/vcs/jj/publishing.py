@@ -9,7 +9,7 @@ from treeward.vcs.git.tasks.publishing import GitPublisher
 from treeward.vcs.jj import bookmarks, workspace
 from treeward.vcs.jj.command import commits, quoted
 from treeward.vcs.jj.store import Store
-from treeward.vcs.publishing import Push, branch_at
+from treeward.vcs.publishing import Push
 
 # As the user has them, but for this: updating a stale workspace could hide somebody's edits.
 _SETTINGS = ("snapshot.auto-update-stale=false",)
@@ -33,7 +33,7 @@ class JjPublisher(GitPublisher):
         return bookmarks.tracked_remotes(self._store.reader, branch)
 
     def follow(self, branch: str, to: Destination, *, push: bool = False) -> None:
-        if branch == branch_at(to):  # a bookmark can track only its namesakes
+        if branch == to.branch:  # a bookmark can track only its namesakes
             name, remote = quoted(branch), quoted(to.remote)
             self._store.writer.record("bookmark", "track", f"exact:{name}", f"--remote=exact:{remote}")
 
@@ -44,7 +44,7 @@ class JjPublisher(GitPublisher):
         jj, name, to = self._store.jj(push.path), quoted(push.branch), push.to
         move = ("bookmark", "set", "--allow-backwards", "-r", commits([push.commit]), name)
         self._store.writer.record(*move)
-        if push.branch != branch_at(to):  # jj cannot push a bookmark under another name
+        if push.branch != to.branch:  # jj cannot push a bookmark under another name
             said = self._push(self._git, push, timeout)
             if self._store.may_import():
                 self._store.writer.record("git", "import")

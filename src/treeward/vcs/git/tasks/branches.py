@@ -131,14 +131,20 @@ class GitBranches(Branches):
         return ""
 
     def published(self, branch: str, remote: str) -> list[Published]:
-        links = "--format=%(upstream) %(push:remotename)"
-        upstream, _, fork = self._git.line("for-each-ref", links, f"refs/heads/{branch}").partition(" ")
-        refs = {f"refs/remotes/{each}/{branch}" for each in (remote, fork) if each}
+        links = "--format=%(upstream)%00%(upstream:remotename)%00%(upstream:remoteref)%00%(push:remotename)"
+        row = self._git.line("for-each-ref", links, f"refs/heads/{branch}").partition("\n")[0]
+        upstream, followed, followed_ref, fork = row.split("\0") if row else [""] * 4
+        refs = {
+            f"refs/remotes/{each}/{branch}": (each, f"refs/heads/{branch}") for each in (remote, fork) if each
+        }
         if upstream.startswith("refs/remotes/"):
-            refs.add(upstream)
+            refs[upstream] = followed, followed_ref
         return [
             Published(
-                ref.removeprefix("refs/remotes/"), commit, ref == upstream and ref.endswith(f"/{branch}")
+                ref.removeprefix("refs/remotes/"),
+                commit,
+                ref == upstream and ref.endswith(f"/{branch}"),
+                Destination(*refs[ref]),
             )
             for ref, commit in queries.tips(self._git, sorted(refs)).items()
         ]
@@ -248,6 +254,13 @@ class GitBranches(Branches):
 
     def pull_command(self, name: str, remote: str) -> list[str]:
         return ["git", "pull", "--rebase", remote, name]
+
+    def withdraw_command(self, name: str, remote: str, last: str) -> list[str]:
+        checkout, onto = self.checkout_of(name), self.remote_name(name, remote)
+        git = ["git", "-C", checkout or self._repository.root or self.git_dir]
+        if last:
+            return [*git, "rebase", "--autostash", "--onto", onto, last, name]
+        return [*git, "reset", "--keep", onto] if checkout else [*git, "branch", "--force", name, onto]
 
     def catch_up_command(self, seen: Inspection, branch: str) -> list[str]:
         return ["git", "rebase", branch]
