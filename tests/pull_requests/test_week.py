@@ -77,6 +77,7 @@ def test_fix_asks_the_agent_in_our_own_words(github, home, monkeypatch, request)
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("commit_in", ["git"], indirect=True)
 def test_requests_that_a_reviewer_has_amended_and_merged(github, commit_in):
     start("api", "echo x > api; echo x > key")
     head = pr("api", "-m", "Add api")[0]["commit"]

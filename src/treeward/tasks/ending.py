@@ -29,7 +29,7 @@ def end_if_merged(pool: SlotPool, slot: Slot, record: Record, history: Lineage |
         return False
     own = history.own(line, head)
     is_whole = history.is_done(line, own)
-    is_done = is_whole or _is_merged_with_more(pool, history, line, own, merged)
+    is_done = is_whole or is_merged_with_more(pool, history, line, own)
     line = history.noted(line, own)
     if not is_done:
         slot.write(lineage.stored(record, line._replace(lease=line.lease.with_task(checked=state))))
@@ -43,10 +43,11 @@ def end_if_merged(pool: SlotPool, slot: Slot, record: Record, history: Lineage |
     return True
 
 
-def _is_merged_with_more(pool: SlotPool, history: Lineage, line: Line, own: Own, merged: str) -> bool:
+def is_merged_with_more(pool: SlotPool, history: Lineage, line: Line, own: Own) -> bool:
     """A reviewer may have changed the task's lines by a commit or an amend, and the base has only theirs."""
     if not (own.behind and line.lease.branch and history.has_worked(line, own)):
         return False
+    merged = last_seen.entry(pool.store, line.lease.task_id, line.lease.branch).merged
     tip = merged or history.tips(line.lease.branch).remote
     commits = Commits(pool.branches, pool.branches.git_dir)
     if tip in ("", own.head) or not commits.git.resolve(f"{tip}^{{commit}}"):

@@ -14,7 +14,6 @@ from treeward.tasks.pull_requests.last_seen import Entry
 from treeward.tasks.refusals import NotLanded
 from treeward.vcs import publishing
 from treeward.vcs.branches import Destination, Own
-from treeward.vcs.git import merging
 from treeward.vcs.history import planning
 from treeward.vcs.history.commits import Commits
 
@@ -174,16 +173,14 @@ class _Comparison:
 
     def _original(self, commit: str, among: list[str]) -> str:
         """The one of which `commit` is only a rebased copy, or ""."""
-        git, parents = self._commits.git, self._parents
         for each in self._versions(commit, among) if self._is_plain(commit) else ():
-            if self._is_plain(each) and self._messages[each] == self._messages[commit]:
-                merge = merging.apply(git, parents[each], each, parents[commit][0])
-                if not merge.conflicts and [merge.tree] == merging.trees_of(git, [commit]):
-                    return each
+            is_alike = self._is_plain(each) and self._messages[each] == self._messages[commit]
+            if is_alike and planning.is_copy(self._commits.git, commit, each):
+                return each
         return ""
 
 
-def ids(commits: list[str]) -> str:
+def _ids(commits: list[str]) -> str:
     return text.some([commit[:10] for commit in commits])
 
 
@@ -202,7 +199,7 @@ def rebase_words(pool: SlotPool, base: Base, own: Own, found: ForcePush) -> str:
 def refusal(pool: SlotPool, base: Base, name: str, own: Own, found: ForcePush) -> NotLanded:
     """For the task of that name."""
     fate = "was force-pushed and then merged" if found.is_merged else "was force-pushed"
-    reason = f"{text.printable(found.name)} {fate}, and no longer has {ids(found.withdrawn)}"
+    reason = f"{text.printable(found.name)} {fate}, and no longer has {_ids(found.withdrawn)}"
     if found.is_clear:
         return NotLanded(reason, advice=f"To take that in: {text.command('treeward', 'sync', name)}")
     words = rebase_words(pool, base, own, found)
@@ -218,20 +215,24 @@ def of_base(pool: SlotPool, history: Lineage, base: Base, head: str) -> NotLande
     if base.gone or not (local and remote) or local == remote:
         return None
     commits = Commits(branches, branches.git_dir)
-    unpushed = commits.between([remote], [local])
-    past = commits.past_of_remote(pool.remote, base.name) if unpushed else []
-    withdrawn = set(commits.between([remote], past)) if past else set()
-    found = [each for each in unpushed if each in withdrawn]
-    if not (found and set(found).intersection(commits.between([remote], [head]))):
+    if not (unpushed := commits.between([remote], [local])):
+        return None
+    if parent := history.task_on(base.name):  # it may have made the force-push itself, or have only copies
+        forced = of_task(pool, history, parent, history.own(parent, local))
+        found, carriers = forced.withdrawn if forced else [], unpushed
+    else:
+        withdrawn = set(commits.between([remote], commits.past_of_remote(pool.remote, base.name)))
+        found = carriers = [each for each in unpushed if each in withdrawn]
+    if not (found and set(carriers).intersection(commits.between([remote], [head]))):
         return None
     name = text.printable(base.name)
-    reason = f"your {name} has {ids(found)}, which a force-push has taken off the remote"
-    if parent := history.task_on(base.name):
+    reason = f"your {name} has {_ids(found)}, which a force-push has taken off the remote"
+    if parent:
         command = ["treeward", "sync", parent.lease.task.name]
     else:
         last = commits.git.line("merge-base", "--independent", *found).split()[0]
         command = branches.withdraw_command(base.name, pool.remote, "" if last == local else last[:12])
-    advice = f"To take that off your {name} too, and then be able to sync its tasks: {text.command(*command)}"
+    advice = f"Before you sync the tasks on it, take that off your {name} too: {text.command(*command)}"
     return NotLanded(reason, advice=advice)
 
 

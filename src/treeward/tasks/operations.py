@@ -133,10 +133,10 @@ def park(pool: SlotPool, word: str | None) -> str:
 
 def rename(pool: SlotPool, word: str | None, name: str) -> str:
     """Returns the old name."""
-    from treeward.tasks import start
+    from treeward.tasks import renaming
 
     task = tasks.require(pool, word)
-    start.rename(pool, task, name)
+    renaming.rename(pool, task, name)
     return task.name
 
 

@@ -10,6 +10,7 @@ from treeward.pool.activity import IDLE, WAITING, WORKING
 from treeward.pool.pool import SlotPool
 from treeward.pool.release import processes
 from treeward.pool.rescue import parked
+from treeward.pool.runs import QUEUED
 from treeward.process.residents import Scan
 from treeward.tasks import force_pushes, refusals, states
 from treeward.tasks.lineage import Base, Line, Lineage
@@ -20,6 +21,8 @@ from treeward.vcs.history import vetting
 from treeward.vcs.history.commits import Commits
 from treeward.vcs.protocol import Inspection
 from treeward.vcs.sharing import settings
+
+_SOMETHING = "something is at work there"
 
 
 def require_working_clone(pool: SlotPool) -> None:
@@ -32,7 +35,8 @@ def require_working_clone(pool: SlotPool) -> None:
 
 def require_no_agent_at_work(task: Task) -> None:
     if busy := who_is_at_work(task):
-        raise NotLanded(f"{busy}. Land it once that has stopped")
+        until = "that has stopped" if busy.startswith(_SOMETHING) else "its turn has ended"
+        raise NotLanded(f"{busy}. Land it once {until}")
 
 
 def who_is_at_work(task: Task) -> str:
@@ -44,8 +48,13 @@ def who_is_at_work(task: Task) -> str:
     else:
         busy = states.of(task, scan) in (WORKING, WAITING) and not any(map(scan.descends_from, ours))
     if busy and not agents and (others := scan.others(scan.inside(task.record.path))):
-        return f"something is at work there: {processes.names(others)}"
-    return "its agent is at work" if busy else ""
+        return f"{_SOMETHING}: {processes.names(others)}"
+    if not busy:
+        return ""
+    now = {each.state for each in agents}
+    if WAITING in now:
+        return "its agent is waiting for an answer"
+    return "it is queued, and its agent has yet to work" if QUEUED in now else "its agent is at work"
 
 
 def require_no_new_repository(root: str, work: Work, untracked: list[str]) -> None:

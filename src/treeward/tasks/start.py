@@ -1,4 +1,4 @@
-"""Starting a task, going on with one, and renaming it."""
+"""Starting a task, and going on with one."""
 
 import os
 import re
@@ -21,11 +21,10 @@ from treeward.pool.rescue.filling import Filling
 from treeward.pool.rescue.parked import Parked
 from treeward.pool.task_record import Life, TaskRecord
 from treeward.process.identity import Identity
-from treeward.tasks import bases, changes, force_pushes, journal, lineage, naming, own_hooks, packages, park
+from treeward.tasks import bases, changes, force_pushes, lineage, naming, own_hooks, packages, park
 from treeward.tasks import task as tasks
-from treeward.tasks.journal import Event, Fate
+from treeward.tasks.journal import Fate
 from treeward.tasks.lineage import Lineage
-from treeward.tasks.pull_requests import last_seen
 from treeward.tasks.task import Task
 from treeward.vcs import layout, trees
 from treeward.vcs.branches import Tips
@@ -69,7 +68,7 @@ def open_task(pool: SlotPool, name: str, request: Request, start: Start) -> Open
         raise TreewardError("--with-changes starts from your own commit, so it takes no --from")
     source = _remote_branch(pool, name, request)
     name = source.task if source else name
-    _check_name(pool, name)
+    check_name(pool, name)
     place = files.real_path(start.place)
     request = request._replace(agent=request.agent._replace(directory=_inner(place)))
     pool.create()
@@ -159,7 +158,7 @@ def _catch_up(pool: SlotPool, leased: LeasedSlot, *, steps: bool) -> LeasedSlot:
     return leased.now(leased.slot.require())
 
 
-def _check_name(pool: SlotPool, name: str) -> None:
+def check_name(pool: SlotPool, name: str) -> None:
     if len(name) > MAX_NAME:
         raise TreewardError(f"a task's name is at most {MAX_NAME} characters")
     if name.isascii() and name.isdigit():
@@ -167,7 +166,7 @@ def _check_name(pool: SlotPool, name: str) -> None:
     pool.repository.find_branch(name, "")
 
 
-def _require_no_clash(pool: SlotPool, name: str, leaving: str = "") -> None:
+def require_no_clash(pool: SlotPool, name: str, leaving: str = "") -> None:
     for other in pool.branches.clashing(name):
         if other != leaving:
             raise TreewardError(
@@ -201,7 +200,7 @@ def _create(
         raise TreewardError(
             f"{text.printable(base.name)} is the base, which tasks land on; choose another name"
         )
-    _require_no_clash(pool, branch)
+    require_no_clash(pool, branch)
     all_tips = pool.branches.tips(branch, remote)
     unmerged = _less_merged(history, branch, all_tips)
     if unmerged.commits and (start.revision or start.with_changes):
@@ -347,7 +346,7 @@ def _require_not_being_run(name: str, lease: LeaseRecord, request: Request) -> l
 
 
 def _go_on(pool: SlotPool, task: Task, request: Request) -> LeasedSlot:
-    record, lease = _claimed(pool, task)
+    record, lease = claimed(pool, task)
     living = _require_not_being_run(task.name, lease, request)
     if request.holder.process:
         lease = lease._replace(
@@ -357,7 +356,7 @@ def _go_on(pool: SlotPool, task: Task, request: Request) -> LeasedSlot:
     return LeasedSlot(task.slot, task.slot.write(record._replace(lease=lease)), lease, resumed=True)
 
 
-def _claimed(pool: SlotPool, task: Task, name: str = "") -> tuple[Record, LeaseRecord]:
+def claimed(pool: SlotPool, task: Task, name: str = "") -> tuple[Record, LeaseRecord]:
     """The task's record and lease once it has been asked for by name, after which no sweep frees it."""
     record, lease, name = task.record, task.lease, name or task.name
     if record.intent:
@@ -378,46 +377,6 @@ def _claimed(pool: SlotPool, task: Task, name: str = "") -> tuple[Record, LeaseR
         lease = lease._replace(branch=seen.branch or branch, process=None, sharers=[], supervised=False)
         lease = lease._replace(holder=lease.holder or name, recovered=False, finished=False, declared=[])
     return record._replace(recovery_reason=""), lease.with_task(name=name)
-
-
-def rename(pool: SlotPool, task: Task | Parked, name: str) -> None:
-    """The branch is renamed too, unless it was not named after the task, or has an open pull request."""
-    _check_name(pool, name)
-    with pool.turn("task", name):
-        if name != task.name and tasks.find(pool, name):
-            raise TreewardError(f"a task is named {text.printable(name)} already")
-        old = task.lease.branch
-        branch = name if old == name else naming.new_branch(pool, name)
-        if name != task.name and branch != old and pool.repository.find_branch(branch, pool.remote):
-            raise TreewardError(f"the branch {text.printable(branch)} exists; choose another name")
-        _require_no_clash(pool, branch, old or task.name)
-        if branch != old:
-            bases.require_no_orphans(pool, branch)
-        request = last_seen.requests(pool.store).get(task.lease.task_id)
-        if request and request.is_open:  # GitHub cannot move it to another branch
-            branch = old
-            pool.notify(f"Its branch stays {text.printable(old)}, because of pull request #{request.number}.")
-        if isinstance(task, Parked):
-            lease = _renamed(pool, task.lease, task.name, name, branch, "")
-            task._replace(lease=lease).write()
-            if (saved := task.entry.read()).branch == old:
-                task.entry.write(saved._replace(branch=lease.branch))
-            return
-        with task.slot.lock():
-            record, lease = _claimed(pool, tasks.reread(task), name)
-            lease = _renamed(pool, lease, task.name, name, branch, record.path)
-            task.slot.write(record._replace(lease=lease))
-
-
-def _renamed(pool: SlotPool, lease: LeaseRecord, old: str, new: str, branch: str, path: str) -> LeaseRecord:
-    if old == new or lease.branch not in (old, naming.new_branch(pool, old)):
-        branch = lease.branch
-    if branch != lease.branch and pool.repository.find_branch(lease.branch, ""):
-        pool.branches.rename(lease.branch, branch, path)
-        journal.add(pool.store, Event(Fate.RENAMED, lease.branch, branch))
-        lineage.move_children(pool, lease.branch)
-    holder = new if lease.holder == old else lease.holder
-    return lease.with_task(name=new)._replace(branch=branch, holder=holder)
 
 
 def starting_directory(leased: LeasedSlot, request: Request, place: str) -> str:

@@ -8,7 +8,7 @@ from treeward.errors import VcsError
 from treeward.pool import environment
 from treeward.pool.pool import SlotPool
 from treeward.pool.release import processes
-from treeward.tasks import force_pushes, lineage, readiness, refusals
+from treeward.tasks import ending, force_pushes, lineage, readiness, refusals
 from treeward.tasks.force_pushes import ForcePush
 from treeward.tasks.lineage import Line, Lineage
 from treeward.tasks.pull_requests import last_seen
@@ -94,6 +94,8 @@ class Rebasing:
         self._is_merged = history.is_done(self._line, own)
         forced = self._forced = force_pushes.of_task(pool, history, self._line, own)
         if self._is_merged and not (has_work or pushes):
+            return report._replace(outcome=Outcome.MERGED)
+        if forced and not has_work and ending.is_merged_with_more(pool, history, self._line, own):
             return report._replace(outcome=Outcome.MERGED)
         if forced:
             if not forced.is_clear:

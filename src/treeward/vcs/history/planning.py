@@ -181,6 +181,13 @@ def parents_of(git: Git, commits: Collection[str]) -> dict[str, list[str]]:
     return {commit: rest for commit, *rest in map(str.split, rows)}
 
 
+def is_copy(git: Git, commit: str, original: str) -> bool:
+    """Whether its files are just what a cherry-pick of `original` would give. Each must have one parent."""
+    parents = parents_of(git, [commit, original])
+    merge = merging.apply(git, parents[original], original, parents[commit][0])
+    return not merge.conflicts and [merge.tree] == merging.trees_of(git, [commit])
+
+
 def stretch(git: Git, commits: Collection[str], head: str, left_out: Collection[str] = ()) -> Own:
     """Any commits that lead up to `head`, in the form that a plan takes."""
     parents = parents_of(git, commits)

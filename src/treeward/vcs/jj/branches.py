@@ -98,7 +98,7 @@ class JjBranches(Branches):
         changes.abandon_unused(self._store.writer, f"::present({commits([commit])})", "bookmarks() | tags()")
 
     def catch_up(self, name: str, head: str) -> None:
-        at = self.tips(name, "").local  # none if both the task and the remote have moved it
+        at = bookmarks.position(self._store.reader, name, "")
         if at not in ("", head) and self._store.git.succeeds("merge-base", "--is-ancestor", at, head):
             self._set(name, head)
 
