@@ -45,9 +45,9 @@ def end_if_merged(pool: SlotPool, slot: Slot, record: Record, history: Lineage |
 
 def is_merged_with_more(pool: SlotPool, history: Lineage, line: Line, own: Own) -> bool:
     """A reviewer may have changed the task's lines by a commit or an amend, and the base has only theirs."""
-    if not (own.behind and line.lease.branch and history.has_worked(line, own)):
-        return False
     merged = last_seen.entry(pool.store, line.lease.task_id, line.lease.branch).merged
+    if not ((own.behind or merged) and line.lease.branch and history.has_worked(line, own)):
+        return False
     tip = merged or history.tips(line.lease.branch).remote
     commits = Commits(pool.branches, pool.branches.git_dir)
     if tip in ("", own.head) or not commits.git.resolve(f"{tip}^{{commit}}"):
