@@ -17,6 +17,7 @@ from treeward.cli.render.task_rows import Listing
 from treeward.errors import TreewardError
 from treeward.pool import activity
 from treeward.pool.operations import SlotPool
+from treeward.tasks import listing
 from treeward.tasks.listing import TaskStatus
 from treeward.tasks.pull_requests.watching import Refresher
 
