@@ -5,10 +5,12 @@ from tests.cli.dashboard.support import piloted, report, watching
 from tests.support import git, make_repo, require, treeward, write
 from tests.support.pool import configure_user, land, rescued_files
 from tests.tasks.support import committing, start, subjects, tasks
+from treeward.cli.dashboard import fleet
 
 
 @piloted
-async def test_the_chosen_task_stays_chosen_and_a_key_never_hits_another(repo):
+async def test_the_chosen_task_stays_chosen_and_a_key_never_hits_another(repo, monkeypatch):
+    monkeypatch.setattr(fleet, "_SHORTEST_PAUSE", 1000)  # so that no change is found by a look of routine
     paths = {name: start(name, committing(name)) for name in ("one", "two")}
     child = start("child", committing("two", "other"), "--base", "one")
     async with watching() as screen:

@@ -184,6 +184,22 @@ def sort_out(record: Record, checkout: Checkout) -> tuple[list[str], list[str]]:
     return sorted(intact), [path for path in present if path not in intact]
 
 
+def in_copied_caches(record: Record, paths: list[str]) -> set[str]:
+    """The seeds that came with a whole cache, which its tool rewrites. One picked out may be a key."""
+    if not (paths and record.repo):
+        return set()
+    main, known = record.repo, Caches(record.repo, [], [])
+    seeded = {*record.seeds, *(folder for path in record.seeds for folder in trees.parents(path))}
+    folders = {folder for path in paths for folder in trees.parents(path)}
+    caches = (each for each in folders if trees.is_directory(main, each) and known.is_cache(each))
+
+    def is_whole(cache: str) -> bool:
+        inner = (f"{cache}/{name}" for name in files.names_in(f"{main}/{cache}"))
+        return all(each in seeded or next(trees.leaves(main, each), None) is None for each in inner)
+
+    return set(trees.among(paths, filter(is_whole, caches)))
+
+
 def signature(path: str) -> list[int]:
     status = os.lstat(path)
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]

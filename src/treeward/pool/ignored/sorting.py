@@ -59,7 +59,7 @@ def sort(
     if (found[_Kind.WORK] or found[_Kind.OUTPUT]) and (needed := set(checkout.dependents()) - {""}):
         sorter.fixed |= needed
         found = sorter.sort(paths)
-    rebuilt = {path for path in edited if sorter.is_in_cache(path, paths)}
+    rebuilt = seeding.in_copied_caches(record, edited)
     work = [*found[_Kind.WORK], *(path for path in edited if path not in rebuilt)]
     output = [*found[_Kind.OUTPUT], *rebuilt]
     changed = (inventory or {}).keys() - found[_Kind.PREPARED]
@@ -245,11 +245,6 @@ class _Sorter:
 
     def is_built(self, path: str) -> bool:
         return self._caches.is_inside_output(path) or self._caches.is_output(path)
-
-    def is_in_cache(self, path: str, ignored: list[str]) -> bool:
-        top = next((parent for parent in trees.parents(path) if parent in ignored), path)
-        inner = trees.among([*trees.parents(path), path], [top])
-        return any(self._caches.includes(each) for each in inner)
 
     def _is_fixed(self, path: str) -> bool:
         return path in self._seeds or bool(
