@@ -57,8 +57,15 @@ def stop(pool: SlotPool, word: str | None) -> Stopped:
             is_at_work = states.of(task, Scan()) != activity.IDLE
             runs.change(place, run, lambda run: run._replace(stopped=True, cut_short=is_at_work))
         has_ended = _end_agents(pool, task) | processes.end(pool, task.record, processes.TAGGED)
-    if run and is_live and not run.socket:
-        waiting.until([task], lambda: not ((now := runs.read(place)) and runs.is_live(place, now)), _PATIENCE)
+        if run and is_live and not (run.socket or has_ended):
+            _end_command(pool, task, run)
+
+    def has_let_go() -> bool:
+        now = runs.read(place)
+        return not (now and runs.is_live(place, now))
+
+    if run and is_live and not (run.socket or waiting.until([task], has_let_go, _PATIENCE) or has_ended):
+        raise TreewardError(f"the command of {text.printable(task.name)} still runs. End it in its terminal.")
     recover.sweep(pool)
     if (now := waiting.current(task)) and any(each.attended for each in states.living_agents(now)):
         raise TreewardError(
@@ -82,8 +89,17 @@ def _end_agents(pool: SlotPool, task: Task) -> bool:
     roots = [Process.named(each.pid, each.start) for each in alive if not activity.has_ended(place, each)]
     # One process can serve sessions in several places, so it must also stand in this task.
     inside = Scan().inside(task.record.path) if roots else []
-    roots = [each for each in roots if each in inside]
+    return _end_families(pool, task, [each for each in roots if each in inside])
 
+
+def _end_command(pool: SlotPool, task: Task, run: Run) -> None:
+    """macOS hides the tags of its own programs. This ends what `run` has started in the checkout."""
+    started = table.with_descendants([Process.named(run.holder.pid, run.holder.start)], table.snapshot())
+    inside = Scan().inside(task.record.path) if identity.liveness(run.holder) == identity.ALIVE else []
+    _end_families(pool, task, [each for each in inside if each in started and each.pid != run.holder.pid])
+
+
+def _end_families(pool: SlotPool, task: Task, roots: list[Process]) -> bool:
     def find() -> list[Process]:
         family = Scan().others(table.with_descendants(filter(terminate.may_live, roots), table.snapshot()))
         return processes.less_spared(pool, task.record, family, patient=False)
