@@ -124,4 +124,4 @@ def rows(scratch: Path) -> Iterator[Row]:
         branch = run("git", "branch", "--show-current", cwd=scratch / "jj")
         run("jj", "git", "init", "--colocate", cwd=scratch / "jj")
         run("jj", "bookmark", "track", f"{branch}@origin", cwd=scratch / "jj")
-        yield from measure("jj", Tool("treeward", scratch / "jj"), 60)
+        yield from measure("jj", Tool("treeward", scratch / "jj"), 80)

@@ -27,7 +27,7 @@ from treeward.tasks.listing import TaskStatus
 _EMPTY = "No tasks yet. Press n to start one in the background, or run: treeward run NAME -d -p PROMPT"
 _VIEW_KEYS = dict(zip(View, "avdo", strict=True))
 HASTE = 0.2  # seconds between keys, below which they are a word being typed
-_SCREEN_PAUSE, _AGE_PAUSE = 0.4, 5
+_SCREEN_PAUSE, _AGE_PAUSE = 0.4, 10
 
 
 class Dashboard(App[int], inherit_bindings=False):

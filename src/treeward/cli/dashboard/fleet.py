@@ -23,10 +23,10 @@ from treeward.tasks.pull_requests.watching import Refresher
 
 Notify = Callable[[str], None]
 Key = tuple[str, str]
-_TICK = 0.1
+_TICK = 0.15
 _SHORTEST_PAUSE = 1.0
 # Seconds of rest for each second of processor time that a look has taken.
-_REST_WHEN_IDLE, _REST_WHEN_CHANGED = 150, 10
+_REST_WHEN_IDLE, _REST_WHEN_CHANGED = 250, 10
 _AGENTS_FIELDS = ("state", "agent", "active_at", "background", "outcome", "exit_status", "message", "unread")
 
 

@@ -1,5 +1,6 @@
 """Opening the screen, and what is left to do when it has closed."""
 
+import gc
 import os
 import sys
 
@@ -30,8 +31,12 @@ def run(pools: list[SlotPool], root: str | None, *, everywhere: bool) -> int:
     journal, prefix = Journal(), [*actions.TREEWARD, *(["--root", root] if root else [])]
     with terminal.errors_to(journal.note):
         watched = fleet.Fleet(open_pools)
-        from treeward.cli.dashboard.app import Dashboard  # git has begun its part by now
+        # git does its part while Textual loads. That makes no garbage, so looking for some only delays it.
+        gc.disable()
+        from treeward.cli.dashboard.app import Dashboard
 
+        gc.freeze()
+        gc.enable()
         screen = Dashboard(watched, journal, prefix, plain="utf" not in sys.stdout.encoding.lower())
         status = screen.run() or screen.return_code or 0
         watched.close()
