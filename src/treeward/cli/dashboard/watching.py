@@ -28,6 +28,7 @@ def run(pools: list[SlotPool], root: str | None, *, everywhere: bool) -> int:
         return list(pools)
 
     _step_out(pools)
+    sys.setswitchinterval(0.0002)  # or a look would wait 5 ms after each system call while Textual is busy
     journal, prefix = Journal(), [*actions.TREEWARD, *(["--root", root] if root else [])]
     with terminal.errors_to(journal.note):
         watched = fleet.Fleet(open_pools)
