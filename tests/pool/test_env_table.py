@@ -89,3 +89,5 @@ def test_a_slot_may_load_only_the_content_that_the_main_checkout_may(
     commit(repo, {file: content.format("theirs")})
     git(repo, "switch", "-q", "main")
     assert [loaded("--base", "other"), loaded()] == ["", "ours"]
+    treeward("destroy", "1", "--yes")
+    assert loaded("--base", "other") == ""  # in a new slot at the same path
