@@ -40,9 +40,13 @@ def carry(slot: Slot, record: Record) -> None:
     if uses_mise and (alike := _alike(main, root, _MISE)) and _mise_trusts(main):
         files.replace_file(mark, b"")
         _ask(root, "mise", "trust", f"{root}/{alike[0]}")
-    elif uses_mise or os.path.exists(mark):  # mise may also remember an earlier slot that had this path
-        if _ask(root, "mise", "trust", "--untrust", f"{root}/mise.toml") is not None:
-            files.remove_file(mark)
+    elif (uses_mise or os.path.exists(mark)) and _untrust(root):
+        files.remove_file(mark)
+
+
+def _untrust(root: str) -> bool:
+    """mise may also remember an earlier slot that had this path."""
+    return _ask(root, "mise", "trust", "--untrust", f"{root}/mise.toml") is not None
 
 
 def _alike(main: str, root: str, names: tuple[str, ...]) -> list[str]:
