@@ -25,7 +25,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PACKAGES, FILES = 400, 50
 # What a person would type, and the limit for a new slot.
 INSTALLS = {
-    "npm": ("npm ci", 0.42),
+    "npm": ("npm ci", 0.25),
     "pnpm": ("pnpm install --frozen-lockfile", 1.3),
     "bun": ("bun install --frozen-lockfile", 4.5),
     "uv": ("uv sync --locked", 8),
@@ -115,9 +115,9 @@ def measure(tool: Tool, program: str) -> Iterator[Row]:
     for _ in range(5):
         tool("return", "1")
         used.append(timed(lambda: task(tool)))
-    yield ratio("a task in a used slot, npm", used, list(baselines), baseline, 0.1)
+    yield ratio("a task in a used slot, npm", used, list(baselines), baseline, 0.05)
     five = timed(lambda: task(tool, "--root", str(tool.repository.parent / "empty")), 5)
-    yield ratio("five tasks at once in an empty pool, npm", [five], [timed(plain, 5)], "five by hand", 0.65)
+    yield ratio("five tasks at once in an empty pool, npm", [five], [timed(plain, 5)], "five by hand", 0.5)
 
 
 def rows(scratch: Path) -> Iterator[Row]:

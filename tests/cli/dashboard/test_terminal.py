@@ -48,7 +48,7 @@ def test_watching_from_a_task_is_no_work_there_and_what_was_said_outlasts_the_sc
     terminal.expect("stopped")
     run("git", "merge", "-q", "x")
     terminal.send("r")
-    terminal.expect("No tasks")
+    terminal.expect("No task")
     terminal.send("q")
     assert terminal.finish() == 0
     after = terminal.seen.rpartition("\x1b[?1049l")[2]
