@@ -9,6 +9,7 @@ from treeward.agents.hooks import hook_settings, own_files
 from treeward.agents.hooks.install import HookInstaller
 from treeward.agents.opencode import adapter
 
+_INBOX = "../pi/shim/inbox.js"
 _PLACEHOLDER = 'JSON.parse("{}")'
 
 
@@ -34,5 +35,11 @@ class Installer(HookInstaller):
             "unanswered": own_files.unanswered(self.host),
             "failure": f"treeward: {hook_settings.failure(self.host, 'treeward')}",
         }
-        source = (files.read_bytes(os.path.join(os.path.dirname(__file__), "plugin.js")) or b"").decode()
+        # OpenCode takes each file in the folder, and each export, for a plugin. So all goes in one file.
+        inbox = _source(_INBOX).replace("export function", "function")
+        source = _source("plugin.js").replace(f'import {{ listen }} from "{_INBOX}";\n', inbox)
         return {"plugins/treeward.js": source.replace(_PLACEHOLDER, json.dumps(settings, indent=2))}
+
+
+def _source(path: str) -> str:
+    return (files.read_bytes(os.path.join(os.path.dirname(__file__), path)) or b"").decode()

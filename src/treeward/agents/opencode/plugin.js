@@ -2,8 +2,7 @@
 // It only translates events for `treeward hook opencode`, which makes every decision.
 
 import { execFile } from "node:child_process";
-import { readdirSync, readFileSync, unlinkSync, watch } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { listen } from "../pi/shim/inbox.js";
 
 /** @type {{program: string[], commands: Record<string, string>, unanswered: string, failure: string}} */
 const SETUP = JSON.parse("{}");
@@ -42,34 +41,6 @@ async function hook(event, timeout) {
     return output ? JSON.parse(output) : {};
   } catch {
     return process.env.TREEWARD_GUARD === "0" ? {} : { decision: "deny", message: SETUP.failure };
-  }
-}
-
-/**
- * Takes each message that treeward leaves for this process. Whoever deletes its file has it.
- * @param {string} inbox how the files' paths begin
- * @param {(text: string) => void} take
- */
-function listen(inbox, take) {
-  const folder = dirname(inbox);
-  function look() {
-    try {
-      for (const name of readdirSync(folder).sort()) {
-        if (!name.startsWith(basename(inbox)) || !name.endsWith(".message")) continue;
-        const text = readFileSync(join(folder, name), "utf8");
-        unlinkSync(join(folder, name));
-        take(text);
-      }
-    } catch {} // the sender has withdrawn it, or the task has ended
-  }
-  try {
-    const watcher = watch(folder, { persistent: false }, look).on("error", () => {});
-    return () => watcher.close();
-  } catch {
-    const timer = setInterval(look, 500).unref(); // the system has no watches left
-    return () => clearInterval(timer);
-  } finally {
-    look();
   }
 }
 
