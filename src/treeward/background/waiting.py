@@ -1,7 +1,5 @@
 """Waiting for tasks' turns to end. A bell wakes the waiter, which uses no CPU meanwhile."""
 
-import selectors
-import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -82,17 +80,9 @@ def until(watched: Sequence[Task], is_over: Callable[[], bool], timeout: float |
                 return True
             if (left := deadline - time.monotonic()) <= 0:
                 return False
-            _sleep(descriptors, min(left, pause))
+            bell.readable(descriptors, min(left, pause))
             for each in listeners:
                 each.clear()
-
-
-def _sleep(descriptors: list[int], seconds: float) -> None:
-    # macOS cannot poll a FIFO reliably, and Linux cannot select a high descriptor.
-    with selectors.DefaultSelector() if sys.platform == "linux" else selectors.SelectSelector() as selector:
-        for each in descriptors:
-            selector.register(each, selectors.EVENT_READ)
-        selector.select(seconds)
 
 
 def _look(task: Task | Parked) -> Waited:

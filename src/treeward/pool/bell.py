@@ -48,6 +48,18 @@ def forget(slot: str) -> None:
         return
 
 
+def readable(descriptors: list[int], timeout: float | None) -> bool:
+    """Sleep until one of them can be read. False if the time ran out."""
+    import selectors
+
+    # macOS cannot poll a FIFO reliably, and Linux cannot select a high descriptor.
+    kind = selectors.DefaultSelector if hasattr(selectors, "EpollSelector") else selectors.SelectSelector
+    with kind() as selector:
+        for each in descriptors:
+            selector.register(each, selectors.EVENT_READ)
+        return bool(selector.select(timeout))
+
+
 class Listener:
     """Hears each ring from now on. So listen first, then look at the slot, and then wait."""
 
@@ -77,13 +89,7 @@ class Listener:
 
     def wait(self, timeout: float | None = None) -> bool:
         """Whether the bell has rung since the last `wait` or `clear`."""
-        import selectors
-
-        # macOS cannot poll a FIFO reliably, and Linux cannot select a high descriptor.
-        kind = selectors.DefaultSelector if hasattr(selectors, "EpollSelector") else selectors.SelectSelector
-        with kind() as selector:
-            selector.register(self._reader, selectors.EVENT_READ)
-            rung = bool(selector.select(timeout))
+        rung = readable([self._reader], timeout)
         self.clear()
         return rung
 

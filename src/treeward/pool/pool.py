@@ -41,6 +41,10 @@ class SlotPool:
         for warning in config.warnings:
             notify(warning)
 
+    def reopened(self, notify: Notify) -> "SlotPool":
+        """The same pool and settings, with nothing else remembered."""
+        return SlotPool(self.directory, self.flavor, self.store, self.repo, self.config, notify)
+
     @classmethod
     def at(cls, place: str, root: str | None, notify: Notify, flavor: str = "") -> "SlotPool":
         """The pool of the repository that `place` lies in. From inside a slot, that slot's pool."""

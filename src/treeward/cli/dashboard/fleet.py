@@ -72,7 +72,7 @@ class Fleet:
     def pool_of(self, task: TaskStatus) -> SlotPool:
         for pool in self.pools:
             if task.repository == (pool.repo or pool.store):
-                return reopened(pool, lambda notice: None)
+                return pool.reopened(lambda notice: None)
         raise TreewardError("its repository is no longer listed")
 
     def _keep_looking(self) -> None:
@@ -166,10 +166,6 @@ class Fleet:
     def _report(self) -> None:
         if self._look:
             self._publish(self._look._replace(listings=self._current()))
-
-
-def reopened(pool: SlotPool, notify: Notify) -> SlotPool:
-    return SlotPool(pool.directory, pool.flavor, pool.store, pool.repo, pool.config, notify)
 
 
 def _overlaid(task: TaskStatus, glance: TaskStatus) -> TaskStatus:

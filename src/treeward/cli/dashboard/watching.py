@@ -16,7 +16,7 @@ def run(pools: list[SlotPool], root: str | None, *, everywhere: bool) -> int:
     def open_pools(notify: fleet.Notify) -> list[SlotPool]:
         # One whose settings have since been spoilt keeps those that it had, so that its tasks stay in view.
         found = {
-            (each.directory, each.store): fleet.reopened(each, notify)
+            (each.directory, each.store): each.reopened(notify)
             for each in pools
             if not everywhere or each.slots()
         }

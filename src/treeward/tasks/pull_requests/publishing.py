@@ -20,6 +20,7 @@ from treeward.tasks.pull_requests.github import Found, GitHub, Wanted
 from treeward.tasks.pull_requests.last_seen import Entry, PullRequest
 from treeward.tasks.pull_requests.places import Places
 from treeward.tasks.pull_requests.replacing import Past
+from treeward.tasks.said import pass_on_what_hooks_said
 from treeward.tasks.task import Task
 from treeward.vcs import runner
 from treeward.vcs.branches import Own, Refused
@@ -137,8 +138,7 @@ class _Publishing:
                 undo()
             raise (WorkKept(str(error)) if isinstance(error, Refused) else error) from None
         finally:
-            while self._branches.said:
-                self._pool.notify(self._branches.said.pop(0))
+            pass_on_what_hooks_said(self._pool)
 
     def _require_no_force_push(self, own: Own, tip: str) -> None:
         pool, history, line = self._pool, self._history, self._line

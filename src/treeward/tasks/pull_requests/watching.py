@@ -32,9 +32,7 @@ class Refresher:
         before = list(map(_state, pools))
         with publishing.unattended():  # a prompt for a password would be drawn over
             for old in pools:
-                refreshing.refresh(
-                    SlotPool(old.directory, old.flavor, old.store, old.repo, old.config, notices.append)
-                )
+                refreshing.refresh(old.reopened(notices.append))
         has_news = notices != self._notices or list(map(_state, pools)) != before
         self._notices, self._due = notices, time.monotonic() + PAUSE
         self.changes += has_news
