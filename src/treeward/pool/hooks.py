@@ -175,6 +175,6 @@ def decline(pool: SlotPool) -> None:
 
 def awaits_answer(pool: SlotPool) -> bool:
     """Whether the user has neither trusted nor declined the steps and variables, in their present text."""
-    asked = json.dumps(_trusted_text(pool)).encode()
-    is_needed = bool(pool.config.repo_steps or pool.config.repo_env)
-    return is_needed and not is_trusted(pool) and files.read_bytes(_declined_file(pool)) != asked
+    if not (pool.config.repo_steps or pool.config.repo_env) or is_trusted(pool):
+        return False
+    return files.read_bytes(_declined_file(pool)) != json.dumps(_trusted_text(pool)).encode()
