@@ -42,8 +42,8 @@ def run(pools: list[SlotPool], root: str | None, *, everywhere: bool) -> int:
         status = screen.run() or screen.return_code or 0
         watched.close()
     for command in [] if status else journal.running():
-        output.say(f"Waiting for: {command.shown}")
         try:
+            output.say(f"Waiting for: {command.shown}")  # Ctrl-C may come as soon as this shows
             command.wait()
         except KeyboardInterrupt:
             command.interrupt()
