@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from tests.pool.test_environment import seen
-from tests.support import require, run, treeward, write
+from tests.support import commit, require, run, treeward, write
 from tests.support.pool import configure_user, get, land
 from tests.tasks.support import start
+from treeward import Pool
 
 RUSTUP_HOME = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
 CRATE = {"Cargo.toml": '[package]\nname = "app"\nversion = "0.1.0"\nedition = "2021"\n'}
@@ -80,6 +81,14 @@ def test_the_config_of_a_project_inside_the_checkout_counts(repo, home, top):
     slot = get()
     own = Path(seen(slot)["CARGO_BUILD_TARGET_DIR"])
     assert own == slot / "target" if top else own.parent == home / "shared"
+
+
+def test_a_program_that_keeps_running_sees_a_config_that_is_added_later(repo, home):
+    (home / ".cargo").mkdir()
+    lease = Pool(repo).lease()
+    assert "CARGO_BUILD_TARGET_DIR" not in lease.environment
+    commit(Path(lease.path), {"inner/.cargo/config": f'build.target-dir = "{home}/shared"'})
+    assert Path(lease.environment["CARGO_BUILD_TARGET_DIR"]).parent == home / "shared"
 
 
 @pytest.mark.parametrize(

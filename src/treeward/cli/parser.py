@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
-from treeward import __version__, text
+from treeward import __version__, forks, text
 from treeward.cli.commands import ALIASES, COMMANDS, DAILY, GROUPS, module_name
 from treeward.errors import TreewardError
 from treeward.interop import treehouse
@@ -171,6 +171,7 @@ def _with_prompts_joined(words: list[str]) -> list[str]:
 
 
 def run(argv: list[str]) -> int:
+    forks.allow()
     at = 0
     while at < len(argv) and argv[at].partition("=")[0] == "--root":
         at += 1 if "=" in argv[at] else 2

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from treeward.vcs.branches import Branches
     from treeward.vcs.protocol import Repository
 
+_tracked: dict[str, tuple[object, list[str]]] = {}
+
 
 def discover(directory: str, flavor: str = "") -> Repository:
     """The repository that `directory` lies in. Where git and jj share one, `flavor` outranks the config."""
@@ -51,9 +53,15 @@ def tracked_like(flavor: str, checkout: str, patterns: tuple[str, ...]) -> list[
 
         deeper = (above + each for above in ("", "*/", "*/*/") for each in patterns)
         return [path for pattern in deeper for path in glob.glob(pattern, root_dir=checkout)]
+    from treeward.vcs import markers, trees
     from treeward.vcs.git.command import Git
 
-    return Git(checkout).fields("ls-files", "-z", "--", *patterns)
+    # One `run` asks three times, and git replaces its index whenever that changes.
+    index = trees.starts(markers.git_dir_of(checkout) or f"{checkout}/.git", ["index"])
+    asked = (patterns, [(found.st_ino, found.st_size, found.st_ctime_ns) for _, found in index])
+    if not index or (known := _tracked.get(checkout)) is None or known[0] != asked:
+        known = _tracked[checkout] = asked, Git(checkout).fields("ls-files", "-z", "--", *patterns)
+    return known[1]
 
 
 def checkout_of_branch(root: str, name: str) -> str:

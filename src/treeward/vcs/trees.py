@@ -85,10 +85,7 @@ def walk(
     files_only: bool = False,
 ) -> Iterator[tuple[str, os.stat_result]]:
     """All that is at or below `paths` and can be read, in a fixed order."""
-    level = []
-    for path in sorted(paths):
-        with suppress(OSError):
-            level.append((path, os.lstat(f"{root}/{path}")))
+    level = starts(root, paths)
     directories: list[str] = []
     while True:
         for path, found in level:
@@ -99,7 +96,7 @@ def walk(
             yield path, found
         if not directories:
             return
-        level = [entry for entry in _entries(root, directories.pop()) if not passed_over(entry[0])]
+        level = [entry for entry in entries(root, directories.pop()) if not passed_over(entry[0])]
 
 
 def walk_checkout(root: str, passed_over: Container[str]) -> Iterator[tuple[str, os.stat_result]]:
@@ -111,7 +108,17 @@ def walk_checkout(root: str, passed_over: Container[str]) -> Iterator[tuple[str,
     return walk(root, (name for name in os.listdir(root) if not is_passed_over(name)), is_passed_over)
 
 
-def _entries(root: str, directory: str) -> list[tuple[str, os.stat_result]]:
+def starts(root: str, paths: Iterable[str]) -> list[tuple[str, os.stat_result]]:
+    """Where a walk begins: those of `paths` that can be seen, in order."""
+    found = []
+    for path in sorted(paths):
+        with suppress(OSError):
+            found.append((path, os.lstat(f"{root}/{path}")))
+    return found
+
+
+def entries(root: str, directory: str) -> list[tuple[str, os.stat_result]]:
+    """What can be seen in one directory, in order."""
     # Through a descriptor, the kernel does not resolve the whole path again for each file.
     try:
         descriptor = os.open(f"{root}/{directory}", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
@@ -203,8 +210,8 @@ def _branches(top: str) -> list[str]:
     """Directories below `top`, none inside another, from the first level that has enough to share out."""
     level = [top]
     while level and len(level) < _DELETERS:
-        entries = (entry for directory in level for entry in list(os.scandir(directory)))
-        level = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+        inner = (entry for directory in level for entry in list(os.scandir(directory)))
+        level = [entry.path for entry in inner if entry.is_dir(follow_symlinks=False)]
     return level
 
 
@@ -352,11 +359,11 @@ def size(top: str, unreadable: list[str] | None = None, until: Event | None = No
             # By a descriptor, the kernel need not follow the whole path again for each file.
             directory = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
             try:
-                entries = list(os.scandir(directory))
+                inner = list(os.scandir(directory))
                 if unreadable is not None:
-                    for entry in entries:
+                    for entry in inner:
                         note(f"{path}/{entry.name}")
-                for entry in entries:
+                for entry in inner:
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(f"{path}/{entry.name}")
                     else:

@@ -124,7 +124,8 @@ def test_a_script_that_names_its_slot_names_the_new_one_and_huskys_hooks_come_al
     for path in (get(), get()):
         assert run("sh", "-c", path / "node_modules/shim").stdout == f"{path}/src\n"
         assert (path / ".husky/_/pre-commit").read_text() == "hook\n"
-    assert runs() == 1
+    treeward("return", path)
+    assert (runs(), rescues("--all")) == (1, [])
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ class Copies:
         self._turn = f"{pool.directory}/step-{os.path.basename(self._copy)}.lock"
         self._aside = f"{record.staging}/{os.urandom(8).hex()}"
         self._lock: locks.Lock | None = None
-        self._fetched: _Manifest | None = None
+        self._fetched: tuple[_Manifest, digests.Listing] | None = None
         self.is_shared = bool(pool.config.max_shared_gb and step.outputs and installers.is_shared(step))
 
     def take_turn(self, given_up: threading.Event) -> None:
@@ -86,30 +86,35 @@ class Copies:
             if len({os.path.relpath("/", each or self._root) for each in (manifest.root, self._root)}) > 1:
                 return False
             os.utime(self._copy)  # the copies that were used last are kept
-            entries = list(digests.walk(source, [*manifest.paths, *manifest.extras]))
-            if digests.of_copy(entries) != manifest.digest:  # a power cut or a prune may have cut it short
+            copied = copying.copy(source, self._aside, [*manifest.paths, *manifest.extras])
+            if copied.digest != manifest.digest:  # a power cut or a prune may have cut it short
                 raise formats.Unreadable(self._copy)
-            copying.copy(source, self._aside, entries)
             for path in manifest.naming:
                 copying.rename_checkout(f"{self._aside}/{path}", manifest.root, self._root)
-        except formats.Unreadable:
-            drop(self._copy)
-        except (TreewardError, OSError):
+        except (TreewardError, OSError) as error:
+            if isinstance(error, formats.Unreadable):
+                drop(self._copy)
             with suppress(OSError):  # the step needs the room
                 trees.remove(self._aside)
         else:
-            self._fetched = manifest
+            self._fetched = manifest, copied.listing
         return self._fetched is not None
 
-    def move_in(self) -> None:
+    def move_in(self) -> digests.Listing:
         """Call after `fetch`. Each output comes in one step, so none is ever seen in part."""
         assert self._fetched
-        lacking = (path for path in self._fetched.extras if trees.occupant(self._root, path) is None)
-        for path in (*self._fetched.paths, *lacking):
+        manifest, listed = self._fetched
+        lacking = (path for path in manifest.extras if trees.occupant(self._root, path) is None)
+        for path in (*manifest.paths, *lacking):
             os.makedirs(os.path.dirname(f"{self._root}/{path}"), exist_ok=True)
             os.rename(f"{self._aside}/{path}", f"{self._root}/{path}")
         trees.remove(self._aside)
         trees.remove_if_empty(os.path.dirname(self._aside))
+        for path, found in trees.starts(self._root, [*manifest.paths, *manifest.naming]):  # changed since
+            listed[path] = digests.state(found)
+        for path in manifest.extras:
+            listed.pop(path, None)
+        return listed
 
     def keep(self, paths: list[str], extras: list[str], *, replace: bool) -> None:
         """Keep a copy of what the step has just made, if that would work in another slot."""
@@ -149,7 +154,8 @@ class Copies:
         os.makedirs(partial, 0o700)
         try:
             with locks.try_lock(f"{partial}/lock") or nullcontext():
-                copying.copy(self._root, f"{partial}/files", entries)
+                if copying.copy(self._root, f"{partial}/files", [*paths, *extras]).digest != manifest.digest:
+                    raise TreewardError("its outputs changed while they were being copied")
                 files.replace_file(f"{partial}/{_MANIFEST}", formats.dump(manifest, VERSION), synced=False)
                 os.rename(partial, self._copy)
         finally:

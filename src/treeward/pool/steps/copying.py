@@ -4,11 +4,15 @@ import json
 import os
 import re
 import stat
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 from urllib.parse import quote
 
-from treeward import files, threads
+from treeward import files
+from treeward.pool.steps import digests, walking
+from treeward.vcs import trees
 
 Entry = tuple[str, os.stat_result]
 _TIED_TO_A_PLACE = ("pyvenv.cfg", "conda-meta", ".git")
@@ -70,51 +74,79 @@ def rename_checkout(place: str, old: str, new: str) -> None:
     os.chmod(place, mode)
 
 
-def copy(source: str, destination: str, entries: Sequence[Entry]) -> None:
-    """Each file is cloned or copied, and never linked. A folder must come before what is in it."""
-    folders: defaultdict[str, list[Entry]] = defaultdict(list)
-    modes: dict[str, int] = {}
-    for path, status in entries:
-        parent = path.rpartition("/")[0]
-        if parent not in modes:
-            os.makedirs(f"{destination}/{parent}", exist_ok=True)
-        if stat.S_ISDIR(status.st_mode):
-            modes[path] = stat.S_IMODE(status.st_mode)
-            os.mkdir(f"{destination}/{path}", 0o700)
-        else:
-            folders[parent].append((path, status))
-    first = next((path for path, status in entries if stat.S_ISREG(status.st_mode)), None)
-    clones = first is not None and files.clone(f"{source}/{first}", f"{destination}/{first}")
-    if first is not None:
-        files.remove_file(f"{destination}/{first}")
-
-    def copy_folder(inner: list[Entry]) -> None:
-        for path, status in inner:
-            _copy_one(f"{source}/{path}", f"{destination}/{path}", status, clones=clones)
-
-    # By folder, since the kernel makes one file at a time in each.
-    threads.each(copy_folder, list(folders.values()), min(os.cpu_count() or 2, 4))
-    for path in reversed(modes):
-        os.chmod(f"{destination}/{path}", modes[path])
+class Copied(NamedTuple):
+    digest: str  # what `digests.of_copy` gives for the source
+    listing: digests.Listing  # of the new files
 
 
-def _copy_one(old: str, new: str, status: os.stat_result, *, clones: bool) -> None:
-    mode, times = stat.S_IMODE(status.st_mode), (status.st_atime_ns, status.st_mtime_ns)
-    if stat.S_ISLNK(status.st_mode):
-        os.symlink(os.readlink(old), new)
-        return
-    if clones and files.clone(old, new):
-        os.chmod(new, mode)
-        os.utime(new, ns=times)
-        return
-    # With descriptors, since a file object costs as much as copying a small file does.
-    reader = os.open(old, os.O_RDONLY)
+def copy(source: str, destination: str, paths: Sequence[str]) -> Copied:
+    """Each file is cloned or copied, and never linked."""
+    copier, top = _Copier(source, destination), []
+    for entry in trees.starts(source, paths):
+        folder = entry[0].rpartition("/")[0]
+        os.makedirs(f"{destination}/{folder}", exist_ok=True)
+        top += copier.make(folder, [entry])
+    rows = walking.through(top, lambda each: copier.make(each, digests.entries(source, each)), is_slow=True)
+    for path, _, _, mode in reversed(rows):
+        if mode:
+            os.chmod(f"{destination}/{path}", stat.S_IMODE(mode))
+    return Copied(digests.of_text(row[2] for row in rows), {row[0]: row[1] for row in rows})
+
+
+class _Copier:
+    """Through a folder's descriptor, the kernel need not follow the whole path for each file."""
+
+    def __init__(self, source: str, destination: str) -> None:
+        self._source, self._destination = source, destination
+        self._clones = True  # until one fails
+
+    def make(self, folder: str, entries: Sequence[Entry]) -> list[tuple[str, str, str, int]]:
+        """Gives each path, its copy's state, what it was copied from, and any mode that must come last."""
+        rows = []
+        with _opened(f"{self._source}/{folder}") as old, _opened(f"{self._destination}/{folder}") as new:
+            for path, status in entries:
+                name, mode = path.rpartition("/")[2], status.st_mode
+                if stat.S_ISDIR(mode):
+                    os.mkdir(name, mode & 0o777 | stat.S_IRWXU, dir_fd=new)
+                elif stat.S_ISLNK(mode):
+                    os.symlink(os.readlink(name, dir_fd=old), name, dir_fd=new)
+                elif not stat.S_ISREG(mode):  # opening a pipe would block
+                    raise OSError(f"{path} is not a file")
+                elif not self._clone(path, status):
+                    _copy_file(name, old, new, status)
+                made = os.lstat(name, dir_fd=new)
+                if stat.S_ISREG(mode) and made.st_mode != mode:
+                    os.chmod(name, stat.S_IMODE(mode), dir_fd=new)
+                    made = os.lstat(name, dir_fd=new)
+                later = mode if stat.S_ISDIR(mode) and made.st_mode != mode else 0
+                rows.append((path, digests.state(made), digests.as_copied(path, status), later))
+        return rows
+
+    def _clone(self, path: str, status: os.stat_result) -> bool:
+        if self._clones and files.clone(f"{self._source}/{path}", f"{self._destination}/{path}"):
+            os.utime(f"{self._destination}/{path}", ns=(status.st_atime_ns, status.st_mtime_ns))
+            return True
+        self._clones = False
+        return False
+
+
+@contextmanager
+def _opened(folder: str) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        writer = os.open(new, os.O_WRONLY | os.O_CREAT, 0o600)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _copy_file(name: str, old: int, new: int, status: os.stat_result) -> None:
+    # With descriptors, since a file object costs as much as copying a small file does.
+    reader = os.open(name, os.O_RDONLY, dir_fd=old)
+    try:
+        writer = os.open(name, os.O_WRONLY | os.O_CREAT, status.st_mode & 0o777, dir_fd=new)
         try:
             _pass_on(reader, writer, status.st_size)
-            os.fchmod(writer, mode)
-            os.utime(writer, ns=times)
+            os.utime(writer, ns=(status.st_atime_ns, status.st_mtime_ns))
         finally:
             os.close(writer)
     finally:

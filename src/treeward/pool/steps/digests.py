@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterable, Iterator
 
 from treeward.config import Step
-from treeward.pool.steps import installers, patterns, submodules, toolchain
+from treeward.pool.steps import installers, patterns, submodules, toolchain, walking
 from treeward.vcs import trees
 
 # Builds and test runs write these among installed packages, and they change no package.
@@ -60,18 +60,23 @@ Listing = dict[str, str]  # each path, with what changes when it is replaced or 
 
 
 def listing(root: str, paths: Iterable[str]) -> Listing:
+    def visit(folder: str) -> list[tuple[str, str]]:
+        return [(path, state(found)) for path, found in entries(root, folder)]
+
+    top = [(path, state(found)) for path, found in trees.starts(root, paths)]
+    return dict(walking.through(top, visit, is_slow=False))
+
+
+def state(found: os.stat_result) -> str:
+    if stat.S_ISDIR(found.st_mode):
+        return ""
     # Each new hard link to a package store's file moves its ctime, so that says nothing of such a file.
-    return {
-        path: ""
-        if stat.S_ISDIR(found.st_mode)
-        else f" {found.st_mode} {found.st_size} {found.st_mtime_ns} {found.st_ino} "
-        f"{found.st_nlink > 1 or found.st_ctime_ns}"
-        for path, found in walk(root, paths)
-    }
+    changed = found.st_nlink > 1 or found.st_ctime_ns
+    return f" {found.st_mode} {found.st_size} {found.st_mtime_ns} {found.st_ino} {changed}"
 
 
 def of_listing(listed: Listing) -> str:
-    return of_text(path + state for path, state in listed.items())
+    return of_text(map(str.__add__, listed, listed.values()))
 
 
 def of_outputs(root: str, paths: Iterable[str]) -> str:
@@ -98,9 +103,12 @@ def of_sources(root: str, built: Iterable[str], ignored: Iterable[str]) -> str:
 
 def of_copy(entries: Iterable[tuple[str, os.stat_result]]) -> str:
     """Like `of_outputs`, but the same for a faithful copy."""
-    return of_text(
+    return of_text(as_copied(*entry) for entry in entries)
+
+
+def as_copied(path: str, found: os.stat_result) -> str:
+    return (
         f"{path} {found.st_mode} {found.st_size} {found.st_mtime_ns}" if stat.S_ISREG(found.st_mode) else path
-        for path, found in entries
     )
 
 
@@ -110,3 +118,7 @@ def is_scratch(path: str) -> bool:
 
 def walk(root: str, paths: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
     return trees.walk(root, paths, is_scratch)
+
+
+def entries(root: str, folder: str) -> list[tuple[str, os.stat_result]]:
+    return [entry for entry in trees.entries(root, folder) if not is_scratch(entry[0])]

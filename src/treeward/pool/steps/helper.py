@@ -7,7 +7,7 @@ import json
 import os
 from contextlib import suppress
 
-from treeward import files, locks, text
+from treeward import files, forks, locks, text
 from treeward.errors import PoolFull, TreewardError
 from treeward.pool import helping, holders, hooks, status
 from treeward.pool.acquire import create
@@ -24,6 +24,7 @@ from treeward.pool.steps.stamps import Stamps
 
 
 def main(slot_directory: str) -> None:
+    forks.allow()
     os.nice(ready.NICENESS)
     # Linux shares the processor out by session first, and a process's own niceness counts only within one.
     with suppress(OSError), open("/proc/self/autogroup", "w") as group:

@@ -4,11 +4,13 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from queue import SimpleQueue
 from typing import NamedTuple
 
-from treeward import text
+from treeward import text, threads
 from treeward.config import Step
 from treeward.pool import hooks
 from treeward.pool.ignored.caches import Caches
@@ -54,6 +56,7 @@ class Renewal:
         self._settings = submodules.holding_still(self._root, scene.before.changed) if scene.held else {}
         self._others_before = self._others(scene.before)
         self._is_fetched = False
+        self.copied: digests.Listing = {}  # its outputs, once they have come from a copy
 
     def obtain(self) -> None:
         """The slow part, which may run in a thread: get a copy of the outputs, or else run the command."""
@@ -95,7 +98,7 @@ class Renewal:
     def finish(self) -> Stamp:
         scene, step = self._scene, self.step
         if self._is_fetched:
-            self._copies.move_in()
+            self.copied = self._copies.move_in()
             self._pool.notify(f"Copied the outputs of: {self._shown}")
             return Stamp(self._inputs, "", [], [], [])
         before, after = scene.before, scene.checkout.inspect(exclusive=False)
@@ -166,3 +169,24 @@ class Renewal:
             return made
         # Builds write in caches all day, but any other file that a holder changes leaves for the rescue.
         return sorted(path for path in made if not is_cache(path))
+
+
+def as_obtained(renewals: list[Renewal]) -> Iterator[tuple[Renewal, Exception | None]]:
+    if len(renewals) == 1:  # in this thread, so that an interruption ends its command
+        renewals[0].obtain()
+        yield renewals[0], None
+        return
+    done: SimpleQueue[tuple[Renewal, Exception | None]] = SimpleQueue()
+
+    def obtain(renewal: Renewal) -> None:
+        try:
+            renewal.obtain()
+        except Exception as error:
+            done.put((renewal, error))
+        else:
+            done.put((renewal, None))
+
+    for renewal in renewals:
+        threads.Job(partial(obtain, renewal))
+    for _ in renewals:
+        yield done.get()

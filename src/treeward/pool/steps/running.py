@@ -2,12 +2,10 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
-from queue import SimpleQueue
 
-from treeward import files, text, threads
+from treeward import files, text
 from treeward.config import Step
 from treeward.pool import hooks, trash
 from treeward.pool.ignored import seeding, sorting
@@ -18,7 +16,6 @@ from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import RECORD, Slot
 from treeward.pool.steps import changes, clearing, digests, installers
 from treeward.pool.steps.clearing import ignored_paths
-from treeward.pool.steps.renewal import Renewal, Scene
 from treeward.pool.steps.stamps import Stamp, Stamps
 from treeward.vcs import trees
 from treeward.vcs.protocol import Checkout
@@ -83,11 +80,11 @@ class Update:
             if due:
                 self._reasons.clear()
                 try:
-                    self._renew(due, record, held=held)
+                    copied = self._renew(due, record, held=held)
                 except hooks.Failed:  # what it has left is no holder's either
                     self.accept_results()
                     raise
-                self.accept_results()
+                self.accept_results(copied)
                 ran = True
         self._stamps.note_changed([])
         return ran
@@ -140,14 +137,19 @@ class Update:
         """Whether `post_create` writes in the steps' outputs, so that it must follow them."""
         return os.path.exists(self._hook_mark)
 
-    def accept_results(self) -> None:
+    def accept_results(self, copied: Mapping[Step, digests.Listing] = {}) -> None:
         """What a later step or a hook writes in a step's outputs is part of the set-up, and no damage."""
         for step in self._standing:
-            self._stamps.accept(step)
+            self._stamps.accept(step, copied.get(step))
         seeding.wait_for_tick(self._root)
 
-    def _renew(self, due: dict[Step, str], record: Record, *, held: bool) -> None:
-        """`due` has the steps that may run together, each with its reason."""
+    def _renew(self, due: dict[Step, str], record: Record, *, held: bool) -> dict[Step, digests.Listing]:
+        """`due` has the steps that may run together, each with its reason.
+
+        If none had to run, it gives the listing of each one's copy.
+        """
+        from treeward.pool.steps.renewal import Renewal, Scene, as_obtained  # mostly, no step is due
+
         standing = (each for each in self._standing if each not in due)
         earlier = [path for each in standing for path in self._stamps.result_paths(each)]
         before = self._checkout.inspect(exclusive=False)
@@ -173,7 +175,7 @@ class Update:
         failures = []
         try:
             # Each is finished as soon as it can be, since another slot may be waiting for its copy.
-            for renewal, failure in _as_obtained(renewals):
+            for renewal, failure in as_obtained(renewals):
                 if failure:
                     failures.append(failure)
                 else:
@@ -185,6 +187,8 @@ class Update:
                 renewal.close()
         if failures:
             raise failures[0]
+        copied = {renewal.step: renewal.copied for renewal in renewals}
+        return copied if all(copied.values()) else {}
 
     def _clear(self, step: Step, record: Record, earlier: list[str], ignored: list[str]) -> bool:
         """Installers trust what they find, so a step starts from nothing. Whether anything has gone."""
@@ -210,24 +214,3 @@ def _groups(steps: list[Step]) -> Iterator[list[Step]]:
     for parallel, neighbours in groupby(steps, key=lambda step: bool(step.parallel)):
         group = list(neighbours)
         yield from [group] if parallel else ([step] for step in group)
-
-
-def _as_obtained(renewals: list[Renewal]) -> Iterator[tuple[Renewal, Exception | None]]:
-    if len(renewals) == 1:  # in this thread, so that an interruption ends its command
-        renewals[0].obtain()
-        yield renewals[0], None
-        return
-    done: SimpleQueue[tuple[Renewal, Exception | None]] = SimpleQueue()
-
-    def obtain(renewal: Renewal) -> None:
-        try:
-            renewal.obtain()
-        except Exception as error:
-            done.put((renewal, error))
-        else:
-            done.put((renewal, None))
-
-    for renewal in renewals:
-        threads.Job(partial(obtain, renewal))
-    for _ in renewals:
-        yield done.get()

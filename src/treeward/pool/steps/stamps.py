@@ -61,10 +61,14 @@ class Stamps:
             for key in gone:
                 files.remove_file(f"{self._file}-{key}")
 
-    def accept(self, step: Step) -> None:
-        """Take the step's result as it now stands. The listing will tell a holder's changes from it."""
+    def accept(self, step: Step, copied: digests.Listing | None = None) -> None:
+        """Take the step's result as it now stands. The listing will tell a holder's changes from it.
+
+        `copied` is the listing of a copy that has just come in, which saves a walk.
+        """
         if stamp := self.get(step):
-            listed = digests.listing(self._root, self.result_paths(step))
+            paths = self.result_paths(step)
+            listed = copied if copied and copied.keys() >= set(paths) else digests.listing(self._root, paths)
             result = digests.of_listing(listed)
             if result != stamp.result or not self.has_listing(step):
                 # It needs no sync, since it counts only if it has the stamp's digest.
