@@ -37,6 +37,17 @@ async def test_the_chosen_task_stays_chosen_and_a_key_never_hits_another(repo, m
 
 
 @piloted
+async def test_a_message_for_a_task_that_has_ended_meanwhile_is_not_lost(repo):
+    start("one")
+    async with watching() as screen:
+        await screen.press("m", *"words")
+        treeward("return", "one")
+        await screen.until(lambda: screen.pilot.app._list.current is None)
+        await screen.press("enter")
+        await screen.shows("nothing was done. You wrote:\nwords")
+
+
+@piloted
 async def test_landing_asks_shows_its_progress_and_leaves_the_screen_alive(repo, home):
     configure_user(home, '[hooks]\npre_land = ["echo checking; until [ -e ~/go ]; do sleep 0.02; done"]')
     start("one", "echo new > new")

@@ -11,6 +11,7 @@ from tests.support import require, run, treeward, wait_until
 from tests.support.pool import configure_user
 from tests.support.terminal import Terminal
 from tests.tasks.support import committing, start
+from treeward.process import table
 
 
 @pytest.fixture(autouse=True)
@@ -128,6 +129,25 @@ def test_it_survives_a_resize_an_error_a_shell_and_a_suspension(repo, pane):
     pane.showing("q quit")
     pane("send-keys", "q")
     pane.showing("status 0")
+
+
+def test_a_double_click_enters_its_task_and_closing_the_terminal_ends_the_screen(repo, pane):
+    for name in "ab":
+        start(name)
+    pane("send-keys", "treeward list --watch", "Enter")
+    row = [line.split()[:1] for line in pane.showing("2 tasks").split("\n")].index(["b"]) + 1
+    pane("send-keys", "-l", f"\x1b[<0;4;{row}M\x1b[<0;4;{row}m" * 2)
+    wait_until(lambda: "q quit" not in pane("capture-pane", "-p"))
+    pane.showing("#" if os.geteuid() == 0 else "$")
+    pane("send-keys", 'echo "in $TREEWARD_TASK"', "Enter")
+    pane.showing("in b")
+    pane("send-keys", "exit", "Enter")
+    pane.showing("q quit")
+    shell = int(pane("display-message", "-p", "#{pane_pid}"))
+    (dashboard,) = (each.pid for each in table.snapshot() if each.parent == shell)
+    pane("new-window", "cat")
+    pane("kill-window", "-a")
+    wait_until(lambda: not table.read(dashboard))
 
 
 def test_with_no_name_a_person_picks_the_task(repo, spawn):

@@ -212,11 +212,11 @@ class Dashboard(App[int], inherit_bindings=False):
         self._chose()
 
     def on_task_list_clicked(self, click: TaskList.Clicked) -> None:
-        if click.twice:
-            self.action_enter()
-        elif task := next((each for each in self._list.tasks if key_of(each) == key_of(click.task)), None):
+        if task := next((each for each in self._list.tasks if key_of(each) == key_of(click.task)), None):
             self._list.choose(task)
             self._chose()
+            if click.twice:
+                self.action_enter()
 
     def _chose(self) -> None:
         self._wanted = ""

@@ -101,5 +101,5 @@ class TaskList(Pane):
         # The first click of two may have moved its task, by marking it as read.
         if event.chain == 1:
             self._clicked = self.rows[number].task if number < len(self.rows) else None
-        if self._clicked and (event.chain == 1 or key_of(self._clicked) == self.chosen):
+        if self._clicked and event.chain <= 2:
             self.post_message(self.Clicked(self._clicked, twice=event.chain == 2))
