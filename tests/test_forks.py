@@ -13,8 +13,8 @@ from treeward import forks
 parent = os.getpid()
 reading, writing = os.pipe()
 
-def in_a_copy(act):
-    # The parent holds its first item until a copy has one too.
+def in_a_child(act):
+    # The parent holds its first item until a child has one too.
     def work(item):
         if os.getpid() == parent:
             os.write(writing, os.read(reading, 1))
@@ -31,7 +31,7 @@ def python(code):
 
 def failure(act):
     code = (
-        f"try: forks.each(in_a_copy({act}), range(9), 2)\nexcept OSError as error: print(repr(error), error)"
+        f"try: forks.each(in_a_child({act}), range(9), 2)\nexcept OSError as error: print(repr(error), error)"
     )
     return run(*python(code)).stdout
 
@@ -39,21 +39,21 @@ def failure(act):
 def test_the_results_come_in_order_from_several_processes():
     code = """
 def act(item):
-    os.write(2, b"a copy worked")
+    os.write(2, b"a child worked")
     return item
-print(forks.each(in_a_copy(act), range(1000), 3) == list(range(1000)), forks.each(act, [], 3))
+print(forks.each(in_a_child(act), range(1000), 3) == list(range(1000)), forks.each(act, [], 3))
 """
     result = run(*python(code))
-    assert result.stdout == "True []\n" and "a copy worked" in result.stderr
+    assert result.stdout == "True []\n" and "a child worked" in result.stderr
 
 
-def test_a_copys_failure_is_the_callers():
+def test_a_childs_failure_is_the_callers():
     assert failure("lambda _: os.stat('absent')") == (
         "FileNotFoundError(2, 'No such file or directory') [Errno 2] No such file or directory: 'absent'\n"
     )
 
 
-def test_a_killed_copy_gives_no_partial_result():
+def test_a_killed_child_gives_no_partial_result():
     assert "has been ended" in failure("lambda _: os.kill(os.getpid(), 9)")
 
 
@@ -75,17 +75,17 @@ finally:
     return process
 
 
-def test_ctrl_c_ends_the_copy_and_only_the_parent_cleans_up(spawn):
+def test_ctrl_c_ends_the_child_and_only_the_parent_cleans_up(spawn):
     process = start_slow_work(spawn)
     os.killpg(process.pid, signal.SIGINT)
     said = process.communicate()[1]
     assert said.count("clean-up\n") == 1 and "No child processes" in said
 
 
-def test_a_copy_leaves_when_its_parent_is_killed(spawn):
+def test_a_child_leaves_when_its_parent_is_killed(spawn):
     process = start_slow_work(spawn)
     process.kill()
-    assert len(process.communicate()[0].split()) < 50  # the pipes close when the copy has gone
+    assert len(process.communicate()[0].split()) < 50  # the pipes close when the child has gone
 
 
 def test_no_program_that_imports_us_is_forked_nor_one_with_threads():

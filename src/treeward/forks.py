@@ -1,4 +1,4 @@
-"""Sharing work out among copies of this process. Threads that make quick system calls only take turns."""
+"""Sharing work out among forks of this process. Threads that make quick system calls only take turns."""
 
 import marshal
 import os
@@ -22,7 +22,7 @@ def allow() -> None:
 
 
 def is_possible() -> bool:
-    """A lock that another thread holds would stay locked in the copy."""
+    """A lock that another thread holds would stay locked in the child."""
     return _is_allowed and threading.active_count() == 1
 
 
@@ -35,7 +35,7 @@ def each(work: Callable[[_Item], _Result], items: Sequence[_Item], count: int) -
 
     def serve() -> dict[int, _Result]:
         done: dict[int, _Result] = {}
-        # A copy that outlived a killed parent would keep that one's locks.
+        # A child that outlived a killed parent would keep that one's locks.
         while parent in (os.getpid(), os.getppid()) and (batch := os.read(queue, 1)):
             done |= {number: work(items[number]) for number in range(batch[0], len(items), _BATCHES)}
         return done
@@ -46,7 +46,7 @@ def each(work: Callable[[_Item], _Result], items: Sequence[_Item], count: int) -
         for _ in range(min(count, len(items)) - 1):
             reading, writing = os.pipe()
             answers.append(ending.enter_context(open(reading, "rb")))
-            # The copy takes no signal, since an exception there would run its parent's clean-up.
+            # The child takes no signal, since an exception there would run its parent's clean-up.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
             try:
                 if not (child := os.fork()):

@@ -116,6 +116,15 @@ class Lineage:
     def task_on(self, branch: str) -> Line | None:
         return next((self.followed(line) for line in self._every_line if line.lease.branch == branch), None)
 
+    def depth(self, base: str) -> int:
+        """How many tasks lie below one that has this base, as far as that can be told."""
+        below = set[str]()
+        with suppress(TreewardError):
+            while base and base not in below and (parent := self.task_on(base)):
+                below.add(base)
+                base = parent.base
+        return len(below)
+
     def received(self, branch: str) -> list[str]:
         """The commits that tasks have landed on the branch."""
         children = (each for each in self._done_on[branch] if each.onto)

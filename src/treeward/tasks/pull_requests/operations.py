@@ -1,7 +1,6 @@
 """What the command line and the Python API can ask about pull requests."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from treeward import text
 from treeward.errors import TreewardError
@@ -38,13 +37,11 @@ def publish_each(
 
 
 def _depth(pool: SlotPool, name: str) -> int:
-    history, above = Lineage(pool), set[str]()
-    with suppress(TreewardError):  # it is said when its turn comes
-        line = history.followed(tasks.line_of(tasks.require(pool, name, sweep=False)))
-        while line.base not in above and (parent := history.task_on(line.base)):
-            above.add(line.base)
-            line = parent
-    return len(above)
+    history = Lineage(pool)
+    try:
+        return history.depth(history.followed(tasks.line_of(tasks.require(pool, name, sweep=False))).base)
+    except TreewardError:  # it is said when its turn comes
+        return 0
 
 
 def fixing_prompt(pool: SlotPool, word: str | None) -> tuple[PullRequest, str]:

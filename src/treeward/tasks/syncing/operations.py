@@ -54,7 +54,7 @@ def sync_each(pool: SlotPool, words: Sequence[str | None] | None, *, fetch: bool
                 _bring_forward(pool, history, history.base(name))
     levels = defaultdict[int, list[Task | Parked]](list)
     for task in chosen:
-        levels[_depth(history, bases[task.name])].append(task)
+        levels[history.depth(bases[task.name])].append(task)
     for _, level in sorted(levels.items()):
         for synced in _sync_level(pool, level, with_parked=words is not None):
             yield synced._replace(base=synced.base or bases[synced.name])
@@ -81,16 +81,6 @@ def _base_of(history: Lineage, task: Task | Parked) -> str:
         return history.followed(tasks.line_of(task)).base
     except TreewardError:
         return ""
-
-
-def _depth(history: Lineage, base: str) -> int:
-    """How many tasks lie below one that has this base."""
-    below = set[str]()
-    with suppress(TreewardError):
-        while base and base not in below and (parent := history.task_on(base)):
-            below.add(base)
-            base = parent.base
-    return len(below)
 
 
 def _fetch_forks(pool: SlotPool, chosen: list[Task | Parked]) -> None:
