@@ -211,6 +211,15 @@ def is_directory(path: str) -> bool:
         return False
 
 
+def is_empty(path: str) -> bool:
+    """Whether it is a regular file with nothing in it, as a power cut leaves one that was being written."""
+    try:
+        found = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return stat.S_ISREG(found.st_mode) and not found.st_size
+
+
 def names_in(directory: str) -> list[str]:
     """The directory's entries, or none if it does not exist."""
     try:

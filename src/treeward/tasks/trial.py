@@ -6,11 +6,10 @@ original commit, and from then on the task's `own_commit` names the result.
 All of this runs under the slot's lock.
 """
 
-import os
 import shlex
 from functools import cached_property
 
-from treeward import text
+from treeward import files, text
 from treeward.errors import TreewardError
 from treeward.pool import holders
 from treeward.pool.pool import SlotPool
@@ -245,7 +244,7 @@ class Trial:
         moving = set(self._branches.differing(self._original, self._result))
         staged = self._branches.staged_beyond(root, [self._original, self._result])
         # A power cut empties the files that were being written.
-        edits = {path for path in strangers if path not in moving or not _is_empty(f"{root}/{path}")}
+        edits = {path for path in strangers if path not in moving or not files.is_empty(f"{root}/{path}")}
         edits.update(staged, (path for path in seen.changed if path not in moving and path not in committed))
         if edits and not (tidy and (strangers or not staged)):
             above = {parent for path in edits for parent in trees.parents(path)}
@@ -286,7 +285,3 @@ class Trial:
         ours = tip == head or (follows and tip in ("", self._original, self._result))
         if not self._branches.attach(path, branch, tip, head if free and ours else ""):
             self._say(f"has left its branch, and is on a detached HEAD at {head[:10]}")
-
-
-def _is_empty(path: str) -> bool:
-    return os.path.isfile(path) and not os.path.getsize(path)

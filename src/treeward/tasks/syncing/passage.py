@@ -141,10 +141,11 @@ class Passage:
         blocking = self._checkout.untracked_among(trees.in_the_way(root, moved))
         present = trees.in_the_way(root, sorted(dirty.union(blocking)))
         strangers = set(present) - self._checkout.committed_among(present, known)
+        strangers = {path for path in strangers if not files.is_empty(f"{root}/{path}")}
         if has_begun:
             Rescuer(self._pool, self._slot, self._record, "sync").rescue(self._checkout, sorted(strangers))
         else:
-            dirty -= {path for path in strangers if files.read_bytes(f"{root}/{path}") != b""}
+            dirty -= strangers
         branches.carry(root, seen, original, dirty.union(moved))
         if has_begun:
             branches.attach(root, branch, tip, original)

@@ -5,10 +5,9 @@ A file that the rebase does not change comes back as the very same file. git mer
 
 import filecmp
 import os
-import stat
 from collections.abc import Callable, Collection
 
-from treeward import text
+from treeward import files, text
 from treeward.vcs import durable, overlaps, trees
 from treeward.vcs.branches import Load, Refused, Work
 from treeward.vcs.git import merging, queries
@@ -102,7 +101,9 @@ def _write(tree: Tree, head: str, wanted: Entries, coming: list[str], saved: str
         _check_out(tree.git, entries_of(tree.git, head, present), committed)
         _check_out(tree.git, wanted, new)
         # A power cut empties the files that were being written.
-        stale = [path for path in present if _is_alike(root, committed, path) or _is_empty(root, path)]
+        stale = [
+            path for path in present if _is_alike(root, committed, path) or files.is_empty(f"{root}/{path}")
+        ]
         trees.remove_files(root, [path for path in stale if wanted.get(path) == ""])
         for path in stale:  # its folder stays, since somebody may be standing there
             if wanted.get(path) != "":
@@ -127,11 +128,6 @@ def _is_alike(one: str, other: str, path: str) -> bool:
         return len(places) == 2 and trees.is_same(*places)
     filecmp.clear_cache()
     return filecmp.cmp(places[0], places[1], shallow=False)
-
-
-def _is_empty(root: str, path: str) -> bool:
-    found = os.lstat(f"{root}/{path}")
-    return stat.S_ISREG(found.st_mode) and not found.st_size
 
 
 def _check_out(git: Git, entries: Entries, directory: str) -> None:
