@@ -1,5 +1,7 @@
 """Running the steps again in a living task, whose lock files may have changed. All under the slot's lock."""
 
+from itertools import chain
+
 from treeward import text
 from treeward.config import Step
 from treeward.errors import TreewardError
@@ -13,12 +15,13 @@ from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import Slot
 from treeward.pool.steps import digests, patterns
 from treeward.pool.steps.running import Update
-from treeward.pool.steps.stamps import Stamps
+from treeward.pool.steps.stamps import TAKEN_APART, Stamps
 from treeward.process.entry import SHELLS
 from treeward.process.residents import Scan
 from treeward.tasks import states
 from treeward.tasks import task as tasks
 from treeward.tasks.task import Task
+from treeward.vcs import trees
 
 
 def catch_up(pool: SlotPool, slot: Slot, record: Record) -> None:
@@ -76,7 +79,10 @@ class _SettingUp:
         record, scan = self._record, Scan()
         stamps = Stamps(self._slot.directory, record.path)
         by_hand = [path for step in self._steps if not stamps.get(step) for path in stamps.result_paths(step)]
-        if changed := [*self._found.installed, *self._found.uninstalled, *by_hand]:
+        # What an interrupted `sync` has set aside is no deletion of the task's.
+        apart = (step for step in self._steps if (stamp := stamps.get(step)) and stamp.inputs == TAKEN_APART)
+        deleted = trees.outside(self._found.uninstalled, chain.from_iterable(map(stamps.result_paths, apart)))
+        if changed := [*self._found.installed, *deleted, *by_hand]:
             return f"that would undo the task's changes to {text.some(changed)}"
         if (task := tasks.in_slot(self._slot, record)) and states.living_agents(task):
             return "an agent is open there"

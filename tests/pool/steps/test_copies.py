@@ -12,8 +12,9 @@ from tests.faults.disks import private_mounts
 from tests.pool.steps import support
 from tests.pool.steps.support import INSTALL, installed, runs, set_up
 from tests.support import commit, git, require, run, script, treeward, wait_until, write
-from tests.support.pool import configure, get, land, rescues
+from tests.support.pool import configure, files_set_aside, get, land, rescues
 from tests.support.terminal import Terminal
+from tests.tasks.support import start
 from treeward import config
 from treeward.pool.steps import digests
 
@@ -142,6 +143,38 @@ def test_outputs_that_would_not_do_in_another_slot_are_not_kept(repo, tie):
     set_up(repo, step(f"{INSTALL}; {tie}"))
     get()
     assert (runs(), copies()) == (1, [])
+
+
+@pytest.mark.parametrize("folder", ["node_modules/.cache/tool", "node_modules/dep/node_modules/.vite"])
+def test_what_an_install_leaves_among_caches_is_copied_and_is_no_tasks_to_pass_on(repo, folder):
+    set_up(repo, step(f"{INSTALL}; mkdir -p {folder} node_modules/.tmp; echo whole > {folder}/engine"))
+    first, second = get(), start("one")
+    write(first, {f"{folder}/warm": "a test run's"})
+    treeward("return", first)
+    assert (get(), (first / folder / "warm").exists(), rescues("--all")) == (first, True, [])
+
+    assert (second / folder / "engine").read_text() == "whole\n"
+    write(second, {f"{folder}/engine": "patched"})
+    treeward("park", "one")
+    assert (get(), (second / folder / "engine").read_text()) == (second, "whole\n")
+    assert (start("one") / folder / "engine").read_text() == "patched"
+
+    shutil.rmtree(first / folder)
+    treeward("return", first)
+    assert (get(), (first / folder / "engine").read_text(), runs()) == (first, "whole\n", 1)
+
+
+def test_a_sync_that_is_killed_as_it_replaces_patched_packages_leaves_the_next_run_to_finish(repo, home):
+    set_up(repo, step(f"{INSTALL}; touch node_modules/dep/other"))
+    patched = start("one", "echo patch >> node_modules/dep/index.js") / "node_modules/dep/index.js"
+    land(repo, {"lock": "two"})
+    killer = script(
+        home / "bin/git", f'[ -e {patched} ] || kill -s KILL $PPID; PATH=${{PATH#*:}} exec git "$@"'
+    )
+    treeward("sync", "one", env={**os.environ, "PATH": f"{killer.parent}:{os.environ['PATH']}"}, status=-9)
+    assert installed(patched.parents[2]) == {"dep/other": ""}
+    assert treeward("run", "one", "--", "cat", patched).stdout == "two"
+    assert files_set_aside() == {"node_modules/dep/index.js": "onepatch\n"}
 
 
 def test_what_is_installed_among_somebodys_work_is_not_kept(repo):

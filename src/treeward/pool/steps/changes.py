@@ -35,7 +35,7 @@ def find(
     known: Listing = {}  # steps may share their outputs, so any step can vouch for a file
     differing: list[tuple[Step, Listing, Listing]] = []
     for step in pool.config.steps:
-        stamp, now = stamps.get(step), digests.listing(root, stamps.result_paths(step))
+        stamp, now = stamps.get(step), stamps.look(step)
         if stamp and stamp.result == digests.of_listing(now):
             known |= now
         else:

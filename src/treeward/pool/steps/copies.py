@@ -35,6 +35,7 @@ class _Manifest(NamedTuple):
     root: str = ""  # the checkout that it was made in
     naming: list[str] = []  # noqa: RUF012 - the files and links that have that path in them
     extras: list[str] = []  # noqa: RUF012 - files beside the outputs, for a slot that lacks them
+    has_scratch: bool = False
 
 
 def directory_of(pool: SlotPool) -> str:
@@ -101,7 +102,10 @@ class Copies:
         return self._fetched is not None
 
     def move_in(self) -> digests.Listing:
-        """Call after `fetch`. Each output comes in one step, so none is ever seen in part."""
+        """Call after `fetch`. Each output comes in one step, so none is ever seen in part.
+
+        Gives what a walk of them would list, or nothing if that is not known.
+        """
         assert self._fetched
         manifest, listed = self._fetched
         lacking = (path for path in manifest.extras if trees.occupant(self._root, path) is None)
@@ -114,7 +118,7 @@ class Copies:
             listed[path] = digests.state(found)
         for path in manifest.extras:
             listed.pop(path, None)
-        return listed
+        return {} if manifest.has_scratch else listed
 
     def keep(self, paths: list[str], extras: list[str], *, replace: bool) -> None:
         """Keep a copy of what the step has just made, if that would work in another slot."""
@@ -142,14 +146,15 @@ class Copies:
                 files.replace_file(_reason_file(self._pool, self._step), os.fsencode(reason), synced=False)
 
     def _store(self, paths: list[str], extras: list[str]) -> None:
-        entries = list(digests.walk(self._root, [*paths, *extras]))
+        entries = list(trees.walk(self._root, [*paths, *extras], digests.is_bytecode))
         size = sum(found.st_size for _, found in entries if stat.S_ISREG(found.st_mode))
         if size > self._pool.config.max_shared_gb * _GB:
             raise TreewardError("its outputs are larger than max_shared_gb")
         if shutil.disk_usage(self._pool.directory).free < 2 * size:
             raise TreewardError("the disk has little room for a copy of its outputs")
         naming = copying.naming(self._root, entries)
-        manifest = _Manifest(paths, digests.of_copy(entries), size, self._root, naming, extras)
+        has_scratch = any(digests.is_scratch(path) for path, _ in entries)
+        manifest = _Manifest(paths, digests.of_copy(entries), size, self._root, naming, extras, has_scratch)
         partial = f"{self._home}/{_PARTIAL}{os.urandom(8).hex()}"
         os.makedirs(partial, 0o700)
         try:

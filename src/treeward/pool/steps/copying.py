@@ -80,13 +80,18 @@ class Copied(NamedTuple):
 
 
 def copy(source: str, destination: str, paths: Sequence[str]) -> Copied:
-    """Each file is cloned or copied, and never linked."""
+    """Each file is cloned or copied, and never linked. Bytecode names its checkout, and is left out."""
     copier, top = _Copier(source, destination), []
     for entry in trees.starts(source, paths):
         folder = entry[0].rpartition("/")[0]
         os.makedirs(f"{destination}/{folder}", exist_ok=True)
         top += copier.make(folder, [entry])
-    rows = walking.through(top, lambda each: copier.make(each, digests.entries(source, each)), is_slow=True)
+
+    def visit(folder: str) -> list[tuple[str, str, str, int]]:
+        inner = trees.entries(source, folder)
+        return copier.make(folder, [entry for entry in inner if not digests.is_bytecode(entry[0])])
+
+    rows = walking.through(top, visit, is_slow=True)
     for path, _, _, mode in reversed(rows):
         if mode:
             os.chmod(f"{destination}/{path}", stat.S_IMODE(mode))

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+from collections import deque
 from collections.abc import Iterable, Iterator
 
 from treeward.config import Step
@@ -61,7 +62,7 @@ Listing = dict[str, str]  # each path, with what changes when it is replaced or 
 
 def listing(root: str, paths: Iterable[str]) -> Listing:
     def visit(folder: str) -> list[tuple[str, str]]:
-        return [(path, state(found)) for path, found in entries(root, folder)]
+        return [(path, state(found)) for path, found in trees.entries(root, folder) if not is_scratch(path)]
 
     top = [(path, state(found)) for path, found in trees.starts(root, paths)]
     return dict(walking.through(top, visit, is_slow=False))
@@ -112,6 +113,10 @@ def as_copied(path: str, found: os.stat_result) -> str:
     )
 
 
+def is_bytecode(path: str) -> bool:
+    return path.endswith("/__pycache__")
+
+
 def is_scratch(path: str) -> bool:
     return f"/{path}".endswith(_SCRATCH)
 
@@ -120,5 +125,14 @@ def walk(root: str, paths: Iterable[str]) -> Iterator[tuple[str, os.stat_result]
     return trees.walk(root, paths, is_scratch)
 
 
-def entries(root: str, folder: str) -> list[tuple[str, os.stat_result]]:
-    return [entry for entry in trees.entries(root, folder) if not is_scratch(entry[0])]
+def left_in_scratch(root: str, outputs: Iterable[str]) -> list[str]:
+    """Call when a step has just run. Install scripts keep downloads there, which no build makes again."""
+    scratch = []
+
+    def is_noted(path: str) -> bool:
+        if is_scratch(path) and not is_bytecode(path):
+            scratch.append(path)
+        return is_scratch(path)
+
+    deque(trees.walk(root, outputs, is_noted), maxlen=0)
+    return [path for path, _ in trees.walk(root, scratch, is_bytecode, files_only=True)]

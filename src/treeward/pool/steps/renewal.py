@@ -56,7 +56,7 @@ class Renewal:
         self._settings = submodules.holding_still(self._root, scene.before.changed) if scene.held else {}
         self._others_before = self._others(scene.before)
         self._is_fetched = False
-        self.copied: digests.Listing = {}  # its outputs, once they have come from a copy
+        self.copied: digests.Listing = {}  # its outputs, if they have come from a copy that lists them
 
     def obtain(self) -> None:
         """The slow part, which may run in a thread: get a copy of the outputs, or else run the command."""
@@ -100,7 +100,7 @@ class Renewal:
         if self._is_fetched:
             self.copied = self._copies.move_in()
             self._pool.notify(f"Copied the outputs of: {self._shown}")
-            return Stamp(self._inputs, "", [], [], [])
+            return Stamp(self._inputs, "", [], [], [], in_scratch=[] if self.copied else self._in_scratch())
         before, after = scene.before, scene.checkout.inspect(exclusive=False)
         made = [
             path for path, digest in self._others(after).items() if self._others_before.get(path) != digest
@@ -118,12 +118,16 @@ class Renewal:
             inputs = "partial"  # matches no digest, so the next holder gets the whole step
         made = [path for path in made if path not in scene.record.seeds]
         stamp = Stamp(inputs, "", self._to_watch(made, after), made if step.outputs is None else [], [])
+        stamp = stamp._replace(in_scratch=self._in_scratch())
         if stamp.watched and step.outputs and installers.of(step).tool in installers.NODE:
             return stamp._replace(sources=digests.of_sources(self._root, stamp.watched, ignored_paths(after)))
         return stamp
 
     def close(self) -> None:
         self._copies.end_turn()
+
+    def _in_scratch(self) -> list[str]:
+        return digests.left_in_scratch(self._root, patterns.expand(self._root, self.step.outputs or ()))
 
     def _share(self, after: Inspection, written: list[str], *, has_same_inputs: bool) -> None:
         """A copy stands in for the whole step, so the outputs must be all that it made."""

@@ -16,7 +16,7 @@ from treeward.pool.rescue.save import Rescuer
 from treeward.pool.slot import RECORD, Slot
 from treeward.pool.steps import changes, clearing, digests, installers
 from treeward.pool.steps.clearing import ignored_paths
-from treeward.pool.steps.stamps import Stamp, Stamps
+from treeward.pool.steps.stamps import TAKEN_APART, Stamp, Stamps
 from treeward.vcs import trees
 from treeward.vcs.protocol import Checkout
 
@@ -122,6 +122,13 @@ class Update:
         """The end of a lease does this too, but somebody may have been here since."""
         inspection = self._checkout.inspect(exclusive=False)
         written = changes.find(self._pool, self._slot, record, self._checkout, inspection).written
+        for step in self._steps:
+            if (
+                (stamp := self._stamps.get(step))
+                and stamp.inputs
+                and any(trees.among(written, self._stamps.result_paths(step)))
+            ):
+                self._stamps.put(step, stamp._replace(inputs=TAKEN_APART))
         rescuer = Rescuer(self._pool, self._slot, record, "a step")
         rescuer.rescue(self._checkout, sorting.repositories_in(self._root, written))
         rescuer.set_aside(written)

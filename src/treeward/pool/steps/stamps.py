@@ -14,6 +14,8 @@ from treeward.pool.steps import digests, installers, patterns
 from treeward.vcs import trees
 
 VERSION = 2
+# In place of the digest of a step's inputs, once a holder's changes begin to be taken out of its outputs.
+TAKEN_APART = "taken apart"
 
 
 class Stamp(NamedTuple):
@@ -22,9 +24,8 @@ class Stamp(NamedTuple):
     watched: list[str]  # ignored paths that stand for its result, beside its outputs
     made: list[str]  # for a step that names no outputs: the ignored paths that it wrote
     before: list[str]  # while it has not succeeded: the ignored paths that were there when it started
-    sources: str = (
-        ""  # if an install script has built something: the digest of what it may have been built from
-    )
+    sources: str = ""  # if an install script has built something: the digest of what it may be built from
+    in_scratch: list[str] = []  # noqa: RUF012 - the files that it left where other writes do not count
 
 
 class _Stored(NamedTuple):
@@ -67,8 +68,7 @@ class Stamps:
         `copied` is the listing of a copy that has just come in, which saves a walk.
         """
         if stamp := self.get(step):
-            paths = self.result_paths(step)
-            listed = copied if copied and copied.keys() >= set(paths) else digests.listing(self._root, paths)
+            listed = copied if copied and copied.keys() >= set(self.result_paths(step)) else self.look(step)
             result = digests.of_listing(listed)
             if result != stamp.result or not self.has_listing(step):
                 # It needs no sync, since it counts only if it has the stamp's digest.
@@ -117,10 +117,15 @@ class Stamps:
         outputs = patterns.expand(self._root, step.outputs or ())
         return trees.outermost([*outputs, *(stamp.watched if stamp else ())])
 
+    def look(self, step: Step) -> digests.Listing:
+        """What the step's result is now."""
+        stamp = self.get(step)
+        return digests.listing(self._root, [*self.result_paths(step), *(stamp.in_scratch if stamp else ())])
+
     def is_intact(self, step: Step) -> bool:
         """Whether its result is as the step left it."""
         stamp = self.get(step)
-        return bool(stamp and stamp.result == digests.of_outputs(self._root, self.result_paths(step)))
+        return bool(stamp and stamp.result == digests.of_listing(self.look(step)))
 
     def why_due(self, step: Step) -> str:
         """Why the step must run, or "" if it need not."""
@@ -131,6 +136,8 @@ class Stamps:
             return "it has not run in this slot"
         if not stamp.inputs:
             return "it did not finish last time"
+        if stamp.inputs == TAKEN_APART:
+            return "its outputs have changed"
         if stamp.inputs != digests.of_inputs(self._root, step):
             return "its inputs have changed"
         return "" if self.is_intact(step) else "its outputs have changed"
