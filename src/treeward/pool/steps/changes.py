@@ -32,6 +32,8 @@ def find(
 ) -> Changes:
     """Among packages, only what differs. Any other output goes whole, since it may be a database."""
     root, stamps = record.path, Stamps(slot.directory, record.path)
+    if all(map(stamps.is_intact, pool.config.steps)):  # the usual answer, which needs no listing
+        return Changes([], [])
     known: Listing = {}  # steps may share their outputs, so any step can vouch for a file
     differing: list[tuple[Step, Listing, Listing]] = []
     for step in pool.config.steps:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from treeward.config import Step
 from treeward.pool.steps import installers, patterns, submodules, toolchain, walking
@@ -58,14 +58,19 @@ def _contents(root: str, entries: Iterable[tuple[str, os.stat_result]]) -> list[
 
 
 Listing = dict[str, str]  # each path, with what changes when it is replaced or written; "" for a directory
+_Rows = list[tuple[str, str]]
 
 
 def listing(root: str, paths: Iterable[str]) -> Listing:
-    def visit(folder: str) -> list[tuple[str, str]]:
+    return dict(_rows(root, paths))
+
+
+def _rows(root: str, paths: Iterable[str], shorten: Callable[[_Rows], _Rows] = list) -> _Rows:
+    def visit(folder: str) -> _Rows:
         return [(path, state(found)) for path, found in trees.entries(root, folder) if not is_scratch(path)]
 
     top = [(path, state(found)) for path, found in trees.starts(root, paths)]
-    return dict(walking.through(top, visit, is_slow=False))
+    return walking.through(top, visit, shorten=shorten)
 
 
 def state(found: os.stat_result) -> str:
@@ -77,12 +82,16 @@ def state(found: os.stat_result) -> str:
 
 
 def of_listing(listed: Listing) -> str:
-    return of_text(map(str.__add__, listed, listed.values()))
+    return of_text(map("".join, listed.items()))
 
 
 def of_outputs(root: str, paths: Iterable[str]) -> str:
-    """Changes when anything at or below `paths` is added, removed, replaced or written."""
-    return of_listing(listing(root, paths))
+    """The digest of their listing. It changes when anything is added, removed, replaced or written."""
+
+    def as_one(rows: _Rows) -> _Rows:
+        return [("", "\0".join(map("".join, rows)))] if rows else []
+
+    return of_text(map("".join, _rows(root, paths, as_one)))
 
 
 def of_sources(root: str, built: Iterable[str], ignored: Iterable[str]) -> str:

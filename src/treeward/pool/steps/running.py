@@ -120,6 +120,8 @@ class Update:
 
     def _set_changes_aside(self, record: Record) -> None:
         """The end of a lease does this too, but somebody may have been here since."""
+        if not any(map(self._stamps.result_paths, self._pool.config.steps)):
+            return
         inspection = self._checkout.inspect(exclusive=False)
         written = changes.find(self._pool, self._slot, record, self._checkout, inspection).written
         for step in self._steps:

@@ -117,15 +117,18 @@ class Stamps:
         outputs = patterns.expand(self._root, step.outputs or ())
         return trees.outermost([*outputs, *(stamp.watched if stamp else ())])
 
+    def _all_paths(self, step: Step) -> list[str]:
+        stamp = self.get(step)
+        return [*self.result_paths(step), *(stamp.in_scratch if stamp else ())]
+
     def look(self, step: Step) -> digests.Listing:
         """What the step's result is now."""
-        stamp = self.get(step)
-        return digests.listing(self._root, [*self.result_paths(step), *(stamp.in_scratch if stamp else ())])
+        return digests.listing(self._root, self._all_paths(step))
 
     def is_intact(self, step: Step) -> bool:
         """Whether its result is as the step left it."""
         stamp = self.get(step)
-        return bool(stamp and stamp.result == digests.of_listing(self.look(step)))
+        return bool(stamp and stamp.result == digests.of_outputs(self._root, self._all_paths(step)))
 
     def why_due(self, step: Step) -> str:
         """Why the step must run, or "" if it need not."""

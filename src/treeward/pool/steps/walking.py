@@ -13,10 +13,17 @@ _ENOUGH = 100  # with fewer folders to share out, one large package would leave 
 _CORES = min(os.cpu_count() or 2, 4)
 
 
-def through(top: list[Row], visit: Callable[[str], list[Row]], *, is_slow: bool) -> list[Row]:
+def through(
+    top: list[Row],
+    visit: Callable[[str], list[Row]],
+    *,
+    is_slow: bool = False,
+    shorten: Callable[[list[Row]], list[Row]] = list,
+) -> list[Row]:
     """`top`, and the rows that `visit` gives for each folder. A folder is visited before those in it.
 
-    Threads are used only if it `is_slow`: if it spends most of its time in the kernel.
+    Threads are used only if it `is_slow`: if it spends most of its time in the kernel. `shorten` may
+    replace any run of finished rows, so that fewer are kept and passed between processes.
     """
     found: dict[str, list[Row]] = {}
     count, level = _CORES if is_slow else 1, _folders(top)
@@ -25,7 +32,7 @@ def through(top: list[Row], visit: Callable[[str], list[Row]], *, is_slow: bool)
         level = _folders(row for folder in level for row in found[folder])
 
     def descend(folder: str) -> list[Row]:
-        return _in_order(visit(folder), visit, {})
+        return shorten(_in_order(visit(folder), visit, {}))
 
     shares = (
         forks.each(descend, level, _CORES) if forks.is_possible() else threads.each(descend, level, count)
