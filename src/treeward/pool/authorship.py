@@ -33,6 +33,8 @@ def _mismatch(pool: SlotPool, path: str, *, exists: bool) -> Mismatch | None:
     if not (main := pool.repo):
         return None
     try:
+        if not authorship.may_differ(pool.flavor, pool.repository.git_settings()):
+            return None
         lacking = authorship.lacking(pool.flavor, main, path, exists=exists)
     except (TreewardError, OSError):
         return None

@@ -255,7 +255,9 @@ def _request_to_start_from(pool: SlotPool, start: Start) -> "Adopted | None":
 
 def _mention_unpushed(pool: SlotPool, history: Lineage, base: str, commit: str) -> None:
     """A stacked task's request targets its parent, and so does not carry that one's commits."""
-    if not pool.remote or force_pushes.mention_of_base(pool, history, history.base(base), commit):
+    if not pool.remote or commit == history.tips(base).remote:
+        return
+    if force_pushes.mention_of_base(pool, history, history.base(base), commit):
         return
     commits = Commits(pool.branches, pool.branches.git_dir)
     count = int(commits.git.line("rev-list", "--count", commit, "--not", "--remotes", "--"))

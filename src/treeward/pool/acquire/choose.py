@@ -55,7 +55,7 @@ def _acquire(pool: SlotPool, request: Request) -> LeasedSlot:
         if request.fetch:
             fetching.fetch_or_advise(pool)
         start = start or _starting_point(pool, request.origin)
-        if request.origin.branch:
+        if request.origin.branch and not start.new_branch:
             _free_branch(pool, request.origin.branch)
         return _take_in_turn(pool, request, start)
 

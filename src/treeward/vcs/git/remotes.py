@@ -21,7 +21,7 @@ Settings = dict[str, list[str]]
 # One call answers these, and what discovery and seeding need to know.
 _KEYS = (
     r"core\.(bare|worktree|hookspath)|extensions\.(worktreeconfig|partialclone)"
-    r"|remote\..*\.(url|fetch|promisor)|worktree\.includefile"
+    r"|remote\..*\.(url|fetch|promisor)|worktree\.includefile|includeif\..*"
 )
 QUERY = ("config", "-z", "--get-regexp", f"^({_KEYS})$")
 # Pruning tags would delete those that the user has yet to push.

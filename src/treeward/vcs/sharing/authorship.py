@@ -1,5 +1,6 @@
 """Whether a checkout commits as the main one does. A conditional setting can depend on where it is."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from treeward.vcs.git import queries
@@ -31,6 +32,11 @@ def lacking(flavor: str, main: str, other: str, *, exists: bool) -> list[Lacking
     if flavor == "jj":
         return _in_jj(main, other) if exists else []
     return _in_git(main, other, exists=exists)
+
+
+def may_differ(flavor: str, keys: Iterable[str]) -> bool:
+    """`keys` are those of git's settings that every command reads."""
+    return flavor == "jj" or any(key.startswith(("includeif.", "extensions.worktreeconfig")) for key in keys)
 
 
 def setter(flavor: str, main: str) -> tuple[str, ...]:
