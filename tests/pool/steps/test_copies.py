@@ -147,7 +147,8 @@ def test_outputs_that_would_not_do_in_another_slot_are_not_kept(repo, tie):
 
 @pytest.mark.parametrize("folder", ["node_modules/.cache/tool", "node_modules/dep/node_modules/.vite"])
 def test_what_an_install_leaves_among_caches_is_copied_and_is_no_tasks_to_pass_on(repo, folder):
-    set_up(repo, step(f"{INSTALL}; mkdir -p {folder} node_modules/.tmp; echo whole > {folder}/engine"))
+    making = f"{INSTALL}; mkdir -p {folder} node_modules/.tmp; echo whole > {folder}/engine"
+    set_up(repo, step(making, outputs=["node_modules", "node_modules/dep"]))
     first, second = get(), start("one")
     write(first, {f"{folder}/warm": "a test run's"})
     treeward("return", first)

@@ -143,5 +143,5 @@ def left_in_scratch(root: str, outputs: Iterable[str]) -> list[str]:
             scratch.append(path)
         return is_scratch(path)
 
-    deque(trees.walk(root, outputs, is_noted), maxlen=0)
+    deque(trees.walk(root, trees.outermost(outputs), is_noted), maxlen=0)
     return [path for path, _ in trees.walk(root, scratch, is_bytecode, files_only=True)]
