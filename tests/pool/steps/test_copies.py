@@ -14,7 +14,7 @@ from tests.pool.steps.support import INSTALL, installed, runs, set_up
 from tests.support import commit, git, require, run, script, treeward, wait_until, write
 from tests.support.pool import configure, files_set_aside, get, land, rescues
 from tests.support.terminal import Terminal
-from tests.tasks.support import start
+from tests.tasks.support import committing, start
 from treeward import config
 from treeward.pool.steps import digests
 
@@ -176,6 +176,18 @@ def test_a_sync_that_is_killed_as_it_replaces_patched_packages_leaves_the_next_r
     assert installed(patched.parents[2]) == {"dep/other": ""}
     assert treeward("run", "one", "--", "cat", patched).stdout == "two"
     assert files_set_aside() == {"node_modules/dep/index.js": "onepatch\n"}
+
+
+@pytest.mark.parametrize("command", ["sync", "land"])
+def test_ctrl_c_leaves_no_copy_beside_a_task(repo, home, command):
+    set_up(repo, f'[hooks]\npre_land = ["true"]\n{step()}')
+    path = start("one", f"{committing('own')}; rm -r node_modules")
+    land(repo, {"lock": "two"})
+    get()
+    interrupt = f"event == 'os.rename' and str(given[1]) == '{path}/node_modules' and os.kill(os.getpid(), 2)"
+    write(home, {"sitecustomize.py": f"import os, sys; sys.addaudithook(lambda event, given: {interrupt})"})
+    treeward(command, "one", env={**os.environ, "PYTHONPATH": str(home)}, status=130)
+    assert list(path.parent.glob("**/index.js")) == []
 
 
 def test_what_is_installed_among_somebodys_work_is_not_kept(repo):

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 
 from treeward import files, text
 from treeward.errors import TreewardError
+from treeward.pool import trash
 from treeward.pool.ignored import seeding, sorting
 from treeward.pool.ignored.caches import is_stamp
 from treeward.pool.record import Stage
@@ -248,4 +249,5 @@ def kept(
         originals.put_back()
         originals.take_back_the_rest(before)
         entry.delete()
+        trash.empty(rescuer.pool, rescuer.record.staging)  # Ctrl-C may have stopped a step's copy there
         rescuer.slot.write(rescuer.record)
