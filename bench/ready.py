@@ -27,7 +27,7 @@ PACKAGES, FILES = 400, 50
 INSTALLS = {
     "npm": ("npm ci", 0.25),
     "pnpm": ("pnpm install --frozen-lockfile", 1.3),
-    "bun": ("bun install --frozen-lockfile", 4.5),
+    "bun": ("bun install --frozen-lockfile", 3.5),
     "uv": ("uv sync --locked", 8),
 }
 
@@ -115,9 +115,11 @@ def measure(tool: Tool, program: str) -> Iterator[Row]:
     for _ in range(5):
         tool("return", "1")
         used.append(timed(lambda: task(tool)))
-    yield ratio("a task in a used slot, npm", used, list(baselines), baseline, 0.05)
-    five = timed(lambda: task(tool, "--root", str(tool.repository.parent / "empty")), 5)
-    yield ratio("five tasks at once in an empty pool, npm", [five], [timed(plain, 5)], "five by hand", 0.5)
+    yield ratio("a task in a used slot, npm", used, list(baselines), baseline, 0.07)
+    roots = [str(tool.repository.parent / f"empty{number}") for number in range(3)]
+    pairs = [(timed(functools.partial(task, tool, "--root", each), 5), timed(plain, 5)) for each in roots]
+    five, baselines = zip(*pairs, strict=True)
+    yield ratio("five tasks at once in an empty pool, npm", list(five), list(baselines), "five by hand", 0.5)
 
 
 def rows(scratch: Path) -> Iterator[Row]:

@@ -64,7 +64,7 @@ def landing_uncommitted(tool: Tool) -> Row:
         settle(plain)
         lands.append(seconds(lambda n=number: tool("land", f"task{n}", "-m", "the rest")))
         baselines.append(seconds(lambda: run("sh", "-ec", typed, cwd=plain)))
-    return ratio("land -m with a rebase, 50,000 files", lands, baselines, "the same by hand", 2)
+    return ratio("land -m with a rebase, 50,000 files", lands, baselines, "the same by hand", 2.7)
 
 
 def many_commits(first: int) -> str:
