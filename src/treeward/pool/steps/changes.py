@@ -32,7 +32,8 @@ def find(
 ) -> Changes:
     """Among packages, only what differs. Any other output goes whole, since it may be a database."""
     root, stamps = record.path, Stamps(slot.directory, record.path)
-    if all(map(stamps.is_intact, pool.config.steps)):  # the usual answer, which needs no listing
+    # The usual answer needs no listing. With a step that has not run here, the walk would only be made twice.
+    if all(map(stamps.get, pool.config.steps)) and all(map(stamps.is_intact, pool.config.steps)):
         return Changes([], [])
     known: Listing = {}  # steps may share their outputs, so any step can vouch for a file
     differing: list[tuple[Step, Listing, Listing]] = []
