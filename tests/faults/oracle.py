@@ -25,7 +25,7 @@ class Branch:
     base: str = ""
     made: set = field(default_factory=set)  # the commits that were made on it
     had: set = field(default_factory=set)  # every commit that it has had
-    received: set = field(default_factory=set)  # what tasks had when they landed on it
+    received: set = field(default_factory=set)  # what it and each task had when that task landed on it
     inherited: set = field(default_factory=set)  # what its earlier bases had
     was_merged: bool = False
     merged_at: str = ""  # the base's commit when it ended by itself
@@ -158,7 +158,7 @@ class Oracle:
     def hand_over(self, name, base):
         """The task has landed or been merged, so its children stand on its base."""
         task, under = self.branches.pop(name), self.branches[base]
-        under.received |= task.received | set(self.history(name))
+        under.received |= task.received | set(self.history(name, base))
         for child in self.branches.values():
             if child.base == name:
                 child.base, child.inherited = base, child.inherited | task.had | task.received
