@@ -40,6 +40,11 @@ def short_path(path: str) -> str:
     return printable(path)
 
 
+def capitalized(words: str) -> str:
+    """Unlike `str.capitalize`, it leaves the names among them as they are."""
+    return words[:1].upper() + words[1:]
+
+
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
 

@@ -39,6 +39,28 @@ def test_a_commit_that_was_dropped_stays_out(forge, commit_in):
     assert pr("idea")[0]["pushed"] and forge.files("idea") == {"good", "mine"}
 
 
+@pytest.mark.parametrize("is_returned", [False, True])
+def test_an_amend_is_seen_though_no_log_has_the_push(forge, repo, is_returned):
+    path = start("fix", "echo x > a; echo x > key; git add a key; git commit -qm 'Add a'")
+    git(path, "push", "-q", forge.repository(), "fix")
+    forge.rewrite("fix", "git rm -q key; git commit -q --amend --no-edit")
+    git(repo, "fetch", "-q")
+    if is_returned:
+        treeward("return", "fix", "--force")
+        start("fix")
+    assert "cannot be told apart" in treeward("land", "fix", status=3).stderr
+
+
+def test_a_new_task_may_redo_a_commit_of_the_last_one_of_its_name(forge):
+    start("fix", committing("a", 1))
+    old = pr("fix")[0]["commit"]
+    treeward("land", "fix", "--squash", "-m", "Squashed", "--push")
+    start("fix", f"echo 2 > a; git commit -qa --reuse-message {old}")
+    assert synced("fix")["outcome"] == "current"
+    assert pr("fix")[0]["pushed"]
+    assert git(forge.repository(), "show", "fix:a") == "2"
+
+
 def test_the_tasks_own_rewriting_is_never_dropped(forge):
     path = start("fix", f"{committing('a')}; {committing('b')}; git push -qu origin fix")
     git(path, "push", "-qf", "origin", "HEAD~:fix")

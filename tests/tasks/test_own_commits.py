@@ -318,7 +318,8 @@ def test_a_task_whose_base_is_gone_can_be_read_and_given_another(repo, way, park
 
 
 @pytest.mark.parametrize("ending", ["merge", "return and merge", "land"])
-def test_the_name_of_a_task_that_has_merged_starts_afresh(repo, ending):
+@pytest.mark.parametrize("way", ["land", "sync"])
+def test_the_name_of_a_task_that_has_merged_starts_afresh(repo, ending, way):
     start("fix", f"{committing('a', 1)}; {committing('a', 2)}; git push -q -u origin HEAD")
     if ending == "land":
         treeward("land", "fix", "--squash", "--push")
@@ -329,8 +330,13 @@ def test_the_name_of_a_task_that_has_merged_starts_afresh(repo, ending):
         git(repo, "pull", "-q", "origin", "main")
     assert tasks() == {}
     tip = land(repo, {"a": "edited since\n"})
-    path = start("fix", committing("a", 3))
+    # It has the author, date and subject of a commit on the old branch, as a changed cherry-pick would.
+    path = start("fix", "echo 3 > a; git commit -qa --reuse-message origin/fix")
     assert git(path, "rev-parse", "HEAD~") == tip
+    if way == "sync":
+        tip = land(repo, {"later": "x"})
+        treeward("sync", "fix")
+        assert git(path, "rev-parse", "HEAD~") == tip
     treeward("land", "fix")
     assert (repo / "a").read_text() == "3\n"
 

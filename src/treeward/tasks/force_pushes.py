@@ -82,6 +82,8 @@ class _Comparison:
         self._below = [*self._base, *own.begins, *entry.begins]
         self._pushed = entry.pushed if (entry.remote, entry.ref) == place[:2] else ""
         self._heads = [self._pushed, *history.had(line, own)]
+        earlier = [each for each in history.events if each.branch == line.lease.branch]
+        self._earlier = [*(each.head for each in earlier), *(each.pushed for each in earlier if each.is_done)]
 
     def run(self) -> ForcePush | None:
         commits, own, tip = self._commits, self._own, self._tip
@@ -97,7 +99,9 @@ class _Comparison:
         self._messages = publishing.of(self._pool.repository).messages(every)
         self._parents = planning.parents_of(commits.git, every)
         if not shared:  # nothing says what was pushed, but two versions of a commit show that one was
-            changed = [each for each in mine if self._versions(each, unknown)]
+            # What an earlier task of this name left there is older than this task, so nobody's change to it.
+            newer = commits.between([*self._heads, *self._below, *self._earlier], [tip])
+            changed = [each for each in mine if self._versions(each, newer)]
             changed = [each for each in changed if not self._original(each, unknown)]
             return self._result(changed, mine, is_clear=False) if changed else None
 
@@ -205,7 +209,7 @@ def refusal(pool: SlotPool, base: Base, name: str, own: Own, found: ForcePush) -
     words = rebase_words(pool, base, own, found)
     return NotLanded(
         f"{reason}. That cannot be told apart from the task's own changes",
-        fix=f"{words[0].upper()}{words[1:]}, and resolve any conflicts.",
+        fix=f"{text.capitalized(words)}, and resolve any conflicts.",
     )
 
 
@@ -238,5 +242,5 @@ def of_base(pool: SlotPool, history: Lineage, base: Base, head: str) -> NotLande
 
 def mention_of_base(pool: SlotPool, history: Lineage, base: Base, head: str) -> bool:
     if found := of_base(pool, history, base, head):
-        pool.notify(f"Y{str(found)[1:]}.\n{found.advice}")
+        pool.notify(f"{text.capitalized(str(found))}.\n{found.advice}")
     return bool(found)

@@ -258,7 +258,7 @@ class Rebasing:
                 orders.append(f"rebase {refusals.rebase_words(self._pool, self._base, own)}")
         fix = f"{', '.join(orders)}, and resolve the conflicts in {names}."
         other = text.printable(at.pushed.name if at.pushed else self._base.name)
-        return Conflicts(f"it conflicts with {other} in {names}", tuple(paths), fix[0].upper() + fix[1:])
+        return Conflicts(f"it conflicts with {other} in {names}", tuple(paths), text.capitalized(fix))
 
 
 def _needs_base(own: Own) -> bool:
