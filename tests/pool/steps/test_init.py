@@ -17,6 +17,19 @@ IGNORED = "node_modules/\n.pnp.*\n.yarn/\ntarget/\ntreeward.toml\n"
 GEMSPEC = 'Gem::Specification.new("a", "1") { |s| s.summary = "a"; s.authors = ["a"] }'
 # Where rustup's `cargo` finds its toolchains, which the scratch home has none of.
 RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or os.path.expanduser("~/.rustup")
+PROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.9"\ndependencies = ["dep"]\n'
+POETRY = '[tool.poetry]\npackage-mode=false\n[tool.poetry.dependencies]\npython="^3.9"\n'
+BACKEND = """\
+import os, zipfile
+def build_wheel(folder, *_, **__):
+    os.makedirs("build", exist_ok=True)
+    with zipfile.ZipFile(f"{folder}/dep-1-py3-none-any.whl", "w") as wheel:
+        wheel.write("dep.py")
+        wheel.writestr("dep-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: dep\\nVersion: 1\\n")
+        wheel.writestr("dep-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
+        wheel.writestr("dep-1.dist-info/RECORD", "dep.py,,\\n")
+    return "dep-1-py3-none-any.whl"
+"""
 NODE = {
     "npm": "npm install",
     "pnpm": "pnpm install",
@@ -56,16 +69,20 @@ def prepares_again(path):
     return "Preparing" in said or "Copied" in said
 
 
-@pytest.mark.parametrize("tool", NODE)
-def test_node(repo, home, monkeypatch, tool):
+def use_node(home, monkeypatch, tool):
     require("node")
-    command = NODE[tool].split()
     (home / "bin").mkdir()
     if tool == "yarn-classic":
         (home / "bin/yarn").symlink_to(require(tool))
         write(home, {".yarnrc": "disable-self-update-check true\n"})
     require(tool)
     monkeypatch.setenv("PATH", f"{home}/bin:{os.environ['PATH']}")
+
+
+@pytest.mark.parametrize("tool", NODE)
+def test_node(repo, home, monkeypatch, tool):
+    use_node(home, monkeypatch, tool)
+    command = NODE[tool].split()
     write(
         home, {"package/package.json": '{"name":"dep","version":"1.0.0"}', "package/index.js": "exports.n=1"}
     )
@@ -86,6 +103,47 @@ def test_node(repo, home, monkeypatch, tool):
     assert run(*node, "-p", "require('dep').n", cwd=path).stdout == "1\n" and rescues() == []
 
 
+@pytest.mark.parametrize("tool", NODE)
+def test_a_copied_local_package_is_followed(repo, home, monkeypatch, tool):
+    use_node(home, monkeypatch, tool)
+    for folder, name, needs in (
+        (".", "app", {"outer": "file:libs/outer"}),
+        ("libs/outer", "outer", {"inner": "file:../inner"}),
+        ("libs/inner", "inner", {}),
+    ):
+        manifest = {"name": name, "version": "1.0.0", "dependencies": needs}
+        write(repo, {f"{folder}/package.json": json.dumps(manifest)})
+    write(repo, {"libs/outer/index.js": "exports.n=require('inner').n", "libs/inner/index.js": "exports.n=1"})
+    write(repo, {".gitignore": IGNORED, ".npmrc": "install-links=true\n" if tool == "npm" else ""})
+    run("env", "-u", "CI", *NODE[tool].split())
+    path = initialised(repo)
+    # npm links to the inner one whatever its settings, and bun leaves it out.
+    land(repo, {f"libs/{'outer' if tool in ('npm', 'bun') else 'inner'}/index.js": "exports.n=2"})
+    if tool == "yarn":  # its lock file has a digest of each such package
+        run("env", "-u", "CI", "yarn", "install")
+        land(repo, {"yarn.lock": (repo / "yarn.lock").read_text()})
+    assert prepares_again(path) and not prepares_again(path)
+    node = ["yarn", "node"] if tool == "yarn" else ["node"]
+    assert run(*node, "-p", "require('outer').n", cwd=path).stdout == "2\n"
+
+
+@pytest.mark.parametrize("tool", ["uv", "poetry"])
+def test_a_built_local_package_is_followed(repo, tool):
+    require(tool)
+    backend = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    package = f'[project]\nname = "dep"\nversion = "1"\n{backend}'
+    write(repo, {"lib/pyproject.toml": package, "lib/backend.py": BACKEND, "lib/dep.py": "n = 1"})
+    source = 'dep = { path = "lib" }\n'
+    manifests = {"uv": f"{PROJECT}[tool.uv.sources]\n{source}", "poetry": f"{POETRY}{source}"}
+    write(repo, {"pyproject.toml": manifests[tool], ".gitignore": f"{IGNORED}build/\n__pycache__/\n"})
+    run(tool, "lock")
+    path = initialised(repo)
+    assert not prepares_again(path)
+    land(repo, {"lib/dep.py": "n = 2"})
+    assert prepares_again(path)
+    assert run(path / ".venv/bin/python", "-c", "import dep; print(dep.n)").stdout == "2\n"
+
+
 @pytest.mark.parametrize("tool", ["uv", "poetry"])
 def test_python(repo, tool):
     require(tool)
@@ -97,11 +155,7 @@ def test_python(repo, tool):
         )
         wheel.writestr("dep-1.dist-info/RECORD", "dep.py,,\n")
     source = 'dep = { path = "dep-1-py3-none-any.whl" }\n'
-    project = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.9"\ndependencies = ["dep"]\n'
-    manifests = {
-        "uv": f"{project}[tool.uv.sources]\n{source}",
-        "poetry": f'[tool.poetry]\npackage-mode=false\n[tool.poetry.dependencies]\npython="^3.9"\n{source}',
-    }
+    manifests = {"uv": f"{PROJECT}[tool.uv.sources]\n{source}", "poetry": f"{POETRY}{source}"}
     write(repo, {"pyproject.toml": manifests[tool], ".gitignore": IGNORED})
     write(repo, {"poetry.toml": "[virtualenvs]\nin-project = false\n"})
     if tool == "uv":  # only a member of the workspace needs the package

@@ -26,10 +26,7 @@ def of_step(step: Step) -> str:
 def of_inputs(root: str, step: Step) -> str:
     named = patterns.expand(root, step.inputs)
     implied = trees.outermost(trees.outside(installers.implied_inputs(root, step), named))
-    # A local package may have packages of its own, which are no part of it.
-    unnamed = trees.walk(
-        root, implied, lambda path: path.endswith(("/node_modules", "/.git", "/__pycache__"))
-    )
+    unnamed = trees.walk(root, implied, installers.not_sources(step))
     rest = [*_contents(root, unnamed), *toolchain.of(root, step)]
     return of_content(root, named) + (f"-{of_text(rest)}" if rest else "")
 

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -37,6 +37,15 @@ _SETTINGS = {
     "uv": ("uv.toml", ".python-version"),
     "poetry": ("poetry.toml", ".python-version"),
     "bundler": (".ruby-version", ".bundle/config"),
+}
+# How each lock file names a local package that is copied, where a link would show its changes at once.
+_COPIED = {
+    "npm": (("package-lock.json", "npm-shrinkwrap.json"), rb'"resolved": "file:([^"]+)'),
+    "pnpm": (("pnpm-lock.yaml",), rb"resolution: \{directory: '?([^,']+)"),
+    "yarn": (("yarn.lock",), rb'@file:([^",:]+)'),
+    "bun": (("bun.lock",), rb'@file:([^"]+)'),
+    "uv": (("uv.lock",), rb'source = \{ directory = "([^"]+)'),
+    "poetry": (("poetry.lock",), rb'develop = false\s(?:(?!\[\[).*\n)*?type = "directory"\s+url = "([^"]+)'),
 }
 _LIFECYCLE = ("preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare")
 _DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "resolutions", "overrides")
@@ -71,12 +80,36 @@ def implied_inputs(root: str, step: Step) -> list[str]:
     found = patterns.expand(root, (os.path.join(folder, name) for name in _SETTINGS.get(tool, ())))
     if tool in NODE:
         for place, manifest in manifests(root, step):
-            # npm links to a folder, where the others copy it.
+            # npm links to a folder, unless its lock file says otherwise.
             local = (each for each in local_packages(manifest) if each.startswith("file:"))
             paths = _existing(root, place, [each.removeprefix("file:") for each in local])
             found += (path for path in paths if tool != "npm" or os.path.isfile(f"{root}/{path}"))
             found += _read_by_scripts(root, place, manifest)
-    return found
+    return [*found, *_copied_packages(root, step)]
+
+
+def _copied_packages(root: str, step: Step) -> list[str]:
+    """Unlike a manifest, the lock file also has those that other local packages need."""
+    tool, folder = of(step)
+    names, pattern = _COPIED.get(tool, ((), b""))
+    locks = (files.read_if_plain(os.path.join(root, folder, name)) for name in names)
+    return _existing(
+        root, folder, [os.fsdecode(path) for lock in locks for path in re.findall(pattern, lock)]
+    )
+
+
+def outdate_builds(root: str, step: Step) -> None:
+    """uv reuses its build of a local package, perhaps another task's, until a manifest's time changes."""
+    for package in _copied_packages(root, step) if of(step).tool == "uv" else ():
+        for name in ("pyproject.toml", "setup.py"):
+            with suppress(OSError):
+                os.utime(f"{root}/{package}/{name}")
+
+
+def not_sources(step: Step) -> Callable[[str], bool]:
+    """A local package may hold packages of its own, and what Python's tools leave when they build it."""
+    built = () if of(step).tool in NODE else ("/.venv", "/build", ".egg-info")
+    return lambda path: path.endswith(("/node_modules", "/.git", "/__pycache__", *built))
 
 
 def manifests(root: str, step: Step) -> Iterator[tuple[str, dict[str, Any]]]:

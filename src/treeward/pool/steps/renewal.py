@@ -75,6 +75,7 @@ class Renewal:
         if step.inputs and not patterns.expand(self._root, step.inputs):
             notify(f"This slot has none of the step's inputs: {text.some(step.inputs)}")
         notify(f"Preparing slot {scene.slot.name} ({self._reason}): {self._shown}")
+        installers.outdate_builds(self._root, step)
         began, is_alone = time.monotonic(), len(scene.steps) == 1
         # Steps that run side by side would garble each other's progress bars.
         with nullcontext() if is_alone else tempfile.TemporaryFile() as log:
