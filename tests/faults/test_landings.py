@@ -123,6 +123,8 @@ class History:
         name, other, oracle = self.random.choice(free), self.any_task(), self.oracle
         how = self.random.choice(["", "", "start", "base"]) if other else ""
         earlier = self.undone.pop(name, None)
+        if self.undoing and self.undoing[0] == name:
+            self.undoing = None
         if earlier and not earlier.base:  # its landing was undone, which brought its branch back
             self.say("take up", name)
             self.day.start(name, fetch=False)

@@ -251,6 +251,25 @@ def test_the_undo_of_a_landing_on_a_task_touches_no_other(repo, path, ended):
     assert git(path, "rev-parse", "HEAD") == before
 
 
+def test_an_undo_that_is_cut_short_leaves_the_work_on_a_branch(repo, path):
+    words = treeward("land", "x").stderr.rpartition("To undo: ")[2].split()
+    subject, landed = subjects(repo)[0], git(repo, "rev-parse", "main")
+    for count in range(1, len(words)):
+        run("sh", "-c", " ".join(words[:count]), status=None)
+        assert subject in git(repo, "log", "--branches", "--format=%s").splitlines(), words[:count]
+        git(repo, "reset", "-q", "--hard", landed)
+        git(repo, "update-ref", "-d", "refs/heads/x")
+
+
+def test_the_undo_leaves_the_branch_of_a_later_task_of_that_name(repo, path):
+    said = treeward("land", "x").stderr
+    start("x", committing("other"))
+    treeward("park", "x")
+    before = git(repo, "rev-parse", "main", "x")
+    run("sh", "-c", said.rpartition("To undo: ")[2], status=128)
+    assert git(repo, "rev-parse", "main", "x") == before
+
+
 def test_a_push_with_an_empty_commit_can_be_undone(repo, path):
     git(path, "commit", "-q", "--allow-empty", "-m", "Empty")
     undo(treeward("land", "x", "--push").stderr)

@@ -312,8 +312,9 @@ class Branches(Protocol):
         return  # git has moved the remote-tracking ref
 
     def undo_commands(self, base: str, old: str, branch: str, head: str, task: str) -> list[list[str]]:
-        """The commands that put `base` back at `old`, and bring back `branch` at `head`.
+        """The commands that bring back `branch` at `head`, and put `base` back at `old`.
 
+        They come in that order, so that the work is on some branch wherever they stop.
         `task` is the one whose branch the base is, or "".
         """
 

@@ -269,7 +269,7 @@ class JjBranches(Branches):
 
     def undo_commands(self, base: str, old: str, branch: str, head: str, task: str) -> list[list[str]]:
         move = ["jj", "-R", self._store.main, "bookmark", "set", "--allow-backwards"]
-        return [[*move, "-r", old, base], [*move, "-r", head, branch]]
+        return [[*move, "-r", head, branch], [*move, "-r", old, base]]
 
     def revert_commands(self, base: str, old: str, new: str, style: Style, task: str) -> list[list[str]]:
         jj, reverts = ["jj", "-R", self._store.main], f'heads({new}+:: & subject(glob:"Revert *"))'

@@ -366,9 +366,11 @@ class GitBranches(Branches):
         self.said += pushing.push(git, to, commit, timeout, Remotes(self._git, self.git_dir).limits(timeout))
 
     def undo_commands(self, base: str, old: str, branch: str, head: str, task: str) -> list[list[str]]:
-        move = ["git", "-C", self._repository.root or self.git_dir, "branch", "--force"]
-        back = self._on_base(base, task, "reset", "--keep", old) or [[*move, base, old]]
-        return [*back, [*move, branch, head]]
+        make = ["git", "-C", self._repository.root or self.git_dir, "branch"]
+        back = self._on_base(base, task, "reset", "--keep", old) or [[*make, "--force", base, old]]
+        # A name that is free now may be a later task's by the time that these are run.
+        force = ["--force"] if self._git.resolve(f"refs/heads/{branch}") else []
+        return [[*make, *force, branch, head], *back]
 
     def revert_commands(self, base: str, old: str, new: str, style: Style, task: str) -> list[list[str]]:
         span = [f"{old}..{new}"]
