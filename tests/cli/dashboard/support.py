@@ -35,8 +35,11 @@ class Watcher:
     def _ring(self):
         self.rings += 1
 
+    def strips(self):
+        return self.pilot.app.screen._compositor.render_strips()
+
     def lines(self):
-        return [strip.text.rstrip() for strip in self.pilot.app.screen._compositor.render_strips()]
+        return [strip.text.rstrip() for strip in self.strips()]
 
     def text(self):
         return "\n".join(self.lines())

@@ -1,8 +1,10 @@
+import re
+
 import pytest
 
 from tests.background import support as background
 from tests.cli.dashboard.support import piloted, report, watching
-from tests.support import git, make_repo, require, treeward, write
+from tests.support import git, make_repo, require, run, treeward, write
 from tests.support.pool import configure_user, land, rescued_files
 from tests.tasks.support import committing, start, subjects, tasks
 from treeward.cli.dashboard import fleet
@@ -45,6 +47,43 @@ async def test_a_message_for_a_task_that_has_ended_meanwhile_is_not_lost(repo):
         await screen.until(lambda: screen.pilot.app._list.current is None)
         await screen.press("enter")
         await screen.shows("nothing was done. You wrote:\nwords")
+
+
+@piloted
+async def test_an_answer_counts_only_for_what_was_asked(repo):
+    start("parent", committing("a"))
+    child = start("child", committing("b"), "--base", "parent")
+    async with watching() as screen:
+        await screen.press("down", "l")
+        await screen.shows("Land child on parent")
+        treeward("land", "parent")
+        await screen.until(lambda: screen.pilot.app._list.current.base == "main")
+        await screen.agree()
+        await screen.shows("child has changed since you were asked")
+        await screen.press("escape", "X")
+        report(child, "working")
+        await screen.until(lambda: screen.pilot.app._list.current.state == "working")
+        await screen.agree()
+        await screen.shows("child has changed since you were asked")
+        await screen.press("X")
+        await screen.shows("It is working, and all that runs")
+    assert subjects(repo) == ["Change a"] and list(tasks()) == ["child"]
+
+
+@pytest.mark.parametrize(("size", "view"), [((80, 24), "o"), ((50, 40), "o"), ((160, 50), "")])
+@piloted
+async def test_a_command_that_takes_several_rows_can_be_copied(home, monkeypatch, size, view):
+    monkeypatch.chdir(repo := make_repo(home / "app"))
+    start("one", committing("a"))
+    async with watching(size) as screen:
+        await screen.agree("l")
+        await screen.shows("land one  done")
+        await screen.press(*view)
+        await screen.pilot.pause()
+        shown = "\n".join(strip.text for strip in screen.strips())
+    copied = re.search(r"To undo: ((.*\\\n)+.*)", shown)
+    run("sh", "-ec", copied[1])
+    assert (subjects(repo), subjects(repo, "one")) == ([], ["Change a"])
 
 
 @piloted

@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from treeward import text, threads
+from treeward.pool.activity import IDLE, WAITING, WORKING
 from treeward.tasks.listing import TaskStatus
 
 TREEWARD = (sys.executable, "-P", "-m", "treeward")
@@ -63,7 +64,10 @@ def for_task(verb: str, task: TaskStatus) -> Action:
         field = Field("Message for its uncommitted work", has_lines=True)
         return Action(question, lambda given: [verb, f"--message={given[0]}", task.name], [field])
 
-    saved = " Its uncommitted work goes to a rescue." if is_dirty else ""
+    # `--force` both rescues work and ends what runs, so the question names whichever applies.
+    forced = " Its uncommitted work goes to a rescue." if is_dirty else ""
+    if task.state in (WORKING, WAITING) or (is_dirty and task.state == IDLE):
+        forced += f" It is {task.state}, and all that runs in it is ended."
     return {
         "send": Action(
             f"Send to {name}",
@@ -80,7 +84,7 @@ def for_task(verb: str, task: TaskStatus) -> Action:
         "fix": asked(f"Ask the agent of {name} to address its checks and review?", "pr", "--fix"),
         "stop": asked(f"Stop the agent of {name}? Its work stays.", verb),
         "park": asked(f"Park {name}, and free its worktree?", verb),
-        "return": asked(f"End {name} without landing it?{saved}", verb, *(["--force"] if is_dirty else [])),
+        "return": asked(f"End {name} without landing it?{forced}", verb, *(["--force"] if forced else [])),
     }[verb]
 
 

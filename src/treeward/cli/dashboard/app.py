@@ -38,6 +38,7 @@ class Dashboard(App[int], inherit_bindings=False):
         link-background-hover: ansi_default; link-style-hover: underline; }
     TaskList { overflow: hidden auto; }
     #detail { height: 1fr; overflow: auto scroll; padding-left: 2; }
+    #detail.bare { padding-left: 0; scrollbar-size-vertical: 0; }
     #tabs, #keys { height: 1; text-wrap: nowrap; text-overflow: clip; }
     #news { height: auto; }
     """
@@ -163,8 +164,9 @@ class Dashboard(App[int], inherit_bindings=False):
             self._shown = now
             self._detail.show([])
             self._detail.scroll_home(animate=False, immediate=True)
+        self._detail.set_class(self._view == View.OUTPUT, "bare")  # a margin would be copied with a command
         if self._view == View.OUTPUT:
-            self._detail.show(self._journal.whole(width), follows=True)
+            self._detail.show(self._journal.whole(self.size.width), follows=True)
         elif self._view == View.ANSWER and task:
             self._detail.show(details.answer(task, width))
         elif is_other:
@@ -296,14 +298,9 @@ class Dashboard(App[int], inherit_bindings=False):
         def answered(given: list[str] | None) -> None:
             if given is None:
                 return
-            listed = {
-                key_of(each): each.name
-                for found in (self._look.listings if self._look else [])
-                for each in found.tasks
-            }
-            if task and listed.get(key_of(task)) != task.name:
-                gone = f"{text.printable(task.name)} has ended or been renamed, so nothing was done."
-                self._journal.note("\n".join([f"{gone} You wrote:", *given]) if given else gone)
+            if task and (change := self._change_since(task, verb, action)):
+                said = f"{text.printable(task.name)} {change}, so nothing was done."
+                self._journal.note("\n".join([f"{said} You wrote:", *given]) if given else said)
                 return
             self._wanted = "" if task else given[0]
             prompt = "" if action.prompt_field is None else given[action.prompt_field]
@@ -316,6 +313,15 @@ class Dashboard(App[int], inherit_bindings=False):
             )
 
         await self.push_screen(Question(action.question, action.fields, drafts), answered)
+
+    def _change_since(self, task: TaskStatus, verb: str, asked: Action) -> str:
+        """An answer counts only if the same would still be asked."""
+        listed = (each for found in (self._look.listings if self._look else []) for each in found.tasks)
+        now = next((each for each in listed if key_of(each) == key_of(task)), None)
+        if not now or now.name != task.name:
+            return "has ended or been renamed"
+        is_same = actions.for_task(verb, now).question == asked.question
+        return "" if is_same else "has changed since you were asked"
 
     def _start(self, words: list[str], place: str, given: str, succeeded: Callable[[], object]) -> None:
         def changed() -> None:

@@ -1,9 +1,11 @@
 """What the screen has to tell: notices, and the output of the commands that it has started."""
 
+import re
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
+from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.text import Text
 
 from treeward.cli.dashboard import details
@@ -12,6 +14,8 @@ from treeward.cli.dashboard.actions import Command
 _NEWS_SECONDS = 30
 _KEPT = 200
 _UNWRAPPED = 10_000
+_ADVICE = re.compile(r"^(?=.{,4000}$).*(: |`)(git|jj|treeward) ")
+_GAP = re.compile(r"(?<!\w)'[^']*'| ")  # a space, or a quoted word that must not be broken
 
 
 class Journal:
@@ -55,8 +59,9 @@ class Journal:
             # Each of the last lines gets one row, so that a long command does not push the result away.
             first, *rest = _lines(last, _UNWRAPPED, height)
             lines = [first, *rest[2 - height :], Text("o shows all of it, and Esc hides it", "dim")]
-            for line in lines:
-                line.truncate(width, overflow="crop")
+            for line in (each for each in lines if each.cell_len > width):
+                line.truncate(width - 3, overflow="crop")
+                line.append("...")
         others = [_heading(each) for each in self.running() if each is not last]
         standing = [
             line for each in self._standing if each != last or not lines for line in _lines(each, width, 0)
@@ -91,7 +96,28 @@ def _heading(command: Command) -> Text:
 
 def _lines(entry: Command | str, width: int, last: int) -> list[Text]:
     if isinstance(entry, str):
-        return details.wrapped(entry, width, "yellow")
+        return _wrapped(entry.split("\n"), width, "yellow")
     # A progress bar writes each of its states over the one before.
     said = (line.rstrip("\r").rpartition("\r")[2] for line in entry.output.split("\n")[-last:])
-    return [_heading(entry), *(details.wrapped("\n".join(said), width) if entry.output else ())]
+    return [_heading(entry), *(_wrapped(said, width) if entry.output else ())]
+
+
+def _wrapped(lines: Iterable[str], width: int, style: str = "") -> list[Text]:
+    rows: list[Text] = []
+    for line in lines:
+        if _ADVICE.search(line):
+            rows += (Text(row, style) for row in _continued(details.safe(line), max(width, 8)))
+        else:
+            rows += details.wrapped(line, width, style)
+    return rows
+
+
+def _continued(line: str, width: int) -> Iterator[str]:
+    """A shell reads these rows as one line. The backslash is in the last column, so that no space follows."""
+    while cell_len(line) > width:
+        room = len(chop_cells(line[:width], width - 1)[0])
+        gaps = [each.end() for each in _GAP.finditer(line) if each[0] == " " and each.end() <= room]
+        cut = max(gaps, default=room)
+        yield set_cell_size(line[:cut], width - 1) + "\\"
+        line = line[cut:]
+    yield line
