@@ -61,6 +61,23 @@ def test_a_new_task_may_redo_a_commit_of_the_last_one_of_its_name(forge):
     assert git(forge.repository(), "show", "fix:a") == "2"
 
 
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_a_reused_name_replaces_the_old_branch_unless_that_is_a_strangers(forge, repo, is_ours):
+    path = start("fix", committing("a", 1))
+    if is_ours:
+        pr("fix")
+    else:
+        forge.push("fix", {"theirs": "x"})
+        git(repo, "fetch", "-q")
+    run("sh", "-ec", "echo 2 > a; git commit -qa --amend --no-edit", cwd=path)
+    treeward("land", "fix", "--push")
+    start("fix", committing("b"))
+    if is_ours:
+        assert pr("fix")[0]["pushed"] and git(forge.repository(), "show", "fix:a") == "2"
+    else:
+        assert "none of this task's" in kept(forge, "fix")
+
+
 def test_the_tasks_own_rewriting_is_never_dropped(forge):
     path = start("fix", f"{committing('a')}; {committing('b')}; git push -qu origin fix")
     git(path, "push", "-qf", "origin", "HEAD~:fix")

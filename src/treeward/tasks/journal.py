@@ -32,6 +32,7 @@ class Event(NamedTuple):
     base_tip: str = ""  # the commit of the base that had its work
     onto: str = ""  # the one that it landed on
     number: int = 0
+    had_pushed: bool = False  # the task has had `pushed`, which is therefore not a stranger's
 
     @property
     def is_done(self) -> bool:

@@ -148,9 +148,12 @@ class Lineage:
 
     def _was_rewritten(self, branch: str, tips: Tips) -> bool:
         """Whether it is a task's branch, and the remote has only an earlier version of that."""
-        last = Own(tips.local, {tips.local: []}, [], [], 0)
         lines = (line for line in self._every_line if line.lease.branch == branch)
-        return any(not self._commits.between(self.had(line, last), [tips.remote]) for line in lines)
+        return any(self.has_had(line, tips.local, tips.remote) for line in lines)
+
+    def has_had(self, line: Line, head: str, commit: str) -> bool:
+        last = Own(head, {head: []}, [], [], 0)
+        return commit == head or not self._commits.between(self.had(line, last), [commit])
 
     def had(self, line: Line, own: Own) -> list[str]:
         """The task has had these commits and their ancestors, though it may since have replaced them."""
@@ -271,6 +274,9 @@ def record_end(pool: SlotPool, line: Line, fate: Fate, head: str, base_tip: str 
     own_commit = lease.task.own_commit if fate == Fate.RETURNED else head
     event = Event(fate, lease.branch, line.base, head, lease.task.begins, lease.task.given, own_commit)
     event = event._replace(pushed=pushed, base_tip=base_tip, onto=onto)
+    if pushed and event.is_done:
+        with suppress(TreewardError):  # the end must be recorded even so
+            event = event._replace(had_pushed=Lineage(pool).has_had(line, head, pushed))
     journal.add(pool.store, event)
     if fate != Fate.RETURNED:
         move_children(pool, lease.branch)

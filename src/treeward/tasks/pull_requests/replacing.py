@@ -25,6 +25,7 @@ class Past:
         self._not_its_own = [*self._base, *own.begins, *entry.begins, *done]
         self._heads = [
             entry.pushed,
+            *(each.pushed for each in history.events if each.branch == entry.branch and each.had_pushed),
             *history.had(line._replace(lease=line.lease._replace(branch=entry.branch)), own),
         ]
 
