@@ -223,6 +223,7 @@ class History:
             and edit
             and synced.paths == ("more",)
             and None not in self.syncs(name, base)
+            and not self.may_conflict(name, base, "rebase", own)
         ):
             rebased = [each for each in self.syncs(name, base) if not oracle.merged_tree(each, edit, [head])]
             assert rebased, "git carries the edit with no conflict"
@@ -318,11 +319,16 @@ class History:
             assert oracle.alike(name, base), "the base never had that commit"
         else:
             assert "conflicts with" in reason
-            allowed = oracle.landings(name, base, style, "message")
-            if len(own) > len(oracle.own(name, base, "--no-merges")) and style != "squash":
-                whole = oracle.merged_tree(base, name, oracle.others(name, base))
-                allowed += [None for each in allowed if each and oracle.tree(each) != whole]
-            assert None in allowed, f"git lands {name} with no conflict"
+            assert self.may_conflict(name, base, style, own), f"git lands {name} with no conflict"
+
+    def may_conflict(self, name, base, style, own):
+        """A rebase that leaves out merge commits must also give what one merge of the whole would."""
+        oracle = self.oracle
+        allowed = oracle.landings(name, base, style, "message")
+        if len(own) > len(oracle.own(name, base, "--no-merges")) and style != "squash":
+            whole = oracle.merged_tree(base, name, oracle.others(name, base))
+            allowed += [None for each in allowed if each and oracle.tree(each) != whole]
+        return None in allowed
 
     def undo(self):
         if (
