@@ -107,7 +107,7 @@ def measure(tool: Tool, program: str) -> Iterator[Row]:
     install, limit = INSTALLS[program]
     baseline, plain = f"git worktree add, {install}", functools.partial(by_hand, tool, install)
     task(tool)
-    new, baselines = zip(*((timed(lambda: task(tool)), timed(plain)) for _ in range(3)), strict=True)
+    new, baselines = zip(*((timed(lambda: task(tool)), timed(plain)) for _ in range(5)), strict=True)
     yield ratio(f"a task in a new slot, {program}", list(new), list(baselines), baseline, limit)
     if program != "npm":
         return
@@ -116,7 +116,7 @@ def measure(tool: Tool, program: str) -> Iterator[Row]:
         tool("return", "1")
         used.append(timed(lambda: task(tool)))
     yield ratio("a task in a used slot, npm", used, list(baselines), baseline, 0.07)
-    roots = [str(tool.repository.parent / f"empty{number}") for number in range(3)]
+    roots = [str(tool.repository.parent / f"empty{number}") for number in range(5)]
     pairs = [(timed(functools.partial(task, tool, "--root", each), 5), timed(plain, 5)) for each in roots]
     five, baselines = zip(*pairs, strict=True)
     yield ratio("five tasks at once in an empty pool, npm", list(five), list(baselines), "five by hand", 0.5)

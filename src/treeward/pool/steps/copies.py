@@ -120,13 +120,17 @@ class Copies:
             listed.pop(path, None)
         return {} if manifest.has_scratch else listed
 
-    def keep(self, paths: list[str], extras: list[str], *, replace: bool) -> None:
-        """Keep a copy of what the step has just made, if that would work in another slot."""
+    def keep(self, paths: list[str], extras: list[str], *, replace: bool) -> digests.Listing:
+        """Keep a copy of what the step has just made, if that would work in another slot.
+
+        Gives the same as `move_in`.
+        """
+        listed: digests.Listing = {}
         if replace:
             drop(self._copy)
         try:
             if not os.path.isdir(self._copy):
-                self._store(paths, extras)
+                listed = self._store(paths, extras)
         except Unfit as found:
             self.give_up(f"{text.printable(str(found))} would not work in another slot")
         except (TreewardError, OSError) as error:
@@ -137,6 +141,7 @@ class Copies:
         self.end_turn()
         for copy in surplus(self._pool, KEPT_FOR_EACH_STEP):
             drop(copy)
+        return listed
 
     def give_up(self, reason: str) -> None:
         """Nobody waits for this step again until it has left a copy."""
@@ -145,7 +150,7 @@ class Copies:
             with suppress(OSError):
                 files.replace_file(_reason_file(self._pool, self._step), os.fsencode(reason), synced=False)
 
-    def _store(self, paths: list[str], extras: list[str]) -> None:
+    def _store(self, paths: list[str], extras: list[str]) -> digests.Listing:
         entries = list(trees.walk(self._root, [*paths, *extras], digests.is_bytecode))
         size = sum(found.st_size for _, found in entries if stat.S_ISREG(found.st_mode))
         if size > self._pool.config.max_shared_gb * _GB:
@@ -165,6 +170,11 @@ class Copies:
                 os.rename(partial, self._copy)
         finally:
             trees.remove(partial)
+        return (
+            {}
+            if has_scratch
+            else {path: digests.state(found) for path, found in entries if path not in extras}
+        )
 
 
 def _read(copy: str) -> _Manifest:

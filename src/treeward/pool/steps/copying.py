@@ -27,34 +27,38 @@ def naming(root: str, entries: Sequence[Entry]) -> list[str]:
     """The links and text files that have the path of their checkout, `root`, in them. Raises Unfit."""
     plain = os.fsencode(root)
     escaped = {os.fsencode(each) for each in (quote(plain), json.dumps(root)[1:-1])} - {plain}
-    found, links = [], Counter(status.st_ino for _, status in entries)
-    for path, status in entries:
-        place = f"{root}/{path}"
+    links = Counter(status.st_ino for _, status in entries)
+
+    def names_it(entry: Entry) -> bool | None:
+        """None if it is unfit."""
+        (path, status), place = entry, f"{root}/{entry[0]}"
         if path.rpartition("/")[2] in _TIED_TO_A_PLACE:
-            raise Unfit(path)
+            return None
         if stat.S_ISLNK(status.st_mode):
             target = os.readlink(place)
             inside = files.within(os.path.normpath(os.path.join(os.path.dirname(place), target)), root)
-            if not (inside or os.path.isabs(target)):  # another checkout has other neighbours
-                raise Unfit(path)
-            found += [path] if inside and os.path.isabs(target) else []
-        elif stat.S_ISREG(status.st_mode):
-            # pnpm links to the files of a local package, so that an edit there shows at once.
-            if status.st_nlink > links[status.st_ino] or any(_contains(place, each) for each in escaped):
-                raise Unfit(path)
-            if _contains(place, plain):
-                if _contains(place, b"\0"):  # a binary file's offsets would no longer hold
-                    raise Unfit(path)
-                found.append(path)
-        elif not stat.S_ISDIR(status.st_mode):
-            raise Unfit(path)
-    return found
+            if os.path.isabs(target):
+                return inside
+            return False if inside else None  # another checkout has other neighbours
+        if not stat.S_ISREG(status.st_mode):
+            return False if stat.S_ISDIR(status.st_mode) else None
+        # pnpm links to the files of a local package, so that an edit there shows at once.
+        if status.st_nlink > links[status.st_ino] or any(_contains(place, each) for each in escaped):
+            return None
+        if not _contains(place, plain):
+            return False
+        return None if _contains(place, b"\0") else True  # a binary file's offsets would no longer hold
+
+    verdicts = walking.spread(names_it, entries)
+    if None in verdicts:
+        raise Unfit(entries[verdicts.index(None)][0])
+    return [path for (path, _), verdict in zip(entries, verdicts, strict=True) if verdict]
 
 
 def _contains(path: str, needle: bytes) -> bool:
-    with open(path, "rb", buffering=0) as file:
+    with _opened(path, os.O_RDONLY) as file:
         tail = b""
-        while chunk := file.read(_CHUNK):
+        while chunk := os.read(file, _CHUNK):
             if needle in tail + chunk:
                 return True
             tail = chunk[-len(needle) :]
@@ -136,8 +140,8 @@ class _Copier:
 
 
 @contextmanager
-def _opened(folder: str) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+def _opened(path: str, flags: int = os.O_RDONLY | os.O_DIRECTORY) -> Iterator[int]:
+    descriptor = os.open(path, flags)
     try:
         yield descriptor
     finally:

@@ -56,7 +56,7 @@ class Renewal:
         self._settings = submodules.holding_still(self._root, scene.before.changed) if scene.held else {}
         self._others_before = self._others(scene.before)
         self._is_fetched = False
-        self.copied: digests.Listing = {}  # its outputs, if they have come from a copy that lists them
+        self.listed: digests.Listing = {}  # its outputs, if copying has shown all of them
 
     def obtain(self) -> None:
         """The slow part, which may run in a thread: get a copy of the outputs, or else run the command."""
@@ -99,9 +99,9 @@ class Renewal:
     def finish(self) -> Stamp:
         scene, step = self._scene, self.step
         if self._is_fetched:
-            self.copied = self._copies.move_in()
+            self.listed = self._copies.move_in()
             self._pool.notify(f"Copied the outputs of: {self._shown}")
-            return Stamp(self._inputs, "", [], [], [], in_scratch=[] if self.copied else self._in_scratch())
+            return Stamp(self._inputs, "", [], [], [], in_scratch=self._in_scratch())
         before, after = scene.before, scene.checkout.inspect(exclusive=False)
         made = [
             path for path, digest in self._others(after).items() if self._others_before.get(path) != digest
@@ -128,6 +128,8 @@ class Renewal:
         self._copies.end_turn()
 
     def _in_scratch(self) -> list[str]:
+        if self.listed:  # outputs that have a scratch folder are never listed
+            return []
         return digests.left_in_scratch(self._root, patterns.expand(self._root, self.step.outputs or ()))
 
     def _share(self, after: Inspection, written: list[str], *, has_same_inputs: bool) -> None:
@@ -146,7 +148,8 @@ class Renewal:
             self._copies.give_up("its outputs have tracked files, seeds or another step's results in them")
         else:
             extras = [leaf for path in git_hooks for leaf in trees.leaves(self._root, path)]
-            self._copies.keep(trees.outermost(outputs), extras, replace=scene.fresh)
+            listed = self._copies.keep(trees.outermost(outputs), extras, replace=scene.fresh)
+            self.listed = listed if len(scene.steps) == 1 else {}  # another step may yet write there
 
     def _may_be_its_own(self, path: str) -> bool:
         """Among steps that run side by side, a file is put down to those that run nearest to it."""

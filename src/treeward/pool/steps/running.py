@@ -80,11 +80,11 @@ class Update:
             if due:
                 self._reasons.clear()
                 try:
-                    copied = self._renew(due, record, held=held)
+                    listed = self._renew(due, record, held=held)
                 except hooks.Failed:  # what it has left is no holder's either
                     self.accept_results()
                     raise
-                self.accept_results(copied)
+                self.accept_results(listed)
                 ran = True
         self._stamps.note_changed([])
         return ran
@@ -146,16 +146,16 @@ class Update:
         """Whether `post_create` writes in the steps' outputs, so that it must follow them."""
         return os.path.exists(self._hook_mark)
 
-    def accept_results(self, copied: Mapping[Step, digests.Listing] = {}) -> None:
+    def accept_results(self, listed: Mapping[Step, digests.Listing] = {}) -> None:
         """What a later step or a hook writes in a step's outputs is part of the set-up, and no damage."""
         for step in self._standing:
-            self._stamps.accept(step, copied.get(step))
+            self._stamps.accept(step, listed.get(step))
         seeding.wait_for_tick(self._root)
 
     def _renew(self, due: dict[Step, str], record: Record, *, held: bool) -> dict[Step, digests.Listing]:
         """`due` has the steps that may run together, each with its reason.
 
-        If none had to run, it gives the listing of each one's copy.
+        It gives the listing of each one's outputs, if copying has shown them all.
         """
         from treeward.pool.steps.renewal import Renewal, Scene, as_obtained  # mostly, no step is due
 
@@ -196,8 +196,8 @@ class Update:
                 renewal.close()
         if failures:
             raise failures[0]
-        copied = {renewal.step: renewal.copied for renewal in renewals}
-        return copied if all(copied.values()) else {}
+        listed = {renewal.step: renewal.listed for renewal in renewals}
+        return listed if all(listed.values()) else {}
 
     def _clear(self, step: Step, record: Record, earlier: list[str], ignored: list[str]) -> bool:
         """Installers trust what they find, so a step starts from nothing. Whether anything has gone."""

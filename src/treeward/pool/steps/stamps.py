@@ -62,13 +62,13 @@ class Stamps:
             for key in gone:
                 files.remove_file(f"{self._file}-{key}")
 
-    def accept(self, step: Step, copied: digests.Listing | None = None) -> None:
+    def accept(self, step: Step, known: digests.Listing | None = None) -> None:
         """Take the step's result as it now stands. The listing will tell a holder's changes from it.
 
-        `copied` is the listing of a copy that has just come in, which saves a walk.
+        `known` is a listing of it that has just been made, which saves a walk.
         """
         if stamp := self.get(step):
-            listed = copied if copied and copied.keys() >= set(self.result_paths(step)) else self.look(step)
+            listed = known if known and known.keys() >= set(self.result_paths(step)) else self.look(step)
             result = digests.of_listing(listed)
             if result != stamp.result or not self.has_listing(step):
                 # It needs no sync, since it counts only if it has the stamp's digest.

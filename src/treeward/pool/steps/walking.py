@@ -1,13 +1,15 @@
 """Going through installed packages on several cores. The result is in the order of `trees.walk`."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from treeward import forks, threads
 
 # A path, then "" if it is a folder and other text if it is not, then any other plain data.
 Row = TypeVar("Row", bound=tuple[str, str] | tuple[str, str, str, int])
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 _ENOUGH = 100  # with fewer folders to share out, one large package would leave the other cores idle
 _CORES = min(os.cpu_count() or 2, 4)
@@ -34,10 +36,14 @@ def through(
     def descend(folder: str) -> list[Row]:
         return shorten(_in_order(visit(folder), visit, {}))
 
-    shares = (
-        forks.each(descend, level, _CORES) if forks.is_possible() else threads.each(descend, level, count)
-    )
-    return _in_order(top, found.__getitem__, dict(zip(level, shares, strict=True)))
+    return _in_order(top, found.__getitem__, dict(zip(level, spread(descend, level, count), strict=True)))
+
+
+def spread(work: Callable[[_Item], _Result], items: Sequence[_Item], thread_count: int = 1) -> list[_Result]:
+    """In forks where that is possible, and so with results that are plain data."""
+    if forks.is_possible():
+        return forks.each(work, items, _CORES)
+    return threads.each(work, items, thread_count)
 
 
 def _in_order(top: list[Row], visit: Callable[[str], list[Row]], whole: dict[str, list[Row]]) -> list[Row]:
