@@ -57,6 +57,19 @@ def test_watching_from_a_task_is_no_work_there_and_what_was_said_outlasts_the_sc
     assert "The task x has ended" in after
 
 
+def test_what_the_first_look_does_is_said_too(repo, home, spawn):
+    configure_user(home, '[hooks]\ntask_end = ["echo cleaning up"]')
+    start("x", committing("a"))
+    start("other")
+    run("git", "merge", "-q", "x")
+    terminal = Terminal(spawn, "treeward", "list", "--watch")
+    terminal.expect("1 task")
+    terminal.send("q")
+    assert terminal.finish() == 0
+    after = terminal.seen.rpartition("\x1b[?1049l")[2]
+    assert after.count("cleaning up") == after.count("The task x has ended") == 1
+
+
 def test_typing_ahead_loses_no_key_and_a_word_agrees_to_nothing(repo, home, spawn):
     configure_user(home, '[hooks]\npre_land = ["git log -1 --format=%s > ~/message; exec sleep 170"]')
     start("done", committing("a"))

@@ -18,8 +18,9 @@ from treeward.background import viewing
 from treeward.cli.dashboard import actions, details, keys, rows, terminal
 from treeward.cli.dashboard.actions import Action, Command, Field
 from treeward.cli.dashboard.details import View
-from treeward.cli.dashboard.fleet import Fleet, Key, Look, key_of
+from treeward.cli.dashboard.fleet import Fleet, Key, key_of
 from treeward.cli.dashboard.journal import Journal
+from treeward.cli.dashboard.looks import Look
 from treeward.cli.dashboard.widgets import Pane, TaskList
 from treeward.errors import TreewardError
 from treeward.tasks.listing import TaskStatus

@@ -9,10 +9,10 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
 
-from treeward import files, text, threads
-from treeward.cli.render import task_rows
+from treeward import files, threads
+from treeward.cli.dashboard import looks
+from treeward.cli.dashboard.looks import Look, Notify, Opener
 from treeward.cli.render.task_rows import Listing
 from treeward.errors import TreewardError
 from treeward.pool import activity
@@ -21,7 +21,6 @@ from treeward.tasks import listing
 from treeward.tasks.listing import TaskStatus
 from treeward.tasks.pull_requests.watching import Refresher
 
-Notify = Callable[[str], None]
 Key = tuple[str, str]
 _TICK = 0.15
 _SHORTEST_PAUSE = 1.0
@@ -35,16 +34,14 @@ def key_of(task: TaskStatus) -> Key:
     return task.repository, task.id or task.name
 
 
-class Look(NamedTuple):
-    listings: list[Listing]
-    notices: list[str]
-
-
 class Fleet:
-    def __init__(self, open_pools: Callable[[Notify], list[SlotPool]]) -> None:
-        """Starts looking at once. A pool remembers what it has learnt, so each look opens them afresh."""
+    def __init__(self, open_pools: Opener, begun: Callable[[], Look | None] = lambda: None) -> None:
+        """Starts looking at once. `begun` gives the first look, if that is under way already.
+
+        A pool remembers what it has learnt, so each look opens them afresh.
+        """
         self.pools: list[SlotPool] = []
-        self._open, self._refresher = open_pools, Refresher()
+        self._opener, self._begun, self._refresher = open_pools, [begun], Refresher()
         self._publish: Callable[[Look], object] = lambda look: None
         self._look: Look | None = None
         self._glances: dict[Key, TaskStatus] = {}  # what has been seen since the last look began
@@ -90,18 +87,24 @@ class Fleet:
             ended, cost = time.monotonic(), min(sum(os.times()[:4]) - before, 1)
 
     def _take_look(self) -> None:
-        notices: list[str] = []
         earlier = dict(self._glances)
-        try:
-            self.pools = self._open(notices.append)
-            listings = list(map(task_rows.listing_of, self.pools))
-        except (TreewardError, OSError) as error:
-            listings = [Listing("", [], text.failure(error))]
+        listings, notices = self._first_look() or looks.take(self._open)
         notices += self._refresher.keep_up(self.pools)
         with self._lock:
             self._glances = {key: each for key, each in self._glances.items() if earlier.get(key) is not each}
             self._look = Look(listings, list(dict.fromkeys(notices)))
             self._report()
+
+    def _first_look(self) -> Look | None:
+        if not self._begun:
+            return None
+        with suppress(TreewardError, OSError):  # the look says what is wrong
+            self._open(lambda notice: None)
+        return self._begun.pop()()
+
+    def _open(self, notify: Notify) -> list[SlotPool]:
+        self.pools = self._opener(notify)
+        return self.pools
 
     def _keep_glancing(self) -> None:
         marks: dict[str, object] = {}

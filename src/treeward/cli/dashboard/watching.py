@@ -6,14 +6,13 @@ import sys
 
 from treeward import files
 from treeward.cli import output
-from treeward.cli.dashboard import actions, fleet, terminal
-from treeward.cli.dashboard.journal import Journal
+from treeward.cli.dashboard import looks
 from treeward.pool import operations
 from treeward.pool.operations import SlotPool
 
 
 def run(pools: list[SlotPool], root: str | None, *, everywhere: bool) -> int:
-    def open_pools(notify: fleet.Notify) -> list[SlotPool]:
+    def open_pools(notify: looks.Notify) -> list[SlotPool]:
         # One whose settings have since been spoilt keeps those that it had, so that its tasks stay in view.
         found = {
             (each.directory, each.store): each.reopened(notify)
@@ -28,16 +27,18 @@ def run(pools: list[SlotPool], root: str | None, *, everywhere: bool) -> int:
         return list(pools)
 
     _step_out(pools)
+    begun = looks.begin(open_pools)
+    gc.disable()  # loading Textual makes no garbage, so looking for some only delays it
+    from treeward.cli.dashboard import actions, fleet, terminal
+    from treeward.cli.dashboard.app import Dashboard
+    from treeward.cli.dashboard.journal import Journal
+
+    gc.freeze()
+    gc.enable()
     sys.setswitchinterval(0.0002)  # or a look would wait 5 ms after each system call while Textual is busy
     journal, prefix = Journal(), [*actions.TREEWARD, *(["--root", root] if root else [])]
     with terminal.errors_to(journal.note):
-        watched = fleet.Fleet(open_pools)
-        # git does its part while Textual loads. That makes no garbage, so looking for some only delays it.
-        gc.disable()
-        from treeward.cli.dashboard.app import Dashboard
-
-        gc.freeze()
-        gc.enable()
+        watched = fleet.Fleet(open_pools, begun)
         screen = Dashboard(watched, journal, prefix, plain="utf" not in sys.stdout.encoding.lower())
         status = screen.run() or screen.return_code or 0
         watched.close()
