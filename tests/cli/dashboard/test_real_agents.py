@@ -22,11 +22,11 @@ def test_start_two_answer_one_sync_land_and_push(agents, repo):  # noqa: F811
     def ask(key, question, *entries):
         screen.press(key)
         screen.wait_for(question)
-        for entry in entries:
-            screen.type(entry)
-        if not entries:
+        if key not in "nm":
             time.sleep(HASTE)  # a quicker answer counts as part of a word
             screen.press("y")
+        for entry in entries:
+            screen.type(entry)
 
     screen.wait_for("No tasks yet")
     asking, plain = agents.model.script(desk.asking("first")), agents.model.script()

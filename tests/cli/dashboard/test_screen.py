@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from textual import events
 
 from tests.background import support as background
 from tests.cli.dashboard.support import piloted, report, watching
@@ -98,7 +99,8 @@ async def test_landing_asks_shows_its_progress_and_leaves_the_screen_alive(repo,
         await screen.shows("checking")
         await screen.press("c")
         await screen.shows("land two  interrupted")
-        await screen.press("up", "l")
+        await screen.press("up")
+        await screen.agree("l")
         await screen.type("--not a flag")
         await screen.shows("checking")
         await screen.press("d")
@@ -109,6 +111,20 @@ async def test_landing_asks_shows_its_progress_and_leaves_the_screen_alive(repo,
     assert subjects(repo) == ["--not a flag"]
 
 
+@pytest.mark.parametrize("word", ["ls", "pwd", "python", "lynx"])
+@piloted
+async def test_a_command_meant_for_a_shell_is_no_commit_message(repo, word):
+    start("one", "echo half > new")
+    async with watching() as screen:
+        for key in word:
+            screen.pilot.app.post_message(events.Key(key, key))
+        await screen.pilot.pause()
+        assert "Message for" not in screen.text()
+        await screen.press("escape")
+        await screen.agree(word[0])
+        await screen.shows("Message for")
+
+
 @piloted
 async def test_syncing_parking_publishing_and_returning(repo):
     path = start("one", f"{committing('one')}; echo unsaved > notes")
@@ -117,7 +133,7 @@ async def test_syncing_parking_publishing_and_returning(repo):
         await screen.agree("s")
         await screen.shows("Synced one")
         assert git(path, "rev-parse", "HEAD~") == moved
-        await screen.press("p")
+        await screen.agree("p")
         await screen.type("The notes")
         await screen.shows("Pushed one")
         assert subjects(repo.parent / "origin.git", "one")[0] == "The notes"

@@ -34,6 +34,7 @@ class Action(NamedTuple):
     words: Callable[[Sequence[str]], list[str]]  # the command, given what is in the fields
     fields: Sequence[Field] = ()
     prompt_field: int | None = None  # goes to the command's input, and so is on no command line
+    needs_yes: bool = False  # before its fields, or a word such as `ls` and Enter would fill them in
 
 
 def new_task(repository: str) -> Action:
@@ -62,7 +63,12 @@ def for_task(verb: str, task: TaskStatus) -> Action:
         if not is_dirty:
             return asked(f"{question}?", verb)
         field = Field("Message for its uncommitted work", has_lines=True)
-        return Action(question, lambda given: [verb, f"--message={given[0]}", task.name], [field])
+        return Action(
+            f"{question}? Its uncommitted work is committed first.",
+            lambda given: [verb, f"--message={given[0]}", task.name],
+            [field],
+            needs_yes=True,
+        )
 
     # `--force` both rescues work and ends what runs, so the question names whichever applies.
     forced = " Its uncommitted work goes to a rescue." if is_dirty else ""

@@ -313,7 +313,9 @@ class Dashboard(App[int], inherit_bindings=False):
                 partial(self._drafts.pop, (verb, task and key_of(task)), None),
             )
 
-        await self.push_screen(Question(action.question, action.fields, drafts), answered)
+        await self.push_screen(
+            Question(action.question, action.fields, drafts, needs_yes=action.needs_yes), answered
+        )
 
     def _change_since(self, task: TaskStatus, verb: str, asked: Action) -> str:
         """An answer counts only if the same would still be asked."""

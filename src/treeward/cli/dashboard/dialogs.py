@@ -18,7 +18,7 @@ Question, Keys { align: center middle; background: transparent; }
 #box { width: 76; max-width: 100%; height: auto; max-height: 100%; padding: 0 1;
        border: round ansi_default; background: ansi_default; }
 #question { text-style: bold; margin-bottom: 1; }
-#choices { margin-top: 1; link-color: ansi_default; link-style: none; }
+.choices { margin-top: 1; link-color: ansi_default; link-style: none; }
 TextArea, TextArea:focus { height: auto; max-height: 8; border: none;
                      border-left: solid ansi_default; padding: 0 1; }
 TextArea:focus { border-left: thick ansi_cyan; }
@@ -28,7 +28,7 @@ TextArea .text-area--cursor, TextArea:ansi .text-area--cursor {
 
 
 class Question(ModalScreen[list[str] | None]):
-    """Gives what is in its fields, or None. With no fields, `y` agrees and any other key refuses."""
+    """Gives what is in its fields, or None. While it waits for a yes, any other key than `y` refuses."""
 
     CSS, SCOPED_CSS = _CSS, False
     AUTO_FOCUS = None
@@ -39,41 +39,51 @@ class Question(ModalScreen[list[str] | None]):
         fields: Sequence[Field],
         drafts: list[str],
         typed: Callable[[], object] = lambda: None,
+        *,
+        needs_yes: bool = False,
     ) -> None:
         """What is typed goes into `drafts` at once, so that it outlasts a refusal."""
         super().__init__()
         self._question, self._fields, self._drafts, self._typed = question, fields, drafts, typed
         drafts[:] = [*drafts, *[""] * len(fields)][: len(fields)]
         self._entries: list[TextArea] = []
+        self._awaits_yes = needs_yes or not fields
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(id="box", can_focus=False):
             yield Static(Content(self._question), id="question")
             for field, draft in zip(self._fields, self._drafts, strict=True):
-                yield Static(Content(field.label))
+                yield Static(Content(field.label), classes="form")
                 # A line of input would drop all but the first line of a paste.
-                self._entries.append(entry := TextArea(draft, highlight_cursor_line=False))
+                self._entries.append(entry := TextArea(draft, highlight_cursor_line=False, classes="form"))
                 entry.cursor_blink = False
                 yield entry
-            if self._fields:
-                lines = "[b]Ctrl-J[/] new line   " * any(field.has_lines for field in self._fields)
-                choices = f"[b]Enter[/] go on   {lines}[@click=screen.refuse][b]Esc[/] cancel[/]"
-            else:
-                choices = "[@click=screen.agree][b]y[/] yes[/]   [@click=screen.refuse][b]n[/] no[/]"
-            yield Static(choices, id="choices")
+            lines = "[b]Ctrl-J[/] new line   " * any(field.has_lines for field in self._fields)
+            going_on = f"[b]Enter[/] go on   {lines}[@click=screen.refuse][b]Esc[/] cancel[/]"
+            yield Static(going_on, classes="choices form")
+            yield Static(
+                "[@click=screen.agree][b]y[/] yes[/]   [@click=screen.refuse][b]n[/] no[/]",
+                classes="choices yes",
+            )
 
     def on_mount(self) -> None:
         for entry in self._entries:
             entry.select_all()  # so that typing replaces an old draft
-        self.set_focus(next(iter(self._entries), None))
+        self._show()
+
+    def _show(self) -> None:
+        self.query(".form").set(display=not self._awaits_yes)
+        self.query(".yes").set(display=self._awaits_yes)
+        self.set_focus(None if self._awaits_yes else self._entries[0])
 
     def take(self, event: events.Key | events.Paste, *, is_hasty: bool) -> bool:
         """False for a key that is left to the field's own bindings. A hasty `y` is part of some word."""
         key = event.key if isinstance(event, events.Key) else ""
-        entry = self.focused if isinstance(self.focused, TextArea) else next(iter(self._entries), None)
-        if entry is None:
-            self.dismiss([] if key == "y" and not is_hasty else None)
-        elif key in ("escape", "ctrl+c"):
+        if self._awaits_yes:
+            (self.action_agree if key == "y" and not is_hasty else self.action_refuse)()
+            return True
+        entry = self.focused if isinstance(self.focused, TextArea) else self._entries[0]
+        if key in ("escape", "ctrl+c"):
             self.dismiss(None)
         elif key == "enter":
             self._go_on(entry)
@@ -107,7 +117,11 @@ class Question(ModalScreen[list[str] | None]):
             self.dismiss([each.text.strip() for each in self._entries])
 
     def action_agree(self) -> None:
-        self.dismiss([])
+        if not self._fields:
+            self.dismiss([])
+            return
+        self._awaits_yes = False
+        self._show()
 
     def action_refuse(self) -> None:
         self.dismiss(None)
