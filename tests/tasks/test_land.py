@@ -32,6 +32,8 @@ def test_tasks_land_in_turn_and_the_landing_can_be_undone(repo):
     git(repo, "gc", "-q", "--prune=now")
     undo(said)
     assert git(repo, "rev-parse", "main", "two").split() == [first, second] and not (repo / "b").exists()
+    undo(said.partition("Landed two")[0].rpartition("To undo: ")[2].splitlines()[0])
+    assert subjects(repo) == [] and git(repo, "rev-parse", "one") == first
 
 
 def test_landings_that_are_asked_at_once_take_turns(repo, home, spawn):

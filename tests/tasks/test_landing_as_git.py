@@ -247,8 +247,18 @@ def test_the_undo_of_a_landing_on_a_task_touches_no_other(repo, path, ended):
         treeward("land", "x")
         assert start("next", committing("d")) == path
     before = git(path, "rev-parse", "HEAD" if ended else "HEAD~")
-    run("sh", "-c", said.rpartition("To undo: ")[2], status=int(ended))
+    run("sh", "-c", said.rpartition("To undo: ")[2], status=128 if ended else 0)
     assert git(path, "rev-parse", "HEAD") == before
+
+
+@pytest.mark.parametrize("checked_out", ["main", "other"])
+def test_the_undo_does_nothing_once_the_base_has_gained_a_commit(repo, path, checked_out):
+    said = treeward("land", "x").stderr
+    commit(repo, {"mine": "x"})
+    git(repo, "switch", "-qC", checked_out)
+    before = git(repo, "for-each-ref")
+    assert "but expected" in run("sh", "-c", said.rpartition("To undo: ")[2], status=128).stderr
+    assert git(repo, "for-each-ref") == before and (repo / "mine").exists()
 
 
 def test_an_undo_that_is_cut_short_leaves_the_work_on_a_branch(repo, path):

@@ -366,7 +366,8 @@ class _Landing:
             branch = work.branch if self._left_behind else lease.branch or name
             if kept or not branch or (self._left_behind and branch == self._task.lease.branch):
                 branch = f"{name}-{work.head[:7]}"
-            undo = self._branches.undo_commands(base.name, landed.previous[:12], branch, work.head[:12], task)
+            moved = (landed.previous[:12], landed.commit[:12])
+            undo = self._branches.undo_commands(base.name, *moved, branch, work.head[:12], task)
         return landed._replace(kept=kept, undo=tuple(map(tuple, undo)))
 
     # What follows is for a landing that has failed.

@@ -311,10 +311,13 @@ class Branches(Protocol):
         """Take note of a push, once the local base has followed."""
         return  # git has moved the remote-tracking ref
 
-    def undo_commands(self, base: str, old: str, branch: str, head: str, task: str) -> list[list[str]]:
+    def undo_commands(
+        self, base: str, old: str, new: str, branch: str, head: str, task: str
+    ) -> list[list[str]]:
         """The commands that bring back `branch` at `head`, and put `base` back at `old`.
 
-        They come in that order, so that the work is on some branch wherever they stop.
+        They come in that order, so that the work is on some branch wherever they stop. They fail
+        if the base has left `new`, since what it has gained would be on no branch.
         `task` is the one whose branch the base is, or "".
         """
 

@@ -141,7 +141,10 @@ def test_a_landing_leaves_a_tidy_log_and_can_be_undone(app):
     said = treeward("land", "one", "two").stderr
     assert subjects(app) == ["Change c", "Change b", "Change a"] and snapshot(app)[0] == files
     assert_tidy(app)
-    run("sh", "-c", said.rpartition("To undo: ")[2])
+    first, second = (line.removeprefix("To undo: ") for line in said.splitlines() if "To undo: " in line)
+    run("sh", "-c", first, status=1)
+    assert len(subjects(app)) == 3
+    run("sh", "-c", second)
     assert log(app, "main") + log(app, "two") == heads
     assert (start("two") / "c").exists()
 

@@ -267,9 +267,21 @@ class JjBranches(Branches):
         if self._store.may_import():  # else the user's next jj command takes it in
             self._store.writer.record("git", "import")
 
-    def undo_commands(self, base: str, old: str, branch: str, head: str, task: str) -> list[list[str]]:
-        move = ["jj", "-R", self._store.main, "bookmark", "set", "--allow-backwards"]
-        return [[*move, "-r", head, branch], [*move, "-r", old, base]]
+    def undo_commands(
+        self, base: str, old: str, new: str, branch: str, head: str, task: str
+    ) -> list[list[str]]:
+        jj = ["jj", "-R", self._store.main]
+        check = [
+            *jj,
+            "log",
+            "-r",
+            f"exactly({new} & bookmarks(exact:{quoted(base)}), 1)",
+            "--no-graph",
+            "-T",
+            "",
+        ]
+        move = [*jj, "bookmark", "set", "--allow-backwards"]
+        return [check, [*move, "-r", head, branch], [*move, "-r", old, base]]
 
     def revert_commands(self, base: str, old: str, new: str, style: Style, task: str) -> list[list[str]]:
         jj, reverts = ["jj", "-R", self._store.main], f'heads({new}+:: & subject(glob:"Revert *"))'

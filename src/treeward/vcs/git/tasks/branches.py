@@ -365,12 +365,15 @@ class GitBranches(Branches):
         git = Git(path, settings=anchors, environment=self.environment_in(path))
         self.said += pushing.push(git, to, commit, timeout, Remotes(self._git, self.git_dir).limits(timeout))
 
-    def undo_commands(self, base: str, old: str, branch: str, head: str, task: str) -> list[list[str]]:
-        make = ["git", "-C", self._repository.root or self.git_dir, "branch"]
+    def undo_commands(
+        self, base: str, old: str, new: str, branch: str, head: str, task: str
+    ) -> list[list[str]]:
+        git = ["git", "-C", self._repository.root or self.git_dir]
+        check, make = [*git, "update-ref", f"refs/heads/{base}", new, new], [*git, "branch"]
         back = self._on_base(base, task, "reset", "--keep", old) or [[*make, "--force", base, old]]
         # A name that is free now may be a later task's by the time that these are run.
         force = ["--force"] if self._git.resolve(f"refs/heads/{branch}") else []
-        return [[*make, *force, branch, head], *back]
+        return [check, [*make, *force, branch, head], *back]
 
     def revert_commands(self, base: str, old: str, new: str, style: Style, task: str) -> list[list[str]]:
         span = [f"{old}..{new}"]
