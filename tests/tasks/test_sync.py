@@ -322,6 +322,19 @@ def test_packages_follow_the_lock_file_and_the_tasks_files_outlast_that(repo, ho
     assert (path / "dev.log").read_text() == "mine\n"
 
 
+@pytest.mark.parametrize("name", ["INT", "KILL"])
+def test_an_install_that_was_cut_short_is_not_taken_for_the_tasks_changes(repo, home, name):
+    land(repo, {"lock": "1\n", ".gitignore": "node_modules\n"})
+    half = "mkdir node_modules; echo half > node_modules/dep"
+    step = f"{half}; if rm ~/stop 2>/dev/null; then kill -{name} $PPID; exit 1; fi; cp lock node_modules/dep"
+    configure_user(home, f'[[prepare]]\nrun = "{step}"\ninputs = ["lock"]\noutputs = ["node_modules"]')
+    dep = start("x", "echo 2 > lock") / "node_modules/dep"
+    (home / "stop").touch()
+    assert treeward("run", "x", "--", "true", status=None).returncode and dep.read_text() == "half\n"
+    assert "did not finish last time" in treeward("run", "x", "--", "true").stderr
+    assert dep.read_text() == "2\n"
+
+
 def test_only_seeds_that_nobody_has_changed_are_refreshed(repo, home):
     names = ("plain.log", "edited.log", "hooked.log", "deleted.log")
     land(repo, {".worktreeinclude": "*.log\n"})

@@ -82,7 +82,11 @@ class _SettingUp:
         # What an interrupted `sync` has set aside is no deletion of the task's.
         apart = (step for step in self._steps if (stamp := stamps.get(step)) and stamp.inputs == TAKEN_APART)
         deleted = trees.outside(self._found.uninstalled, chain.from_iterable(map(stamps.result_paths, apart)))
-        if changed := [*self._found.installed, *deleted, *by_hand]:
+        # Nor is half of an install its change. That is still set aside, in case the task has written there.
+        halves = [
+            path for step in self._steps if stamps.was_cut_short(step) for path in stamps.result_paths(step)
+        ]
+        if changed := trees.outside([*self._found.installed, *deleted, *by_hand], halves):
             return f"that would undo the task's changes to {text.some(changed)}"
         if (task := tasks.in_slot(self._slot, record)) and states.living_agents(task):
             return "an agent is open there"
@@ -97,8 +101,8 @@ class _SettingUp:
         pool, slot, record, changed = self._pool, self._slot, self._record, self._found.installed
         if changed:
             pool.notify(
-                f"The steps replace what {text.printable(self.name)} had changed in {text.some(changed)}. "
-                "That is set aside: treeward rescue list --all"
+                f"In {text.printable(self.name)}, the steps replace what has changed in {text.some(changed)} "
+                "since they last finished. That is set aside: treeward rescue list --all"
             )
         with originals.kept(Rescuer(pool, slot, record, "a step"), self._checkout, "the steps", changed):
             self.update.run_for_holder(record)
