@@ -1,7 +1,6 @@
 """The user's hooks and steps, and the repository's once they are trusted."""
 
 import json
-import os
 import subprocess
 
 from treeward import files, text
@@ -66,10 +65,11 @@ def run(
     """Raises at the first that fails. Their output goes to stderr, since stdout may carry a path."""
     for line in lines:
         from treeward.pool import environment
+        from treeward.pool.environment import links
 
         variables = environment.for_slot(slot, record, new=new, for_step=hook == "prepare")
         if hook == "prepare":
-            variables = _without_links(record.path, line) | variables
+            variables = links.for_step(variables, record.path, line)
         for key, value in (git_settings or {}).items():
             count = int(variables.get("GIT_CONFIG_COUNT") or 0)
             variables |= {f"GIT_CONFIG_KEY_{count}": key, f"GIT_CONFIG_VALUE_{count}": value}
@@ -84,17 +84,6 @@ def run(
         )
         if status:
             raise Failed(hook, line, status)
-
-
-def _without_links(checkout: str, line: str) -> dict[str, str]:
-    """uv and pnpm would link to a store, and one holder's edit would then reach every other checkout."""
-    locks = (f"{checkout}/{name}/pnpm-lock.yaml" for name in (".", *os.listdir(checkout)))
-    # Older pnpm reads npm's variables, and npm warns of one that it does not know.
-    tools = ("pnpm", "npm") if "pnpm" in line or any(map(os.path.exists, locks)) else ("pnpm",)
-    return {
-        "UV_LINK_MODE": "copy",
-        **{f"{tool}_config_package_import_method": "clone-or-copy" for tool in tools},
-    }
 
 
 def run_reporting_failures(pool: SlotPool, hook: str, slot: Slot, record: Record) -> bool:

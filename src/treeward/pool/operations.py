@@ -66,7 +66,13 @@ def all_pools(root: str | None, notify: Notify) -> list[SlotPool]:
 def suggested_steps(pool: SlotPool) -> list[config.Step]:
     from treeward.pool.steps import lockfiles
 
-    return lockfiles.suggest(pool)
+    steps = lockfiles.suggest(pool)
+    if paths := lockfiles.outside_packages(pool, steps):
+        pool.notify(
+            f"Slots will not find these packages, which lie outside the repository: {text.some(paths)}.\n"
+            "Move each into the repository, or depend on a published version or a git URL."
+        )
+    return steps
 
 
 def mention_init(pool: SlotPool) -> None:

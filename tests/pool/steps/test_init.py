@@ -11,6 +11,7 @@ import pytest
 from tests.support import git, make_repo, require, run, treeward, write
 from tests.support.pool import advice, get, land, rescues
 from tests.support.terminal import Terminal
+from tests.tasks.support import start
 from treeward import config
 
 IGNORED = "node_modules/\n.pnp.*\n.yarn/\ntarget/\ntreeward.toml\n"
@@ -20,11 +21,14 @@ RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or os.path.expanduser("~/.rustup")
 PROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.9"\ndependencies = ["dep"]\n'
 POETRY = '[tool.poetry]\npackage-mode=false\n[tool.poetry.dependencies]\npython="^3.9"\n'
 BACKEND = """\
-import os, zipfile
+import glob, os, shutil, zipfile
 def build_wheel(folder, *_, **__):
-    os.makedirs("build", exist_ok=True)
+    os.makedirs("build/lib", exist_ok=True)
+    for module in glob.glob("dep*.py"):  # as setuptools does
+        shutil.copy(module, "build/lib")
     with zipfile.ZipFile(f"{folder}/dep-1-py3-none-any.whl", "w") as wheel:
-        wheel.write("dep.py")
+        for module in os.listdir("build/lib"):
+            wheel.write(f"build/lib/{module}", module)
         wheel.writestr("dep-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: dep\\nVersion: 1\\n")
         wheel.writestr("dep-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
         wheel.writestr("dep-1.dist-info/RECORD", "dep.py,,\\n")
@@ -69,6 +73,25 @@ def prepares_again(path):
     return "Preparing" in said or "Copied" in said
 
 
+def make_tarball(home, path):
+    manifest = json.dumps({"name": path.stem, "version": "1.0.0"})
+    write(home, {"package/package.json": manifest, "package/index.js": "exports.n=1"})
+    with tarfile.open(path, "w:gz") as archive:
+        archive.add(home / "package", "package")
+    return path
+
+
+def make_wheel(folder):
+    with zipfile.ZipFile(path := folder / "dep-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("dep.py", "n = 1\n")
+        wheel.writestr("dep-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: dep\nVersion: 1\n")
+        wheel.writestr(
+            "dep-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
+        wheel.writestr("dep-1.dist-info/RECORD", "dep.py,,\n")
+    return path
+
+
 def use_node(home, monkeypatch, tool):
     require("node")
     (home / "bin").mkdir()
@@ -83,11 +106,7 @@ def use_node(home, monkeypatch, tool):
 def test_node(repo, home, monkeypatch, tool):
     use_node(home, monkeypatch, tool)
     command = NODE[tool].split()
-    write(
-        home, {"package/package.json": '{"name":"dep","version":"1.0.0"}', "package/index.js": "exports.n=1"}
-    )
-    with tarfile.open(repo / "dep.tgz", "w:gz") as archive:
-        archive.add(home / "package", "package")
+    make_tarball(home, repo / "dep.tgz")
     manifest = {"name": "app", "dependencies": {"dep": "file:./dep.tgz"}}
     write(repo, {"package.json": json.dumps(manifest), ".gitignore": IGNORED})
     run("env", "-u", "CI", *command)  # in CI, some refuse to write a first lock file
@@ -120,6 +139,7 @@ def test_a_copied_local_package_is_followed(repo, home, monkeypatch, tool):
     # npm links to the inner one whatever its settings, and bun leaves it out.
     land(repo, {f"libs/{'outer' if tool in ('npm', 'bun') else 'inner'}/index.js": "exports.n=2"})
     if tool == "yarn":  # its lock file has a digest of each such package
+        assert "YN0028" in treeward("get", "--lease", status=1).stderr
         run("env", "-u", "CI", "yarn", "install")
         land(repo, {"yarn.lock": (repo / "yarn.lock").read_text()})
     assert prepares_again(path) and not prepares_again(path)
@@ -133,27 +153,46 @@ def test_a_built_local_package_is_followed(repo, tool):
     backend = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
     package = f'[project]\nname = "dep"\nversion = "1"\n{backend}'
     write(repo, {"lib/pyproject.toml": package, "lib/backend.py": BACKEND, "lib/dep.py": "n = 1"})
+    write(repo, {"lib/dep_old.py": ""})
     source = 'dep = { path = "lib" }\n'
     manifests = {"uv": f"{PROJECT}[tool.uv.sources]\n{source}", "poetry": f"{POETRY}{source}"}
     write(repo, {"pyproject.toml": manifests[tool], ".gitignore": f"{IGNORED}build/\n__pycache__/\n"})
     run(tool, "lock")
     path = initialised(repo)
     assert not prepares_again(path)
+    assert list(path.glob(".venv/lib/*/site-packages/dep_old.py"))
+    git(repo, "rm", "-q", "lib/dep_old.py")
     land(repo, {"lib/dep.py": "n = 2"})
-    assert prepares_again(path)
+    assert prepares_again(path) and not list(path.glob(".venv/lib/*/site-packages/dep_old.py"))
     assert run(path / ".venv/bin/python", "-c", "import dep; print(dep.n)").stdout == "2\n"
+
+
+@pytest.mark.parametrize("tool", ["uv", "pnpm", "bun"])
+def test_an_edit_to_a_package_that_a_task_has_installed_reaches_no_other(repo, home, monkeypatch, tool):
+    use_node(home, monkeypatch, tool)
+    if tool == "uv":
+        write(repo, {"pyproject.toml": f'{PROJECT}[tool.uv.sources]\ndep.path = "{make_wheel(home)}"'})
+        install, module = "uv sync", ".venv/lib/*/site-packages/dep.py"
+    else:
+        make_tarball(home, repo / "dep.tgz")
+        write(repo, {"package.json": '{"dependencies": {"dep": "file:./dep.tgz"}}'})
+        install, module = f"{tool} install", "node_modules/dep/index.js"
+    write(repo, {".gitignore": IGNORED})
+    run("env", "-u", "CI", *install.split())
+    treeward("return", initialised(repo))
+    by_hand = f"rm -rf .venv node_modules; {install} >&2"
+    one, two = start("one", by_hand), start("two", by_hand)
+    with next(one.glob(module)).open("a") as file:
+        file.write("# edited")
+    treeward("return", "one", "--force")
+    assert start("three", by_hand) == one
+    assert not any("edited" in next(each.glob(module)).read_text() for each in (repo, one, two))
 
 
 @pytest.mark.parametrize("tool", ["uv", "poetry"])
 def test_python(repo, tool):
     require(tool)
-    with zipfile.ZipFile(repo / "dep-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("dep.py", "n = 1\n")
-        wheel.writestr("dep-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: dep\nVersion: 1\n")
-        wheel.writestr(
-            "dep-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-        )
-        wheel.writestr("dep-1.dist-info/RECORD", "dep.py,,\n")
+    make_wheel(repo)
     source = 'dep = { path = "dep-1-py3-none-any.whl" }\n'
     manifests = {"uv": f"{PROJECT}[tool.uv.sources]\n{source}", "poetry": f"{POETRY}{source}"}
     write(repo, {"pyproject.toml": manifests[tool], ".gitignore": IGNORED})
@@ -240,6 +279,42 @@ def test_projects_are_found_at_any_depth_and_independent_ones_run_side_by_side(r
         ("./apps/admin", True, None),
         ("./libs/linked", True, None),
     ]
+
+
+def test_a_project_is_installed_after_those_that_it_depends_on(repo):
+    needs = {
+        ".": ["app"],
+        "app": ["../zlib"],
+        "other": [],
+        "ying": ["../yang"],
+        "yang": ["../ying"],
+        "zlib": [],
+    }
+    for folder, paths in needs.items():
+        manifest = {"dependencies": {path: f"file:{path}" for path in paths}}
+        write(repo / folder, {"package.json": json.dumps(manifest), "package-lock.json": ""})
+    assert "outside" not in treeward("init").stderr
+    assert [(os.path.dirname(each.inputs[0]), each.parallel) for each in config.load(str(repo)).steps] == [
+        *[("other", True), ("zlib", True)],
+        *[(folder, None) for folder in ("app", "", "yang", "ying")],
+    ]
+
+
+@pytest.mark.parametrize("tool", ["npm", "uv", "poetry"])
+def test_init_names_a_local_package_that_no_slot_would_find(repo, tool):
+    require(tool)
+    write(
+        repo.parent / "lib",
+        {"package.json": '{"name":"dep"}', "pyproject.toml": '[project]\nname="dep"\nversion="1"'},
+    )
+    source = 'dep = { path = "../lib" }\n'
+    manifests = {"uv": f"{PROJECT}[tool.uv.sources]\n{source}", "poetry": f"{POETRY}{source}"}
+    if tool == "npm":
+        run("npm", "install", "--prefix", repo, "../lib")
+    else:
+        write(repo, {"pyproject.toml": manifests[tool]})
+        run(tool, "lock")
+    assert "lie outside the repository: ../lib." in treeward("init").stderr
 
 
 def test_init_offers_to_seed_ignored_settings(repo, spawn):

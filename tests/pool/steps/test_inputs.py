@@ -7,7 +7,7 @@ import pytest
 
 from tests.pool.steps.support import runs, set_up
 from tests.support import git, script, treeward
-from tests.support.pool import configure, land
+from tests.support.pool import configure, get, land
 from tests.tasks.support import committing, start
 from treeward.pool.steps import digests
 
@@ -68,6 +68,29 @@ def test_what_an_install_script_builds_follows_its_sources(repo, home):
     land(repo, {"lib/index.ts": "good"})
     assert (start("task", committing("lib/index.ts", "bad")) / "lib/dist/index.js").read_text() == "good"
     assert "a check failed" in treeward("land", "task", status=3).stderr
+
+
+def test_what_an_install_script_built_for_one_task_is_not_the_nexts(repo, home):
+    script(home / "bin/npm", "mkdir -p node_modules lib/dist; cp lib/*.ts lib/dist")
+    set_up(repo, '[[prepare]]\nrun = "npm ci"\ninputs = ["lock"]\noutputs = ["node_modules"]')
+    land(repo, {"lib/package.json": "{}", "lib/index.ts": "", "lib/.gitignore": "dist"})
+    built = start("one", f"{committing('lib/extra.ts')}; {committing('lock')}") / "lib/dist"
+    treeward("sync", "one")
+    assert (built / "extra.ts").exists()
+    treeward("return", "one")
+    assert start("two", "touch lib/dist/mine") / "lib/dist" == built and not (built / "extra.ts").exists()
+    land(repo, {"lock": "changed"})
+    treeward("sync", "two")
+    assert sorted(each.name for each in built.iterdir()) == ["index.ts", "mine"]
+
+
+def test_a_file_that_was_put_in_an_idle_slots_build_is_not_lost_with_it(repo, home):
+    script(home / "bin/npm", "mkdir -p node_modules lib/dist; cp lib/*.ts lib/dist")
+    set_up(repo, '[[prepare]]\nrun = "npm ci"\ninputs = ["lock"]\noutputs = ["node_modules"]')
+    land(repo, {"lib/package.json": "{}", "lib/index.ts": "", "lib/.gitignore": "dist"})
+    treeward("return", path := get())
+    (path / "lib/dist/mine").touch()
+    assert get() == path and list(home.glob(".treeward/rescue/*/files/lib/dist/mine"))
 
 
 def test_a_project_that_has_moved_stops_no_task(repo):

@@ -1,4 +1,4 @@
-"""The variables that the `[env]` tables give a slot."""
+"""The variables that the `[env]` tables give a slot, and those that its steps' tools need."""
 
 import os
 from collections import defaultdict
@@ -7,6 +7,7 @@ from string import Template
 from treeward import config
 from treeward.errors import TreewardError
 from treeward.pool import hooks
+from treeward.pool.environment import links
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.slot import Slot
@@ -22,8 +23,11 @@ def inherited() -> list[str]:
 
 def applied(variables: dict[str, str], slot: Slot, record: Record) -> dict[str, str]:
     """Each value may use any variable, and so those above it."""
-    result, own = dict(variables), []
-    for name, value in _entries(slot, record):
+    if not (pool := _pool(slot, record)):
+        return variables
+    copying = {name: each for name, each in links.copying(pool.config.steps).items() if name not in variables}
+    result, own = variables | links.own_cache(variables, slot, record, pool.config.steps), []
+    for name, value in [*copying.items(), *_entries(pool)]:
         template = Template(value)
         result[name] = template.safe_substitute(defaultdict(str, result))
         if (
@@ -33,14 +37,17 @@ def applied(variables: dict[str, str], slot: Slot, record: Record) -> dict[str, 
     return result | ({NAMES: " ".join(dict.fromkeys(own))} if own else {})
 
 
-def _entries(slot: Slot, record: Record) -> list[tuple[str, str]]:
+def _pool(slot: Slot, record: Record) -> SlotPool | None:
     repo = record.repo if os.path.isdir(record.repo) else None
     try:
         settings = config.load(repo)
     except TreewardError:  # every command reports that, but an agent's hook must go on
-        return []
-    pool = SlotPool(slot.pool_directory, record.flavor, record.store, repo, settings, lambda message: None)
-    entries = []
+        return None
+    return SlotPool(slot.pool_directory, record.flavor, record.store, repo, settings, lambda message: None)
+
+
+def _entries(pool: SlotPool) -> list[tuple[str, str]]:
+    settings, entries = pool.config, []
     # Poetry's own settings may send it to another virtualenv than the one that its step has filled.
     if any("POETRY_VIRTUALENVS_IN_PROJECT=true" in step.run for step in settings.steps):
         entries.append(("POETRY_VIRTUALENVS_IN_PROJECT", "true"))

@@ -47,6 +47,7 @@ _COPIED = {
     "uv": (("uv.lock",), rb'source = \{ directory = "([^"]+)'),
     "poetry": (("poetry.lock",), rb'develop = false\s(?:(?!\[\[).*\n)*?type = "directory"\s+url = "([^"]+)'),
 }
+_PYTHON = ("uv", "poetry")
 _LIFECYCLE = ("preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare")
 _DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "resolutions", "overrides")
 _PRISMA = ("prisma.config.*", "**/*.prisma")
@@ -81,11 +82,18 @@ def implied_inputs(root: str, step: Step) -> list[str]:
     if tool in NODE:
         for place, manifest in manifests(root, step):
             # npm links to a folder, unless its lock file says otherwise.
-            local = (each for each in local_packages(manifest) if each.startswith("file:"))
-            paths = _existing(root, place, [each.removeprefix("file:") for each in local])
+            paths = _file_packages(root, place, manifest)
+            for path in paths if tool == "berry" else ():  # its lock file does not say where these are
+                inner = _file_packages(root, path, read_manifest(f"{root}/{path}/package.json"))
+                paths += [each for each in inner if each not in paths]
             found += (path for path in paths if tool != "npm" or os.path.isfile(f"{root}/{path}"))
             found += _read_by_scripts(root, place, manifest)
     return [*found, *_copied_packages(root, step)]
+
+
+def _file_packages(root: str, place: str, manifest: dict[str, Any]) -> list[str]:
+    local = (each for each in local_packages(manifest) if each.startswith("file:"))
+    return _existing(root, place, [each.removeprefix("file:") for each in local])
 
 
 def _copied_packages(root: str, step: Step) -> list[str]:
@@ -104,6 +112,16 @@ def outdate_builds(root: str, step: Step) -> None:
         for name in ("pyproject.toml", "setup.py"):
             with suppress(OSError):
                 os.utime(f"{root}/{package}/{name}")
+
+
+def old_builds(root: str, step: Step) -> list[str]:
+    """setuptools packs all that it finds in these, so a module would outlast its source."""
+    packages = _copied_packages(root, step) if of(step).tool in _PYTHON else ()
+    return [
+        f"{package}/{path}"
+        for package in packages
+        for path in patterns.expand(f"{root}/{package}", ("build/lib", "build/lib.*", "build/bdist.*"))
+    ]
 
 
 def not_sources(step: Step) -> Callable[[str], bool]:

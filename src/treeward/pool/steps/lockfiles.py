@@ -27,6 +27,7 @@ _NOT_PROJECTS = (
     *("node_modules", "vendor", "third_party", "test", "tests", "testdata", "example", "examples"),
     *("fixtures", "__fixtures__", "__tests__", "samples", "template", "templates"),
 )
+_IN_PYTHON_LOCK = re.compile(r'(?:\b(?:directory|editable|path)|^url) = "(\.\./[^"]*)"', re.MULTILINE)
 # Scripts that touch nothing outside their own project.
 _SELF_CONTAINED = re.compile(
     r"(npx )?(husky( install)?|patch-package|prisma generate|nuxt prepare|svelte-kit sync)"
@@ -60,7 +61,9 @@ def suggest(pool: SlotPool) -> list[Step]:
         for step in (_moved(each, directory) for each in _steps_in(f"{root}/{directory}", names)):
             if not any(_is_member(root, step, earlier) for earlier in steps):
                 steps.append(step._replace(shared=installers.of(step).tool in installers.NODE or None))
-    apart = [step for step in steps if _is_independent(root, step, steps)]
+    needs = {step: _needed(root, step, steps) for step in steps}
+    steps = _after_their_needs(needs)
+    apart = [step for step in steps if not needs[step] and _is_independent(root, step, steps)]
     if len({installers.of(step).folder for step in apart}) < 2:
         return [*first, *steps]
     return [
@@ -68,6 +71,42 @@ def suggest(pool: SlotPool) -> list[Step]:
         *(step._replace(parallel=True) for step in apart),
         *(each for each in steps if each not in apart),
     ]
+
+
+def outside_packages(pool: SlotPool, steps: list[Step]) -> list[str]:
+    """The local packages that lie beside the main checkout, and so beside no slot."""
+    paths = (path for step in steps for path in _local_packages(pool.repo or pool.store, step))
+    return [path for path in dict.fromkeys(paths) if path.split("/")[0] == ".."]
+
+
+def _local_packages(root: str, step: Step) -> list[str]:
+    """As paths from the top of the checkout."""
+    tool, folder = installers.of(step)
+    if tool in installers.NODE:
+        manifests = installers.manifests(root, step)
+        named = [
+            (place, each.partition(":")[2])
+            for place, read in manifests
+            for each in installers.local_packages(read)
+        ]
+    else:
+        named = [(folder, each) for each in _IN_PYTHON_LOCK.findall(_text(f"{root}/{step.inputs[0]}"))]
+    return [os.path.normpath(os.path.join(place, path)) for place, path in named]
+
+
+def _needed(root: str, step: Step, steps: list[Step]) -> list[Step]:
+    """Installing a local package may run its scripts, which need that project's own packages."""
+    paths = _local_packages(root, step) if installers.of(step).tool in installers.NODE else []
+    return [each for each in steps if each != step and (installers.of(each).folder or ".") in paths]
+
+
+def _after_their_needs(needs: dict[Step, list[Step]]) -> list[Step]:
+    waiting, ordered = list(needs), list[Step]()
+    while waiting:
+        ready = (step for step in waiting if all(each in ordered for each in needs[step]))
+        ordered.append(next(ready, waiting[0]))  # none is ready where projects need each other
+        waiting.remove(ordered[-1])
+    return ordered
 
 
 def _is_member(root: str, step: Step, workspace: Step) -> bool:

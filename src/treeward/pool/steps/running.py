@@ -162,7 +162,8 @@ class Update:
         standing = (each for each in self._standing if each not in due)
         earlier = [path for each in standing for path in self._stamps.result_paths(each)]
         before = self._checkout.inspect(exclusive=False)
-        if any([self._clear(step, record, earlier, ignored_paths(before)) for step in due]):  # noqa: C419
+        cleared = [self._clear(step, record, earlier, ignored_paths(before), held=held) for step in due]
+        if any(cleared):
             before = self._checkout.inspect(exclusive=False)
         cores, given_up = threading.Semaphore(max(2, os.cpu_count() or 2)), threading.Event()
         scene = Scene(
@@ -199,12 +200,18 @@ class Update:
         listed = {renewal.step: renewal.listed for renewal in renewals}
         return listed if all(listed.values()) else {}
 
-    def _clear(self, step: Step, record: Record, earlier: list[str], ignored: list[str]) -> bool:
+    def _clear(
+        self, step: Step, record: Record, earlier: list[str], ignored: list[str], *, held: bool
+    ) -> bool:
         """Installers trust what they find, so a step starts from nothing. Whether anything has gone."""
         root, stamp = self._root, self._stamps.get(step)
         ignored = [path for path in ignored if trees.exists(root, path)]
-        own = clearing.own_paths(step, stamp, root, ignored, Caches(root, self._pool.config.caches, ignored))
-        going = clearing.removable(root, own, ignored, earlier, list(record.seeds))
+        caches = Caches(root, self._pool.config.caches, ignored)
+        own = clearing.own_paths(step, stamp, root, ignored, caches)
+        stale = [*own, *installers.old_builds(root, step)]
+        if stamp and stamp.sources and not held:  # or a script's build would keep an earlier task's modules
+            stale += filter(caches.is_output, stamp.watched)
+        going = clearing.removable(root, stale, ignored, earlier, list(record.seeds))
         if step.outputs != ():  # a stamp would tell a compiler that what we remove is still there
             stamps = [*filter(is_stamp, ignored), *stamps_within(root, ignored)]
             going = trees.outermost([*going, *(path for path in stamps if path not in record.seeds)])
