@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from tests.support import require, run, treeward, wait_until
 from tests.support.pool import configure_user
 from tests.support.terminal import Terminal
 from tests.tasks.support import committing, start
+from treeward.cli.dashboard.app import HASTE
 from treeward.process import table
 
 
@@ -76,7 +78,10 @@ def test_typing_ahead_loses_no_key_and_a_word_agrees_to_nothing(repo, home, spaw
     start("unfinished", "touch new")
     terminal = Terminal(spawn, "treeward", "list", "--watch")
     terminal.expect("unfinished")
-    terminal.send("ly" + "jlIn one bursx\x7ft\r")
+    terminal.send("ly" + "jl")
+    terminal.expect("committed")
+    time.sleep(HASTE)  # a quicker answer counts as part of a word
+    terminal.send("yIn one bursx\x7ft\r")
     wait_until(lambda: (home / "message").exists() and (home / "message").read_text())
     assert (home / "message").read_text() == "In one burst\n"
     terminal.send("q")
