@@ -79,7 +79,7 @@ def test_typing_ahead_loses_no_key_and_a_word_agrees_to_nothing(repo, home, spaw
     terminal = Terminal(spawn, "treeward", "list", "--watch")
     terminal.expect("unfinished")
     terminal.send("ly" + "jl")
-    terminal.expect("committed")
+    terminal.expect("first.")
     time.sleep(HASTE)  # a quicker answer counts as part of a word
     terminal.send("yIn one bursx\x7ft\r")
     wait_until(lambda: (home / "message").exists() and (home / "message").read_text())

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -116,8 +117,9 @@ class Command:
     def _follow(self) -> None:
         size = 0
         while self.status is None:
-            with suppress(subprocess.TimeoutExpired), self._lock:
-                self._process.wait(0.1)
+            time.sleep(0.03)  # outside the lock, or `interrupt` could wait seconds for a turn
+            with self._lock:
+                self._process.poll()
             now = os.fstat(self._log).st_size
             if now != size or self._process.returncode is not None:
                 size = now
