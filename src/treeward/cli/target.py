@@ -6,6 +6,7 @@ import os
 from treeward.cli import output
 from treeward.pool import operations
 from treeward.pool.operations import Found, SlotPool
+from treeward.vcs.protocol import NoRepository
 
 SLOT_HELP = "a task's name, or a slot's number or path (default: the slot you are in, else $TREEWARD_DIR)"
 TASK_HELP = "a task's name (default: the task you are in)"
@@ -23,7 +24,12 @@ def here(arguments: argparse.Namespace) -> SlotPool:
 
 def pools(arguments: argparse.Namespace) -> list[SlotPool]:
     """With --all, every pool under the root."""
-    return operations.all_pools(arguments.root, output.say) if arguments.all else [here(arguments)]
+    if arguments.all:
+        return operations.all_pools(arguments.root, output.say)
+    try:
+        return [here(arguments)]
+    except NoRepository as error:
+        raise NoRepository(f"{error}\nFor every repository that has a pool, add --all.") from None
 
 
 def slot(arguments: argparse.Namespace, word: str | None) -> Found:

@@ -174,6 +174,11 @@ async def test_the_mouse_a_filter_and_every_repository(repo):
     start("gamma", committing("own"), cwd=make_repo(repo.parent / "other", origin=None))
     async with watching((100, 30), everywhere=True) as screen:
         assert "conflicts with beta in same" in screen.text()
+        assert "/other" in screen.text()
+        await screen.press("slash", *"alp", "enter")
+        await screen.until(lambda: "/other" not in screen.text())
+        await screen.press("escape")
+        await screen.shows("gamma")
         await screen.pilot.click(offset=(5, screen.row_of("gamma")))
         tabs = next(number for number, line in enumerate(screen.lines()) if "d diff" in line)
         await screen.pilot.click(offset=(screen.lines()[tabs].index("d diff"), tabs))

@@ -92,6 +92,14 @@ def test_typing_ahead_loses_no_key_and_a_word_agrees_to_nothing(repo, home, spaw
     assert "land done" not in terminal.seen
 
 
+def test_outside_a_repository_the_advice_works(repo, home, spawn):
+    start("one")
+    terminal = Terminal(spawn, "treeward", "list", "--watch", cwd=home)
+    terminal.expect("add --all")
+    assert terminal.finish() == 1
+    Terminal(spawn, "treeward", "list", "--watch", "--all", cwd=home).expect("1 task")
+
+
 def test_a_spoilt_config_hides_no_task(repo, spawn):
     path = start("one")
     terminal = Terminal(spawn, "treeward", "list", "--watch", "--all", columns=200)

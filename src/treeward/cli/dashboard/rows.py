@@ -45,7 +45,7 @@ def matches(task: TaskStatus, words: str) -> bool:
 
 def lines(listings: Sequence[Listing], words: str, width: int, height: int, *, plain: bool) -> list[Line]:
     """Notes give way before any task has to be scrolled to."""
-    shown = [each for each in listings if each.tasks or each.error]
+    shown = [each for each in listings if each.error or any(matches(task, words) for task in each.tasks)]
     for with_notes in (True, False):
         if len(found := _lines(shown, words, width - MARGIN, with_notes=with_notes, plain=plain)) <= height:
             break

@@ -1,10 +1,13 @@
 """The lines with which a task's `run` begins and ends, and the advice to ask its agent."""
 
+from typing import TYPE_CHECKING
+
 from treeward import text
 from treeward.pool.operations import SlotPool
-from treeward.tasks import operations as tasks
-from treeward.tasks.listing import TaskStatus
 from treeward.tasks.start import How, Opened
+
+if TYPE_CHECKING:
+    from treeward.tasks.listing import TaskStatus
 
 
 def opening(opened: Opened) -> str:
@@ -23,7 +26,7 @@ def opening(opened: Opened) -> str:
     return f"Started {name}, {what} from {text.printable(origin)}{copied}, in {place}."
 
 
-def closing(name: str, task: TaskStatus | None, pool: SlotPool) -> str:
+def closing(name: str, task: "TaskStatus | None", pool: SlotPool) -> str:
     if task is None:
         return f"{text.printable(name)} has ended."
     verbs = ["resume", "return"] if task.work == "none" else ["diff", "resume", _way_out(task, pool)]
@@ -32,7 +35,7 @@ def closing(name: str, task: TaskStatus | None, pool: SlotPool) -> str:
     return f"{text.printable(task.name)}: {task.error or _changes(task)}{stopped}.\nNext: {commands}"
 
 
-def _way_out(task: TaskStatus, pool: SlotPool) -> str:
+def _way_out(task: "TaskStatus", pool: SlotPool) -> str:
     if task.pr or task.work == "pushed" or (pool.remote and pool.config.land_style == "pr"):
         return "pr"
     return "pr" if pool.remote and pool.branches.tips(task.branch, pool.remote).remote else "land"
@@ -40,6 +43,8 @@ def _way_out(task: TaskStatus, pool: SlotPool) -> str:
 
 def asking_agent(pool: SlotPool, name: str, fix: str) -> str:
     """How to have `fix` done in the task, or "" if there is none."""
+    from treeward.tasks import operations as tasks  # a task starts without the code that lists tasks
+
     if not fix:
         return ""
     if tasks.conversation(pool, name).host:
@@ -47,7 +52,7 @@ def asking_agent(pool: SlotPool, name: str, fix: str) -> str:
     return f"{text.printable(fix)}\nFor a shell in the task: {text.command('treeward', 'resume', name)}"
 
 
-def _changes(task: TaskStatus) -> str:
+def _changes(task: "TaskStatus") -> str:
     if task.work == "none":
         return "no changes yet"
     parts = [f"{text.count(task.files, 'file')} changed (+{task.added} -{task.removed})"]
