@@ -272,12 +272,28 @@ def test_an_undo_that_is_cut_short_leaves_the_work_on_a_branch(repo, path):
 
 
 def test_the_undo_leaves_the_branch_of_a_later_task_of_that_name(repo, path):
+    base, head = git(repo, "rev-parse", "main", "x").split()
     said = treeward("land", "x").stderr
     start("x", committing("other"))
     treeward("park", "x")
-    before = git(repo, "rev-parse", "main", "x")
+    later = git(repo, "rev-parse", "x")
     run("sh", "-c", said.rpartition("To undo: ")[2], status=128)
-    assert git(repo, "rev-parse", "main", "x") == before
+    assert git(repo, "rev-parse", "main", "x", f"x-{head[:7]}").split() == [base, later, head]
+
+
+def test_the_undo_keeps_staged_and_ignored_files_and_can_be_run_again(repo):
+    commit(repo, {".env": "tracked", "mine": "0"})
+    before = git(repo, "rev-parse", "main")
+    start("x", "git rm -q .env; echo .env > .gitignore; git add .; git commit -qm untrack")
+    said = treeward("land", "x").stderr
+    run("sh", "-c", "echo secret > .env; echo staged > mine; git add mine; echo edited > mine")
+    assert ".env" in run("sh", "-c", said.rpartition("To undo: ")[2], status=1).stderr
+    assert (repo / ".env").read_text() == "secret\n"
+    (repo / ".env").unlink()
+    undo(said)
+    assert git(repo, "rev-parse", "main", "x~").split() == [before, before]
+    assert git(repo, "branch", "--format=%(refname:short)").split() == ["main", "x"]
+    assert (git(repo, "show", ":mine"), (repo / "mine").read_text()) == ("staged", "edited\n")
 
 
 def test_a_push_with_an_empty_commit_can_be_undone(repo, path):

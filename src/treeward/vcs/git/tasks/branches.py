@@ -40,6 +40,7 @@ _MAKING = re.compile(
     r"(commit|cherry-pick|revert|am)\b(?! \(merge\))|.*\((pick|squash|fixup|reword|continue)\):"
 )
 _MERGING = re.compile(r"commit \(merge\):|.*: Merge made by ")
+_SWITCH = ("switch", "--quiet", "--no-overwrite-ignore")
 _LOGGED = ("-m", history.LANDING_MESSAGE)
 
 
@@ -370,10 +371,13 @@ class GitBranches(Branches):
     ) -> list[list[str]]:
         git = ["git", "-C", self._repository.root or self.git_dir]
         check, make = [*git, "update-ref", f"refs/heads/{base}", new, new], [*git, "branch"]
-        back = self._on_base(base, task, "reset", "--keep", old) or [[*make, "--force", base, old]]
-        # A name that is free now may be a later task's by the time that these are run.
-        force = ["--force"] if self._git.resolve(f"refs/heads/{branch}") else []
-        return [check, [*make, *force, branch, head], *back]
+        # `reset --keep` would overwrite ignored files, and drop what is staged.
+        back = self._on_base(base, task, *_SWITCH, "-C", base, old) or [[*make, "--force", base, old]]
+        if branch.endswith(head[:7]) or self._git.resolve(f"refs/heads/{branch}"):
+            return [check, [*make, "--force", branch, head], *back]
+        # The name may be a later task's by then. Taking it last also lets an undo that has failed run again.
+        spare = f"{branch}-{head[:7]}"
+        return [check, [*make, "--force", spare, head], *back, [*make, "--move", spare, branch]]
 
     def revert_commands(self, base: str, old: str, new: str, style: Style, task: str) -> list[list[str]]:
         span = [f"{old}..{new}"]
@@ -395,7 +399,7 @@ class GitBranches(Branches):
         if not (path := self.checkout_of(base)):
             return []
         git = ["treeward", "exec", task, "--", "git"] if task else ["git", "-C", path]
-        return [[*git, "switch", "--quiet", base], [*git, *arguments]]
+        return [[*git, *_SWITCH, base], [*git, *arguments]]
 
 
 @contextmanager
