@@ -11,14 +11,16 @@ from treeward.tasks import listing
 from treeward.tasks import operations as tasks
 
 
-def name(pool: SlotPool, word: str | None, *, otherwise: str = "") -> str | None:
+def name(pool: SlotPool, word: str | None, *, otherwise: str = "", background: bool = False) -> str | None:
     """`word`, unless it is missing and there is a person outside any task to choose one.
 
-    With `otherwise`, an empty answer chooses that, and gives None.
+    With `otherwise`, an empty answer chooses that, and gives None. With `background`, only the tasks
+    that run there are offered, if there are any.
     """
     if word is not None or not _has_terminal() or tasks.name_here(pool):
         return word
     found = listing.at_a_glance(pool)
+    found = [each for each in found if background and each.background] or found
     if not found:
         return None
     from treeward.cli.render import task_rows

@@ -183,6 +183,9 @@ async def test_the_mouse_a_filter_and_every_repository(repo):
         tabs = next(number for number, line in enumerate(screen.lines()) if "d diff" in line)
         await screen.pilot.click(offset=(screen.lines()[tabs].index("d diff"), tabs))
         await screen.shows("+++ b/own")
+        await screen.press("l")
+        await screen.shows("/other:")
+        await screen.press("n")
         await screen.agree("l")
         await screen.shows("Landed gamma")
         await screen.press("slash", *"bet", "enter")
@@ -190,6 +193,18 @@ async def test_the_mouse_a_filter_and_every_repository(repo):
         assert not any(line.startswith("  alpha") for line in screen.lines())
         await screen.press("escape")
         await screen.shows("\n  alpha")
+
+
+@piloted
+async def test_syncing_all_needs_no_chosen_task(repo):
+    start("one", committing("a"))
+    start("two", committing("b"))
+    async with watching() as screen:
+        await screen.agree("l")
+        await screen.until(lambda: not screen.chosen())
+        await screen.agree("S")
+        await screen.shows("sync --all  done")
+    assert subjects(repo, "two") == ["Change b", "Change a"]
 
 
 @piloted

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.background import support as background
 from tests.cli.dashboard.support import report
 from tests.support import require, run, treeward, wait_until
 from tests.support.pool import configure_user
@@ -174,6 +175,17 @@ def test_a_double_click_enters_its_task_and_closing_the_terminal_ends_the_screen
     pane("new-window", "cat")
     pane("kill-window", "-a")
     wait_until(lambda: not table.read(dashboard))
+
+
+def test_attach_offers_the_tasks_that_it_can_enter(repo, home, spawn, request):
+    require("tmux")
+    request.addfinalizer(lambda: background.end_servers(home))
+    start("stopped")
+    treeward("run", "running", "-d", "--", "sleep", "170")
+    terminal = Terminal(spawn, "treeward", "attach")
+    terminal.expect("Which task?")
+    assert "running" in terminal.seen and "stopped" not in terminal.seen
+    treeward("stop", "running")
 
 
 def test_with_no_name_a_person_picks_the_task(repo, spawn):

@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     pool = target.here(arguments)
-    return enter(pool, picker.name(pool, arguments.name))
+    return enter(pool, picker.name(pool, arguments.name, background=True))
 
 
 def enter(pool: SlotPool, word: str | None) -> int:

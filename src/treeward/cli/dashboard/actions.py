@@ -53,6 +53,11 @@ def new_task(repository: str) -> Action:
     return Action(f"Start a task in {text.short_path(repository)}", words, fields, prompt_field=1)
 
 
+def sync_all(repository: str) -> Action:
+    question = f"Fetch, update the bases, and rebase every task in {text.short_path(repository)}?"
+    return Action(question, lambda given: ["sync", "--all"])
+
+
 def for_task(verb: str, task: TaskStatus) -> Action:
     name, base = text.printable(task.name), text.printable(task.base)
     is_dirty = task.work == "uncommitted"
@@ -83,9 +88,6 @@ def for_task(verb: str, task: TaskStatus) -> Action:
             0,
         ),
         "sync": asked(f"Fetch, update {base}, and rebase {name} on it?", verb),
-        "sync_all": Action(
-            "Fetch, update the bases, and rebase every task?", lambda given: ["sync", "--all"]
-        ),
         "land": committing(f"Land {name} on {base}, and end the task"),
         "pr": committing(f"Push {name}, and open or update its pull request into {base}"),
         "fix": asked(f"Ask the agent of {name} to address its checks and review?", "pr", "--fix"),

@@ -273,14 +273,19 @@ class Dashboard(App[int], inherit_bindings=False):
     # Acting
 
     async def action_new(self) -> None:
+        if repository := self._repository():
+            await self._ask(actions.new_task(repository), repository, None, "run")
+
+    async def action_sync_all(self) -> None:
+        if repository := self._repository():
+            await self._ask(actions.sync_all(repository), repository, None, "sync")
+
+    def _repository(self) -> str:
         task, places = self._list.current, [pool.repo or pool.store for pool in self._fleet.pools]
-        if not (task or len(places) == 1):
-            self._journal.note(
-                "Choose a task first, or run this in a repository, to say where the new one starts."
-            )
-            return
-        repository = task.repository if task else places[0]
-        await self._ask(actions.new_task(repository), repository, None, "run")
+        if task or len(places) == 1:
+            return task.repository if task else places[0]
+        self._journal.note("Choose a task first, or run this in a repository, to say which one you mean.")
+        return ""
 
     async def action_act(self, verb: str) -> None:
         if task := self._chosen():
@@ -303,7 +308,7 @@ class Dashboard(App[int], inherit_bindings=False):
                 said = f"{text.printable(task.name)} {change}, so nothing was done."
                 self._journal.note("\n".join([f"{said} You wrote:", *given]) if given else said)
                 return
-            self._wanted = "" if task else given[0]
+            self._wanted = given[0] if verb == "run" else ""
             prompt = "" if action.prompt_field is None else given[action.prompt_field]
             # What was typed is offered again if the command fails.
             self._start(
@@ -313,8 +318,9 @@ class Dashboard(App[int], inherit_bindings=False):
                 partial(self._drafts.pop, (verb, task and key_of(task)), None),
             )
 
+        where = f"In {text.short_path(repository)}:\n" if task and len(self._fleet.pools) > 1 else ""
         await self.push_screen(
-            Question(action.question, action.fields, drafts, needs_yes=action.needs_yes), answered
+            Question(where + action.question, action.fields, drafts, needs_yes=action.needs_yes), answered
         )
 
     def _change_since(self, task: TaskStatus, verb: str, asked: Action) -> str:

@@ -30,7 +30,7 @@ KEYS = (
         "scroll that; also Space, Home, End, Left, Right, the wheel",
     ),
     Key("s", {"s": "act('sync')"}, "sync it with its base", "sync"),
-    Key("S", {"S": "act('sync_all')"}, "sync every task of its repository"),
+    Key("S", {"S": "sync_all"}, "sync every task of its repository"),
     Key("l", {"l": "act('land')"}, "land it", "land"),
     Key("p", {"p": "act('pr')"}, "push it, and open or update its pull request", "pr"),
     Key("f", {"f": "act('fix')"}, "ask its agent to address the request's checks and review"),
