@@ -322,6 +322,25 @@ def test_packages_follow_the_lock_file_and_the_tasks_files_outlast_that(repo, ho
     assert (path / "dev.log").read_text() == "mine\n"
 
 
+def test_a_step_that_has_failed_in_a_task_is_a_check_of_its_landing(repo, home):
+    configure_user(home, '[[prepare]]\nrun = "! grep -q bad lock"\ninputs = ["lock"]\noutputs = []')
+    land(repo, {"lock": "good"})
+    start("x", committing("lock", "bad"))
+    assert "not fully set up" in treeward("run", "x", "--", "true").stderr
+    assert "make this command pass" in treeward("land", "x", status=3).stderr
+    start("x", committing("lock", "better"))
+    treeward("land", "x")
+
+
+def test_a_task_can_be_started_to_mend_a_step_that_fails_on_the_base(repo, home):
+    configure_user(home, '[[prepare]]\nrun = "! grep -q bad lock"\ninputs = ["lock"]\noutputs = []')
+    commit(repo, {"lock": "bad"})
+    assert "add --with-changes" in treeward("run", "x", "--", "true", status=1).stderr
+    start("x", committing("lock", "good"), "--with-changes")
+    treeward("land", "x")
+    start("next")
+
+
 @pytest.mark.parametrize("name", ["INT", "KILL"])
 def test_an_install_that_was_cut_short_is_not_taken_for_the_tasks_changes(repo, home, name):
     land(repo, {"lock": "1\n", ".gitignore": "node_modules\n"})

@@ -15,7 +15,7 @@ from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.recovery.repair import repair
 from treeward.pool.release import policy, processes, runners
-from treeward.tasks import bases, ending, lineage, listing, readiness, refusals
+from treeward.tasks import bases, ending, lineage, listing, packages, readiness, refusals
 from treeward.tasks import task as tasks
 from treeward.tasks.lineage import Line, Lineage
 from treeward.tasks.refusals import NotLanded, OnlyPushed
@@ -246,10 +246,12 @@ class _Landing:
     ) -> tuple[Record, str]:
         """With no plan, the base has the work already. Returns the task's record and the base's commit."""
         checks = hooks.commands(self._pool, "pre_land")
-        may_have_written = bool(checks) or self._options.push  # a push has a hook too
+        # A step that fails on the base would keep every new task from starting.
+        is_checked = bool(checks) or packages.has_failed_step(self._pool, self._task)
+        may_have_written = is_checked or self._options.push  # a push has a hook too
         try:
             result = self._rewrite(trial, planner, plan, seen)
-            if checks:
+            if is_checked:
                 readiness.require_room(self._pool, self._base, result)  # nobody should wait for that news
                 self._check(trial, checks, result, own)
             self._move_base(result)

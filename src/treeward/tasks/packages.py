@@ -56,6 +56,10 @@ def renew(pool: SlotPool, task: Task) -> bool:
     return True
 
 
+def has_failed_step(pool: SlotPool, task: Task) -> bool:
+    return any(map(Stamps(task.slot.directory, task.record.path).has_failed, pool.config.steps))
+
+
 def _outdated(slot: Slot, record: Record, steps: list[Step]) -> list[Step]:
     """A change to a step's outputs is the task's own doing, and no reason to run it."""
     stamps = Stamps(slot.directory, record.path)

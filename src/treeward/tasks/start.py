@@ -224,9 +224,16 @@ def _create(
 
     holder = request.holder._replace(label=request.holder.label or name)
     origin = Origin(named_base, branch, commit, base, fill)
-    leased = acquire(
-        pool, request._replace(holder=holder, origin=origin, earlier=lease, fetch=False, resume=False)
-    )
+    try:
+        leased = acquire(
+            pool, request._replace(holder=holder, origin=origin, earlier=lease, fetch=False, resume=False)
+        )
+    except hooks.Failed as failure:
+        if head or given:
+            raise
+        raise TreewardError(
+            f"{failure}\nTo start all the same, from your checkout's commit and files, add --with-changes."
+        ) from None
     if unmerged.remote:
         pool.branches.track(branch, remote)
     if adopted:

@@ -131,9 +131,13 @@ class Stamps:
         return bool(stamp and stamp.result == digests.of_outputs(self._root, self._all_paths(step)))
 
     def was_cut_short(self, step: Step) -> bool:
-        """A step that has failed by itself has a result."""
         stamp = self.get(step)
         return bool(stamp and not (stamp.inputs or stamp.result))
+
+    def has_failed(self, step: Step) -> bool:
+        """Unlike one that was cut short, it has a result."""
+        stamp = self.get(step)
+        return bool(stamp and stamp.result and not stamp.inputs)
 
     def why_due(self, step: Step) -> str:
         """Why the step must run, or "" if it need not."""
