@@ -147,6 +147,20 @@ def test_a_copied_local_package_is_followed(repo, home, monkeypatch, tool):
     assert run(*node, "-p", "require('outer').n", cwd=path).stdout == "2\n"
 
 
+@pytest.mark.parametrize("edit", ["echo exports.n={} > lib/index.js", "sed -i s/[0-9]/{}/ lib/index.js"])
+def test_a_task_runs_its_own_edits_to_a_package_that_pnpm_has_linked(repo, home, monkeypatch, edit):
+    use_node(home, monkeypatch, "pnpm")
+    write(repo, {"package.json": '{"dependencies": {"lib": "file:lib"}}', ".gitignore": IGNORED})
+    write(repo, {"lib/package.json": '{"name": "lib", "version": "1.0.0"}', "lib/index.js": "exports.n=1"})
+    run("env", "-u", "CI", "pnpm", "install")
+    treeward("return", initialised(repo))
+    for number in (2, 3, 4):
+        start("x", edit.format(number))
+        if number == 2:
+            treeward("park", "x")
+        assert treeward("run", "x", "--", "node", "-p", "require('lib').n").stdout == f"{number}\n"
+
+
 @pytest.mark.parametrize("tool", ["uv", "poetry"])
 def test_a_built_local_package_is_followed(repo, tool):
     require(tool)
@@ -167,9 +181,20 @@ def test_a_built_local_package_is_followed(repo, tool):
     assert run(path / ".venv/bin/python", "-c", "import dep; print(dep.n)").stdout == "2\n"
 
 
-@pytest.mark.parametrize("tool", ["uv", "pnpm", "bun"])
-def test_an_edit_to_a_package_that_a_task_has_installed_reaches_no_other(repo, home, monkeypatch, tool):
+@pytest.mark.parametrize(
+    ("tool", "settings"),
+    [
+        *((tool, {}) for tool in ("uv", "pnpm", "bun")),
+        ("pnpm", {"pnpm-workspace.yaml": "packageImportMethod: hardlink"}),
+        ("pnpm", {"pnpm-workspace.yaml": "enableGlobalVirtualStore: true"}),
+        ("pnpm", {".npmrc": "enable-global-virtual-store=true"}),
+        ("yarn", {".yarnrc.yml": "nodeLinker: node-modules\nnmMode: hardlinks-global"}),
+    ],
+)
+def test_an_edit_to_an_installed_package_reaches_no_other_task(repo, home, monkeypatch, tool, settings):
     use_node(home, monkeypatch, tool)
+    monkeypatch.delenv("CI", raising=False)  # there, pnpm has no global virtual store
+    write(repo, settings)
     if tool == "uv":
         write(repo, {"pyproject.toml": f'{PROJECT}[tool.uv.sources]\ndep.path = "{make_wheel(home)}"'})
         install, module = "uv sync", ".venv/lib/*/site-packages/dep.py"
@@ -178,12 +203,15 @@ def test_an_edit_to_a_package_that_a_task_has_installed_reaches_no_other(repo, h
         write(repo, {"package.json": '{"dependencies": {"dep": "file:./dep.tgz"}}'})
         install, module = f"{tool} install", "node_modules/dep/index.js"
     write(repo, {".gitignore": IGNORED})
-    run("env", "-u", "CI", *install.split())
+    run(*install.split())
     treeward("return", initialised(repo))
     by_hand = f"rm -rf .venv node_modules; {install} >&2"
     one, two = start("one", by_hand), start("two", by_hand)
-    with next(one.glob(module)).open("a") as file:
-        file.write("# edited")
+    for each in (one, start("by-the-step")):
+        with next(each.glob(module)).open("a") as file:
+            file.write("# edited")
+    # The next install may mend a shared file, and so hide the leak.
+    assert not any("edited" in next(each.glob(module)).read_text() for each in (repo, two))
     treeward("return", "one", "--force")
     assert start("three", by_hand) == one
     assert not any("edited" in next(each.glob(module)).read_text() for each in (repo, one, two))

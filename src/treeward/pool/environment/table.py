@@ -25,15 +25,17 @@ def applied(variables: dict[str, str], slot: Slot, record: Record) -> dict[str, 
     """Each value may use any variable, and so those above it."""
     if not (pool := _pool(slot, record)):
         return variables
-    copying = {name: each for name, each in links.copying(pool.config.steps).items() if name not in variables}
-    result, own = variables | links.own_cache(variables, slot, record, pool.config.steps), []
-    for name, value in [*copying.items(), *_entries(pool)]:
+    steps = pool.config.steps
+    copying = [each for each in links.copying(steps, record.path).items() if each[0] not in variables]
+    result, own = variables | links.own_cache(variables, slot, record, steps), []
+    for name, value in [*copying, *_entries(pool)]:
         template = Template(value)
         result[name] = template.safe_substitute(defaultdict(str, result))
         if (
             name not in template.get_identifiers()
         ):  # one that adds to the caller's, as for PATH, is still theirs
             own.append(name)
+    result |= links.overruling(result, steps, record.path)
     return result | ({NAMES: " ".join(dict.fromkeys(own))} if own else {})
 
 

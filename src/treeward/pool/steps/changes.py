@@ -9,7 +9,7 @@ from treeward.pool.ignored.caches import Caches
 from treeward.pool.pool import SlotPool
 from treeward.pool.record import Record
 from treeward.pool.slot import Slot
-from treeward.pool.steps import clearing, digests
+from treeward.pool.steps import clearing, digests, installers
 from treeward.pool.steps.digests import Listing
 from treeward.pool.steps.stamps import Stamps
 from treeward.vcs import markers, trees
@@ -44,6 +44,7 @@ def find(
         else:
             differing.append((step, then := stamps.listing(step), now))
             known |= {path: state for path, state in then.items() if now.get(path) == state}
+            known |= _following_their_source(root, step, then, now)
     if not differing:
         return Changes([], [])
     stamps.note_changed([step for step, _, _ in differing])
@@ -73,6 +74,22 @@ def find(
     return Changes(
         trees.outermost(written), [path for path in deleted if not any(trees.among([path], written))]
     )
+
+
+def _following_their_source(root: str, step: Step, then: Listing, now: Listing) -> Listing:
+    """pnpm links to a local package's files. Editing or replacing one of those is no change to a package."""
+    linked = [
+        path for path, state in then.items() if digests.is_linked(state) and now.get(path, state) != state
+    ]
+    if not linked:
+        return {}
+    walk = trees.walk(root, installers.implied_inputs(root, step), installers.not_sources(step))
+    sources = {found.st_ino for _, found in walk}
+    return {
+        path: now[path]
+        for path, found in trees.starts(root, linked)
+        if found.st_ino in sources or digests.differ_only_in_links(then[path], now[path])
+    }
 
 
 def _fewest(top: str, changed: list[str], known: Listing) -> Iterator[str]:

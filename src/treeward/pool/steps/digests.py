@@ -78,6 +78,14 @@ def state(found: os.stat_result) -> str:
     return f" {found.st_mode} {found.st_size} {found.st_mtime_ns} {found.st_ino} {changed}"
 
 
+def is_linked(state: str) -> bool:
+    return state.endswith(" True")
+
+
+def differ_only_in_links(linked: str, other: str) -> bool:
+    return linked.rpartition(" ")[0] == other.rpartition(" ")[0]
+
+
 def of_listing(listed: Listing) -> str:
     return of_text(map("".join, listed.items()))
 
