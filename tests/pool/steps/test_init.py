@@ -217,6 +217,21 @@ def test_an_edit_to_an_installed_package_reaches_no_other_task(repo, home, monke
     assert not any("edited" in next(each.glob(module)).read_text() for each in (repo, one, two))
 
 
+@pytest.mark.parametrize("has_shim", [False, True])
+def test_pnpm_copies_when_a_package_script_calls_it(repo, home, monkeypatch, has_shim):
+    use_node(home, monkeypatch, "pnpm")
+    make_tarball(home, repo / "dep.tgz")
+    manifest = {"dependencies": {"dep": "file:./dep.tgz"}, "scripts": {"bootstrap": "pnpm install"}}
+    write(repo, {"package.json": json.dumps(manifest), ".gitignore": IGNORED})
+    write(repo, {"pnpm-workspace.yaml": "packageImportMethod: hardlink"})
+    run("env", "-u", "CI", "pnpm", "install")
+    if has_shim:  # where it has no version of its own to run, mise's looks along PATH
+        (home / "bin/pnpm").symlink_to(require("mise"))
+    treeward("return", initialised(repo))
+    path = start("one", "rm -rf node_modules; pnpm run bootstrap >&2")
+    assert (path / "node_modules/dep/index.js").stat().st_nlink == 1
+
+
 @pytest.mark.parametrize("tool", ["uv", "poetry"])
 def test_python(repo, tool):
     require(tool)
